@@ -1,0 +1,46 @@
+"""The crawl's own record, and the housekeeping that concerns all its rows."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from storage.database import Database
+from storage.records import Crawl
+
+
+def load_crawl(db: Database) -> Crawl | None:
+    row = db.execute("SELECT record FROM crawl").fetchone()
+    try:
+        return Crawl(**json.loads(row[0])) if row else None
+    except (ValueError, TypeError) as error:
+        raise sqlite3.DatabaseError("the crawl's record is unreadable") from error
+
+
+def save_crawl(db: Database, crawl: Crawl) -> None:
+    db.execute("REPLACE INTO crawl VALUES (1, ?)", (json.dumps(asdict(crawl)),))
+
+
+def erase(db: Database) -> None:
+    for table in ("crawl", "urls", "pages", "seeds", "facets", "listings"):
+        db.execute(f"DELETE FROM {table}")
+
+
+def replace_seeds(db: Database, paths: Iterable[str]) -> None:
+    db.execute("DELETE FROM seeds")
+    for path in paths:
+        db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path,))
+        db.execute("INSERT OR IGNORE INTO seeds SELECT id FROM urls WHERE path = ?", (path,))
+
+
+def forget(db: Database, before_walk: int) -> None:
+    """Drops the URLs that no walk has met since `before_walk`, unless the published sitemap still holds them.
+
+    No stored link is left dangling: a walk that visits a page meets all its links too.
+    """
+    db.execute("DELETE FROM pages WHERE walk < ?", (before_walk,))
+    db.execute(
+        "DELETE FROM listings WHERE revision IS NULL AND (SELECT walk FROM urls WHERE id = listings.id) < ?",
+        (before_walk,),
+    )
+    db.execute("DELETE FROM urls WHERE walk < ? AND id NOT IN (SELECT id FROM listings)", (before_walk,))

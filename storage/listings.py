@@ -1,0 +1,52 @@
+"""What has been published, how each publication changed it, and what IndexNow has yet to hear."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from storage.database import Database
+
+CHANGES = ("added", "changed", "removed")
+
+
+def record_publication(db: Database, crawl: int, is_listed: Callable[[int], bool]) -> None:
+    """Compares the listed URLs with the last publication. `crawl` names the crawl or refresh that this one ends."""
+    db.create_function("is_listed", 1, is_listed)
+    db.execute(
+        """UPDATE listings SET revision = NULL, change = 'removed', crawl = ?, sent = 0
+        WHERE revision IS NOT NULL AND NOT is_listed(id)""",
+        (crawl,),
+    )
+    db.execute(
+        """INSERT INTO listings SELECT id, revision, 'added', ?, 0 FROM pages WHERE is_listed(id)
+        ON CONFLICT (id) DO UPDATE SET change = iif(revision IS NULL, 'added', 'changed'),
+            revision = excluded.revision, crawl = excluded.crawl, sent = 0
+        WHERE revision IS NOT excluded.revision""",
+        (crawl,),
+    )
+
+
+def clear_listings(db: Database) -> None:
+    db.execute("DELETE FROM listings")
+
+
+def count_changes(db: Database, crawl: int) -> dict[str, int]:
+    counts = dict(db.execute("SELECT change, count(*) FROM listings WHERE crawl = ? GROUP BY change", (crawl,)))
+    return {change: counts.get(change, 0) for change in CHANGES}
+
+
+def changed_paths(db: Database, crawl: int, change: str) -> Iterator[str]:
+    rows = db.execute(
+        "SELECT path FROM listings JOIN urls USING (id) WHERE crawl = ? AND change = ? ORDER BY path", (crawl, change)
+    )
+    return (path for (path,) in rows)
+
+
+def unsent(db: Database, after_id: int, limit: int) -> dict[int, str]:
+    rows = db.execute(
+        "SELECT id, path FROM listings JOIN urls USING (id) WHERE NOT sent AND id > ? ORDER BY id LIMIT ?",
+        (after_id, limit),
+    )
+    return dict(rows)
+
+
+def mark_sent(db: Database, ids: Iterable[int]) -> None:
+    db.executemany("UPDATE listings SET sent = 1 WHERE id = ?", ((url_id,) for url_id in ids))
