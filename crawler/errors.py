@@ -1,0 +1,35 @@
+"""The ways a job can end badly. Each message names the cause and the next step."""
+
+
+class CrawlError(Exception):
+    """A crawl ended without publishing. The old sitemap is untouched."""
+
+    exit_code = 1
+
+
+class CrawlFailed(CrawlError):
+    """The site or the state file could not be used, or nothing was listable."""
+
+
+class CrawlPaused(CrawlError):
+    """The time limit came, or the site went down. The same call continues the crawl."""
+
+    exit_code = 3
+
+
+class PublishRefused(CrawlError):
+    """The new sitemap looked too much worse than the old one."""
+
+    exit_code = 4
+
+
+class StateInUse(CrawlError):
+    """Another crawler is using the state file."""
+
+    exit_code = 5
+
+
+class UsageError(ValueError):
+    """A wrong option, unreadable input or an unwritable output."""
+
+    exit_code = 2

@@ -1,0 +1,21 @@
+"""Wording that messages share."""
+
+import re
+
+_CONTROL = re.compile("[\0-\t\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a site's text could steer a terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def tally(counts: dict[str, int]) -> str:
+    """Such as "1,200 noindex, 3 redirect", commonest first."""
+    return ", ".join(
+        f"{count:,} {name}" for name, count in sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    )
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

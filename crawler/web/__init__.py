@@ -1,0 +1,1 @@
+"""URLs, HTTP and HTML. `visit(job)` takes and returns plain values, so it can run anywhere."""
