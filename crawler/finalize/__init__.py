@@ -1,0 +1,1 @@
+"""From stored pages to a published sitemap."""

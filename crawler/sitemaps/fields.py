@@ -1,0 +1,187 @@
+"""The protocol's rules for each field. Every check returns the value as it is written, or raises ValueError."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from decimal import Decimal
+from typing import Any
+
+from crawler.dates import spell_date
+from crawler.sitemaps.languages import spell_language
+from crawler.web.urls import MAX_LENGTH, resolve, without_credentials
+
+MIN_LENGTH = 12  # the schema's
+MAX_IMAGES = 1000
+CHANGEFREQS = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "never")
+
+Check = Callable[[Any], Any]
+
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_ALIASES = {"loc": "url", "lastmod": "modified", "alternates": "alternate"}
+_NEWS_ALIASES = {"publication_name": "name", "publication_language": "language", "date": "publication_date"}
+
+
+def check_url(value: Any) -> str:
+    url = resolve(value) if isinstance(value, str) and "://" in value else None
+    if not url:
+        raise ValueError(f"{without_credentials(str(value))[:200]!r} is not an absolute http(s) URL")
+    if not MIN_LENGTH <= len(url) <= MAX_LENGTH:
+        raise ValueError(f"the URL {url[:60]} has {len(url):,} characters, not {MIN_LENGTH} to {MAX_LENGTH:,}")
+    return url
+
+
+def check_language(value: Any) -> str:
+    tag = spell_language(value) if isinstance(value, str) else None
+    if not tag:
+        raise ValueError(f"{value!r} is not a language tag such as en, pt-BR, zh-Hant or x-default")
+    return tag
+
+
+def check_changefreq(value: Any) -> str:
+    if str(value).strip().lower() not in CHANGEFREQS:
+        raise ValueError(f"changefreq is {value!r}, not one of {', '.join(CHANGEFREQS)}")
+    return str(value).strip().lower()
+
+
+def _number(name: str, least: int, greatest: int, kind: type[int] | type[float]) -> Check:
+    def check(value: Any) -> float:
+        try:
+            number = (
+                float(value) if isinstance(value, int | float | str | Decimal) and not isinstance(value, bool) else -1
+            )
+        except (ValueError, OverflowError):
+            number = -1
+        if not least <= number <= greatest or kind(number) != number:
+            raise ValueError(
+                f"{name} is {value!r}, not a {'whole ' * (kind is int)}number from {least} to {greatest:,}"
+            )
+        return kind(abs(round(number, 6)))
+
+    return check
+
+
+check_priority = _number("priority", 0, 1, float)
+
+
+def _text(name: str, longest: int) -> Check:
+    def check(value: Any) -> str:
+        text = _NOT_XML.sub("", value).strip() if isinstance(value, str) else ""
+        if not 0 < len(text) <= longest:
+            raise ValueError(f"{name} must be text of 1 to {longest:,} characters")
+        return text
+
+    return check
+
+
+def _yes_or_no(value: Any) -> bool:
+    if str(value).lower() not in ("true", "false", "yes", "no"):
+        raise ValueError(f"{value!r} is neither yes nor no")
+    return str(value).lower() in ("true", "yes")
+
+
+def _many(name: str, check: Check, most: int) -> Check:
+    def check_all(values: Any) -> list[Any]:
+        one = isinstance(values, str | Mapping) or not isinstance(values, Iterable)
+        checked = [check(value) for value in ([values] if one else values)]
+        if checked and isinstance(checked[0], str):
+            checked = list(dict.fromkeys(checked))
+        if len(checked) > most:
+            raise ValueError(f"{len(checked):,} {name} are more than the {most:,} allowed")
+        return checked
+
+    return check_all
+
+
+def _news_language(value: Any) -> str:
+    tag = str(value).strip().lower().replace("_", "-")
+    if not re.fullmatch("zh-cn|zh-tw|[a-z]{2,3}", tag):
+        raise ValueError(f"the news language is {value!r}, not an ISO 639 code such as en, or zh-cn or zh-tw")
+    return tag
+
+
+def _record(
+    what: str, value: Any, checks: Mapping[str, Check], needed: Iterable[str], aliases: Mapping[str, str]
+) -> dict[str, Any]:
+    """The fields of a dataclass or mapping that have a value, checked, in the order of `checks`."""
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{value!r:.200} is not {what}")
+    given = {aliases.get(name, name): item for name, item in value.items() if item not in (None, "", (), [], {})}
+    for name in given:
+        if name not in checks:
+            raise ValueError(f"{what} has no field {name!r}; its fields are {', '.join(checks)}")
+    for name in needed:
+        if name not in given:
+            raise ValueError(f"{what} needs {name}")
+    return {name: check(given[name]) for name, check in checks.items() if name in given}
+
+
+# In the schema's order.
+VIDEO_FIELDS: dict[str, Check] = {
+    "thumbnail_loc": check_url,
+    "title": _text("a video's title", 100),
+    "description": _text("a video's description", 2048),
+    "content_loc": check_url,
+    "player_loc": check_url,
+    "duration": _number("a video's duration", 1, 28_800, int),
+    "expiration_date": spell_date,
+    "rating": _number("a video's rating", 0, 5, float),
+    "view_count": _number("a video's view_count", 0, 10**15, int),
+    "publication_date": spell_date,
+    "tags": _many("video tags", _text("a video's tag", 256), 32),
+    "family_friendly": _yes_or_no,
+    "requires_subscription": _yes_or_no,
+    "uploader": _text("a video's uploader", 255),
+    "live": _yes_or_no,
+}
+NEWS_FIELDS: dict[str, Check] = {
+    "name": _text("the publication's name", 2048),
+    "language": _news_language,
+    "publication_date": spell_date,
+    "title": _text("the article's title", 2048),
+}
+
+
+def check_video(value: Any) -> dict[str, Any]:
+    video = _record("a video", value, VIDEO_FIELDS, ("thumbnail_loc", "title", "description"), {"tag": "tags"})
+    if "content_loc" not in video and "player_loc" not in video:
+        raise ValueError("a video needs content_loc or player_loc")
+    return video
+
+
+def check_news(value: Any) -> dict[str, Any]:
+    if isinstance(value, Mapping) and (publication := value.get("publication")):
+        rest = {name: item for name, item in value.items() if name != "publication"}
+        value = rest | (dict(publication) if isinstance(publication, Mapping) else {"name": publication})
+    return _record("a news entry", value, NEWS_FIELDS, NEWS_FIELDS, _NEWS_ALIASES)
+
+
+def _image(value: Any) -> str:
+    return check_url(value.get("loc") or value.get("url") if isinstance(value, Mapping) else value)
+
+
+def _alternates(value: Any) -> list[tuple[str, Any]]:
+    if not isinstance(value, Mapping):
+        raise ValueError("alternate must map language tags to URLs or entries")
+    return [(check_language(tag), alternate) for tag, alternate in value.items() if alternate is not None]
+
+
+_ENTRY_FIELDS: dict[str, Check] = {
+    "url": check_url,
+    "modified": spell_date,
+    "priority": check_priority,
+    "changefreq": check_changefreq,
+    "lang": check_language,
+    "alternate": _alternates,
+    "images": _many("images", _image, MAX_IMAGES),
+    "videos": _many("videos", check_video, 1000),
+    "news": check_news,
+}
+
+
+def check_entry(value: Any) -> dict[str, Any]:
+    """An entry's fields as JSON values. The entries in `alternate` are left for the caller to check."""
+    if isinstance(value, str):
+        return {"url": check_url(value)}
+    return _record("an entry", value, _ENTRY_FIELDS, ("url",), _ALIASES)
