@@ -1,0 +1,226 @@
+"""Crawl, resume and finalize."""
+
+import importlib.util
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from crawler.api.sources import seed_paths
+from crawler.api.state import Status, folder_of_state, state_errors, status_of, stored_crawl
+from crawler.dates import spell_time
+from crawler.engine.courier import Courier, access_for
+from crawler.engine.pacing import Stopped
+from crawler.engine.rules import reading_checksum, reading_for, usable
+from crawler.engine.run import finish_crawl, has_work, robots_or_pause
+from crawler.engine.start import Landing, check_one_site, find_site, start_url
+from crawler.errors import CrawlFailed, CrawlPaused, UsageError
+from crawler.events import Observer
+from crawler.finalize.publish import Publication, publish
+from crawler.finalize.verdicts import Verdicts
+from crawler.options import Options, differences, from_stored, secrets_of, to_stored, with_given
+from crawler.reasons import PAGE
+from crawler.sitemaps.writer import check_output, output_path
+from crawler.web.urls import are_twins, credentials_of, may_lead_to, origin_of, split, without_credentials
+from storage import queries
+from storage.crawls import erase, load_crawl, replace_seeds, save_crawl
+from storage.database import Database, transaction, writing
+from storage.records import Crawl, Page
+
+
+@dataclass(frozen=True)
+class Run:
+    """What applies to one run and is never stored."""
+
+    db: Path
+    observer: Observer
+    fresh: bool = False
+    force: bool = False
+    time_limit: float | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    publication: Publication
+
+
+def crawl_site(urls: Sequence[str], given: Mapping[str, Any], run: Run) -> Outcome:
+    """Starts, continues or refreshes, as the state file calls for."""
+    if not urls:
+        raise UsageError("Give a URL to start from.")
+    check_one_site(urls)
+    options = with_given(Options(), {**given, "auth": next(filter(None, map(credentials_of, urls)), given.get("auth"))})
+    _check(options, run)
+    typed = [without_credentials(url.strip()) for url in urls]
+    new = Crawl(origin_of(start_url(typed[0])), typed, to_stored(options, folder_of_state(run.db)), secrets_of(options))
+    with state_errors(), writing(run.db, create=True) as db:
+        stored = load_crawl(db)
+        if stored is None or _has_nothing_to_lose(stored):
+            with transaction(db):
+                erase(db)
+                save_crawl(db, new)  # so that `resume` works from the first moment
+            return _advance(db, new, new, options, run)
+        if run.fresh:
+            return _advance(db, stored, new, options, run)
+        if not may_lead_to(new.site, stored.site):
+            raise _holds_another_site(run, stored)
+        _note_differences(stored, new, options, run)
+        return _advance(db, stored, new, options, run, refresh=stored.finished)
+
+
+def resume(given: Mapping[str, Any], run: Run) -> Outcome:
+    with stored_crawl(run.db, write=True) as (db, crawl, options):
+        options = with_given(options, given)
+        if missing := [name for name in crawl.secrets if name not in secrets_of(options)]:
+            raise UsageError(f"This crawl used credentials, which are never stored. Pass again: {', '.join(missing)}.")
+        _check(options, run)
+        wanted = replace(crawl, options=to_stored(options, folder_of_state(run.db)), secrets=secrets_of(options))
+        _note_differences(crawl, wanted, options, run)
+        if has_work(db, wanted, options):
+            return _advance(db, crawl, wanted, options, run, cluster_is_optional=given.get("cluster") is None)
+        save_crawl(db, wanted)
+        return _publish(db, wanted, options, run)
+
+
+def finalize(given: Mapping[str, Any], run: Run) -> Outcome:
+    with stored_crawl(run.db, write=True) as (db, crawl, stored):
+        options = with_given(stored, given)
+        _check_output(options, run)
+        filters = ("include", "exclude", "documents", "public_url")
+        one_off = output_path(options) != output_path(stored) and any(given.get(name) for name in filters)
+        return _publish(db, crawl, options, run, official=not one_off)
+
+
+def _advance(
+    db: Database,
+    stored: Crawl,
+    wanted: Crawl,
+    options: Options,
+    run: Run,
+    *,
+    refresh: bool = False,
+    cluster_is_optional: bool = False,
+) -> Outcome:
+    """Takes the `stored` crawl to its end with the start URLs and options of `wanted`, and publishes."""
+    crawl = replace(stored, typed=wanted.typed, options=wanted.options, secrets=wanted.secrets)
+    begins = refresh or run.fresh or not stored.starts
+    try:
+        with _courier(options, run, cluster_is_optional) as courier:
+            if begins or stored.typed != wanted.typed or (options.no_parent and not stored.options["no_parent"]):
+                landing = find_site(
+                    crawl.typed,
+                    options,
+                    courier,
+                    lambda url: None if run.fresh else _stored_page(db, stored, options, url),
+                )
+                if stored.starts and not run.fresh and not are_twins(landing.site, stored.site):
+                    raise _holds_another_site(run, stored)
+            else:
+                landing = Landing(
+                    stored.site, robots_or_pause(stored.site, options, courier), stored.starts, stored.roots
+                )
+            with transaction(db):
+                if run.fresh:
+                    erase(db)
+                    crawl = wanted
+                crawl = replace(crawl, site=landing.site, starts=landing.starts, roots=landing.roots, run=crawl.run + 1)
+                if begins:
+                    crawl = replace(
+                        crawl, first_run=crawl.run, walk_rules=None, finished=False, started_at=spell_time(time.time())
+                    )
+                if begins or stored.options["from_sitemap"] != wanted.options["from_sitemap"]:
+                    source, scope = options.from_sitemap, options.scope(landing.site)
+                    replace_seeds(db, seed_paths(source, scope, courier, run.observer) if source else ())
+                save_crawl(db, crawl)
+            verb = "Refreshing" if refresh else "Crawling" if begins else "Continuing"
+            run.observer.note(f"{verb} {crawl.site}{crawl.starts[0]}")
+            crawl = finish_crawl(
+                db, crawl, options, courier, landing, run.observer, lambda done: Verdicts(db, done, options).listed
+            )
+    except Stopped:
+        raise CrawlPaused("The time limit has come.") from None
+    except (CrawlFailed, UsageError):
+        if (saved := load_crawl(db)) and not saved.starts:
+            erase(db)  # a mistyped URL must not block the corrected command
+        raise
+    return _publish(db, crawl, options, run)
+
+
+def _publish(db: Database, crawl: Crawl, options: Options, run: Run, *, official: bool = True) -> Outcome:
+    publication = publish(db, crawl, options, run.observer, force=run.force, official=official)
+    return Outcome(status_of(db, load_crawl(db) or crawl), publication)
+
+
+@contextmanager
+def _courier(options: Options, run: Run, cluster_is_optional: bool) -> Iterator[Courier]:
+    with ExitStack() as stack:
+        courier = stack.enter_context(closing(Courier(options, run.time_limit)))
+        if options.cluster:
+            from crawler.engine.cluster import Unreachable, visiting_on  # an optional extra
+
+            try:
+                stack.enter_context(visiting_on(options.cluster, courier))
+            except Unreachable:
+                if not cluster_is_optional:
+                    raise
+                run.observer.warn(f"The cluster at {options.cluster} is gone, so this run goes on without it.")
+        yield courier
+
+
+def _stored_page(db: Database, crawl: Crawl, options: Options, url: str) -> Page | None:
+    site, path = split(url)
+    found = queries.by_path(db, path) if site == crawl.site else None
+    page = (
+        usable(found[1], reading_for(options, site), reading_checksum(options, secrets_of(options))) if found else None
+    )
+    return page if page and page.outcome == PAGE else None
+
+
+def _has_nothing_to_lose(crawl: Crawl) -> bool:
+    return not crawl.starts or (crawl.finished and crawl.listed == 0 and not crawl.published_at)
+
+
+def _holds_another_site(run: Run, stored: Crawl) -> CrawlFailed:
+    return CrawlFailed(
+        f"{run.db} holds a crawl of {stored.site}. Name another file with --db, or discard it with --fresh."
+    )
+
+
+def _note_differences(stored: Crawl, wanted: Crawl, options: Options, run: Run) -> None:
+    changed = differences(stored.options, wanted.options)
+    if stored.typed != wanted.typed:
+        changed.append(f"the start is {' '.join(wanted.typed)} (was {' '.join(stored.typed)})")
+    if stored.secrets != wanted.secrets:
+        changed.append(
+            f"credentials: {', '.join(wanted.secrets) or 'none'} (was {', '.join(stored.secrets) or 'none'})"
+        )
+    if changed:
+        before = from_stored(stored.options, folder_of_state(run.db))
+        again = reading_checksum(before, stored.secrets) != reading_checksum(options, wanted.secrets)
+        run.observer.note(f"Unlike the stored crawl: {'; '.join(changed)}.{' So every page is fetched anew.' * again}")
+
+
+def _check(options: Options, run: Run) -> None:
+    """Finds what can be found wrong before any request."""
+    _check_output(options, run)
+    access_for(options)
+    # With a cluster, pages are rendered on the workers.
+    needs = (
+        ("render", "playwright", options.render and not options.cluster),
+        ("cluster", "distributed", options.cluster),
+    )
+    for extra, package, needed in needs:
+        if needed and not importlib.util.find_spec(package):
+            raise UsageError(
+                f"--{extra} needs the {extra} extra. From a checkout of sitemap-crawl: pip install '.[{extra}]'; "
+                f"with pipx: pipx inject sitemap-crawl {package}"
+            )
+
+
+def _check_output(options: Options, run: Run) -> None:
+    check_output(options)
+    if (path := output_path(options)) and path.resolve() == run.db.resolve():
+        raise UsageError(f"--output and --db both name {path}. Give each its own file.")

@@ -1,0 +1,68 @@
+"""The entry point: every way of ending becomes a sentence and an exit code."""
+
+import io
+import os
+import sys
+import threading
+from contextlib import suppress
+from typing import NoReturn
+
+import typer
+
+from crawler.cli import crawling, files, insight  # noqa: F401 - they add the commands
+from crawler.cli.app import app
+from crawler.cli.console import say
+from crawler.cli.signals import Interrupted, farewell, handle_signals, ignore_signals
+from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError
+from crawler.web.urls import without_credentials
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        handle_signals()
+        code = _run(sys.argv[1:] or ["--help"])
+        ignore_signals()
+    except Interrupted as interruption:
+        say(farewell(), "yellow")
+        code = interruption.exit_code
+    with suppress(OSError, AttributeError):
+        if code in (0, 1):
+            sys.stdout.flush()
+    # A request that hangs in a name lookup or a connect cannot be cut, and Python would wait for its thread.
+    if code or any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
+        os._exit(code)
+    sys.exit(0)
+
+
+def _run(arguments: list[str]) -> int:
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("crawler", arguments) as context:
+            command.invoke(context)
+        sys.stdout.flush()
+    except typer.Exit as exit:
+        return exit.exit_code
+    except typer.TyperException as error:
+        return _complain_of_usage(error)
+    except (CrawlPaused, PublishRefused) as error:
+        say(str(error), "yellow", "Paused: " if isinstance(error, CrawlPaused) else "")
+        return error.exit_code
+    except (CrawlError, UsageError) as error:
+        say(str(error), "bold red", "Error: ")
+        return error.exit_code
+    except OSError as error:
+        say(f"Cannot write the output: {error.strerror or error}.", "bold red", "Error: ")
+        return 1
+    except MemoryError:
+        say("Out of memory. Resume with fewer --workers or a lower --max-page-size.", "bold red", "Error: ")
+        return 1
+    return 0
+
+
+def _complain_of_usage(error: typer.TyperException) -> int:
+    context = getattr(error, "ctx", None)
+    message = " ".join(without_credentials(word) if "://" in word else word for word in error.format_message().split())
+    say(f"{message} See `{context.command_path if context else 'crawler'} --help`.", "bold red", "Error: ")
+    return UsageError.exit_code

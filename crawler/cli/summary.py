@@ -1,0 +1,46 @@
+"""What a run leaves on the screen."""
+
+from crawler.api.crawling import Outcome
+from crawler.cli.console import say
+from crawler.cli.display import Display, clock
+from crawler.sitemaps.writer import Written
+from crawler.text import plural, tally
+
+
+def say_written(written: Written, display: Display) -> None:
+    if written.over_limits:
+        display.warn(
+            "This file is past the protocol's limits (50,000 URLs, 50 MB, 1,000 news entries), so search engines may refuse it."
+        )
+    if display.quiet:
+        return
+    where = str(written.paths[-1]) if written.paths else "standard output"
+    parts = f", an index of {plural(len(written.paths) - 1, 'part')}" if written.index_base_url else ""
+    urls = plural(written.urls, "URL")
+    say(
+        f"Wrote {urls} to {where}{parts}."
+        if written.changed
+        else f"Nothing to rewrite: {where} has the same {urls}{parts}.",
+        "bold green",
+    )
+    if written.index_base_url:
+        _row("Parts at", f"{written.index_base_url}/ (--index-base-url changes this)")
+
+
+def say_outcome(outcome: Outcome, display: Display) -> None:
+    status, publication = outcome.status, outcome.publication
+    say_written(publication.written, display)
+    if display.quiet:
+        return
+    _row("Fetched", f"{plural(status.fetched, 'URL')}, of which {status.failed:,} failed")
+    if publication.left_out:
+        _row("Left out", tally(publication.left_out))
+    if publication.changes:
+        _row("Changes", ", ".join(f"{count:,} {change}" for change, count in publication.changes.items()))
+    _row("Time", clock(display.elapsed))
+    if publication.left_out:
+        say("`crawler why URL` explains any URL; `crawler report` shows what needs mending.", "dim")
+
+
+def _row(label: str, text: str) -> None:
+    say(text, "dim", f"  {label:<10}")
