@@ -1,45 +1,23 @@
-"""The entry point: every way of ending becomes a sentence and an exit code."""
+"""Runs a command line. Every way that it can fail becomes a sentence and an exit code."""
 
 import io
-import os
 import sys
-import threading
-from contextlib import suppress
-from typing import NoReturn
 
 import typer
 
 from crawler.cli import crawling, files, insight  # noqa: F401 - they add the commands
 from crawler.cli.app import app
 from crawler.cli.console import say
-from crawler.cli.signals import Interrupted, farewell, handle_signals, ignore_signals
 from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError
 from crawler.web.urls import without_credentials
 
 
-def main() -> NoReturn:
+def run(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    try:
-        handle_signals()
-        code = _run(sys.argv[1:] or ["--help"])
-        ignore_signals()
-    except Interrupted as interruption:
-        say(farewell(), "yellow")
-        code = interruption.exit_code
-    with suppress(OSError, AttributeError):
-        if code in (0, 1):
-            sys.stdout.flush()
-    # A request that hangs in a name lookup or a connect cannot be cut, and Python would wait for its thread.
-    if code or any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
-        os._exit(code)
-    sys.exit(0)
-
-
-def _run(arguments: list[str]) -> int:
     command = typer.main.get_command(app)
     try:
-        with command.make_context("crawler", arguments) as context:
+        with command.make_context("crawler", arguments or ["--help"]) as context:
             command.invoke(context)
         sys.stdout.flush()
     except typer.Exit as exit:

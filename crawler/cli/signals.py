@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
+from typing import NoReturn
 
 GRACE_SECONDS = 1.6
 
@@ -21,10 +22,6 @@ def on_interrupt(farewell: Callable[[], str]) -> None:
     _farewells.append(farewell)
 
 
-def farewell() -> str:
-    return " ".join(["Stopped.", *(words() for words in _farewells)])
-
-
 def handle_signals() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
@@ -38,14 +35,15 @@ def ignore_signals() -> None:
 def _interrupt(number: int, frame: FrameType | None) -> None:
     ignore_signals()
     # If unwinding stalls, leaving at once is as safe as any crash: the last commit stands.
-    timer = threading.Timer(GRACE_SECONDS, _leave, (128 + number,))
+    timer = threading.Timer(GRACE_SECONDS, leave, (Interrupted(number),))
     timer.daemon = True
     timer.start()
     raise Interrupted(number)
 
 
-def _leave(code: int) -> None:
+def leave(interruption: Interrupted) -> NoReturn:
     with suppress(OSError):
-        show_cursor = "\x1b[?25h" if os.isatty(2) else ""
-        os.write(2, f"{show_cursor}\n{farewell()}\n".encode(errors="replace"))
-    os._exit(code)
+        clean_line = "\r\x1b[K\x1b[?25h" if os.isatty(2) else ""  # without the ^C, and with the cursor shown
+        farewell = " ".join(["Stopped.", *(words() for words in _farewells)])
+        os.write(2, f"{clean_line}{farewell}\n".encode(errors="replace"))
+    os._exit(interruption.exit_code)

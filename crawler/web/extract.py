@@ -56,7 +56,7 @@ def extract(
     base = (markup.base and resolve(markup.base, url, encoding)) or url
     noindex, page_nofollow = _robots(markup, robots_headers, reading.token)
 
-    followed, unfollowed = _distinct(markup.links), _distinct(markup.nofollow)
+    followed, unfollowed = list(dict.fromkeys(markup.links)), list(dict.fromkeys(markup.nofollow))
     if reading.follow_nofollow:
         followed, unfollowed = followed + unfollowed, []
     elif page_nofollow:
@@ -89,11 +89,6 @@ def extract(
         fingerprint=markup.fingerprint,
         script_only=markup.has_scripts and not markup.links and not markup.nofollow,
     )
-
-
-def _distinct(references: list[str]) -> list[str]:
-    """Without fragments, which is what makes most of a long page's links the same."""
-    return list(dict.fromkeys([reference.partition("#")[0] for reference in references]))
 
 
 def _only_relative(references: list[str], links: list[str], scope: Scope, base: str, encoding: str) -> list[str]:

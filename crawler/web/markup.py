@@ -1,8 +1,9 @@
-"""What an HTML document says, with its references still as written."""
+"""What an HTML document says, with its references as written but for the links' fragments."""
 
 import hashlib
 import re
 from dataclasses import dataclass, field
+from itertools import chain
 
 from lxml import etree
 
@@ -44,7 +45,7 @@ def read_markup(html: bytes) -> Markup:
     roots = _parse(html)
     relations: list[Element] = []
     streams_its_head = False
-    for element in (element for root in roots for element in root.iter(*_TAGS)):
+    for element in chain.from_iterable(root.iter(*_TAGS) for root in roots):
         tag = element.tag
         if tag == "a" or tag == "area":
             _add_link(markup, element, element.get("href"))
@@ -100,7 +101,7 @@ def _add_link(markup: Markup, element: Element, reference: str | None) -> None:
     if reference is not None:
         relations = element.get("rel")
         nofollow = relations and "nofollow" in relations.lower().replace(",", " ").split()
-        (markup.nofollow if nofollow else markup.links).append(reference)
+        (markup.nofollow if nofollow else markup.links).append(reference.partition("#")[0])
 
 
 def _add_image(markup: Markup, element: Element) -> None:
@@ -138,8 +139,8 @@ def _fingerprint(roots: list[Element], has_roles: bool) -> int:
     if not roots:
         return 0
     main = next(roots[0].iter("main"), None)
-    for element in roots[0].xpath("//@role/..") if has_roles else ():
-        role = element.get("role")
+    for role in (roots[0] if main is None else main).xpath("descendant::*/@role") if has_roles else ():
+        element = role.getparent()
         if role in _ROLES_NOT_CONTENT:
             element.tag = "nav"
         elif role == "main" and main is None:

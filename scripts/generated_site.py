@@ -1,0 +1,113 @@
+"""Serves the benchmark's site on loopback and prints its port.
+
+/count gives the distinct pages served since it was last asked; /requests gives all requests for pages so far.
+Each page is about 12 KB, with 20 navigation links, 10 children and 20 scattered links.
+"""
+
+import argparse
+import asyncio
+import random
+
+WORDS = [
+    "the",
+    "quick",
+    "survey",
+    "of",
+    "a",
+    "river",
+    "valley",
+    "found",
+    "stone",
+    "bridges",
+    "old",
+    "mills",
+    "and",
+    "long",
+    "walks",
+    "between",
+    "market",
+    "towns",
+]
+
+
+def path_of(number: int) -> str:
+    return f"/catalog/section-{number % 97:02}/item-{number:07}" if number else "/"
+
+
+def link_to(number: int) -> str:
+    return f'<li><a class="item" href="{path_of(number)}">Item {number}</a></li>\n'
+
+
+class Site:
+    def __init__(self, pages: int, latency: float) -> None:
+        self.pages, self.latency = pages, latency
+        self.served = bytearray(pages)
+        self.requests = 0
+        self.navigation = "".join(link_to(number % pages) for number in range(20))
+        words = random.Random(1)
+        self.text = "".join(f"<p>{' '.join(words.choices(WORDS, k=73))}</p>\n" for _ in range(20))
+
+    def page(self, number: int) -> bytes:
+        pages = self.pages
+        children = "".join(map(link_to, range(10 * number + 1, min(10 * number + 11, pages))))
+        # A page without children links to ten more others, so that every page has 50 links.
+        others = range(1, 21 if children else 31)
+        scattered = "".join(
+            [link_to((number * 7919 + step * 104_729) * 2_654_435_761 % 4_294_967_291 % pages) for step in others]
+        )
+        return (
+            f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>Item {number}</title></head><body>\n'
+            f"<nav><ul>{self.navigation}</ul></nav>\n<main><h1>Item {number}</h1>\n{self.text}<ul>{children}</ul></main>\n"
+            f"<aside><ul>{scattered}</ul></aside></body></html>\n"
+        ).encode()
+
+    def answer(self, request: bytes) -> bytes:
+        method, path, _ = request.decode("latin-1").split(" ", 2)
+        number = int(path[-7:]) if path[-7:].isdigit() else 0
+        status, headers, body = "404 Not Found", "", b""
+        if path == "/count":
+            status, body = "200 OK", str(self.served.count(1)).encode()
+            self.served = bytearray(self.pages)
+        elif path == "/requests":
+            status, body = "200 OK", str(self.requests).encode()
+        elif number < self.pages and path == path_of(number):
+            self.requests += 1
+            self.served[number] |= method == "GET"
+            headers = f'Content-Type: text/html; charset=utf-8\r\nETag: "v1-{number:x}"\r\n'
+            status, body = ("304 Not Modified", b"") if b'"v1-' in request else ("200 OK", self.page(number))
+        head = f"HTTP/1.1 {status}\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode()
+        return head if method == "HEAD" else head + body
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, site: Site) -> None:
+        self.site, self.received = site, b""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        *requests, self.received = (self.received + data).split(b"\r\n\r\n")
+        loop = asyncio.get_running_loop()
+        for request in requests:
+            due = loop.time() + self.site.latency
+            answer = self.site.answer(request)
+            if self.site.latency:
+                loop.call_at(due, self.transport.write, answer)
+            else:
+                self.transport.write(answer)
+
+
+async def serve(site: Site, port: int) -> None:
+    server = await asyncio.get_running_loop().create_server(lambda: Connection(site), "127.0.0.1", port, backlog=512)
+    print(server.sockets[0].getsockname()[1], flush=True)
+    await server.serve_forever()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pages", type=int)
+    parser.add_argument("--latency", type=float, default=0, help="seconds before each answer")
+    parser.add_argument("--port", type=int, default=0)
+    arguments = parser.parse_args()
+    asyncio.run(serve(Site(arguments.pages, arguments.latency), arguments.port))
