@@ -1,0 +1,73 @@
+import os
+import subprocess
+import time
+
+import pytest
+from hypothesis import HealthCheck, settings
+from sites import Site
+from tools import COMMAND
+
+from crawler.engine import courier, outage
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name in ("CRAWLER_AUTH", "FORCE_COLOR", "TTY_COMPATIBLE"):
+            monkeypatch.delenv(name)
+    monkeypatch.setattr(courier, "_BACK_OFF", lambda _: 0.01)
+    monkeypatch.setattr(outage, "PROBE_INTERVAL", 0.05)
+
+
+@pytest.fixture
+def serve():
+    sites = []
+
+    def start(answers, **options):
+        sites.append(Site(answers, **options))
+        return sites[-1]
+
+    yield start
+    for site in sites:
+        site.vanish()
+
+
+@pytest.fixture
+def spawn():
+    """Starts the command, or another program, in the background."""
+    processes = []
+
+    def start(*arguments, command=COMMAND, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        processes.append(subprocess.Popen([*command, *map(str, arguments)], **(pipes | options)))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def days_later(monkeypatch):
+    """Moves this process's wall clock on."""
+
+    def move(days):
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + days * 86_400)
+
+    return move
+
+
+@pytest.fixture
+def chromium():
+    pytest.importorskip("playwright", reason="needs the render extra")
+    from crawler.web.render import find_chromium
+
+    return find_chromium() or pytest.skip("needs Chromium on PATH, or in CRAWLER_CHROMIUM")

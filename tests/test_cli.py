@@ -1,0 +1,104 @@
+"""Usage errors, messages and the live display."""
+
+import os
+import pty
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from sites import Answer, sequence, web
+from tools import cli, status
+
+from crawler.cli import display
+from crawler.events import Progress
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--depth", "0"], "start page is level 1"),
+        (["--depth", "deep"], "'deep'"),
+        (["--include", "("], "regular expression"),
+        (["--rate", "nan"], "--rate"),
+        (["--urls-per-file", "50001"], "50,000"),
+        (["--time-limit", "soon"], "2h"),
+        (["-o", "file/sitemap.xml"], "Cannot write"),
+        (["-o", "."], "folder"),
+        (["-o", "crawl.db"], "both name"),
+        (["--auth", "s3cret"], "USER:PASS"),
+        (["-H", "s3cret"], "Name: value"),
+        (["--ca-bundle", "absent.pem"], "absent.pem"),
+        (["--public-url", "example.com"], "https://"),
+        (["--dept", "3"], "--depth"),
+        (["ftp://ann:s3cret@127.0.0.1/"], "not an http(s) URL"),
+    ],
+)
+def test_wrong_usage_is_one_line_before_any_request(serve, arguments, cause):
+    site = serve(web(2))
+    Path("file").touch()
+    (line,) = cli("crawl", site.url, *arguments, code=2).stderr.splitlines()
+    assert cause in line
+    assert "s3cret" not in line
+    assert (site.log, os.listdir()) == ([], ["file"])
+
+
+def test_without_a_state_file_nothing_is_made():
+    assert "no crawl at crawl.db" in cli("resume", code=1).stderr
+    assert os.listdir() == []
+
+
+def test_data_goes_to_standard_output_and_the_rest_to_standard_error(serve):
+    site = serve(web(4) | {"/3": Answer(status=404)})
+    done = cli("crawl", site.url, "-o", "-", "-v")
+    assert done.stdout.startswith("<?xml")
+    assert done.stdout.endswith("</urlset>\n")
+    assert f"404 {site.url}3" in done.stderr
+    assert "Wrote 3 URLs to standard output" in done.stderr
+    assert "\x1b" not in done.stderr
+    assert [status()[key] for key in ("state", "fetched", "queued", "listed", "failed")] == ["finished", 4, 0, 3, 1]
+    assert cli("crawl", site.url, "-q").stderr == ""
+
+
+@pytest.mark.parametrize(("flags", "package"), [(["--render"], "playwright"), (["--cluster", "x"], "distributed")])
+def test_a_missing_extra_gives_the_install_command(serve, flags, package):
+    site = serve(web(2))
+    without = [
+        sys.executable,
+        "-c",
+        f"import sys; sys.modules[{package!r}] = None; from crawler.__main__ import main; main()",
+    ]
+    assert subprocess.run([*without, "crawl", site.url], capture_output=True).returncode == 0
+    done = subprocess.run([*without, "crawl", site.url, *flags], capture_output=True, text=True)
+    assert (done.returncode, f"pip install '.[{flags[0][2:]}]'" in done.stderr) == (2, True)
+
+
+def test_the_live_display_fits_80_columns_and_shows_the_back_off(serve, spawn):
+    site = serve(web(30, wait=0.1))
+    site.answers["/9"] = sequence(Answer(status=429, headers={"Retry-After": "2"}), site.answers["/9"])
+    screen, terminal = pty.openpty()
+    process = spawn("crawl", site.url, stderr=terminal, env=os.environ | {"TERM": "xterm", "COLUMNS": "80"})
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):
+        while chunk := os.read(screen, 65_536):
+            shown += chunk
+    lines = re.split(r"[\r\n]+", re.sub(r"\x1b\[[0-9;?]*\w", "", shown.decode()))
+    assert process.wait() == 0
+    assert "fetched queued listed failed pages/s elapsed remaining" in (" ".join(line.split()) for line in lines)
+    assert any("Retry-After" in line for line in lines)
+    assert max(map(len, lines)) <= 80
+
+
+def test_without_a_terminal_there_is_a_plain_line_a_minute(monkeypatch):
+    lines, clock = [], [0.0]
+    monkeypatch.setattr(display, "say", lines.append)
+    monkeypatch.setattr(display.time, "monotonic", lambda: clock[0])
+    shown = display.Display()
+    for second in range(130):
+        clock[0] = second
+        shown.crawling(Progress(10 * second, 600, 10 * second, 0, 600, None))
+    assert len(lines) == 2
+    assert lines[0] == "600 fetched, 600 queued, 600 listed, 0 failed, 10 pages/s, 0:01:00 elapsed, >0:01:00 remaining"

@@ -1,0 +1,73 @@
+"""--cluster, with a real scheduler and workers on loopback."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from sites import Answer, until, web
+from tools import cli, listed, urls_in
+
+distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
+
+LOCAL = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
+
+@pytest.fixture
+def cluster(spawn):
+    def dask(*arguments):
+        return spawn(*arguments, *LOCAL, command=[sys.executable, "-m", "dask"], stderr=subprocess.DEVNULL)
+
+    def start(count, *flags):
+        scheduler = dask("scheduler", "--port", 0, "--scheduler-file", "scheduler.json")
+        until(lambda: Path("scheduler.json").exists() and Path("scheduler.json").read_text().endswith("}"))
+        address = json.loads(Path("scheduler.json").read_text())["address"]
+        workers = [dask("worker", address, "--nthreads", 4, "--no-nanny", *flags) for _ in range(count)]
+        with distributed.Client(address) as client:
+            client.wait_for_workers(count, timeout=60)
+        return address, scheduler, workers
+
+    return start
+
+
+def test_a_dead_worker_costs_nothing_and_the_rate_holds(serve, spawn, cluster):
+    site = serve(web(100, wait=0.05) | {"/99": Answer(status=500)})
+    listed(site, db="local.db", output="local.xml")
+    address, _, workers = cluster(2)
+    site.log.clear()
+    began = time.monotonic()
+    process = spawn("crawl", site.url, "--cluster", address, "--rate", 25)
+    site.await_requests(30)
+    workers[0].kill()
+    assert process.wait(60) == 0
+    assert Path("sitemap.xml").read_bytes() == Path("local.xml").read_bytes()
+    assert site.log[-1].at - began >= 100 / 25
+
+
+def test_a_dead_scheduler_pauses_and_the_crawl_resumes_without_it(serve, spawn, cluster):
+    site = serve(web(200, wait=0.05))
+    address, scheduler, _ = cluster(1)
+    process = spawn("crawl", site.url, "--cluster", address)
+    site.await_requests(30)
+    scheduler.kill()
+    said = process.communicate(timeout=60)[1]
+    assert (process.returncode, "Lost the scheduler" in said, "Traceback" in said) == (3, True, False)
+    assert "goes on without it" in cli("resume").stderr
+    assert len(urls_in()) == 200
+
+
+def test_a_worker_of_another_version_is_refused(serve, cluster):
+    Path("older.py").write_text("import crawler.version\ncrawler.version.__version__ = '0.0.1'\n")
+    address, _, _ = cluster(1, "--preload", "older.py")
+    site = serve(web(2))
+    assert "another version of sitemap-crawl (0.0.1" in cli("crawl", site.url, "--cluster", address, code=1).stderr
+    assert site.log == []
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(serve):
+    site = serve({})
+    site.vanish()
+    said = cli("crawl", site.url, "--cluster", f"tcp://127.0.0.1:{site.server_port}", code=1).stderr
+    assert said.startswith("Error: No Dask scheduler answers")

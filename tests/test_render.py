@@ -1,0 +1,107 @@
+"""--render, with a real Chromium."""
+
+import signal
+
+import pytest
+from sites import Answer, html, hub, moved, pages, plain, sequence, until, web
+from tools import cli, left_out, listed, urls_in
+
+pytestmark = pytest.mark.usefixtures("chromium")
+
+APP = """
+const add = (parent, tag, fields) => parent.appendChild(Object.assign(document.createElement(tag), fields));
+async function route() {
+    const view = await (await fetch("/api", {method: "POST", body: location.pathname})).json();
+    for (const href of view.links ?? []) {
+        add(document.body, "a", {href, onclick: () => { history.pushState({}, "", href); route(); return false }});
+    }
+    if (view.hidden) add(document.head, "meta", {name: "robots", content: "noindex"});
+    if (view.canonical) add(document.head, "link", {rel: "canonical", href: view.canonical});
+    if (view.leave) location.href = view.leave;
+    if (view.shadow) add(add(document.body, "div", {}).attachShadow({mode: "open"}), "a", {href: view.shadow});
+    if (localStorage.seen || document.cookie) add(document.body, "a", {href: "/leaked"});
+    localStorage.seen = document.cookie = "seen=1";
+}
+route();
+"""
+
+
+def test_a_single_page_app_with_history_routing(serve):
+    views = {
+        "/": '{"links": ["/shop/", "/hidden", "/copy", "/leave", "/gone", "/old"]}',
+        "/shop/": '{"links": ["item"], "shadow": "/shadow"}',
+        "/hidden": '{"hidden": true}',
+        "/copy": '{"canonical": "/"}',
+        "/leave": '{"leave": "/arrived"}',
+    }
+    other = serve({"/lib.js": plain("", "text/javascript")})
+    shell = html(text='<img src="/big.png"><script src="/lib.js"></script><script src="/app.js"></script>')
+    answers = {"/app.js": plain(APP, "text/javascript"), "/lib.js": moved(other.url + "lib.js"), "/old": moved("/")}
+    answers |= {"/gone": Answer(status=404), "/api": lambda r: plain(views.get(r.body.decode(), "{}"), wait=0.2)}
+    site = serve(answers, fallback=shell, etags=True)
+    assert "--render" in cli("crawl", site.url, "--db", "plain.db").stderr
+    site.log.clear()
+    assert listed(site, render=True, auth="ann:pw") == {"/", "/shop/", "/shop/item", "/shadow", "/arrived"}
+    assert left_out(site) == {
+        "/hidden": "noindex",
+        "/copy": "canonical",
+        "/leave": "redirect",
+        "/gone": "http-error",
+        "/old": "redirect",
+    }
+    assert not site.asked("/big.png")
+    assert {request.headers["Authorization"] for request in site.log} == {"Basic YW5uOnB3"}
+    assert {request.headers["Authorization"] for request in other.log} == {None}
+    views["/"] = '{"links": ["/new"]}'
+    assert listed(site, render=True, auth="ann:pw") == {"/", "/new"}
+
+
+def test_pages_that_never_settle(serve):
+    restless = "<script>setInterval(() => { fetch('/ping'); document.body.append('.') }, 50)</script>"
+    answers = {"/restless": html(text=restless), "/stuck": html(text="<script>for (;;);</script>")}
+    site = serve(
+        hub(answers | {"/starved": html(text="<script src=/500.js></script>")}) | {"/500.js": Answer(status=500)}
+    )
+    assert listed(site, render=True, timeout=6, retries=0) == {"/", "/restless"}
+
+
+def browsers_of(process):
+    psutil = pytest.importorskip("psutil", reason="needs the cluster extra, which brings psutil")
+    return [child for child in psutil.Process(process.pid).children(recursive=True) if "chrom" in child.name()]
+
+
+def test_a_crashed_browser_is_restarted(serve, spawn):
+    site = serve(
+        web(6)
+        | {"/2": html(text="<script src=/slow.js></script>"), "/slow.js": sequence(plain("", wait=60), plain(""))}
+    )
+    process = spawn("crawl", site.url, "--render", "--retries", 0)
+    until(lambda: site.asked("/slow.js"))
+    browsers_of(process)[0].kill()
+    assert process.wait(60) == 0
+    assert len(urls_in()) == 6
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_browser_outlives_the_crawler(serve, spawn, number):
+    site = serve({"/": html(text="<script src=/slow.js></script>"), "/slow.js": plain("", wait=60)})
+    process = spawn("crawl", site.url, "--render")
+    until(lambda: site.asked("/slow.js"))
+    browsers = browsers_of(process)
+    process.send_signal(number)
+    assert browsers
+    until(lambda: not any(map(is_alive, browsers)))
+
+
+def is_alive(process):
+    import psutil
+
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_missing_browser_is_a_clear_error(serve, monkeypatch):
+    monkeypatch.setenv("CRAWLER_CHROMIUM", "/no/such/browser")
+    assert "Chromium did not start" in cli("crawl", serve(pages("/")).url, "--render", code=1).stderr

@@ -1,0 +1,62 @@
+"""Running the product, and reading what it wrote without its help."""
+
+import gzip
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from lxml import etree
+
+import crawler
+from crawler.api.state import stored_crawl
+from crawler.insight.export import export_rows
+
+ROOT = Path(__file__).resolve().parent.parent
+COMMAND = [sys.executable, "-m", "crawler"]
+
+
+def cli(*arguments, code=0, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=100, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == code, done.stderr
+    return done
+
+
+def status():
+    return json.loads(cli("status", "--json").stdout)
+
+
+def root_of(path):
+    data = Path(path).read_bytes()
+    return etree.fromstring(gzip.decompress(data) if str(path).endswith(".gz") else data)
+
+
+def urls_in(path="sitemap.xml", origin=""):
+    """Each <url> element by its URL, less `origin`, through an index if there is one."""
+    root = root_of(path)
+    if root.tag.endswith("sitemapindex"):
+        parts = [Path(path).with_name(loc.text.rpartition("/")[2]) for loc in root.iter("{*}loc")]
+        return {url: element for part in parts for url, element in urls_in(part, origin).items()}
+    found = {url.findtext("{*}loc").removeprefix(origin): url for url in root}
+    assert len(found) == len(root)
+    return found
+
+
+def values(tag, site, path="sitemap.xml"):
+    return {url: element.findtext(f"{{*}}{tag}") for url, element in urls_in(path, site.origin).items()}
+
+
+def listed(site, start="/", **options):
+    """Crawls in this process; the paths that the sitemap then holds."""
+    result = crawler.crawl(site.origin + start, **options)
+    return set(urls_in(result.paths[-1], site.origin))
+
+
+def rows(site, db="crawl.db"):
+    with stored_crawl(Path(db)) as stored:
+        return {row["url"].removeprefix(site.origin): row for row in export_rows(*stored)}
+
+
+def left_out(site):
+    return {path: row["reason"] for path, row in rows(site).items() if row["reason"]}
