@@ -1,9 +1,9 @@
 """A crawl's options: their defaults, their checks, and the form in which they are stored."""
 
-import math
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property
@@ -219,12 +219,15 @@ def _checked(name: str, value: Any) -> Any:
 
 def _number(name: str, value: Any) -> float:
     least, greatest = _WHOLE.get(name) or _REAL[name]
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = int(value) if name in _WHOLE else float(value)
     if name == "depth" and value == 0:
         raise UsageError(
             "--depth counts levels, and the start page is level 1: give 1 or more, or leave it out for no limit."
         )
     kinds = int if name in _WHOLE else (int, float)
-    if not isinstance(value, kinds) or math.isnan(value) or not least <= value <= greatest:
+    if not isinstance(value, kinds) or not least <= value <= greatest:
         span = f"from {least:,} to {greatest:,}" if least in (0, 1) else f"above 0 and up to {greatest:,.0f}"
         span = f"of {least} or more" if name in ("depth", "max_pages") else "above 0" if name == "rate" else span
         raise UsageError(f"{flag(name)} takes a {'whole ' * (name in _WHOLE)}number {span}, not {value!r}.")

@@ -57,7 +57,8 @@ class Site:
         )
         return (
             f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>Item {number}</title></head><body>\n'
-            f"<nav><ul>{self.navigation}</ul></nav>\n<main><h1>Item {number}</h1>\n{self.text}<ul>{children}</ul></main>\n"
+            f"<nav><ul>{self.navigation}</ul></nav>\n<main><h1>Item {number}</h1>\n"
+            f"{self.text}<ul>{children}</ul></main>\n"
             f"<aside><ul>{scattered}</ul></aside></body></html>\n"
         ).encode()
 

@@ -118,7 +118,8 @@ def nginx(root: Path, folder: Path) -> Iterator[Nginx]:
     (folder / "nginx.conf").write_text(
         f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}} http {{ {temporary} sendfile on;"
         "types { text/html html; } default_type application/octet-stream;"
-        f"log_format brief '$request_method $status $body_bytes_sent $request_uri'; access_log {folder}/access.log brief;"
+        "log_format brief '$request_method $status $body_bytes_sent $request_uri'; "
+        f"access_log {folder}/access.log brief;"
         f"server {{ listen 127.0.0.1:{port}; root {root}; }} }}"
     )
     with running("nginx", "-c", folder / "nginx.conf", "-e", folder / "error.log"):

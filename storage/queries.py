@@ -78,17 +78,33 @@ def any_with_digest(db: Database, paths: Collection[str], digest: int, walk: int
     return bool(row)
 
 
-def outcomes(db: Database, live_walk: int) -> Iterator[tuple[int, str, str, str | None, int | None, bool, int | None]]:
-    """Of each URL still linked: id, path and state; then, if its page stands, outcome, status, noindex and target.
+def outcomes(
+    db: Database, live_walk: int, plain_walk: int | None, plain_lengths: tuple[int, int]
+) -> Iterator[tuple[int, str, str, str | None, int | None, bool, int | None]]:
+    """Id, path and state of each URL; then, if its page stands, outcome, status, noindex and target (0: elsewhere).
 
-    A target off the site is 0.
+    Most rows need no second look, and are left out: those listable in `plain_walk` that are no index file and have a
+    path of `plain_lengths`.
     """
     return db.execute(
-        f"""SELECT u.id, u.path, u.state, p.outcome, p.status, p.noindex IS NOT NULL,
+        f"""SELECT u.id, u.path, iif(u.walk < :live, 'unlinked', u.state), p.outcome, p.status, p.noindex IS NOT NULL,
             iif(p.elsewhere IS NULL, p.target, 0)
-        FROM urls u LEFT JOIN pages p ON p.id = u.id AND {_STANDS} WHERE u.walk >= :live""",
-        {"live": live_walk},
+        FROM urls u LEFT JOIN pages p ON p.id = u.id AND {_STANDS}
+        WHERE NOT (u.state = 'listable' AND u.walk IS :plain AND length(u.path) BETWEEN :least AND :most
+            AND NOT instr(u.path, '/index.'))""",
+        {"live": live_walk, "plain": plain_walk, "least": plain_lengths[0], "most": plain_lengths[1]},
     )
+
+
+def unused_ids(db: Database) -> Iterator[range]:
+    """The gaps that forgotten URLs leave, and 0."""
+    yield range(db.execute("SELECT coalesce(min(id), 1) FROM urls").fetchone()[0])
+    if db.execute("SELECT count(*) FROM urls").fetchone()[0] != last_id(db):
+        rows = db.execute(
+            """SELECT id + 1, (SELECT min(id) FROM urls WHERE id > u.id) FROM urls u
+            WHERE id + 1 NOT IN (SELECT id FROM urls)"""
+        )
+        yield from (range(start, end) for start, end in rows if end)
 
 
 def nearest_first(db: Database) -> Iterator[int]:
@@ -106,12 +122,14 @@ def links_of(db: Database, url_id: int) -> tuple[int, ...]:
 
 def linking_to(db: Database, targets: set[int]) -> Iterator[int]:
     """The pages that link to any of `targets`."""
-    # A byte search is much quicker than unpacking, but it also matches across two ids: hence the second look.
-    needles = [pack_ids([target]) for target in targets] if len(targets) <= 4 else []
+    if len(targets) > 4:
+        return (url_id for url_id, links in all_links(db) if not targets.isdisjoint(links))
+    # A byte search is much quicker than unpacking, but it can also match across two ids. Those get a second look.
+    found = [f"instr(links, x'{pack_ids([target]).hex()}')" for target in targets]
     rows = db.execute(
-        f"SELECT id, links FROM pages WHERE {' OR '.join(['instr(links, ?)'] * len(needles)) or 1}", needles
+        f"SELECT id, iif({' % 4 = 1 OR '.join(found)} % 4 = 1, NULL, links) FROM pages WHERE {' OR '.join(found)}"
     )
-    return (url_id for url_id, links in rows if not targets.isdisjoint(unpack_ids(links)))
+    return (url_id for url_id, links in rows if links is None or not targets.isdisjoint(unpack_ids(links)))
 
 
 def alternates_of(db: Database, url_id: int) -> str | None:
@@ -146,10 +164,6 @@ def same_content(db: Database) -> Iterator[list[int]]:
         GROUP BY fingerprint HAVING count(*) > 1 ORDER BY count(*) DESC"""
     )
     return (json.loads(ids) for (ids,) in rows)
-
-
-def count_urls(db: Database) -> int:
-    return int(db.execute("SELECT count(*) FROM urls").fetchone()[0])
 
 
 def url_if_known(db: Database, url_id: int) -> Url | None:

@@ -37,7 +37,10 @@ def built(content):
         TABLE.replace(",", "\t").encode("utf-16"),
         TABLE.encode("utf-16-le"),
         gzip.compress(TABLE.encode()),
-        f'sep=;\r\nPages;;\r\n\r\n"Title";PRIORITY;Last Modified;Address\r\n"a;\r\nb";0,8;31.01.2020; {S}/é\r\n;;;\r\n;;n/a;{S}/b\r\n',
+        (
+            'sep=;\r\nPages;;\r\n\r\n"Title";PRIORITY;Last Modified;Address\r\n"a;\r\nb";0,8;31.01.2020; '
+            f"{S}/é\r\n;;;\r\n;;n/a;{S}/b\r\n"
+        ),
         f"URLs\n\n{TABLE}",
         f'url,modified,priority,listed\n{S}/é,"Jan 31, 2020","0,8",TRUE\n{S}/c,,,FALSE\n{S}/b,,,true',
         json.dumps(ROWS, indent=2),
@@ -156,7 +159,10 @@ def test_check_counts_past_the_limits_and_past_line_65535():
 
 def test_the_reader_expands_no_entity_and_has_a_cap(monkeypatch):
     Path("secret").write_text(f"{S}/secret")
-    hostile = f'<!DOCTYPE urlset [<!ENTITY x SYSTEM "{Path("secret").absolute().as_uri()}">]><urlset><url><loc>&x;</loc></url></urlset>'
+    hostile = (
+        f'<!DOCTYPE urlset [<!ENTITY x SYSTEM "{Path("secret").absolute().as_uri()}">]><urlset><url><loc>&x;</loc>'
+        "</url></urlset>"
+    )
     with pytest.raises(reader.SitemapError, match="DOCTYPE"):
         list(reader.Document(io.BytesIO(hostile.encode())))
     monkeypatch.setattr(reader, "MAX_READ_BYTES", 1 << 20)

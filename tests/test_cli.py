@@ -42,12 +42,12 @@ def test_wrong_usage_is_one_line_before_any_request(serve, arguments, cause):
     (line,) = cli("crawl", site.url, *arguments, code=2).stderr.splitlines()
     assert cause in line
     assert "s3cret" not in line
-    assert (site.log, os.listdir()) == ([], ["file"])
+    assert (site.log, list(Path().iterdir())) == ([], [Path("file")])
 
 
 def test_without_a_state_file_nothing_is_made():
     assert "no crawl at crawl.db" in cli("resume", code=1).stderr
-    assert os.listdir() == []
+    assert not list(Path().iterdir())
 
 
 def test_data_goes_to_standard_output_and_the_rest_to_standard_error(serve):

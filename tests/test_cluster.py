@@ -53,7 +53,7 @@ def test_a_dead_scheduler_pauses_and_the_crawl_resumes_without_it(serve, spawn, 
     site.await_requests(30)
     scheduler.kill()
     said = process.communicate(timeout=60)[1]
-    assert (process.returncode, "Lost the scheduler" in said, "Traceback" in said) == (3, True, False)
+    assert (process.returncode, "Lost the scheduler" in said, "Traceback" in said) == (3, True, False), said
     assert "goes on without it" in cli("resume").stderr
     assert len(urls_in()) == 200
 

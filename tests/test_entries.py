@@ -111,7 +111,7 @@ def test_splitting_and_cleaning_up():
     assert {path.stat().st_mode & 0o777 for path in paths} == {0o666 & ~umask}
     Path("out/map-9.xml.gz").touch()
     write_sitemap(entries, "out/map.xml.gz", urls_per_file=2, no_split=True)
-    assert sorted(os.listdir("out")) == ["map-9.xml.gz", "map.xml.gz"]
+    assert sorted(path.name for path in Path("out").iterdir()) == ["map-9.xml.gz", "map.xml.gz"]
     assert len(urls_in("out/map.xml.gz")) == 5
 
 

@@ -172,7 +172,10 @@ def test_doubtful_dates_are_refused(text):
 def test_robots_groups_are_picked_by_whole_token_and_merged():
     text = "\ufeffUser-agent: site\rDisallow: /\rUser-agent: *\rDisallow: /all\r"
     assert not Robots(rules_for(text.encode(), "sitemap-crawl")).allows("/all")
-    text += "user-agent: Sitemap-Crawl/2\nUser-agent: b\nDisallow: /a # no\nAllow: /a/ok\nUser-agent: sitemap-crawl\nDisallow: /*.é$"
+    text += (
+        "user-agent: Sitemap-Crawl/2\nUser-agent: b\nDisallow: /a # no\nAllow: /a/ok\nUser-agent: sitemap-crawl\n"
+        "Disallow: /*.é$"
+    )
     robots = Robots(rules_for(text.encode(), "sitemap-crawl"))
     assert [robots.allows(path) for path in ("/", "/a/ok", "/a/x", "/x.%C3%A9", "/x.%C3%A9?1")] == [
         True,

@@ -47,7 +47,7 @@ def site(serve):
             [
                 "Listed",
                 " 1  /  (a start page)| 2  /shop| 3  /shop/caf%C3%A9",
-                "ln(1 + 1) / ln(1 + 2) = 0.67",
+                "ln(1 + 1) / ln(1 + 1) = 1.00",
                 "Last-Modified",
             ],
         ),
@@ -99,7 +99,7 @@ def test_the_report_names_each_fault_and_who_links_to_it(site):
     listed(site, depth=3, exclude="skip", from_sitemap="old.txt")
     cards = report()
     assert "/gone HTTP 404 Not Found /shop /hidden" in cards["broken"]
-    assert "/old 2 redirects in a row /older /shop / /shop" in cards["redirects"]
+    assert "/old 2 redirects in a row /older /shop / (home page) /shop" in cards["redirects"]
     assert "/loop A loop" in cards["redirects"]
     assert "/lost It ends in 404 or 410" in cards["canonicals"]
     assert "<img src=x id=injected>" in cards["canonicals"]

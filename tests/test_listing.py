@@ -237,7 +237,10 @@ def test_images_can_be_added_after_the_crawl(serve):
     site = serve(
         {
             "/": html(
-                text='<img src=a.png><img src=a.png><img src=wait.gif data-src="//cdn.example.com/b c"><img src="data:,">'
+                text=(
+                    '<img src=a.png><img src=a.png><img src=wait.gif data-src="//cdn.example.com/b c"><img '
+                    'src="data:,">'
+                )
             )
         }
     )

@@ -31,10 +31,10 @@ def test_each_night_equals_a_fresh_crawl(serve, spawn, seed):
 
     site = serve({"/": html(*paths[:6])} | {path: random_answer() for path in paths}, etags=True)
     for night in range(6):
-        options = {"depth": dice.choice([3, 4, 99]), "exclude": dice.choice(["/1.", "7$", "nothing"]), "force": True}
+        options = {"depth": dice.choice([3, 4, 99]), "exclude": dice.choice(["/1.$", "7$", "nothing"]), "force": True}
         if night == 3:
             site.log.clear()
-            process = spawn("crawl", site.url, "-w", 1, "--rate", 30, "--exclude", "/2")
+            process = spawn("crawl", site.url, "-w", 1, "--rate", 30, "--exclude", "/2.$")
             site.await_requests(dice.randint(2, 8))
             process.kill()
             process.wait()

@@ -224,8 +224,9 @@ def test_a_state_file_of_format_1_opens_resumes_and_finalizes(serve):
     proxy = serve(
         {"http://shop.test/robots.txt": Answer("User-agent: *\nDisallow: /private"), "http://shop.test/new": html()}
     )
+    proxy.answers["http://shop.test/flaky"] = html(text="f")
     cli("resume", "--proxy", proxy.origin)
-    assert proxy.paths() == ["http://shop.test/robots.txt", "http://shop.test/new"]
+    assert set(proxy.paths()) == set(proxy.answers)
     assert set(urls_in(origin="http://shop.test")) == {"/", "/en", "/nl", "/flaky", "/new"}
     assert cli("changes").stdout.split() == [
         "added",

@@ -13,7 +13,7 @@ from crawler.api.state import Status, folder_of_state, state_errors, status_of, 
 from crawler.dates import spell_time
 from crawler.engine.courier import Courier, access_for
 from crawler.engine.pacing import Stopped
-from crawler.engine.rules import reading_checksum, reading_for, usable
+from crawler.engine.rules import reading_checksum, reading_for, usable, walk_checksum
 from crawler.engine.run import finish_crawl, has_work, robots_or_pause
 from crawler.engine.start import Landing, check_one_site, find_site, start_url
 from crawler.errors import CrawlFailed, CrawlPaused, UsageError
@@ -134,6 +134,8 @@ def _advance(
                 if begins or stored.options["from_sitemap"] != wanted.options["from_sitemap"]:
                     source, scope = options.from_sitemap, options.scope(landing.site)
                     replace_seeds(db, seed_paths(source, scope, courier, run.observer) if source else ())
+                if crawl.walk_rules != walk_checksum(crawl, options):
+                    crawl = replace(crawl, walk_rules=None)
                 save_crawl(db, crawl)
             verb = "Refreshing" if refresh else "Crawling" if begins else "Continuing"
             run.observer.note(f"{verb} {crawl.site}{crawl.starts[0]}")

@@ -27,7 +27,10 @@ _MEANINGS = {
     202: "received; the key has yet to be validated",
     400: "it finds the request malformed. Check --endpoint and --key",
     403: "the key is not valid. The site must serve it as /KEY.txt, or at --key-location",
-    422: "the URLs do not belong to the host, or the key does not fit them. Check --key-location and the crawl's --public-url",
+    422: (
+        "the URLs do not belong to the host, or the key does not fit them. "
+        "Check --key-location and the crawl's --public-url"
+    ),
     429: "too many requests. Try again later",
 }
 
@@ -51,7 +54,8 @@ def submit(path: Path, key: str, endpoint: str, key_location: str | None, option
             answer = f"HTTP {result.status}, {meaning}" if meaning else result.detail
             if result.outcome != PAGE:
                 raise CrawlFailed(
-                    f"IndexNow did not take a batch: {answer}. {plural(sent, 'URL')} sent; the rest wait for the next `crawler submit`."
+                    f"IndexNow did not take a batch: {answer}. {plural(sent, 'URL')} sent; "
+                    "the rest wait for the next `crawler submit`."
                 )
             with transaction(db):
                 listings.mark_sent(db, batch)

@@ -31,7 +31,10 @@ _PANEL = "Crawl"
     ),
 )
 @takes(*EVERY_PANEL)
-def crawl(urls: Annotated[list[str], typer.Argument(metavar="URL...", help="Where to start.")], **given: Any) -> None:
+def crawl(
+    urls: Annotated[list[str], typer.Argument(metavar="URL", help="Where to start: one URL, or several of one site.")],
+    **given: Any,
+) -> None:
     """Bring a site's sitemap up to date: start a crawl, continue it, or refresh it."""
     _run(partial(crawling.crawl_site, urls), with_auth(given), "resume")
 

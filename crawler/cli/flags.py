@@ -1,4 +1,7 @@
-"""Every option's flag, once, for the commands that share it. A flag that is not given arrives as None."""
+"""Every option's flag, once, for the commands that share it. A flag that is not given arrives as None.
+
+Numbers arrive as text, as `crawler.options` checks every value.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -21,8 +24,8 @@ _PANELS: dict[str, list[tuple[Any, ...]]] = {
         ("recheck_after", str, "TIME", "In a refresh, skip pages checked more recently than this: 7d."),
     ],
     "What is crawled": [
-        ("depth", int, "N", "Levels to crawl; the start page is level 1.", "-d"),
-        ("max_pages", int, "N", "Finish once N pages are listable."),
+        ("depth", str, "N", "Levels to crawl; the start page is level 1.", "-d"),
+        ("max_pages", str, "N", "Finish once N pages are listable."),
         ("exclude", _TEXTS, "RE", "Neither fetch nor list URLs that match. Repeatable."),
         ("no_parent", bool, "", "Stay under the start URL's folder."),
         ("strip_param", _TEXTS, "NAME", "Remove this query parameter. Repeatable."),
@@ -39,15 +42,15 @@ _PANELS: dict[str, list[tuple[Any, ...]]] = {
         ("public_url", str, "URL", "Where the crawled site's root is published."),
     ],
     "Speed": [
-        ("workers", int, "N", "Requests at once. Default: 8.", "-w"),
-        ("rate", float, "N", "Requests a second at most."),
-        ("max_page_size", float, "MB", "Largest decoded body. Default: 32."),
+        ("workers", str, "N", "Requests at once. Default: 8.", "-w"),
+        ("rate", str, "N", "Requests a second at most."),
+        ("max_page_size", str, "MB", "Largest decoded body. Default: 32."),
         ("render", bool, "", "Read pages as Chromium renders them."),
         ("cluster", str, "ADDRESS", "Visit pages on this Dask scheduler's workers; none for here."),
     ],
     "Connection": [
-        ("timeout", float, "S", "Deadline for a whole request. Default: 30."),
-        ("retries", int, "N", "Extra tries after a temporary failure. Default: 3."),
+        ("timeout", str, "S", "Deadline for a whole request. Default: 30."),
+        ("retries", str, "N", "Extra tries after a temporary failure. Default: 3."),
         ("user_agent", str, "TEXT", "The User-Agent to send."),
         ("proxy", str, "URL", "An HTTP or HTTPS proxy."),
         ("ca_bundle", str, "PATH", "Trust the certificate authorities in this file."),
@@ -60,14 +63,14 @@ _PANELS: dict[str, list[tuple[Any, ...]]] = {
     "Output": [
         ("output", str, "PATH", "Ends in .xml, .txt or .gz; - is standard output. Default: sitemap.xml.", "-o"),
         ("gzip", bool, "", "Compress every file and add .gz."),
-        ("urls_per_file", int, "N", "Split past N URLs. Default: 50000."),
+        ("urls_per_file", str, "N", "Split past N URLs. Default: 50000."),
         ("no_split", bool, "", "One file, whatever its size."),
         ("index_base_url", str, "URL", "Where the parts are served. Default: the site's root."),
         ("no_priority", bool, "", "Leave out priority."),
         ("no_lastmod", bool, "", "Leave out lastmod."),
     ],
     "Guard": [
-        ("max_shrink", float, "PCT", "Keep the old sitemap if more of it would vanish. Default: 10."),
+        ("max_shrink", str, "PCT", "Keep the old sitemap if more of it would vanish. Default: 10."),
         ("force", bool, "", "Publish whatever the guard says."),
     ],
     "Messages": [
@@ -87,7 +90,7 @@ def takes(*wanted: str, but: tuple[str, ...] = ()) -> Callable[[Command], Comman
             for name, kind, value, text, *short in flags:
                 if (panel in wanted or name in wanted) and name not in but:
                     option = typer.Option(
-                        *short, flag(name), help=text, metavar=value or None, rich_help_panel=panel, show_default=False
+                        *short, flag(name), help=text, metavar=value or " ", rich_help_panel=panel, show_default=False
                     )
                     annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
                     parameters.append(

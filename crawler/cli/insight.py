@@ -24,14 +24,14 @@ from crawler.cli.flags import takes
 from crawler.errors import UsageError
 from crawler.insight.export import export_rows, write_csv, write_jsonl
 from crawler.insight.report import render_report
-from crawler.insight.why import explain
+from crawler.insight.why import Explanation, explain
 from crawler.options import Options, with_given
 from crawler.sitemaps.files import replacing
 from storage import listings
 
 _PANEL = "Look into a crawl"
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, typer.Option("--json", metavar=" ", help="Print JSON.")]
 
 
 class Format(StrEnum):
@@ -44,13 +44,13 @@ class Format(StrEnum):
 def status(as_json: AsJson = False, **given: Any) -> None:
     """Show progress and counts, even while a crawl runs."""
     values = asdict(read_status(state_path(given)))
-    if as_json:
-        return show(json.dumps(values))
-    for name, value in values.items():
-        show(
-            f"{name.removesuffix('_at').capitalize():<11}{f'{value:,}' if isinstance(value, int) else value or 'never'}"
-        )
-    return None
+    with _maybe_piped():
+        if as_json:
+            show(json.dumps(values))
+            return
+        for name, value in values.items():
+            text = f"{value:,}" if isinstance(value, int) else value or "never"
+            show(f"{name.removesuffix('_at').capitalize():<11}{text}")
 
 
 @app.command(rich_help_panel=_PANEL, epilog=examples("crawler why https://example.com/pricing", "crawler why /pricing"))
@@ -61,6 +61,11 @@ def why(
     """Explain why a URL is listed or not."""
     with stored_crawl(state_path(given)) as stored:
         explanation = explain(*stored, url)
+    with _maybe_piped():
+        _show_explanation(explanation)
+
+
+def _show_explanation(explanation: Explanation) -> None:
     show(explanation.url, "bold")
     show(explanation.verdict, "green" if explanation.listed else "yellow")
     show()
@@ -150,9 +155,15 @@ def _text_output(name: str, db: Path) -> Iterator[IO[str]]:
             file = io.TextIOWrapper(binary, "utf-8", newline="")
             yield file
             file.detach()
-        return
+    else:
+        with _maybe_piped():
+            yield sys.stdout
+
+
+@contextmanager
+def _maybe_piped() -> Iterator[None]:
     try:
-        yield sys.stdout
+        yield
         sys.stdout.flush()
     except BrokenPipeError:  # as with `| head`, which is no failure
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

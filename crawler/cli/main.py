@@ -42,5 +42,5 @@ def run(arguments: list[str]) -> int:
 def _complain_of_usage(error: typer.TyperException) -> int:
     context = getattr(error, "ctx", None)
     message = " ".join(without_credentials(word) if "://" in word else word for word in error.format_message().split())
-    say(f"{message} See `{context.command_path if context else 'crawler'} --help`.", "bold red", "Error: ")
+    say(f"{message.rstrip('.')}. See `{context.command_path if context else 'crawler'} --help`.", "bold red", "Error: ")
     return UsageError.exit_code

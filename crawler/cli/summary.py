@@ -10,7 +10,8 @@ from crawler.text import plural, tally
 def say_written(written: Written, display: Display) -> None:
     if written.over_limits:
         display.warn(
-            "This file is past the protocol's limits (50,000 URLs, 50 MB, 1,000 news entries), so search engines may refuse it."
+            "This file is past the protocol's limits (50,000 URLs, 50 MB, 1,000 news entries), "
+            "so search engines may refuse it."
         )
     if display.quiet:
         return

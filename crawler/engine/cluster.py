@@ -29,7 +29,9 @@ class Unreachable(CrawlFailed):
 @contextmanager
 def visiting_on(address: str, courier: Courier) -> Iterator[None]:
     """Hands the courier's visits to the cluster for the length of the block."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    # Dask logs tracebacks for what is reported here in a sentence.
+    log = logging.getLogger("distributed")
+    log.handlers, log.propagate = [logging.NullHandler()], False
     warnings.filterwarnings("ignore", module=r"distributed\.")
     client = _connect(address)
     try:

@@ -145,7 +145,8 @@ def _follow(start: str, options: Options, courier: Courier, stored: Callable[[st
         asked.add(site + path)
         if not robots.allows(path):
             raise CrawlFailed(
-                f"robots.txt forbids {site}{path} ({robots.rule_against(path)}). If the site is yours, pass --ignore-robots."
+                f"robots.txt forbids {site}{path} ({robots.rule_against(path)}). If the site is yours, "
+                "pass --ignore-robots."
             )
         result = visits[path] = Fetcher(courier, reading, robots).fetch(path, stored(site + path))
         if result.outcome in (*FAILURES, Reason.TOO_LARGE) or (
@@ -172,5 +173,5 @@ def _next_hop(start: str, target: str, options: Options, site: str) -> str:
 
 
 def _root(path: str, end: str) -> str:
-    """The folder for --no-parent: /docs means /docs/ if that is where it leads, and a moved folder means the new one."""
+    """The folder for --no-parent: /docs/ for /docs if it leads there, and the new folder for one that moved."""
     return next(folder for folder in (path + "/", folder_of(path), folder_of(end)) if end.startswith(folder))

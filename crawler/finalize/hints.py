@@ -19,12 +19,15 @@ _SHOWN_TRAPS = 5
 def warnings_about(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts) -> Iterator[str]:
     left_out = verdicts.left_out()
     if not crawl.finished:
-        yield f"The crawl is unfinished, with {plural(left_out.get(Reason.QUEUED, 0), 'URL')} still queued. `crawler resume` continues it."
+        yield (
+            f"The crawl is unfinished, with {plural(left_out.get(Reason.QUEUED, 0), 'URL')} still queued. "
+            "`crawler resume` continues it."
+        )
     if Reason.TRAP in left_out:
         traps = name_traps(queries.trapped(db, crawl.live_walk))
         for trap in traps[:_SHOWN_TRAPS]:
             yield (
-                f"Trap: {trap.description}. {plural(trap.urls, 'URL')} not followed, such as {trap.example[:80]}\n"
+                f"Trap: {trap.description}. {plural(trap.urls, 'URL')} not followed, such as:\n  {trap.example[:76]}\n"
                 f"To keep out of it, add:  --exclude {shlex.quote(trap.pattern)}"
             )
         if len(traps) > _SHOWN_TRAPS:
@@ -35,7 +38,10 @@ def warnings_about(db: Database, crawl: Crawl, options: Options, verdicts: Verdi
     if home and home.nofollow and not home.links:
         yield "Every link on the start page is nofollow. To follow them anyway, add --follow-nofollow."
     if failing := queries.count_failing(db, crawl.walk):
-        yield f"{plural(sum(failing.values()), 'page')} failed temporarily ({tally(failing)}). `crawler resume` tries again."
+        yield (
+            f"{plural(sum(failing.values()), 'page')} failed temporarily ({tally(failing)}). "
+            "`crawler resume` tries again."
+        )
 
 
 def nothing_listable(db: Database, verdicts: Verdicts) -> str:

@@ -47,7 +47,8 @@ def publish(
     if not force:
         guard.check_failures(db, crawl)
         if (path := output_path(options)) and path.exists():
-            guard.check_shrink(db, crawl, options, verdicts, path, observer)
+            with transaction(db):  # a lookup for each URL is much slower in a transaction of its own
+                guard.check_shrink(db, crawl, options, verdicts, path, observer)
 
     root = options.scope(crawl.site).published_root
     try:
@@ -55,7 +56,8 @@ def publish(
     except OSError as error:
         where = "standard output" if options.output == "-" else options.output
         raise CrawlFailed(
-            f"Cannot write {where}: {error.strerror}. The crawl is saved; `crawler finalize` writes the sitemap from it."
+            f"Cannot write {where}: {error.strerror}. The crawl is saved; "
+            "`crawler finalize` writes the sitemap from it."
         ) from error
     changes = None
     with transaction(db):

@@ -15,8 +15,9 @@ from storage.database import Database
 from storage.frontier import MAX_HOPS
 from storage.records import VISITED, Crawl, Page
 
-_REASONS: tuple[Reason | None, ...] = (None, *Reason)
-_CODES: dict[str | None, int] = {reason: code for code, reason in enumerate(_REASONS)}
+_REASONS: tuple[Reason | None, ...] = (None, *Reason, Reason.UNLINKED)
+_CODES: dict[str | None, int] = {reason: _REASONS.index(reason) for reason in _REASONS}
+_NO_ROW = len(_REASONS) - 1
 _NONE, _OFF_SITE = -1, 0
 
 _IGNORED = (
@@ -33,10 +34,10 @@ _NO_END, _COMES_BACK, _GONE, _LOOP, _TOO_LONG = range(1, 6)
 class Verdicts:
     def __init__(self, db: Database, crawl: Crawl, options: Options) -> None:
         size = queries.last_id(db) + 1
-        self._reasons = bytearray([_CODES[Reason.UNLINKED]]) * size
+        self._reasons = bytearray(size)
         self._ignored, self._gone = bytearray(size), bytearray(size)
         self._next = array("i", [_NONE]) * size  # by redirect, honoured canonical or duplicate
-        self.has_links = bytearray(size)  # whether the page's links count
+        self.has_links = bytearray([1]) * size  # whether the page's links count
         self.stands_for = array("i", range(size))
         self.aliases = array("i")
 
@@ -50,8 +51,6 @@ class Verdicts:
             self._keep_nearest(db, options.max_pages)
         start = queries.id_of(db, crawl.starts[0]) if crawl.starts else None
         self.home = self.stands_for[start] if start else None
-        # Forgotten URLs leave gaps among the ids.
-        self._gaps = size - queries.count_urls(db)
 
     @property
     def listed(self) -> int:
@@ -59,7 +58,6 @@ class Verdicts:
 
     def left_out(self) -> dict[str, int]:
         counts = {str(reason): self._reasons.count(_CODES[reason]) for reason in Reason}
-        counts[Reason.UNLINKED] -= self._gaps
         return {reason: count for reason, count in counts.items() if count}
 
     def reason(self, url_id: int) -> Reason | None:
@@ -99,8 +97,15 @@ class Verdicts:
         canonicals, index_files = array("i"), array("i")
         reasons, has_links, site = self._reasons, self.has_links, crawl.site
         filtered, root = bool(options.include or options.exclude), len(options.scope(site).published_root)
-        for url_id, path, state, outcome, status, noindex, target in queries.outcomes(db, crawl.live_walk):
+        for gap in queries.unused_ids(db):
+            reasons[gap.start : gap.stop] = bytes([_NO_ROW]) * len(gap)
+        # What the walk found listable still is, unless the filters have changed since.
+        same_filters = [*options.include] == crawl.options["include"] and [*options.exclude] == crawl.options["exclude"]
+        plain_walk = crawl.walk if same_filters and crawl.walk_rules is not None else None
+        rows = queries.outcomes(db, crawl.live_walk, plain_walk, (MIN_LENGTH - root, MAX_LENGTH - root))
+        for url_id, path, state, outcome, status, noindex, target in rows:
             if outcome is None:
+                has_links[url_id] = False
                 reasons[url_id] = _CODES[Reason.QUEUED if state in VISITED else state.partition(":")[0]]
                 continue
             has_links[url_id] = not filtered or options.excluded_by(site + path) is None or path in crawl.starts

@@ -25,16 +25,16 @@ from storage.records import Crawl, Page, Url
 _SHOWN = 10
 _SENTENCES = {
     Reason.QUEUED: "it is in the queue and has not been fetched yet",
-    Reason.REDIRECT: "it redirects, and only where a redirect ends can be listed",
+    Reason.REDIRECT: "it redirects to another URL",
     Reason.CANONICAL: "it names another URL as canonical",
-    Reason.DUPLICATE: "it has the same content as its folder, which is listed instead",
+    Reason.DUPLICATE: "its folder is listed with the same content",
     Reason.NOINDEX: "it asks not to be indexed",
     Reason.NOFOLLOW: "every link to it is nofollow, so it was not fetched",
-    Reason.UNLINKED: "it was met on an earlier crawl, but no link leads to it any more",
+    Reason.UNLINKED: "no link leads to it any more",
     Reason.ROBOTS: "robots.txt forbids fetching it",
     Reason.EXCLUDED: "the crawl's options rule it out",
     Reason.DEPTH: "it is deeper than the crawl goes",
-    Reason.TRAP: "it looks like part of an endless trap, so it was not fetched",
+    Reason.TRAP: "it looks like part of an endless trap",
     Reason.NOT_HTML: "it is not HTML",
     Reason.TOO_LARGE: "its body is too large",
     Reason.BLOCKED: "the site turned the crawler away",
@@ -157,7 +157,10 @@ class _Explainer:
         if page.title:
             yield f"Title: {page.title}"
         if page.failure and page.failing_since:
-            yield f"Failing since {spell_time(page.failing_since)} ({page.failure}); the last good answer stands for 7 days."
+            yield (
+                f"Failing since {spell_time(page.failing_since)} ({page.failure}); "
+                "the last good answer stands for 7 days."
+            )
         if page.noindex:
             yield page.noindex + (" (ignored, by --ignore-noindex)" if options.ignore_noindex else "")
         yield from self._chain(page)
@@ -242,14 +245,23 @@ class _Explainer:
         if self._url.id == self._verdicts.home:
             return "1.0, as it is the start page"
         if most is None:
-            return f"0.1 + 0.9 × ln(1 + {inbound}) / ln(1 + most), where the most links to any page are known once the crawl ends"
+            return (
+                f"0.1 + 0.9 × ln(1 + {inbound}) / ln(1 + most), "
+                "where the most links to any page are known once the crawl ends"
+            )
         if not (most := max(most, inbound)):
             return "0.1, as no listed page has a link to it"
         exact = 0.1 + 0.9 * math.log(1 + inbound) / math.log(1 + most)
-        return f"{priority_for(inbound, most)}, from 0.1 + 0.9 × ln(1 + {inbound}) / ln(1 + {most}) = {exact:.2f}; the most linked page has {most:,}"
+        return (
+            f"{priority_for(inbound, most)}, from 0.1 + 0.9 × ln(1 + {inbound}) / ln(1 + {most}) = {exact:.2f}; "
+            f"the most linked page has {most:,}"
+        )
 
     def _alternates(self, page: Page) -> Iterator[str]:
         group, dropped = Alternates(self._db, self._verdicts, self._crawl.site).verify(self._url.id, page.alternates)
         yield from (f"{tag}  {url}" for tag, url in group.items())
         for item in dropped:
-            yield f"{item.tag}  {self._path(item.target) if isinstance(item.target, int) else item.target} is dropped: {item.why}"
+            yield (
+                f"{item.tag}  {self._path(item.target) if isinstance(item.target, int) else item.target} is "
+                f"dropped: {item.why}"
+            )

@@ -142,12 +142,13 @@ def _plain(lines: Iterator[str], skipped: int) -> Rows:
 def _table(lines: Iterator[str], skipped: int, delimiter: str, columns: dict[str, int], width: int) -> Rows:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=False)
     number = skipped + 1
+    single_line = [index for field, index in columns.items() if field != "images"]
     for cells in reader:
         if any(cell.strip() for cell in cells[width:]):
             raise UsageError(
                 f"Line {number} has more cells than the header. Put quotes around a value with {delimiter!r} in it."
             )
-        if any("\n" in cells[index] for index in columns.values() if index < len(cells) and cells[index][-1:] != "\n"):
+        if any("\n" in cells[index].strip() for index in single_line if index < len(cells)):
             raise UsageError(f"Line {number} has a value that runs over several lines. Is a quote left open?")
         is_comment = cells and cells[0].startswith("#") and not any(map(_URL.match, cells))
         if (

@@ -148,7 +148,7 @@ def _part_path(path: Path, number: str) -> Path:
 
 
 def _own_parts(path: Path) -> Iterator[Path]:
-    """The files that the index now at `path` names, if they are named as we name parts. Others are not ours to remove."""
+    """The files that the index now at `path` names, if named as we name parts. Others are not ours to remove."""
     pattern = re.escape(_part_path(path, "NUMBER").name).replace("NUMBER", "[0-9]+")
     with suppress(SitemapError):
         for item in read_file(path):

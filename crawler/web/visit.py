@@ -88,6 +88,8 @@ def visit(job: Job) -> Visit:
         return Visit(Reason.TOO_LARGE, 200, f"more than {limit / (1 << 20):g} MB", _millis(began), size=limit)
     except FetchError as error:
         return replace(no_answer(error), millis=_millis(began))
+    except (MemoryError, RecursionError, ValueError) as error:  # one page must not end hours of work
+        return no_answer(FetchError(f"the page could not be read: {error!r:.100}", retry=False))
 
 
 def release(access: Access) -> None:
