@@ -129,8 +129,8 @@ def test_the_report_loads_nothing_and_fits_a_phone(site, chromium):
         browser = playwright.chromium.launch(executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
         page = browser.new_page(viewport={"width": 360, "height": 700}, color_scheme="dark")
         page.on("request", lambda request: requests.append(request.url))
-        page.on("console", errors.append)
-        page.on("pageerror", errors.append)
+        page.on("console", lambda message: errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(error.message))
         page.goto(address)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 21, 28)"

@@ -30,8 +30,8 @@ class Unreachable(CrawlFailed):
 def visiting_on(address: str, courier: Courier) -> Iterator[None]:
     """Hands the courier's visits to the cluster for the length of the block."""
     # Dask logs tracebacks for what is reported here in a sentence.
-    log = logging.getLogger("distributed")
-    log.handlers, log.propagate = [logging.NullHandler()], False
+    for log in map(logging.getLogger, ("distributed", "distributed.client")):
+        log.handlers, log.propagate = [logging.NullHandler()], False
     warnings.filterwarnings("ignore", module=r"distributed\.")
     client = _connect(address)
     try:
