@@ -17,14 +17,26 @@ _MONTHS = [
     "november",
     "december",
 ]
-_ZONES = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "edt": -4, "est": -5, "cdt": -5, "cst": -6}
+_ZONES = {
+    "z": 0,
+    "ut": 0,
+    "utc": 0,
+    "gmt": 0,
+    "bst": 1,
+    "cet": 1,
+    "cest": 2,
+    "edt": -4,
+    "est": -5,
+    "cdt": -5,
+    "cst": -6,
+}
 _ZONES |= {"mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
 
-_ISO = re.compile(r"\d{4}-?\d\d-?\d\d(?P<time>[T ]\d\d.*)?")
+_ISO = re.compile(r"\d{4}-?\d\d-?\d\d(?P<time>[T ]\d\d(?!\.).*)?")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+")
 _TIME = re.compile(
     r"(?:,?\s+(?:at\s+)?|t)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
-    r"\s*(?P<half>[ap]\.?m\.?)?\s*(?P<zone>[a-z]{1,4})?\s*(?P<offset>[+-]\d\d?(?::?\d\d)?)?(?:\s*\(.*\))?"
+    r"\s*(?P<half>[ap]\.?m\.?)?\s*(?P<zone>[a-z]{1,4})?\s*(?P<offset>[+-]\d\d?(?::?\d\d)?)?(?:\s*(?:utc|[(\[](?P<note>.*)[)\]]))?"
 )
 
 
@@ -77,8 +89,10 @@ def _parse_words(text: str) -> date:
     day = _day(f"{text[: time.start()]} {text[time.end() :]}")
     hour = int(time["hour"])
     if time["half"]:
+        if hour > 12:
+            raise ValueError(text)
         hour = hour % 12 + (12 if time["half"].startswith("p") else 0)
-    offset = timedelta(hours=_ZONES[time["zone"] or "utc"])
+    offset = timedelta(hours=_ZONES[time["zone"] or ("utc" if time["offset"] or not time["note"] else time["note"])])
     if time["offset"]:
         digits = time["offset"][1:].replace(":", "")
         hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "0")
@@ -95,6 +109,8 @@ def _day(text: str) -> date:
     if first.isalpha():
         return date(_year(third), _month(first), int(second))
     if second.isalpha() or text.count(".") >= 2:  # nobody writes month.day.year
+        if second.isdigit() and len(third) == 2:  # 25.01.31 is year first in some countries
+            raise _Ambiguous
         return date(_year(third), _month(second), int(first))
     one, two = int(first), int(second)
     if two > 12 or (one == two and len(third) == 4):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import timedelta
@@ -19,7 +19,7 @@ MAX_URLS = 50_000
 _REPEATABLE = ("include", "exclude", "strip_param", "header")
 _PATHS = ("output", "ca_bundle", "from_sitemap")
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_HEADER = re.compile(r"([!#$%&'*+.^_`|~\w-]+):[ \t]*([^\0\r\n]*)", re.ASCII)
+_HEADER = re.compile(r"(?!#)([!#$%&'*+.^_`|~\w-]+):[ \t]*([^\0\r\n]*)", re.ASCII)
 
 # The least and greatest value of each number.
 _WHOLE = {"depth": (1, 10**8), "max_pages": (1, 10**12), "workers": (1, 1024), "retries": (0, 100)}
@@ -243,18 +243,21 @@ def _patterns(name: str, patterns: list[str]) -> list[str]:
     return patterns
 
 
-def _headers(values: Iterable[str]) -> list[str]:
-    lines = []
+def _headers(values: Iterable[str]) -> Iterator[str]:
     for value in values:
-        try:
-            lines += Path(value[1:]).read_text("utf-8-sig").splitlines() if value.startswith("@") else [value]
-        except (OSError, UnicodeError) as error:
-            raise UsageError(
-                f"Cannot read headers from {value[1:]}: {getattr(error, 'strerror', 'not UTF-8')}."
-            ) from None
-    headers = []
-    for line in filter(None, map(str.strip, lines)):
-        if not (found := _HEADER.fullmatch(line)):
-            raise UsageError("--header takes 'Name: value', or @FILE with one such header a line.")
-        headers.append(f"{found[1].title()}: {found[2]}")
-    return headers
+        lines = _read_lines(value[1:]) if value.startswith("@") else [value]
+        for number, line in enumerate(map(str.strip, lines), 1):
+            if found := _HEADER.fullmatch(line):
+                yield f"{found[1].title()}: {found[2]}"
+            elif not value.startswith("@"):
+                raise UsageError("--header takes 'Name: value', or @FILE with one such header a line.")
+            elif line and not line.startswith("#"):
+                raise UsageError(f"{value[1:]}, line {number}: a header is written as 'Name: value'.")
+
+
+def _read_lines(name: str) -> list[str]:
+    try:
+        data = Path(name).read_bytes()
+        return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"Cannot read headers from {name}: {getattr(error, 'strerror', 'not UTF-8')}.") from None

@@ -35,6 +35,11 @@ class EntrySpool:
             (url, fields, inherited_date),
         )
 
+    def field(self, url: str, name: str) -> str | None:
+        query = "SELECT json_extract(fields, '$.' || ?) FROM entries WHERE url = ?"
+        value: str | None = self._db.execute(query, (name, url)).fetchone()[0]
+        return value
+
     def link(self, members: list[tuple[str, str]]) -> None:
         """Makes one group of these (tag, URL) pairs and of the groups they are in already."""
         query = "SELECT coalesce(family, id) FROM entries WHERE url = ?"

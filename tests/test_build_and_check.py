@@ -44,18 +44,28 @@ def built(content):
         f"URLs\n\n{TABLE}",
         f'url,modified,priority,listed\n{S}/é,"Jan 31, 2020","0,8",TRUE\n{S}/c,,,FALSE\n{S}/b,,,true',
         json.dumps(ROWS, indent=2),
-        json.dumps({"urls": ROWS}),
+        json.dumps({"count": 3, "urls": ROWS, "next": None}),
+        f"[Export]\nPage\n{TABLE}".replace("lastmod", "post_modified_gmt"),
         "\n\n".join(map(json.dumps, ROWS)),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_lists_as_people_save_them(content):
     assert built(content) == [[f"{S}/%C3%A9", "2020-01-31", "0.8"], [f"{S}/b"]]
 
 
-@pytest.mark.parametrize("start", ["", "URL\n", "# all pages\n\n", "My pages\n\nurl\n"])
+@pytest.mark.parametrize("start", ["", "URL\n", "# all pages\n\n", "My pages\n\nurl\n", "My pages\n\n"])
 def test_a_plain_list_keeps_its_commas(start):
     assert built(f'{start}{S}/a,b;c\n  \n"{S}/d"\n') == [[f"{S}/a,b;c"], [f"{S}/d"]]
+
+
+def test_json_lines_of_strings_are_unescaped():
+    assert built(json.dumps(f"{S}/é") + "\n") == [[f"{S}/%C3%A9"]]
+
+
+def test_images_in_one_cell_or_several():
+    built(f'url,image1,image2\n{S}/,"{S}/a,1.png, {S}/b c.png",{S}/d.png')
+    assert [image[0].text for image in urls_in()[f"{S}/"][1:]] == [f"{S}/a,1.png", f"{S}/b%20c.png", f"{S}/d.png"]
 
 
 def test_a_long_json_array_is_streamed_with_true_line_numbers():
@@ -72,8 +82,17 @@ def test_a_long_json_array_is_streamed_with_true_line_numbers():
         (TABLE + f'"{S}/c,,\n{S}/d,,\n', "ine 4.* several lines"),
         (f"{S}/a\nexample.com/b\n", "line 2.*absolute"),
         (f"{S}/a,2020-01-31\n", "ine 1.* several columns"),
-        (f'["{S}/a",\n oops]', "line 2.*JSON"),
+        (f'["{S}/a",\n "b" oops]', "line 2"),
+        (f'{{"url": "{S}/a"}}\n{{"url": "{S}/b"\n{{"url": "{S}/c"}}', "line 2.*JSON"),
         (f'{{"url": "{S}/a"}}\n{{"url": "{S}/a", "listed": "maybe"}}', "line 2.*listed"),
+        *[
+            (f"{S}/a{rest}\n", "line 1.* several columns")
+            for rest in (",Home page", " # home", "?x=1;31.01.2020", ",daily")
+        ],
+        ("".join(f"{S}/{n},200\n" for n in range(3)), "line 1.* several columns"),
+        (f"url,lastmod\n{S}/a;2020-01-31\n", "line 2.* not separated"),
+        ("url\n/a\n", "line 2.*absolute"),
+        (f"{S}/é\n".encode() + f"{S}/é".encode("cp1252"), "mix of encodings"),
         (b"PK\x03\x04", "workbook"),
         ("", "no entries"),
     ],
@@ -118,6 +137,14 @@ def problems_in(content):
     ("content", "place", "cause"),
     [
         (urlset(A, "<loc>a&b</loc>"), "3: error", "malformed"),
+        (urlset(A, "<loc>&nbsp;</loc>"), "3: error", "nbsp"),
+        ("Notice: oops\n" + urlset(A), "1: error", "malformed"),
+        (urlset(A).replace("UTF-8", "ISO-8859-1"), "1: error", "UTF-8"),
+        (urlset(A + '<lastmod xmlns="">2020-01-01</lastmod>'), "2: error", "namespace"),
+        (urlset(A + "oops"), "2: error", "stray text"),
+        (urlset(A + f"<image:loc>{S}/i</image:loc>"), "2: error", "does not belong"),
+        (urlset("\n<loc>https:///example.com/</loc>"), "3: error", "malformed"),
+        (urlset("<priority>1</priority>" + A), "2: warning", "order"),
         (urlset(A)[:-4], "3: error", "malformed"),
         ("\n" + urlset(A), "1: error", "white space"),
         (urlset(A).replace("http://www.sitemaps", "https://www.sitemaps"), "1: error", "namespace"),
@@ -142,7 +169,7 @@ def problems_in(content):
         (index("absent.xml"), "3: error", "cannot read the part"),
         (index("s.xml"), "3: error", "do not nest"),
     ],
-    ids=range(24),
+    ids=range(32),
 )
 def test_check_names_file_line_and_cause(content, place, cause):
     (problem,) = problems_in(content)
@@ -168,6 +195,13 @@ def test_the_reader_expands_no_entity_and_has_a_cap(monkeypatch):
     monkeypatch.setattr(reader, "MAX_READ_BYTES", 1 << 20)
     with pytest.raises(reader.SitemapError, match="more than 1 MB"):
         list(reader.Document(io.BytesIO(gzip.compress(b"\n" * 5_000_000))))
+
+
+def test_a_remote_index_cannot_name_a_local_file(serve):
+    Path("local.xml").write_text(urlset(A))
+    site = serve(hub({"/index": plain(xml.index_document([("local.xml", None)]))}))
+    with pytest.raises(ValueError, match=f"{site.url}local.xml: HTTP 404"):
+        listed(site, from_sitemap=site.url + "index")
 
 
 def test_check_follows_an_index_by_url(serve):

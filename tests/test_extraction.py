@@ -162,7 +162,18 @@ def test_dates(text, expected):
 
 
 @pytest.mark.parametrize(
-    "text", ["01/02/2020", "20/01/31", "2020-02-30", "2020", "43861", "soon", "1 May 2020 9:00 XYZ"]
+    "text",
+    [
+        "01/02/2020",
+        "20/01/31",
+        "20.01.31",
+        "2020-01-31 10.30",
+        "2020-02-30",
+        "2020",
+        "43861",
+        "soon",
+        "1 May 2020 9:00 XYZ",
+    ],
 )
 def test_doubtful_dates_are_refused(text):
     with pytest.raises(ValueError, match="YYYY-MM-DD"):

@@ -157,14 +157,18 @@ def test_the_guard_holds_until_the_site_is_mended_or_forced(serve):
     for _night in range(2):
         with pytest.raises(crawler.PublishRefused, match=r"21 of the 60 URLs.*21 noindex"):
             listed(site)
+    cli("finalize", "-o", "preview.xml")
+    assert cli("changes").stdout == ""
     assert Path("sitemap.xml").read_bytes() == before
     assert len(listed(site, max_shrink=40)) == 39
 
 
 def test_the_guard_reads_another_tools_index_and_sets_filters_aside(serve):
     site = serve(web(5))
-    urls = "".join(f"<url><loc>\n {site.url}old/{n} </loc></url>" for n in range(30))
-    Path("posts.xml").write_text(f"\ufeff\n\n<?xml version='1.0'?><urlset>{urls}</urlset>")
+    urls = "".join(f"<url><loc>\n {site.url}old/{n}?a&b </loc></url>" for n in range(30))
+    Path("posts.xml").write_text(
+        f"\ufeff\n\nNotice: oops <?xml version='1.0'?><!DOCTYPE urlset><urlset>{urls}</urlset>"
+    )
     Path("sitemap.xml").write_text(f"<sitemapindex><sitemap><loc>{site.url}posts.xml</loc></sitemap></sitemapindex>")
     with pytest.raises(crawler.PublishRefused, match="30 never met"):
         listed(site)

@@ -89,9 +89,11 @@ def finalize(given: Mapping[str, Any], run: Run) -> Outcome:
     with stored_crawl(run.db, write=True) as (db, crawl, stored):
         options = with_given(stored, given)
         _check_output(options, run)
-        filters = ("include", "exclude", "documents", "public_url")
-        one_off = output_path(options) != output_path(stored) and any(given.get(name) for name in filters)
-        return _publish(db, crawl, options, run, official=not one_off)
+        # Any other output is a preview or an extract, and must not pass for what the site serves.
+        target, usual = (
+            str(path and path.resolve()).removesuffix(".gz") for path in map(output_path, (options, stored))
+        )
+        return _publish(db, crawl, options, run, official=target == usual)
 
 
 def _advance(

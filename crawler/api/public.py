@@ -15,7 +15,7 @@ from crawler.api.state import Status
 from crawler.events import Observer
 from crawler.options import MAX_URLS, Options, parse_duration, with_given
 from crawler.sitemaps import xml
-from crawler.sitemaps.entry import EntryLike
+from crawler.sitemaps.entry import Entry, EntryLike
 from crawler.sitemaps.merge import merged
 
 StrPath = str | os.PathLike[str]
@@ -121,6 +121,6 @@ def write_sitemap(
 
 
 def _numbered(entries: Iterable[EntryLike]) -> Iterator[tuple[str, EntryLike]]:
-    if isinstance(entries, str | Mapping):
+    if isinstance(entries, str | Mapping | Entry):
         raise ValueError("entries must be a list or another iterable of entries, not a single one")
     return ((f"entry {index + 1} (index {index})", entry) for index, entry in enumerate(entries))

@@ -60,12 +60,12 @@ def seed_paths(source: str, scope: Scope, courier: Courier, observer: Observer) 
     shown = without_credentials(source)
 
     def refuse(name: str, error: SitemapError) -> None:
-        raise UsageError(f"Cannot read --from-sitemap {without_credentials(name)}: {error}.") from None
+        raise UsageError(f"Cannot read --from-sitemap {without_credentials(name)}: {error.with_line()}.") from None
 
     found = skipped = 0
     try:
         for item in read_items(source, opener(courier, scope.site), refuse):
-            url = resolve(item.loc)
+            url = resolve(item.loc, scope.site if item.loc.startswith("/") else None)
             if path := url and scope.path_of(url):
                 found += 1
                 yield path

@@ -91,7 +91,7 @@ def export(
 ) -> None:
     """Write a row for every known URL, with the reason for each one left out."""
     db = state_path(given)
-    as_lines = form == Format.JSONL or (form is None and output.lower().endswith((".jsonl", ".ndjson")))
+    as_lines = form == Format.JSONL or (form is None and output.lower().endswith((".jsonl", ".ndjson", ".json")))
     with stored_crawl(db) as stored, _text_output(output, db) as file:
         (write_jsonl if as_lines else write_csv)(export_rows(*stored), file)
 
@@ -149,6 +149,8 @@ def submit(
 @contextmanager
 def _text_output(name: str, db: Path) -> Iterator[IO[str]]:
     if name != "-":
+        if name.endswith(("/", ".gz")):
+            raise UsageError(f"Cannot write {name}: name an uncompressed file, or pipe the output to gzip.")
         if Path(name).resolve() == db.resolve():
             raise UsageError(f"--output names the state file, {db}. Choose another.")
         with replacing(Path(name)) as binary:

@@ -27,7 +27,7 @@ def check_failures(db: Database, crawl: Crawl) -> None:
     if count * 100 > MAX_FAILING_PERCENT * fetched:
         raise PublishRefused(
             f"Not published: {count:,} of {max(fetched, count):,} pages failed temporarily ({tally(failing)}). "
-            "`crawler resume` tries them again; `crawler finalize --force` publishes without them."
+            "Resume the crawl to try them again, or publish without them with --force."
         )
 
 
@@ -37,17 +37,18 @@ def check_shrink(
     """Compares with the sitemap now at `path`, whoever wrote it."""
 
     def unreadable(name: object, error: SitemapError) -> None:
-        observer.warn(f"Cannot compare with all of the old sitemap: {name}: {error}.")
+        observer.warn(f"Cannot compare with all of the old sitemap: {name}: {error.with_line()}.")
 
     root = options.scope(crawl.site).published_root
-    total, listed = 0, verdicts.listed
+    total, junk, listed = 0, 0, verdicts.listed
     lost: Counter[str] = Counter()
     try:
         for item in read_items(str(path), open_file, unreadable):
             url = item.loc
             url_id = queries.id_of(db, url[len(root) :]) if url.startswith(root) else None
             if not url_id:
-                if not (url := resolve(url) or ""):
+                if not (url := resolve(url, root if url.startswith("/") else None) or ""):
+                    junk += 1
                     continue
                 url_id = queries.id_of(db, url[len(root) :]) if url.startswith(root) else None
             ours = url.startswith(root + "/")
@@ -60,8 +61,10 @@ def check_shrink(
                 observer.finalizing("Comparing", total, max(total, listed))
     except SitemapError as error:
         unreadable(path, error)
+    if junk and not total:
+        unreadable(path, SitemapError("it holds no URL"))
     if lost.total() > TOLERATED and lost.total() * 100 > options.max_shrink * total:
         raise PublishRefused(
             f"Not published: {lost.total():,} of the {total:,} URLs in {path} would vanish ({tally(dict(lost))}). "
-            "`crawler why URL` explains any of them; if this is right, publish with `crawler finalize --force`."
+            "`crawler why URL` explains any of them. If this is right, publish with --force."
         )

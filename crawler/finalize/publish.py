@@ -59,16 +59,17 @@ def publish(
             f"Cannot write {where}: {error.strerror}. The crawl is saved; "
             "`crawler finalize` writes the sitemap from it."
         ) from error
-    changes = None
-    with transaction(db):
-        if official:
-            if crawl.published_root != root:
-                listings.clear_listings(db)
-            listings.record_publication(db, crawl.first_run, verdicts.is_listed)
-            changes = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
-            crawl = replace(crawl, published_root=root)
-        save_crawl(db, replace(crawl, published_at=spell_time(time.time())))
+    changes = _remember(db, crawl, root, verdicts) if official else None
     return Publication(written, verdicts.left_out(), changes)
+
+
+def _remember(db: Database, crawl: Crawl, root: str, verdicts: Verdicts) -> dict[str, int] | None:
+    with transaction(db):
+        if crawl.published_root != root:
+            listings.clear_listings(db)
+        listings.record_publication(db, crawl.first_run, verdicts.is_listed)
+        save_crawl(db, replace(crawl, published_root=root, published_at=spell_time(time.time())))
+    return listings.count_changes(db, crawl.first_run) if crawl.published_root else None
 
 
 def _entries(

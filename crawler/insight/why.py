@@ -1,6 +1,7 @@
 """Why one URL is listed or not."""
 
 import math
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -77,7 +78,8 @@ def _meant(typed: str, scope: Scope) -> str:
     text = typed.strip()
     if "://" not in text.partition("?")[0] and not text.startswith("/"):
         with_scheme = resolve(f"http://{text}")
-        text = with_scheme if with_scheme and scope.path_of(with_scheme) else f"/{text}"
+        names_a_host = with_scheme and (scope.path_of(with_scheme) or re.match(r"[\w-]+(\.[\w-]+)*\.[a-z]{2,}/", text))
+        text = with_scheme if with_scheme and names_a_host else f"/{text}"
     url = resolve(text, scope.site)
     if url is None:
         raise UsageError(f"{without_credentials(typed)!r} is neither an http(s) URL nor a path.")

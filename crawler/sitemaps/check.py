@@ -12,15 +12,16 @@ from crawler.dates import spell_date, to_seconds
 from crawler.options import MAX_URLS
 from crawler.sitemaps import fields, xml
 from crawler.sitemaps.reader import Document, Element, Item, Opener, SitemapError, part_source, texts_in
+from crawler.sitemaps.structure import faults_in
 from crawler.web.urls import origin_of
 from storage.spool import UrlSpool, url_spool
 
 ERROR, WARNING = "error", "warning"
 
-_W3C_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d))?", re.ASCII)
+_W3C_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-](0\d|1[0-4]):[0-5]\d))?", re.ASCII)
 _DECIMAL = re.compile(r"\+?(\d+\.?\d*|\.\d+)", re.ASCII)
-_ILLEGAL_IN_URL = re.compile(r'[\0- "<>\\^`{|}\x7f\ufffd]|%(?![0-9A-Fa-f]{2})')
-_ORDER = {"url": ("loc", "lastmod", "changefreq", "priority"), "sitemap": ("loc", "lastmod")}
+_ILLEGAL_IN_URL = re.compile(r'[\0- "<>\\^`{|}\x7f]|%(?![0-9A-Fa-f]{2})')
+_WELL_FORMED_URL = re.compile(r"https?://[^/?#@]+([/?#].*)?", re.I | re.S)
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,12 @@ def check_sitemap(source: str, open_source: Opener, report: Callable[[Problem], 
         checker = _Checker(spool, report)
         with open_source(source) as file:
             parts = checker.check_file(source, Document(file), is_part=False)
+        opened: dict[str, str] = {}
         for line, loc in parts:
             part = part_source(source, loc)
             try:
+                if opened.setdefault(part, loc) != loc:
+                    raise SitemapError(f"that file stands for {opened[part]} already; check the index by its URL")
                 with open_source(part) as file:
                     checker.check_file(part, Document(file), is_part=True)
             except SitemapError as error:
@@ -125,25 +129,20 @@ class _Checker:
         return url
 
     def _check_children(self, element: Element, url: str | None, document: Document) -> None:
-        own = etree.QName(element)
-        order, reached, images = _ORDER[own.localname], -1, 0
+        self._check_structure(element, document)
+        namespace, images = etree.QName(element).namespace, 0
         links: list[Element] = []
         for child in element.iterchildren(etree.Element):
-            self._line, name, text = document.line_of(child), etree.QName(child), (child.text or "").strip()
-            if name.namespace != own.namespace:
-                reached = len(order)
+            self._line, name = document.line_of(child), etree.QName(child)
+            if name.namespace == namespace:
+                self._check_value(name.localname, child.text or "")
+            elif self._is_known_extension(name):
                 images += name.localname == "image"
-                links += [child] if name.localname == "link" and name.namespace == xml.EXTENSIONS["xhtml"] else []
-                self._check_extension(child, name)
-            elif name.localname not in order:
-                self.note(ERROR, f"<{name.localname}> does not belong in <{own.localname}>")
-            else:
-                if order.index(name.localname) <= reached:
-                    repeated = len(element.findall(name)) > 1
-                    problem = "is repeated" if repeated else f"is out of the order {', '.join(order)}, extensions"
-                    self.note(ERROR if repeated else WARNING, f"<{name.localname}> {problem}")
-                reached = max(reached, order.index(name.localname))
-                self._check_value(name.localname, text)
+                if name.localname == "link":
+                    links.append(child)
+                else:
+                    self._check_structure(child, document)
+                    self._check_media(child, name.localname)
         if images > fields.MAX_IMAGES:
             self.note(ERROR, f"{images:,} images are more than the {fields.MAX_IMAGES:,} allowed for a page")
         if links and url:
@@ -151,8 +150,8 @@ class _Checker:
 
     def _check_value(self, name: str, text: str) -> None:
         if name == "lastmod":
-            self._check_date(name, text)
-        elif name == "priority" and not (_DECIMAL.fullmatch(text) and float(text) <= 1):
+            self._check_date(name, text.strip())
+        elif name == "priority" and not (_DECIMAL.fullmatch(text.strip()) and float(text) <= 1):
             self.note(ERROR, f"priority is {text[:50]!r}, not a number from 0.0 to 1.0")
         elif name == "changefreq" and text not in fields.CHANGEFREQS:
             self.note(ERROR, f"changefreq is {text[:50]!r}, not one of {', '.join(fields.CHANGEFREQS)}")
@@ -167,13 +166,19 @@ class _Checker:
         elif name == "lastmod" and to_seconds(spelt) > time.time() + 86_400:
             self.note(WARNING, f"lastmod {text} is in the future")
 
-    def _check_extension(self, element: Element, name: etree.QName) -> None:
-        prefix = "xhtml" if name.localname == "link" else name.localname
-        if prefix not in xml.EXTENSIONS:
-            return
-        if name.namespace != xml.EXTENSIONS[prefix]:
-            self.note(ERROR, f"<{name.localname}> has the namespace {name.namespace}, not {xml.EXTENSIONS[prefix]}")
-            return
+    def _check_structure(self, element: Element, document: Document) -> None:
+        for culprit, is_error, message in faults_in(element):
+            self.note(ERROR if is_error else WARNING, message, document.line_of(culprit))
+
+    def _is_known_extension(self, name: etree.QName) -> bool:
+        namespace = xml.EXTENSIONS.get("xhtml" if name.localname == "link" else name.localname)
+        if namespace and name.namespace != namespace:
+            self.note(ERROR, f"<{name.localname}> has the namespace {name.namespace}, not {namespace}")
+        elif not namespace and name.namespace in xml.EXTENSIONS.values():
+            self.note(ERROR, f"<{name.localname}> does not belong in <url>")
+        return name.namespace == namespace and namespace is not None
+
+    def _check_media(self, element: Element, prefix: str) -> None:
         texts = texts_in(element)
         for key in sorted(texts.keys() & {"publication_date", "expiration_date"}):
             self._check_date(key, texts[key])
@@ -181,6 +186,8 @@ class _Checker:
         if prefix == "image":
             self._check_url(texts.get("loc", ""))
         elif prefix == "video":
+            for key in sorted(texts.keys() & {"thumbnail_loc", "content_loc", "player_loc"}):
+                texts[key] = self._check_url(texts[key]) or "https://example.com/"
             self._passes(fields.check_video, {key: texts[key] for key in texts.keys() & fields.VIDEO_FIELDS})
         elif prefix == "news":
             self._passes(fields.check_news, {key: texts[key] for key in texts.keys() & fields.NEWS_FIELDS})
@@ -192,7 +199,7 @@ class _Checker:
         group: dict[str, str] = {}
         for link in links:
             self._line, written = document.line_of(link), link.get("hreflang")
-            if written is None and link.get("media"):  # a mobile version, not a translation
+            if written is None and (link.get("media") or link.get("rel") != "alternate"):  # a mobile or AMP version
                 continue
             tag = self._passes(fields.check_language, written or "", "hreflang ")
             target = self._check_url(link.get("href", "").strip())
@@ -212,9 +219,13 @@ class _Checker:
             self.note(ERROR, "the URL is missing")
             return None
         url: str | None = self._passes(fields.check_url, text)
-        if url and (illegal := _ILLEGAL_IN_URL.search(text)):
+        if "\ufffd" in text:
+            self.note(ERROR, f"the URL {text} is not UTF-8")
+        elif url and (not _WELL_FORMED_URL.fullmatch(text) or len(text) < fields.MIN_LENGTH):
+            self.note(ERROR, f"the URL is malformed, or holds credentials; write it as {url}")
+        elif url and (illegal := _ILLEGAL_IN_URL.search(text)):
             self.note(ERROR, f"the URL {text} has an unescaped {illegal[0]!r}; write it as {url}")
-        elif url and (not text.isascii() or "#" in text or "[" in text[text.find("/", 8) :]):
+        elif url and (not text.isascii() or "#" in text or re.search(r"[\[\]]", text[text.find("/", 8) :])):
             self.note(WARNING, f"the URL {text} has a fragment or unescaped characters; write it as {url}")
         return url
 
@@ -233,5 +244,5 @@ def _file_errors(document: Document) -> Iterator[str]:
         yield f"it is more than {xml.MAX_BYTES:,} bytes uncompressed"
     if document.late_declaration:
         yield "the XML is malformed: there is white space before the <?xml declaration"
-    if document.utf16:
-        yield "it is UTF-16, and a sitemap must be UTF-8"
+    if document.encoding not in ("utf-8", "utf8", "us-ascii"):
+        yield f"its encoding is {document.encoding}, and a sitemap must be UTF-8"

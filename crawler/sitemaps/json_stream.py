@@ -8,7 +8,11 @@ from typing import IO, Any
 _CHUNK = 1 << 16
 _MAX_VALUE = 16 << 20
 _SPACE = re.compile(r"\s*")
-_WRAPPER = re.compile(r'\{\s*"(?:urls|entries|pages|items|data|rows|results)"\s*:\s*(?=\[)', re.I)
+_SCALAR = r'"[^"]*"\s*:\s*(?:"(?:[^"\\]|\\.)*"|[\w.+-]+)'
+_WRAPPER = re.compile(
+    rf'\{{\s*(?:{_SCALAR}\s*,\s*)*"(?:urls|urlList|entries|pages|items|data|rows|results)"\s*:\s*(?=\[)', re.I
+)
+_WRAPPER_END = re.compile(rf"(?:\s*,\s*{_SCALAR})*")
 
 
 class _Scanner:
@@ -41,7 +45,7 @@ class _Scanner:
             try:
                 value, end = self._decoder.raw_decode(self._buffer, self._at)
             except json.JSONDecodeError as error:
-                line = self.line + self._buffer.count("\n", self._at, error.pos)
+                line = self.line + self._buffer[self._at : error.pos].rstrip().count("\n")
                 if len(self._buffer) - self._at > _MAX_VALUE or not self._read_more():
                     raise self.error(error.msg, line) from None
             except RecursionError:
@@ -73,10 +77,11 @@ def json_values(text: IO[str]) -> Iterator[tuple[int, Any]]:
         wrapped = scanner.take(_WRAPPER)
         if not scanner.skip("["):
             yield scanner.value()
+            scanner.skip(",")
             continue
         while not scanner.skip("]"):
             yield scanner.value()
             if not scanner.skip(",") and scanner.peek() != "]":
                 raise scanner.error("Expecting ',' or ']'")
-        if wrapped and not scanner.skip("}"):
+        if wrapped and not (scanner.peek() and scanner.take(_WRAPPER_END) and scanner.skip("}")):
             raise scanner.error("Expecting '}' after the list")

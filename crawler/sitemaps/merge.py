@@ -28,9 +28,9 @@ def _add(spool: EntrySpool, entry: EntryLike, tag: str | None, inherited_date: s
     """Returns the entry's URL and its own language. `tag` is what another entry calls it."""
     fields = check_entry(entry)
     url, own, alternates = fields.pop("url"), fields.pop("lang", None), fields.pop("alternate", None)
-    spool.add(url, json.dumps(fields) if fields else "{}", inherited_date)
+    spool.add(url, json.dumps(fields | {"lang": own} if own else fields), inherited_date)
     if alternates:
-        if not (language := own or tag):
+        if not (language := own or tag or spool.field(url, "lang")):
             raise ValueError("an entry with alternate needs its own lang")
         members = [(language, url)]
         for other_tag, alternate in alternates:
@@ -42,5 +42,5 @@ def _add(spool: EntrySpool, entry: EntryLike, tag: str | None, inherited_date: s
 
 def _entries(spool: EntrySpool) -> Iterator[Entry]:
     for url, stored, inherited_date, group in spool:
-        fields = {"modified": inherited_date} | json.loads(stored)
+        fields = {"modified": inherited_date} | json.loads(stored) | {"lang": None}
         yield Entry(url, alternate=group if len(set(group.values())) > 1 else None, **fields)

@@ -3,6 +3,8 @@
 import codecs
 import gzip
 import io
+import itertools
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -15,12 +17,16 @@ from lxml import etree
 
 from crawler.sitemaps.entry import Entry
 from crawler.sitemaps.xml import EXTENSIONS
+from crawler.web.urls import resolve
 
 MAX_READ_BYTES = 512 << 20
 
 Element = etree._Element
 Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
 
+_ROOT = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex)[\s>]")
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
+_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?\]\]>)|&(?!(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)", re.S)
 _CHUNK = 1 << 16
 _MAX_ENTRY_BYTES = 16 << 20
 
@@ -31,6 +37,9 @@ class SitemapError(Exception):
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.line = line
+
+    def with_line(self) -> str:
+        return f"line {self.line}: {self}" if self.line else str(self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,24 +55,36 @@ class Item:
 class Document:
     """One file. The attributes fill in as it is read."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    def __init__(self, file: IO[bytes], *, tolerant: bool = False) -> None:
+        """A `tolerant` reading passes over whatever precedes the root element, and takes a bare & as text."""
+        self._file, self._tolerant = file, tolerant
         self.size = 0  # decompressed
         self.root: str | None = None  # the root element's tag, with its namespace
-        self.utf16 = False
-        self.blank_lines = 0  # before the content
+        self.encoding = "utf-8"
+        self.skipped_lines = 0  # before the content
         self.late_declaration = False
 
     def __iter__(self) -> Iterator[Item]:
         try:
             chunks = self._chunks()
             for chunk in chunks:
-                start = chunk.lstrip()
-                self.blank_lines += chunk.count(b"\n", 0, len(chunk) - len(start))
-                if start:
-                    self.late_declaration = start.startswith(b"<?xml ") and (start != chunk or self.blank_lines > 0)
-                    yield from (self._xml if start.startswith(b"<") else self._text)(start, chunks)
-                    return
+                start, root = chunk.lstrip(), _ROOT.search(chunk)
+                if declared := _DECLARED_ENCODING.match(start):
+                    self.encoding = declared[1].decode().lower() if self.encoding == "utf-8" else self.encoding
+                if root and self._tolerant:
+                    start = chunk[root.start() :]
+                self.skipped_lines += chunk.count(b"\n", 0, len(chunk) - len(start))
+                if not start:
+                    continue
+                self.late_declaration = start.startswith(b"<?xml ") and (start != chunk or self.skipped_lines > 0)
+                if not root and not start.startswith(b"<"):
+                    yield from self._text(start, chunks)
+                elif self._tolerant:
+                    chunks = _with_ampersands_escaped(itertools.chain([start], chunks))
+                    yield from self._xml(next(chunks), chunks)
+                else:
+                    yield from self._xml(start, chunks)
+                return
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise SitemapError(f"the gzip data is damaged or cut off ({error})") from None
         except OSError as error:
@@ -75,23 +96,18 @@ class Document:
             if file.peek(2).startswith(b"\x1f\x8b"):
                 file = gzip.GzipFile(fileobj=file)
         chunk = file.read(_CHUNK)
-        self.utf16 = chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        decoder = codecs.getincrementaldecoder("utf-16")("replace")
+        boms = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16", b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
+        self.encoding = boms.get(chunk[:2], "utf-8")
+        decoder = codecs.getincrementaldecoder(self.encoding)("replace") if chunk[:2] in boms else None
         while chunk:
-            first, self.size = not self.size, self.size + len(chunk)
+            self.size += len(chunk)
             if self.size > MAX_READ_BYTES:
                 raise SitemapError(f"it is more than {MAX_READ_BYTES >> 20} MB uncompressed")
-            yield (
-                decoder.decode(chunk).encode()
-                if self.utf16
-                else chunk.removeprefix(codecs.BOM_UTF8)
-                if first
-                else chunk
-            )
+            yield decoder.decode(chunk).encode() if decoder else chunk.removeprefix(codecs.BOM_UTF8)
             chunk = file.read(_CHUNK)
 
     def _text(self, rest: bytes, chunks: Iterator[bytes]) -> Iterator[Item]:
-        number, more = self.blank_lines, True
+        number, more = self.skipped_lines, True
         while more:
             chunk = next(chunks, None)
             more, lines = chunk is not None, (rest + (chunk or b"")).splitlines(keepends=True)
@@ -107,7 +123,7 @@ class Document:
         parser = etree.XMLPullParser(
             ("start",),
             tag=("{*}urlset", "{*}sitemapindex"),
-            encoding="utf-8" if self.utf16 else None,
+            encoding="iso-8859-1" if self.encoding.startswith(("iso-8859", "windows", "latin")) else "utf-8",
             resolve_entities=False,
             no_network=True,
             remove_comments=True,
@@ -139,7 +155,7 @@ class Document:
                 chunk = next(chunks, b"")
         except etree.XMLSyntaxError as error:
             message = error.msg.partition(", line ")[0].strip()
-            raise SitemapError(f"the XML is malformed: {message}", (error.lineno or 1) + self.blank_lines) from None
+            raise SitemapError(f"the XML is malformed: {message}", (error.lineno or 1) + self.skipped_lines) from None
 
     def _open(self, root: Element) -> Element:
         if root.getparent() is not None or root.getroottree().docinfo.doctype:
@@ -150,11 +166,12 @@ class Document:
     def _item(self, element: Element) -> Item:
         tag = str(element.tag)
         loc_tag = tag[: tag.find("}") + 1] + "loc"
-        loc = next((child.text for child in element if child.tag == loc_tag), None) or ""
-        return Item(loc.strip(), self.line_of(element), (self.root or "").endswith("sitemapindex"), element)
+        loc = next((child for child in element if child.tag == loc_tag), None)
+        text, line = ("", self.line_of(element)) if loc is None else (loc.text or "", self.line_of(loc))
+        return Item(text.strip(), line, (self.root or "").endswith("sitemapindex"), element)
 
     def line_of(self, element: Element) -> int:
-        return (element.sourceline or 1) + self.blank_lines
+        return (element.sourceline or 1) + self.skipped_lines
 
 
 def _feed(parser: "etree.XMLPullParser[Any]", chunk: bytes) -> etree.XMLSyntaxError | None:
@@ -163,7 +180,20 @@ def _feed(parser: "etree.XMLPullParser[Any]", chunk: bytes) -> etree.XMLSyntaxEr
         parser.feed(chunk) if chunk else parser.close()
     except etree.XMLSyntaxError as error:
         return error
+    # With entities left unresolved, an undefined one is only logged, and the parser then starts over.
+    for entry in parser.feed_error_log:
+        if entry.level == etree.ErrorLevels.FATAL:
+            return etree.XMLSyntaxError(entry.message, entry.type, entry.line, entry.column)
     return None
+
+
+def _with_ampersands_escaped(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in itertools.chain(chunks, [b""]):
+        data = rest + chunk
+        cut = data.rfind(b"</") if chunk and data.rfind(b"</") > 0 else len(data)  # never inside a reference
+        data, rest = data[:cut], data[cut:]
+        yield _BARE_AMPERSAND.sub(lambda found: found[1] or b"&amp;", data) if b"&" in data else data
 
 
 def open_file(path: str | Path) -> IO[bytes]:
@@ -175,7 +205,7 @@ def open_file(path: str | Path) -> IO[bytes]:
 
 def read_file(path: Path) -> Iterator[Item]:
     with open_file(path) as file:
-        yield from Document(file)
+        yield from Document(file, tolerant=True)
 
 
 def part_name(loc: str) -> str:
@@ -186,7 +216,7 @@ def part_name(loc: str) -> str:
 def part_source(index: str, loc: str) -> str:
     """Where to read a part: at its URL if the index came from one, else beside or below the index."""
     if "://" in index:
-        return loc
+        return resolve(loc, index) or index
     folder, names = Path(index).parent, [name for name in unquote(loc.partition("?")[0]).split("/")[3:] if name != ".."]
     below = (folder.joinpath(*names[start:]) for start in range(len(names)) if "\0" not in loc and len(loc) < 255)
     return str(next((path for path in below if path.is_file()), folder / part_name(loc)))
@@ -196,7 +226,7 @@ def read_items(source: str, open_source: Opener, skip: Callable[[str, SitemapErr
     """Every URL entry of a sitemap, or of an index's parts. `skip` hears of each part that cannot be read."""
     parts: dict[str, None] = {}
     with open_source(source) as file:
-        for item in Document(file):
+        for item in Document(file, tolerant=True):
             if not item.is_part:
                 yield item
             elif item.loc:
@@ -204,7 +234,7 @@ def read_items(source: str, open_source: Opener, skip: Callable[[str, SitemapErr
     for part in parts:
         try:
             with open_source(part) as file:
-                for item in Document(file):
+                for item in Document(file, tolerant=True):
                     if item.is_part:
                         raise SitemapError("it is an index inside an index", item.line)
                     yield item
@@ -239,6 +269,6 @@ def texts_in(element: Element) -> dict[str, Any]:
         name, text = etree.QName(child).localname, (child.text or "").strip()
         if name == "tag":
             texts.setdefault("tags", []).append(text)
-        elif not len(child):
+        elif not len(child) and name != "tags":
             texts[name] = text
     return texts
