@@ -157,8 +157,8 @@ class Frontier:
                 distances[url.id] = url.distance
                 continue
             distances[url.id] = distance
-            if met and url.state in VISITED:
-                lowered.append(url.id)
+            if met and (url.state in VISITED or url.state == QUEUED):  # a queued one may be in flight
+                lowered += [url.id] * (url.state != QUEUED)
                 moves.append((url, distance, parent, url.state))
             else:
                 moves.append((url, distance, parent, self._admit(url.path, depth)))

@@ -47,6 +47,16 @@ def test_http_that_redirects_to_https_makes_that_the_site(secure):
     assert set(urls_in(origin=secure.https)) == {"/", "/1", "/4"}
 
 
+def test_a_site_that_was_https_never_falls_back_to_http(secure):
+    typed = secure.https.removeprefix("https://")
+    crawler.crawl(typed, ca_bundle="ca.pem")
+    secure.tls = None
+    secure.log.clear()
+    with pytest.raises(crawler.CrawlFailed):
+        crawler.crawl(typed, ca_bundle="ca.pem", auth="ann:pw", retries=0, timeout=2)
+    assert secure.log == []
+
+
 def test_a_url_without_a_scheme_falls_back_to_http(serve):
     site = serve(web(3))
     assert crawler.crawl(site.origin.removeprefix("http://")).site == site.origin

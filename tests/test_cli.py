@@ -33,6 +33,7 @@ from crawler.events import Progress
         (["--ca-bundle", "absent.pem"], "absent.pem"),
         (["--public-url", "example.com"], "https://"),
         (["--dept", "3"], "--depth"),
+        (["http://ann:s3cret#@127.0.0.1/"], "--auth"),
         (["ftp://ann:s3cret@127.0.0.1/"], "not an http(s) URL"),
     ],
 )

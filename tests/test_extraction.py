@@ -35,6 +35,7 @@ def facts_of(body, content_type="text/html", robots=(), links=()):
         ("<frameset><frame src=/f></frameset>", ["/f"]),
         ("<template><a href=/no></a></template><textarea><a href=/no></textarea><a href=/a>", ["/a"]),
         ("<p><template shadowrootmode=open><a href=/a></a></template>", ["/a"]),
+        ("<body><template><template></template><div><a href=/no></a></template><a href=/a>", ["/a"]),
         ("<html><body></body></html><a href=/late>", ["/late"]),
         ("<a href='/a?x=1&copy=2'>", ["/a?x=1&copy=2"]),
         pytest.param("<font><b>" * 2000 + "<a href=/deep>", ["/deep"], id="deep"),
@@ -83,6 +84,7 @@ def test_any_bytes_can_be_read(body, content_type, header):
         ("NONE", {"noindex", "nofollow"}),
         ("noindex nofollow", {"noindex", "nofollow"}),
         ("max-image-preview: none, nofollow", {"nofollow"}),
+        ("max-image-preview:large noindex", {"noindex"}),
         ("otherbot: noindex, nofollow", set()),
         ("otherbot: nofollow, googlebot: noindex", {"noindex"}),
         ("unavailable_after: Friday, 25 Jun 2100 15:00:00 PST, noindex", {"noindex"}),
@@ -120,7 +122,7 @@ def test_link_headers():
         ("5 ; URL = '/a b'x", "/a b"),
         ("0.5,/a", "/a"),
         ("6;url=/a", None),
-        ("3", None),
+        (" 300", None),
         ("soon", None),
     ],
 )
@@ -139,6 +141,13 @@ def test_the_fingerprint_follows_the_main_text_alone():
         return facts_of(f"<title>{noise}</title>{chrome}<p id={noise}>{text}</p><footer>{noise}</footer>").fingerprint
 
     assert fingerprint("some words", 1) == fingerprint("some\n  words", 2) != fingerprint("other words", 1)
+
+
+@pytest.mark.parametrize(
+    "start", ["<header><div></header><p>", "<title>t</title><article>", "<main hidden>menu</main><main>"]
+)
+def test_the_fingerprint_finds_the_text_in_untidy_markup(start):
+    assert facts_of(start + "old").fingerprint != facts_of(start + "new").fingerprint
 
 
 @pytest.mark.parametrize(

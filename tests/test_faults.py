@@ -37,6 +37,24 @@ def test_temporary_faults_are_retried(serve, fault):
     assert len(site.asked("/dead")) == 3
 
 
+def test_early_hints_and_untidy_headers_are_read_past(serve):
+    hints = b"HTTP/1.1 103 Early Hints\r\nLink: </s.css>; rel=preload\r\n\r\n"
+    untidy = b"P3P CP=x\r\nX-Frame-Options : DENY\r\n" + b"Set-Cookie: a=b\r\n" * 150 + b"X-Robots-Tag:\r\n noindex\r\n"
+    answers = {"/hints": Answer(wire=[hints, HEAD + b"\r\n<p>"]), "/untidy": Answer(wire=[HEAD + untidy + b"\r\n<p>"])}
+    site = serve(hub(answers))
+    assert listed(site, retries=0) == {"/", "/hints"}
+    assert left_out(site) == {"/untidy": "noindex"}
+
+
+def test_a_cached_start_page_does_not_hide_an_outage(serve, monkeypatch):
+    monkeypatch.setattr(outage, "PATIENCE", 0.3)
+    paths = [f"/{n}" for n in range(60)]
+    site = serve({"/": html(*paths)}, fallback=lambda _: Answer(status=403) if len(site.log) > 20 else html())
+    with pytest.raises(crawler.CrawlPaused):
+        listed(site, workers=1)
+    assert list(left_out(site).values()).count("queued") >= 38
+
+
 def test_lasting_errors_are_not_retried(serve):
     site = serve(hub({f"/{status}": Answer(status=status) for status in (304, 400, 403, 404, 410)}))
     assert crawler.crawl(site.url).failed == 5

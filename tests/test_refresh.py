@@ -74,7 +74,7 @@ def test_lastmod_moves_only_with_the_content(serve):
     listed(site)
     site.answers |= {"/redeployed": version("a", "Feb"), "/edited": version("b", "Feb"), "/silent": version("b", "Jan")}
     site.answers |= {"/declared": version("a", "Jan", "2022-05-05"), "/blip": Answer(status=404)}
-    listed(site)
+    listed(site, strip_param="ref")
     changes = json.loads(cli("changes", "--json").stdout)
     changed = [site.url + name for name in ("declared", "edited", "silent")]
     assert changes == {"added": [], "changed": changed, "removed": [site.url + "blip"]}
@@ -134,6 +134,20 @@ def test_recheck_after_asks_for_the_front_the_new_and_the_stale(serve, days_late
     days_later(5)
     listed(site, recheck_after="7d")
     assert set(site.paths()) == set(web(40))
+
+
+def test_recheck_after_follows_a_front_link_through_its_redirect(serve):
+    site = serve({"/": html("/blog"), "/blog": moved("/blog/"), **pages("/blog/", "/post")})
+    listed(site)
+    site.answers["/blog/"] = html("/post")
+    assert "/post" in listed(site, recheck_after="7d")
+
+
+def test_a_page_that_no_longer_mirrors_its_parent_is_followed(serve):
+    site = serve({"/": html("/v/", "/v/next/"), "/v/": html("a"), "/v/next/": html("a")}, fallback=html(), etags=True)
+    assert "/v/next/a" not in listed(site, workers=1)
+    site.answers["/v/"] = html("a", text="edited")
+    assert "/v/next/a" in listed(site, workers=1)
 
 
 def test_urls_long_gone_are_forgotten(serve, days_later):

@@ -112,8 +112,10 @@ def _advance(
     try:
         with _courier(options, run, cluster_is_optional) as courier:
             if begins or stored.typed != wanted.typed or (options.no_parent and not stored.options["no_parent"]):
+                # One dropped connection must not take a site that has been https, and its credentials, down to http.
+                is_secure = stored.starts and stored.site.startswith("https:") and not run.fresh
                 landing = find_site(
-                    crawl.typed,
+                    list(map(start_url, crawl.typed)) if is_secure else crawl.typed,
                     options,
                     courier,
                     lambda url: None if run.fresh else _stored_page(db, stored, options, url),

@@ -2,14 +2,15 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from crawler.engine.courier import Courier
 from crawler.engine.outage import Lookout, may_be_an_outage
 from crawler.reasons import DOCUMENT, FAILURES, NOT_MODIFIED, PAGE, Reason
 from crawler.web.extract import Reading
 from crawler.web.http import MAX_REDIRECTS
-from crawler.web.robots import Robots
 from crawler.web.visit import Job, Visit
 from storage.records import Page
 
@@ -20,9 +21,11 @@ _MAX_OUTAGES = 3  # a URL that brings the site down every time must not do so fo
 
 
 class Fetcher:
-    def __init__(self, courier: Courier, reading: Reading, robots: Robots, known_good: str | None = None) -> None:
+    def __init__(
+        self, courier: Courier, reading: Reading, may_fetch: Callable[[str], bool], known_good: str | None = None
+    ) -> None:
         """Without a `known_good` URL to compare with, failures are taken as they come."""
-        self._courier, self._reading, self._robots = courier, reading, robots
+        self._courier, self._reading, self._may_fetch = courier, reading, may_fetch
         self._lookout = Lookout(self._probe, courier.pacer, known_good) if known_good else None
 
     def fetch(self, path: str, previous: Page | None) -> Visit:
@@ -50,12 +53,12 @@ class Fetcher:
             return courier.patiently(lambda: courier.send(job))
         for _ in range(_MAX_OUTAGES):
             outages, sent_at = lookout.outages - bool(lookout.down), time.monotonic()
-            result = courier.patiently(lambda: courier.send(job), lookout.before_retry)
+            result = courier.patiently(lambda: courier.send(job), partial(lookout.before_retry, url))
             if result.outcome in (PAGE, NOT_MODIFIED) and not (headers and headers[0][0] == "Cookie"):
                 lookout.worked(url, sent_at)
             if not may_be_an_outage(result):
                 break
-            lookout.await_site()
+            lookout.await_site(url)
             if lookout.outages == outages:
                 if result.status == 503:
                     courier.pacer.ease(0.5)  # it was the page, not the pace
@@ -75,14 +78,14 @@ class Fetcher:
         asked = Counter([url])
         for _ in range(MAX_REDIRECTS):
             path = result.location and scope.path_of(result.location)
-            if not path or not self._robots.allows(path) or asked[scope.site + path] >= 2:
+            if not path or not self._may_fetch(path) or asked[scope.site + path] >= 2:
                 break
             jar |= {cookie.partition("=")[0].strip(): cookie.partition(";")[0].strip() for cookie in result.cookies}
             cookies = "; ".join(pair for pair in (own, *jar.values()) if pair and pair.isprintable())
             asked[scope.site + path] += 1
             result = self._ask_plainly(scope.site + path, (("Cookie", cookies),) if cookies else ())
             if result.temporary or (scope.site + path == url and result.outcome != Reason.REDIRECT):
-                return result
+                return replace(result, cookies=tuple(jar.values()))
         return first
 
 
@@ -91,7 +94,7 @@ def has_worked(page: Page | None) -> bool:
 
 
 def _conditions(page: Page) -> tuple[tuple[str, str], ...]:
-    if page.outcome not in (PAGE, DOCUMENT):
+    if page.outcome not in (PAGE, DOCUMENT) or page.mirrored:  # whether it still mirrors depends on another page
         return ()
     headers = (("If-None-Match", page.etag), ("If-Modified-Since", page.last_modified))
     return tuple((name, value) for name, value in headers if value)

@@ -15,11 +15,14 @@ def dated(page: Page, previous: Page | None, declared: str | None, modified: str
     lastmod, changed = stated, False
     if previous and (previous.fingerprint is not None or previous.lastmod):
         moved = stated is not None and stated != (previous.stated or previous.lastmod)
-        if page.digest is None:  # a document, of which only the date is known
+        if (
+            page.digest is None or page.reading % 2 != previous.reading % 2
+        ):  # a document, of which only the date is known
             changed = moved
-        else:
-            # Under other options, such as --render, other text is no sign of an edit.
-            changed = page.fingerprint != previous.fingerprint and page.reading == previous.reading
+        elif page.fingerprint or previous.fingerprint:
+            changed = page.fingerprint != previous.fingerprint
+        else:  # a page without text
+            changed = moved and page.digest != previous.digest
         if moved and (declared or changed):
             changed = True
         elif changed:

@@ -3,6 +3,7 @@
 import itertools
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 
 from crawler.engine.courier import asks_too_long_a_wait
@@ -12,6 +13,8 @@ from crawler.web.visit import Visit
 
 PATIENCE = 55
 PROBE_INTERVAL = 2
+
+_STREAK = 3
 
 
 def may_be_an_outage(result: Visit) -> bool:
@@ -23,7 +26,9 @@ class Lookout:
 
     def __init__(self, probe: Callable[[str], Visit], pacer: Pacer, known_good: str) -> None:
         self._probe, self._pacer = probe, pacer
-        self._known_good = self._latest_good = known_good
+        self._known_good = known_good
+        self._good_lately: deque[str] = deque(maxlen=2)
+        self._failed_in_a_row: set[str] = set()
         self._worked_at = 0.0
         self._lock = threading.Lock()
         self._pause: CrawlPaused | None = None
@@ -31,15 +36,20 @@ class Lookout:
         self.down: str | None = None
 
     def worked(self, url: str, sent_at: float) -> None:
-        self._latest_good, self._worked_at = url, max(self._worked_at, sent_at)
+        self._worked_at = max(self._worked_at, sent_at)
+        self._failed_in_a_row = set()
+        if url != self._known_good:
+            self._good_lately.append(url)
 
-    def before_retry(self, failed: Visit) -> None:
+    def before_retry(self, url: str, failed: Visit) -> None:
         """Without this, a site that came back during a long last try would leave that page failed."""
-        if failed.status is None:
-            self.await_site()
+        if failed.status is None or failed.millis > 500:
+            self.await_site(url)
 
-    def await_site(self) -> None:
+    def await_site(self, failed_url: str) -> None:
         """Returns once the site has answered since this call. Raises CrawlPaused if it stays down."""
+        if len(self._failed_in_a_row) < _STREAK:
+            self._failed_in_a_row.add(failed_url)
         asked_at = time.monotonic()
         with self._lock:
             if self._pause:
@@ -48,18 +58,23 @@ class Lookout:
             for turn in itertools.count():
                 if self._worked_at > asked_at:
                     break
-                url, sent_at = self._latest_good if turn % 2 else self._known_good, time.monotonic()
-                result = self._probe(url)
+                witnesses, sent_at = self._witnesses(), time.monotonic()
+                result = self._probe(witnesses[turn % len(witnesses)])
                 if not may_be_an_outage(result):
                     self._worked_at = max(self._worked_at, sent_at, asked_at)
                     break
-                if turn == 0 and url != self._latest_good:
+                if turn == 0 and len(witnesses) > 1:
                     continue
                 self._note_outage(result, time.monotonic() - began)
                 self._pacer.sleep(PROBE_INTERVAL)
             if self.down:
                 self.down = None
                 self._pacer.ease(0.05)
+
+    def _witnesses(self) -> list[str]:
+        """The start page is often cached, so it is not believed against a streak of failures."""
+        lately = list(self._good_lately)
+        return lately if lately and len(self._failed_in_a_row) >= _STREAK else [self._known_good, *lately[-1:]]
 
     def _note_outage(self, result: Visit, waited: float) -> None:
         self.outages += not self.down

@@ -81,7 +81,7 @@ class Recorder:
         if visit.temporary or denied:
             return failing(page, previous, self.usable(previous) is not None)
         used_jar = previous is not None and previous.cookie in (DUE, JAR) and self.usable(previous)
-        cookie = JAR if used_jar else SET if visit.cookies else None
+        cookie = JAR if used_jar and (visit.cookies or visit.location) else SET if visit.cookies else None
         canonical = visit.facts.canonical if visit.facts else None
         target = self._reading.scope.place(visit.location) if visit.location else canonical
         if target or cookie or visit.size:
@@ -131,6 +131,8 @@ class Recorder:
         self._frontier.record(url.id, page, FAILED if page.outcome in FAILURES or page.failing_since else state)
         if url.path in self._crawl.starts:
             self._front.update(_followed(page))
+        elif page.target and url.id in self._front:
+            self._front.add(page.target)
         if facet := traps.facet_path(url.path):
             fetched, good = self._frontier.count_facet(facet, listable)
             if fetched >= traps.MAX_FACETS and not good:

@@ -21,11 +21,11 @@ def reading_for(options: Options, site: str) -> Reading:
 
 
 def reading_checksum(options: Options, secrets: list[str]) -> int:
-    """Of the options that, once changed, make every stored page's facts doubtful."""
+    """Of the options that, once changed, make every stored page's facts doubtful. Odd means rendered."""
     headers = [header for header in options.header if not is_secret(header)]
     identity = [options.user_agent, headers, [name for name in secrets if name != "--proxy"]]
     spelling = [sorted(options.strip_param), options.drop_query, options.public_url]
-    return checksum(json.dumps([identity, spelling, options.follow_nofollow, options.render]).encode()) >> 25
+    return checksum(json.dumps([identity, spelling, options.follow_nofollow]).encode()) % 4_000_000 * 2 + options.render
 
 
 def walk_checksum(crawl: Crawl, options: Options) -> int:
@@ -74,6 +74,9 @@ class Admission:
         if depth > (options.depth or traps.MAX_LEVELS):
             return "depth" if options.depth else traps.DEEP
         return traps.FACETS if self.is_barren(path) else QUEUED
+
+    def allows(self, path: str) -> bool:
+        return self.state_of(path, 1) == QUEUED
 
     def is_barren(self, path: str) -> bool:
         return bool(self.barren_facets) and traps.facet_path(path) in self.barren_facets

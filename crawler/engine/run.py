@@ -62,7 +62,9 @@ def finish_crawl(
                 requeue_failures(db, crawl.walk, crawl.run)
             save_crawl(db, crawl)
             admission = Admission(crawl, options, robots, set() if begins else barren_facets(db, MAX_FACETS))
-            fetcher = Fetcher(courier, reading_for(options, crawl.site), robots, _known_good(db, crawl, landing))
+            fetcher = Fetcher(
+                courier, reading_for(options, crawl.site), admission.allows, _known_good(db, crawl, landing)
+            )
             walk = Walk(db, admission, fetcher, observer)
             if begins:
                 walk.frontier.begin(crawl.starts)

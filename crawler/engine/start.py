@@ -13,7 +13,7 @@ from crawler.options import Options
 from crawler.reasons import FAILURES, PAGE, Reason
 from crawler.web.http import MAX_REDIRECTS, FetchError, client_for
 from crawler.web.robots import MAX_BYTES, Robots, product_token, rules_for
-from crawler.web.urls import folder_of, may_lead_to, origin_of, resolve, split, without_credentials
+from crawler.web.urls import folder_of, may_lead_to, origin_of, resolve, split
 from crawler.web.visit import Visit, judge_status, no_answer
 from storage.records import Page
 
@@ -33,8 +33,10 @@ def start_url(typed: str) -> str:
     """The URL that `typed` stands for; https if it names no scheme."""
     text = typed.strip()
     url = resolve(text if _SCHEME.match(text) else f"https://{text}") if not re.match(r"\.|/(?!/)", text) else None
+    if not url and "@" in text:
+        raise UsageError(f"'...@{text.rpartition('@')[2]}' is not an http(s) URL. If it holds a password, use --auth.")
     if not url:
-        raise UsageError(f"{without_credentials(text)!r} is not an http(s) URL. Give one such as https://example.com/.")
+        raise UsageError(f"{text!r} is not an http(s) URL. Give one such as https://example.com/.")
     return url
 
 
@@ -111,7 +113,7 @@ def find_site(
         starts.append(path)
         end = path
         if options.no_parent and not path.endswith("/") and landing.robots.allows(path):
-            result = Fetcher(courier, reading_for(options, landing.site), landing.robots).fetch(path, None)
+            result = Fetcher(courier, reading_for(options, landing.site), landing.robots.allows).fetch(path, None)
             end = (result.location and scope.path_of(result.location)) or path
         roots.append(_root(path, end))
     return replace(landing, starts=list(dict.fromkeys(starts)), roots=roots)
@@ -148,7 +150,7 @@ def _follow(start: str, options: Options, courier: Courier, stored: Callable[[st
                 f"robots.txt forbids {site}{path} ({robots.rule_against(path)}). If the site is yours, "
                 "pass --ignore-robots."
             )
-        result = visits[path] = Fetcher(courier, reading, robots).fetch(path, stored(site + path))
+        result = visits[path] = Fetcher(courier, reading, robots.allows).fetch(path, stored(site + path))
         if result.outcome in (*FAILURES, Reason.TOO_LARGE) or (
             result.outcome == Reason.NOT_HTML and not options.from_sitemap
         ):

@@ -58,6 +58,8 @@ def nothing_listable(db: Database, verdicts: Verdicts) -> str:
                 f"Pages name {origin} as canonical; if this site is published there, add --public-url {origin}"
             )
             break
+    if set(left_out) == {Reason.REDIRECT}:
+        advice.append("The start page redirects in a loop, perhaps only after --drop-query or --strip-param.")
     if Reason.EXCLUDED in left_out:
         advice.insert(0, "Check --include and --exclude.")
     return " ".join(

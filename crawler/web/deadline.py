@@ -14,6 +14,8 @@ from typing import Any
 
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
+from crawler.web.head import TolerantResponse
+
 _current = threading.local()
 
 
@@ -64,6 +66,8 @@ class Watchdog:
 
 
 class WatchedConnection(HTTPConnection):
+    response_class = TolerantResponse
+
     def connect(self) -> None:
         _current.watch.connection = self
         super().connect()

@@ -1,5 +1,6 @@
 """The small languages of headers and meta tags: robots directives, Link, Refresh, Retry-After and dates."""
 
+import html
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -23,7 +24,7 @@ def robots_directives(value: str, token: str) -> set[str]:
     for part in value.lower().replace(";", ",").split(","):
         name, colon, rest = (text.strip() for text in part.partition(":"))
         if colon and (name in _WITH_VALUES or " " in name):
-            part = name
+            part = " ".join([name, *rest.split()[1:]])
         elif colon:
             for_us, part = is_for_us(name, token), rest.partition(":")[0]
         if for_us:
@@ -46,7 +47,7 @@ def header_links(values: Iterable[str]) -> Iterator[tuple[str, list[str], str | 
 
 def refresh_target(content: str) -> str | None:
     """The reference that a refresh goes to, if it does so soon enough to be a redirect."""
-    found = _REFRESH.fullmatch(content)
+    found = _REFRESH.fullmatch(content.strip())
     if not found or int(found[1] or 0) > MAX_REFRESH_SECONDS:
         return None
     target = found[2].strip()
@@ -91,7 +92,7 @@ def _dates_in(node: Any) -> Iterator[str]:
     elif isinstance(node, dict):
         date = node.get("dateModified")
         if isinstance(date := date.get("@value") if isinstance(date, dict) else date, str):
-            yield date
+            yield html.unescape(date)
         for key in ("@graph", "mainEntity", "mainEntityOfPage"):
             yield from _dates_in(node.get(key))
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 
 from lxml import etree
 
@@ -12,9 +12,10 @@ from crawler.web.directives import json_ld_dates
 Element = etree._Element
 
 _TAGS = ("a", "area", "frame", "iframe", "link", "meta", "base", "img", "script", "title")
-_NOT_CONTENT = ("head", "script", "style", "noscript", "template", "nav", "header", "footer", "aside")
+_NOT_TEXT = ("title", "script", "style", "noscript")
+_NOT_CONTENT = (*_NOT_TEXT, "template", "nav", "header", "footer", "aside")
 _ROLES_NOT_CONTENT = {"navigation", "banner", "contentinfo", "complementary"}
-_KEPT_TAGS = "|".join((*_TAGS, *_NOT_CONTENT, "html", "body", "main", "textarea")).encode()
+_KEPT_TAGS = "|".join((*_TAGS, *_NOT_CONTENT, "html", "head", "body", "main", "textarea", "template-end")).encode()
 _OTHER_TAG = re.compile(rb"</?(?!(?:%b)[\s/>])[a-z][^\s/<>]*" % _KEPT_TAGS, re.I)
 _LAZY_SOURCES = ("data-src", "data-lazy-src")
 
@@ -45,7 +46,7 @@ def read_markup(html: bytes) -> Markup:
     roots = _parse(html)
     relations: list[Element] = []
     streams_its_head = False
-    for element in chain.from_iterable(root.iter(*_TAGS) for root in roots):
+    for element in _shown(roots):
         tag = element.tag
         if tag == "a" or tag == "area":
             _add_link(markup, element, element.get("href"))
@@ -70,13 +71,15 @@ def read_markup(html: bytes) -> Markup:
             _add_link(markup, element, element.get("src"))
     _add_relations(markup, relations, streams_its_head)
     markup.dates += [content for name, content in markup.metas if name == "article:modified_time"]
-    markup.fingerprint = _fingerprint(roots, has_roles=b"role=" in html)
+    markup.fingerprint = _fingerprint(roots, html)
     return markup
 
 
 def _parse(html: bytes) -> list[Element]:
     """The root element, then whatever followed </html>."""
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True, collect_ids=False)
+    # libxml2 overlooks </template> after an element left open, so each one gets a marker.
+    html = html.replace(b"</template>", b"<template-end></template-end></template>")
     try:
         root = etree.fromstring(html, parser)
         if any(entry.level == etree.ErrorLevels.FATAL for entry in parser.error_log):
@@ -84,13 +87,23 @@ def _parse(html: bytes) -> list[Element]:
             root = etree.fromstring(_OTHER_TAG.sub(b"<br", html), parser)
     except etree.LxmlError:
         return []
-    if root is None:
-        return []
-    roots = [root, *root.itersiblings(etree.Element)]
-    for template in [element for root in roots for element in root.iter("template")]:
-        if template.get("shadowrootmode") is None:
-            template.clear(keep_tail=True)
-    return roots
+    return [] if root is None else [root, *root.itersiblings(etree.Element)]
+
+
+def _shown(roots: list[Element]) -> Iterator[Element]:
+    """The elements we read, but for those in templates. A shadow root's template is shown."""
+    inert: list[bool] = []
+    for root in roots:
+        if next(root.iter("template-end"), None) is None:
+            yield from root.iter(*_TAGS)
+            continue
+        for element in root.iter(*_TAGS, "template", "template-end"):
+            if element.tag == "template":
+                inert.append(element.get("shadowrootmode") is None)
+            elif element.tag == "template-end":
+                del inert[-1:]
+            elif not any(inert):
+                yield element
 
 
 def _inside(element: Element, tag: str) -> bool:
@@ -135,19 +148,25 @@ def _add_relations(markup: Markup, elements: list[Element], streams_its_head: bo
         markup.alternates = markup.alternates or body.alternates
 
 
-def _fingerprint(roots: list[Element], has_roles: bool) -> int:
+def _fingerprint(roots: list[Element], html: bytes) -> int:
     if not roots:
         return 0
-    main = next(roots[0].iter("main"), None)
-    for role in (roots[0] if main is None else main).xpath("descendant::*/@role") if has_roles else ():
+    main = next((element for element in roots[0].iter("main") if element.get("hidden") is None), None)
+    for role in (roots[0] if main is None else main).xpath("descendant::*/@role") if b"role=" in html else ():
         element = role.getparent()
         if role in _ROLES_NOT_CONTENT:
             element.tag = "nav"
         elif role == "main" and main is None:
             main = element
-    text = b""
-    for part in roots if main is None else [main]:
-        etree.strip_elements(part, *_NOT_CONTENT, with_tail=False)
-        text += etree.tostring(part, method="text", encoding="utf-8", with_tail=False)
-    text = text.translate(None, b" \t\r\n")
+    text = _text_of(roots if main is None else [main], _NOT_CONTENT)
+    if not text and main is None:  # a header that is never closed holds the whole page
+        text = _text_of(_parse(html), _NOT_TEXT)
     return checksum(text) if text else 0
+
+
+def _text_of(parts: list[Element], without: tuple[str, ...]) -> bytes:
+    """Less its white space. The elements `without` are removed from the tree."""
+    for part in parts:
+        etree.strip_elements(part, *without, with_tail=False)
+    text = b"".join(etree.tostring(part, method="text", encoding="utf-8", with_tail=False) for part in parts)
+    return text.translate(None, b" \t\r\n")

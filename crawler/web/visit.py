@@ -130,7 +130,7 @@ def judge_status(response: Response) -> Visit | None:
 def _download(response: Response, limit: int) -> tuple[str, str, bytes]:
     """The outcome, the content type and, of HTML alone, the body."""
     content_type = (response.headers.getlist("content-type") or [""])[-1]
-    kind = re.split("[;,]", content_type)[0].strip().lower()
+    kind = re.split("[;, ]", content_type)[0].lower()
     chunks = response.chunks(limit)
     start = b""
     if kind in _UNKNOWN_TYPES:
