@@ -36,6 +36,7 @@ def facts_of(body, content_type="text/html", robots=(), links=()):
         ("<template><a href=/no></a></template><textarea><a href=/no></textarea><a href=/a>", ["/a"]),
         ("<p><template shadowrootmode=open><a href=/a></a></template>", ["/a"]),
         ("<body><template><template></template><div><a href=/no></a></template><a href=/a>", ["/a"]),
+        ('<html xmlns="http://www.w3.org/1999/xhtml"><head><title/><script src="a"/></head><a href="/a"/>', ["/a"]),
         ("<html><body></body></html><a href=/late>", ["/late"]),
         ("<a href='/a?x=1&copy=2'>", ["/a?x=1&copy=2"]),
         pytest.param("<font><b>" * 2000 + "<a href=/deep>", ["/deep"], id="deep"),

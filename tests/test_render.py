@@ -102,6 +102,11 @@ def is_alive(process):
         return False
 
 
+def test_the_time_limit_cuts_a_render(serve):
+    site = serve({"/": html(text="<script src=/slow.js></script>"), "/slow.js": plain("", wait=60)})
+    assert "time limit" in cli("crawl", site.url, "--render", "--time-limit", 4, code=3).stderr
+
+
 def test_a_missing_browser_is_a_clear_error(serve, monkeypatch):
     monkeypatch.setenv("CRAWLER_CHROMIUM", "/no/such/browser")
     assert "Chromium did not start" in cli("crawl", serve(pages("/")).url, "--render", code=1).stderr

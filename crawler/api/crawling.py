@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -62,13 +63,13 @@ def crawl_site(urls: Sequence[str], given: Mapping[str, Any], run: Run) -> Outco
             with transaction(db):
                 erase(db)
                 save_crawl(db, new)  # so that `resume` works from the first moment
-            return _advance(db, new, new, options, run)
+            return _advance(db, new, new, options, run, begins=True)
         if run.fresh:
-            return _advance(db, stored, new, options, run)
+            return _advance(db, stored, new, options, run, begins=True)
         if not may_lead_to(new.site, stored.site):
             raise _holds_another_site(run, stored)
         _note_differences(stored, new, options, run)
-        return _advance(db, stored, new, options, run, refresh=stored.finished)
+        return _advance(db, stored, new, options, run, begins=stored.finished)
 
 
 def resume(given: Mapping[str, Any], run: Run) -> Outcome:
@@ -80,7 +81,9 @@ def resume(given: Mapping[str, Any], run: Run) -> Outcome:
         wanted = replace(crawl, options=to_stored(options, folder_of_state(run.db)), secrets=secrets_of(options))
         _note_differences(crawl, wanted, options, run)
         if has_work(db, wanted, options):
-            return _advance(db, crawl, wanted, options, run, cluster_is_optional=given.get("cluster") is None)
+            return _advance(
+                db, crawl, wanted, options, run, begins=not crawl.starts, needs_cluster=bool(given.get("cluster"))
+            )
         save_crawl(db, wanted)
         return _publish(db, wanted, options, run)
 
@@ -97,51 +100,29 @@ def finalize(given: Mapping[str, Any], run: Run) -> Outcome:
 
 
 def _advance(
-    db: Database,
-    stored: Crawl,
-    wanted: Crawl,
-    options: Options,
-    run: Run,
-    *,
-    refresh: bool = False,
-    cluster_is_optional: bool = False,
+    db: Database, stored: Crawl, wanted: Crawl, options: Options, run: Run, *, begins: bool, needs_cluster: bool = True
 ) -> Outcome:
-    """Takes the `stored` crawl to its end with the start URLs and options of `wanted`, and publishes."""
-    crawl = replace(stored, typed=wanted.typed, options=wanted.options, secrets=wanted.secrets)
-    begins = refresh or run.fresh or not stored.starts
+    """Takes the `stored` crawl to its end with the start URLs and options of `wanted`, and publishes.
+
+    A run that `begins` a crawl or a refresh changes nothing that is stored until the start page has answered.
+    """
     try:
-        with _courier(options, run, cluster_is_optional) as courier:
+        with _courier(options, run, needs_cluster) as courier:
             if begins or stored.typed != wanted.typed or (options.no_parent and not stored.options["no_parent"]):
-                # One dropped connection must not take a site that has been https, and its credentials, down to http.
-                is_secure = stored.starts and stored.site.startswith("https:") and not run.fresh
-                landing = find_site(
-                    list(map(start_url, crawl.typed)) if is_secure else crawl.typed,
-                    options,
-                    courier,
-                    lambda url: None if run.fresh else _stored_page(db, stored, options, url),
-                )
-                if stored.starts and not run.fresh and not are_twins(landing.site, stored.site):
-                    raise _holds_another_site(run, stored)
+                landing = _find_site(db, stored, wanted.typed, options, run, courier)
             else:
-                landing = Landing(
-                    stored.site, robots_or_pause(stored.site, options, courier), stored.starts, stored.roots
-                )
+                robots = robots_or_pause(stored.site, options, courier)
+                landing = Landing(stored.site, robots, stored.starts, stored.roots)
             with transaction(db):
                 if run.fresh:
                     erase(db)
-                    crawl = wanted
-                crawl = replace(crawl, site=landing.site, starts=landing.starts, roots=landing.roots, run=crawl.run + 1)
-                if begins:
-                    crawl = replace(
-                        crawl, first_run=crawl.run, walk_rules=None, finished=False, started_at=spell_time(time.time())
-                    )
+                    stored = wanted
+                crawl = _for_this_run(stored, wanted, options, landing, begins)
+                save_crawl(db, crawl)
                 if begins or stored.options["from_sitemap"] != wanted.options["from_sitemap"]:
                     source, scope = options.from_sitemap, options.scope(landing.site)
                     replace_seeds(db, seed_paths(source, scope, courier, run.observer) if source else ())
-                if crawl.walk_rules != walk_checksum(crawl, options):
-                    crawl = replace(crawl, walk_rules=None)
-                save_crawl(db, crawl)
-            verb = "Refreshing" if refresh else "Crawling" if begins else "Continuing"
+            verb = "Continuing" if not begins else "Refreshing" if stored.finished else "Crawling"
             run.observer.note(f"{verb} {crawl.site}{crawl.starts[0]}")
             crawl = finish_crawl(
                 db, crawl, options, courier, landing, run.observer, lambda done: Verdicts(db, done, options).listed
@@ -155,13 +136,32 @@ def _advance(
     return _publish(db, crawl, options, run)
 
 
+def _find_site(db: Database, stored: Crawl, typed: list[str], options: Options, run: Run, courier: Courier) -> Landing:
+    if run.fresh or not stored.starts:
+        return find_site(typed, options, courier, lambda url: None)
+    if stored.site.startswith("https:"):  # one dropped connection must not take it, and its credentials, down to http
+        typed = list(map(start_url, typed))
+    landing = find_site(typed, options, courier, partial(_stored_page, db, stored, options))
+    if not are_twins(landing.site, stored.site):
+        raise _holds_another_site(run, stored)
+    return landing
+
+
+def _for_this_run(stored: Crawl, wanted: Crawl, options: Options, landing: Landing, begins: bool) -> Crawl:
+    crawl = replace(stored, typed=wanted.typed, options=wanted.options, secrets=wanted.secrets, run=stored.run + 1)
+    crawl = replace(crawl, site=landing.site, starts=landing.starts, roots=landing.roots)
+    if begins:
+        crawl = replace(crawl, first_run=crawl.run, finished=False, started_at=spell_time(time.time()))
+    return replace(crawl, walk_rules=None) if begins or crawl.walk_rules != walk_checksum(crawl, options) else crawl
+
+
 def _publish(db: Database, crawl: Crawl, options: Options, run: Run, *, official: bool = True) -> Outcome:
     publication = publish(db, crawl, options, run.observer, force=run.force, official=official)
     return Outcome(status_of(db, load_crawl(db) or crawl), publication)
 
 
 @contextmanager
-def _courier(options: Options, run: Run, cluster_is_optional: bool) -> Iterator[Courier]:
+def _courier(options: Options, run: Run, needs_cluster: bool) -> Iterator[Courier]:
     with ExitStack() as stack:
         courier = stack.enter_context(closing(Courier(options, run.time_limit)))
         if options.cluster:
@@ -170,7 +170,7 @@ def _courier(options: Options, run: Run, cluster_is_optional: bool) -> Iterator[
             try:
                 stack.enter_context(visiting_on(options.cluster, courier))
             except Unreachable:
-                if not cluster_is_optional:
+                if needs_cluster:
                     raise
                 run.observer.warn(f"The cluster at {options.cluster} is gone, so this run goes on without it.")
         yield courier

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tenacity
 
-from crawler.engine.pacing import MAX_WAIT, Pacer, Stopped
+from crawler.engine.pacing import MAX_WAIT, Pacer
 from crawler.errors import UsageError
 from crawler.options import Options, is_secret
 from crawler.web.http import Access, basic_auth
@@ -53,9 +53,10 @@ class Courier:
     def once(self, attempt: Attempt, *, brakes: bool = True) -> Visit:
         self.pacer.wait()
         sent_at = time.monotonic()
-        result = attempt()
-        if self.pacer.stopped.is_set():  # the request may have been cut on purpose
-            raise Stopped
+        try:
+            result = attempt()
+        finally:
+            self.pacer.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
         if result.status in (429, 503) and not asks_too_long_a_wait(result):
             self.pacer.hold(result.retry_after or 0)
             if brakes:

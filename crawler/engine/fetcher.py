@@ -39,6 +39,9 @@ class Fetcher:
                 return result
         return self._ask_plainly(url)
 
+    def raise_if_stopped(self) -> None:
+        self._courier.pacer.raise_if_stopped()
+
     def slowdown(self) -> str | None:
         return (self._lookout and self._lookout.down) or self._courier.pacer.slowdown()
 

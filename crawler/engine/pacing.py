@@ -38,6 +38,10 @@ class Pacer:
         if self.stopped.wait(seconds):
             raise Stopped
 
+    def raise_if_stopped(self) -> None:
+        if self.stopped.is_set():
+            raise Stopped
+
     def hold(self, seconds: float) -> None:
         with self._lock:
             self._held_until = max(self._held_until, time.monotonic() + seconds)

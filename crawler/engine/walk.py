@@ -43,6 +43,7 @@ class Walk:
         try:
             working = True
             while working:
+                self._fetcher.raise_if_stopped()  # a worker that hangs in a connect cannot say so
                 with transaction(self._db):
                     commit_at = time.monotonic() + COMMIT_SECONDS
                     while working and time.monotonic() < commit_at:
