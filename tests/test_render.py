@@ -1,5 +1,6 @@
 """--render, with a real Chromium."""
 
+import asyncio
 import signal
 
 import pytest
@@ -67,19 +68,43 @@ def test_pages_that_never_settle(serve):
 
 def browsers_of(process):
     psutil = pytest.importorskip("psutil", reason="needs the cluster extra, which brings psutil")
-    return [child for child in psutil.Process(process.pid).children(recursive=True) if "chrom" in child.name()]
+    return [
+        child
+        for child in psutil.Process(process.pid).children(recursive=True)
+        if "chrom" in child.name() and is_alive(child)
+    ]
 
 
-def test_a_crashed_browser_is_restarted(serve, spawn):
+@pytest.mark.parametrize("victim", ["browser", "driver"])
+def test_a_crashed_browser_is_restarted(serve, spawn, victim):
     site = serve(
         web(6)
         | {"/2": html(text="<script src=/slow.js></script>"), "/slow.js": sequence(plain("", wait=60), plain(""))}
     )
     process = spawn("crawl", site.url, "--render", "--retries", 0)
     until(lambda: site.asked("/slow.js"))
-    browsers_of(process)[0].kill()
+    browser = browsers_of(process)[0]
+    (browser if victim == "browser" else browser.parent()).kill()
     assert process.wait(60) == 0
     assert len(urls_in()) == 6
+
+
+def test_a_crash_while_a_tab_opens_does_not_hang_the_crawl(serve, monkeypatch):
+    psutil = pytest.importorskip("psutil", reason="needs the cluster extra, which brings psutil")
+    from playwright.async_api import BrowserContext
+
+    new_page, crashed = BrowserContext.new_page, []
+
+    async def crash_meanwhile(context):
+        """Playwright's call goes unanswered after only some crashes, so this one makes sure."""
+        if not crashed:
+            crashed.append(browsers_of(psutil.Process())[0].kill())
+            await asyncio.Event().wait()
+        return await new_page(context)
+
+    monkeypatch.setattr(BrowserContext, "new_page", crash_meanwhile)
+    assert listed(serve(pages("/")), render=True, retries=0) == {"/"}
+    assert crashed
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
