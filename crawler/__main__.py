@@ -12,11 +12,13 @@ from crawler.cli.signals import Interrupted, handle_signals, ignore_signals, lea
 def main() -> NoReturn:
     try:
         handle_signals()
-        # A crawl makes many short-lived objects and few cycles; the default collector would take a tenth of its time.
-        gc.set_threshold(50_000, 10, 10)
+        gc.disable()
         from crawler.cli.main import run
 
+        # A crawl makes many short-lived objects and few cycles; the default collector would take a tenth of its time.
         gc.freeze()
+        gc.set_threshold(50_000, 10, 10)
+        gc.enable()
         code = run(sys.argv[1:])
         ignore_signals()
     except Interrupted as interruption:

@@ -1,7 +1,9 @@
 """One request for one URL, and what came of it."""
 
+import os
 import re
 import sys
+import threading
 import time
 from dataclasses import dataclass, replace
 from http.client import responses
@@ -33,6 +35,8 @@ _LOOKS_LIKE_HTML = re.compile(
     re.I,
 ).match
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-vercel-mitigated", "x-amzn-waf-action")
+# More trees at once only cost memory, and evict each other from the processor's cache.
+_PARSING = threading.Semaphore(min(os.cpu_count() or 1, 4))
 
 
 @dataclass(frozen=True)
@@ -149,13 +153,15 @@ def _read(job: Job, response: Response, outcome: str, content_type: str, body: b
     markup, encoding, digest, moved = Markup(), "utf-8", None, None
     if outcome == PAGE:
         html, encoding = to_utf8(body, content_type)
-        markup = read_markup(html)
+        with _PARSING:
+            markup = read_markup(html)
         if job.reading.render and not (markup.refresh and refresh_target(markup.refresh)):
             from crawler.web.render import render  # an optional extra
 
             rendered = render(job.url, html, scope.site, job.access, job.reading.max_bytes, millis / 1000)
             html, moved = rendered.html, rendered.moved_to
-            markup = read_markup(html)
+            with _PARSING:
+                markup = read_markup(html)
             markup.base = rendered.base
         digest = checksum(html)
     facts = extract(
