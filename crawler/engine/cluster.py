@@ -16,7 +16,8 @@ from crawler.engine.pacing import Stopped
 from crawler.errors import CrawlError, CrawlFailed, CrawlPaused
 from crawler.version import __version__
 from crawler.web.http import FetchError
-from crawler.web.visit import Job, Visit, no_answer, release, visit
+from crawler.web.sessions import release
+from crawler.web.visit import Job, Visit, no_answer, visit
 
 CONNECT_SECONDS = 10
 NO_WORKERS_SECONDS = 60
@@ -122,6 +123,6 @@ def _mismatch(who: str, theirs: str, ours: str) -> str:
 def _leave(client: Any, courier: Courier) -> None:
     with suppress(Exception, CancelledError):
         if client.status == "running":
-            client.run(release, courier.access, on_error="ignore")
+            client.run(release, courier.access.session, on_error="ignore")
     with suppress(Exception, CancelledError):
         client.close(timeout=1)

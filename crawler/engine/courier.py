@@ -12,7 +12,8 @@ from crawler.engine.pacing import MAX_WAIT, Pacer
 from crawler.errors import UsageError
 from crawler.options import Options, is_secret
 from crawler.web.http import Access, basic_auth
-from crawler.web.visit import Job, Visit, release, visit
+from crawler.web.sessions import release
+from crawler.web.visit import Job, Visit, visit
 
 Attempt = Callable[[], Visit]
 
@@ -91,7 +92,7 @@ class Courier:
         """Stops every wait and cuts every request."""
         self._timer.cancel()
         self.pacer.stopped.set()
-        release(self.access)
+        release(self.access.session)
 
 
 def _worth_retrying(result: Visit) -> bool:

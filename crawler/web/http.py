@@ -5,7 +5,6 @@ import http.client
 import os
 import socket
 import ssl
-import threading
 import uuid
 import warnings
 import zlib
@@ -21,6 +20,7 @@ from requests.adapters import HTTPAdapter
 from crawler.version import __version__
 from crawler.web.deadline import Watch, Watchdog, WatchedConnection, WatchedTlsConnection
 from crawler.web.robots import TOKEN
+from crawler.web.sessions import held
 from crawler.web.urls import escape_bytes, origin_of, resolve, split
 
 USER_AGENT = f"{TOKEN}/{__version__} (sitemap generator)"
@@ -251,20 +251,5 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or wrapped or error.__context__
 
 
-_clients: dict[str, Client] = {}
-_clients_lock = threading.Lock()
-
-
 def client_for(access: Access) -> Client:
-    """This process's client for a job, made on first use."""
-    with _clients_lock:
-        if access.session not in _clients:
-            _clients[access.session] = Client(access)
-        return _clients[access.session]
-
-
-def close_client(access: Access) -> None:
-    with _clients_lock:
-        client = _clients.pop(access.session, None)
-    if client:
-        client.close()
+    return held(access.session, Client, access)

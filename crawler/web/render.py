@@ -14,6 +14,7 @@ from playwright.async_api import Browser, Error, Playwright, async_playwright
 
 from crawler.errors import CrawlFailed
 from crawler.web.http import Access, FetchError, TooLarge
+from crawler.web.sessions import held
 from crawler.web.tab import Rendered, Tab
 
 MAX_PAGES = 4
@@ -33,7 +34,8 @@ _FLAGS = [
 
 def render(url: str, html: bytes, site: str, access: Access, max_bytes: int, spent: float) -> Rendered:
     """The page once it has settled, within what `spent` leaves of the timeout. Raises FetchError or TooLarge."""
-    rendered = _chromium_for(access).render(partial(Tab, url, html, site, access, max_bytes), access.timeout - spent)
+    chromium = held(access.session, _Chromium)
+    rendered = chromium.render(partial(Tab, url, html, site, access, max_bytes), access.timeout - spent)
     if len(rendered.html) > max_bytes:
         raise TooLarge
     return rendered
@@ -141,21 +143,3 @@ def find_chromium() -> str | None:
     """None leaves the choice to Playwright, which uses its own."""
     names = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
     return os.environ.get("CRAWLER_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
-
-
-_browsers: dict[str, _Chromium] = {}
-_browsers_lock = threading.Lock()
-
-
-def _chromium_for(access: Access) -> _Chromium:
-    with _browsers_lock:
-        if access.session not in _browsers:
-            _browsers[access.session] = _Chromium()
-        return _browsers[access.session]
-
-
-def close_browser(access: Access) -> None:
-    with _browsers_lock:
-        chromium = _browsers.pop(access.session, None)
-    if chromium:
-        chromium.close()

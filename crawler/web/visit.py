@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import threading
 import time
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from crawler.reasons import DOCUMENT, NOT_MODIFIED, PAGE, Reason
 from crawler.web.charset import to_utf8
 from crawler.web.directives import header_date, refresh_target, retry_after
 from crawler.web.extract import Facts, Reading, extract
-from crawler.web.http import REDIRECTS, Access, FetchError, Response, TooLarge, client_for, close_client
+from crawler.web.http import REDIRECTS, Access, FetchError, Response, TooLarge, client_for
 from crawler.web.markup import Markup, checksum, read_markup
 from crawler.web.urls import escape_bytes, resolve
 
@@ -94,13 +93,6 @@ def visit(job: Job) -> Visit:
         return replace(no_answer(error), millis=_millis(began))
     except (MemoryError, RecursionError, ValueError) as error:  # one page must not end hours of work
         return no_answer(FetchError(f"the page could not be read: {error!r:.100}", retry=False))
-
-
-def release(access: Access) -> None:
-    """Closes whatever this process keeps open for a job's visits."""
-    close_client(access)
-    if render := sys.modules.get("crawler.web.render"):
-        render.close_browser(access)
 
 
 def no_answer(error: FetchError) -> Visit:
