@@ -11,8 +11,12 @@ from storage import queries
 from storage.database import Database
 
 
+def exact_priority(inbound: int, most_inbound: int) -> float:
+    return 0.1 + 0.9 * math.log(1 + inbound) / math.log(1 + most_inbound) if most_inbound else 0.1
+
+
 def priority_for(inbound: int, most_inbound: int) -> float:
-    return round(0.1 + 0.9 * math.log(1 + inbound) / math.log(1 + most_inbound), 1) if most_inbound else 0.1
+    return round(exact_priority(inbound, most_inbound), 1)
 
 
 @dataclass(frozen=True)

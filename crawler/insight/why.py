@@ -1,6 +1,5 @@
 """Why one URL is listed or not."""
 
-import math
 import re
 import shlex
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from crawler.dates import spell_time
 from crawler.errors import UsageError
 from crawler.finalize.alternates import Alternates
-from crawler.finalize.priority import priority_for
+from crawler.finalize.priority import exact_priority, priority_for
 from crawler.finalize.verdicts import Verdicts
 from crawler.options import Options
 from crawler.reasons import DOCUMENT, REMEDIES, Reason
@@ -253,7 +252,7 @@ class _Explainer:
             )
         if not (most := max(most, inbound)):
             return "0.1, as no listed page has a link to it"
-        exact = 0.1 + 0.9 * math.log(1 + inbound) / math.log(1 + most)
+        exact = exact_priority(inbound, most)
         return (
             f"{priority_for(inbound, most)}, from 0.1 + 0.9 × ln(1 + {inbound}) / ln(1 + {most}) = {exact:.2f}; "
             f"the most linked page has {most:,}"

@@ -46,9 +46,12 @@ class Access:
     insecure: bool = False
     session: str = field(default_factory=lambda: uuid.uuid4().hex)  # two jobs never share connections
 
+    def credentials_for(self, url: str, site: str | None) -> dict[str, str]:
+        """None at all, unless `url` is on `site`."""
+        return dict(self.credentials) if origin_of(url) == site else {}
+
     def headers_for(self, url: str, site: str | None) -> dict[str, str]:
-        """The user's headers; credentials only if `url` is on `site`."""
-        return dict(self.headers + self.credentials if origin_of(url) == site else self.headers)
+        return dict(self.headers) | self.credentials_for(url, site)
 
 
 def basic_auth(user_and_password: str) -> tuple[str, str]:

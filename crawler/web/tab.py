@@ -143,7 +143,7 @@ class Tab:
         for _ in range(MAX_REDIRECTS):
             if url is None:
                 break
-            own = dict(self.access.credentials) if origin_of(url) == self._site else {}
+            own = self.access.credentials_for(url, self._site)
             with client_for(self.access).open(url, headers | own, method, body) as response:
                 if response.status not in REDIRECTS:
                     answered = {name.lower(): value for name, value in response.headers.itermerged()}
