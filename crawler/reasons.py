@@ -34,7 +34,6 @@ REMEDIES = {
     Reason.NOINDEX: "--ignore-noindex",
     Reason.NOFOLLOW: "--follow-nofollow",
     Reason.ROBOTS: "--ignore-robots",
-    Reason.DEPTH: "a higher --depth",
     Reason.TOO_LARGE: "a higher --max-page-size",
     Reason.MAX_PAGES: "a higher --max-pages",
 }

@@ -149,10 +149,6 @@ def trapped(db: Database, live_walk: int) -> Iterator[tuple[str, str]]:
     return db.execute("SELECT state, path FROM urls WHERE state LIKE 'trap:%' AND walk >= ?", (live_walk,))
 
 
-def is_seed(db: Database, url_id: int) -> bool:
-    return bool(db.execute("SELECT 1 FROM seeds WHERE id = ?", (url_id,)).fetchone())
-
-
 def seeds(db: Database) -> Iterator[int]:
     return (url_id for (url_id,) in db.execute("SELECT id FROM seeds"))
 

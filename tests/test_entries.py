@@ -21,7 +21,7 @@ from crawler.options import Options
 from crawler.sitemaps import xml
 from crawler.sitemaps.check import check_sitemap
 from crawler.sitemaps.fields import check_entry
-from crawler.sitemaps.reader import open_file, read_items, to_entry
+from crawler.sitemaps.reader import open_file, read_items, texts_in
 from crawler.web.urls import resolve
 
 S = "https://example.com"
@@ -191,6 +191,24 @@ entries = st.builds(
     videos=st.lists(videos, max_size=1),
     news=st.none() | st.builds(News, name=texts, language=st.just("nl"), publication_date=moments, title=texts),
 )
+
+
+def to_entry(item):
+    """The entry as it is written in the file, unchecked."""
+    element = item.element
+    texts = texts_in(element)
+    links = element.iterfind("xhtml:link", xml.EXTENSIONS)
+    news = element.find("news:news", xml.EXTENSIONS)
+    return Entry(
+        item.loc,
+        modified=texts.get("lastmod"),
+        priority=float(texts["priority"]) if "priority" in texts else None,
+        changefreq=texts.get("changefreq"),
+        alternate={link.get("hreflang", ""): link.get("href", "") for link in links} or None,
+        images=[(loc.text or "").strip() for loc in element.iterfind("image:image/image:loc", xml.EXTENSIONS)],
+        videos=[texts_in(video) for video in element.iterfind("video:video", xml.EXTENSIONS)],
+        news=None if news is None else texts_in(news),
+    )
 
 
 @settings(max_examples=60)

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from typing import IO
 
@@ -80,11 +81,9 @@ def seed_paths(source: str, scope: Scope, courier: Courier, observer: Observer) 
 
 
 def check(source: str, options: Options, report: Callable[[Problem], None]) -> Totals:
-    courier = Courier(options)
     url = resolve(source) if is_url(source) else None
     try:
-        return check_sitemap(url or source, opener(courier, url and origin_of(url)), report)
+        with closing(Courier(options)) as courier:
+            return check_sitemap(url or source, opener(courier, url and origin_of(url)), report)
     except SitemapError as error:
         raise UsageError(f"Cannot read {without_credentials(source)}: {error}.") from None
-    finally:
-        courier.close()

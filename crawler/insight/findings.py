@@ -4,6 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from crawler.finalize.alternates import Alternates
 from crawler.finalize.priority import Ranking
@@ -77,14 +78,7 @@ class Inspector:
         """Each kind of change, its count, and its first paths."""
         crawl = self._crawl.first_run
         return [
-            (
-                change,
-                count,
-                [
-                    path
-                    for path, _ in zip(listings.changed_paths(self._db, crawl, change), range(MAX_ROWS), strict=False)
-                ],
-            )
+            (change, count, list(islice(listings.changed_paths(self._db, crawl, change), MAX_ROWS)))
             for change, count in listings.count_changes(self._db, crawl).items()
         ]
 

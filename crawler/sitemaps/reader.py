@@ -15,8 +15,6 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from crawler.sitemaps.entry import Entry
-from crawler.sitemaps.xml import EXTENSIONS
 from crawler.web.urls import resolve
 
 MAX_READ_BYTES = 512 << 20
@@ -240,26 +238,6 @@ def read_items(source: str, open_source: Opener, skip: Callable[[str, SitemapErr
                     yield item
         except SitemapError as error:
             skip(part, error)
-
-
-def to_entry(item: Item) -> Entry:
-    """The entry as it is written in the file, unchecked."""
-    if item.element is None:
-        return Entry(item.loc)
-    element = item.element
-    texts = texts_in(element)
-    links = element.iterfind("xhtml:link", EXTENSIONS)
-    news = element.find("news:news", EXTENSIONS)
-    return Entry(
-        item.loc,
-        modified=texts.get("lastmod"),
-        priority=float(texts["priority"]) if "priority" in texts else None,
-        changefreq=texts.get("changefreq"),
-        alternate={link.get("hreflang", ""): link.get("href", "") for link in links} or None,
-        images=[(loc.text or "").strip() for loc in element.iterfind("image:image/image:loc", EXTENSIONS)],
-        videos=[texts_in(video) for video in element.iterfind("video:video", EXTENSIONS)],
-        news=None if news is None else texts_in(news),
-    )
 
 
 def texts_in(element: Element) -> dict[str, Any]:

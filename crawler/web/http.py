@@ -27,7 +27,6 @@ USER_AGENT = f"{TOKEN}/{__version__} (sitemap generator)"
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 MAX_REDIRECTS = 20
 
-Headers = urllib3.HTTPHeaderDict
 
 _CHUNK = 1 << 16
 _ERRORS = (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError)
