@@ -10,7 +10,7 @@ import crawler
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
-from test_entries import entries
+from strategies import entries
 
 schema = etree.XMLSchema(file=f"{sys.argv[1]}/all.xsd")
 

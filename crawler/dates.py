@@ -40,7 +40,7 @@ _TIME = re.compile(
 )
 
 
-def spell_date(value: date | datetime | str) -> str:
+def normalise_date(value: date | datetime | str) -> str:
     """`YYYY-MM-DD`, or `YYYY-MM-DDThh:mm:ssZ` if there is a time. No zone means UTC. Raises ValueError."""
     if isinstance(value, str):
         value = _parse(value.strip())
@@ -55,13 +55,13 @@ def spell_date(value: date | datetime | str) -> str:
     raise ValueError(f"{value!r} is not a date")
 
 
-def spell_time(seconds: float) -> str:
-    return spell_date(datetime.fromtimestamp(seconds, UTC))
+def format_time(seconds: float) -> str:
+    return normalise_date(datetime.fromtimestamp(seconds, UTC))
 
 
-def to_seconds(spelt: str) -> float:
-    """The time of a date that `spell_date` returned."""
-    return datetime.fromisoformat(spelt).replace(tzinfo=UTC).timestamp()
+def to_seconds(normalised: str) -> float:
+    """The time of a date that `normalise_date` returned."""
+    return datetime.fromisoformat(normalised).replace(tzinfo=UTC).timestamp()
 
 
 class _Ambiguous(ValueError):

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from sites import Site
 from tools import COMMAND
 
-from crawler.engine import courier, outage
+from crawler.crawling import courier, outage
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -68,6 +68,6 @@ def days_later(monkeypatch):
 @pytest.fixture
 def chromium():
     pytest.importorskip("playwright", reason="needs the render extra")
-    from crawler.web.render import find_chromium
+    from crawler.net.render import find_chromium
 
     return find_chromium() or pytest.skip("needs Chromium on PATH, or in CRAWLER_CHROMIUM")

@@ -10,7 +10,7 @@ from lxml import etree
 
 import crawler
 from crawler.api.state import stored_crawl
-from crawler.insight.export import export_rows
+from crawler.report.export import export_rows
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "crawler"]

@@ -7,15 +7,16 @@ from functools import partial
 from pathlib import Path
 
 from crawler.api.state import stored_crawl
-from crawler.engine.courier import Courier
+from crawler.config.options import Options
+from crawler.crawling.courier import Courier
+from crawler.crawling.visit import Visit, judge_status, no_answer
 from crawler.errors import CrawlFailed, UsageError
 from crawler.events import Observer
-from crawler.options import Options
+from crawler.net.http import FetchError, client_for
 from crawler.reasons import PAGE
 from crawler.text import plural
-from crawler.web.http import FetchError, client_for
-from crawler.web.urls import origin_of, resolve, without_credentials
-from crawler.web.visit import Visit, judge_status, no_answer
+from crawler.urls.credentials import without_credentials
+from crawler.urls.normalise import origin_of, resolve
 from storage import listings
 from storage.database import transaction
 

@@ -9,11 +9,11 @@ from typing import TypedDict, Unpack
 
 from lxml import etree
 
-from crawler.api.crawling import Run, crawl_site
+from crawler.api.jobs import Run, crawl_site
 from crawler.api.lists import write_list
 from crawler.api.state import Status
+from crawler.config.options import MAX_URLS, Options, parse_duration, with_given
 from crawler.events import Observer
-from crawler.options import MAX_URLS, Options, parse_duration, with_given
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import Entry, EntryLike
 from crawler.sitemaps.merge import merged

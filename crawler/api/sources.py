@@ -6,18 +6,19 @@ from contextlib import closing
 from functools import partial
 from typing import IO
 
-from crawler.engine.courier import Courier
+from crawler.config.options import Options, is_url
+from crawler.crawling.courier import Courier
+from crawler.crawling.visit import Visit, judge_status, no_answer
 from crawler.errors import UsageError
 from crawler.events import Observer
-from crawler.options import Options, is_url
+from crawler.net.http import MAX_REDIRECTS, FetchError, TooLarge, client_for
 from crawler.reasons import PAGE
 from crawler.sitemaps.check import Problem, Totals, check_sitemap
 from crawler.sitemaps.reader import MAX_READ_BYTES, Opener, SitemapError, open_file, read_items
 from crawler.text import plural
-from crawler.web.http import MAX_REDIRECTS, FetchError, TooLarge, client_for
-from crawler.web.scope import Scope
-from crawler.web.urls import origin_of, resolve, without_credentials
-from crawler.web.visit import Visit, judge_status, no_answer
+from crawler.urls.credentials import without_credentials
+from crawler.urls.normalise import origin_of, resolve
+from crawler.urls.scope import Scope
 
 
 def opener(courier: Courier, site: str | None) -> Opener:

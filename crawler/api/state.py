@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from crawler.config.options import Options, from_stored
 from crawler.errors import CrawlFailed, StateInUse
-from crawler.options import Options, from_stored
 from storage import queries
 from storage.crawls import load_crawl
 from storage.database import Database, StateBusy, StateError, is_in_use, reading, writing

@@ -9,15 +9,15 @@ from typing import Annotated, Any
 
 import typer
 
-from crawler.api import crawling
-from crawler.api.crawling import Outcome, Run
+from crawler.api import jobs
+from crawler.api.jobs import Outcome, Run
 from crawler.cli.app import DEFAULT_DB, app, examples, state_path
 from crawler.cli.display import Display
 from crawler.cli.flags import EVERY_PANEL, takes
 from crawler.cli.signals import on_interrupt
 from crawler.cli.summary import say_outcome
+from crawler.config.options import parse_duration
 from crawler.errors import CrawlPaused, PublishRefused
-from crawler.options import parse_duration
 
 _PANEL = "Crawl"
 
@@ -36,14 +36,14 @@ def crawl(
     **given: Any,
 ) -> None:
     """Bring a site's sitemap up to date: start a crawl, continue it, or refresh it."""
-    _run(partial(crawling.crawl_site, urls), with_auth(given))
+    _run(partial(jobs.crawl_site, urls), with_auth(given))
 
 
 @app.command(rich_help_panel=_PANEL, epilog=examples("crawler resume", "crawler resume --depth 5"))
 @takes(*EVERY_PANEL, but=("fresh",))
 def resume(**given: Any) -> None:
     """Continue with the stored options, and retry pages that failed temporarily."""
-    _run(crawling.resume, with_auth(given))
+    _run(jobs.resume, with_auth(given))
 
 
 @app.command(
@@ -52,7 +52,7 @@ def resume(**given: Any) -> None:
 @takes("db", "exclude", "What is listed", "Output", "Guard", "Messages")
 def finalize(**given: Any) -> None:
     """Write the sitemap from the state file, with no network. Flags apply to this run only."""
-    _run(crawling.finalize, given, crawls=False)
+    _run(jobs.finalize, given, crawls=False)
 
 
 def with_auth(given: dict[str, Any]) -> dict[str, Any]:

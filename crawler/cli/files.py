@@ -12,10 +12,10 @@ from crawler.cli.crawling import with_auth
 from crawler.cli.display import Display
 from crawler.cli.flags import takes
 from crawler.cli.summary import say_written
-from crawler.options import Options, with_given
+from crawler.config.options import Options, with_given
 from crawler.sitemaps.check import ERROR, Problem
 from crawler.text import plural
-from crawler.web.urls import credentials_of
+from crawler.urls.credentials import credentials_of
 
 _PANEL = "Without a crawl"
 _SHOWN = 1000

@@ -1,6 +1,6 @@
 """Every option's flag, once, for the commands that share it. A flag that is not given arrives as None.
 
-Numbers arrive as text, as `crawler.options` checks every value.
+Numbers arrive as text, as `crawler.config.options` checks every value.
 """
 
 import inspect
@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from crawler.options import flag
+from crawler.config.options import flag
 
 Command = TypeVar("Command", bound=Callable[..., None])
 

@@ -5,11 +5,11 @@ import sys
 
 import typer
 
-from crawler.cli import crawling, files, insight  # noqa: F401 - they add the commands
+from crawler.cli import crawling, files, reports  # noqa: F401 - they add the commands
 from crawler.cli.app import app
 from crawler.cli.console import say
 from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError
-from crawler.web.urls import without_credentials
+from crawler.urls.credentials import without_credentials
 
 
 def run(arguments: list[str]) -> int:

@@ -1,6 +1,6 @@
 """What a run leaves on the screen."""
 
-from crawler.api.crawling import Outcome
+from crawler.api.jobs import Outcome
 from crawler.cli.console import say
 from crawler.cli.display import Display, clock
 from crawler.sitemaps.writer import Written

@@ -8,12 +8,12 @@ from typing import Any
 
 from lxml import etree
 
-from crawler.dates import spell_date, to_seconds
-from crawler.options import MAX_URLS
+from crawler.config.options import MAX_URLS
+from crawler.dates import normalise_date, to_seconds
 from crawler.sitemaps import fields, xml
 from crawler.sitemaps.reader import Document, Element, Item, Opener, SitemapError, part_source, texts_in
 from crawler.sitemaps.structure import faults_in
-from crawler.web.urls import origin_of
+from crawler.urls.normalise import origin_of
 from storage.spool import UrlSpool, url_spool
 
 ERROR, WARNING = "error", "warning"
@@ -158,12 +158,12 @@ class _Checker:
 
     def _check_date(self, name: str, text: str) -> None:
         try:
-            spelt = spell_date(text) if _W3C_DATE.fullmatch(text) else None
+            normalised = normalise_date(text) if _W3C_DATE.fullmatch(text) else None
         except ValueError:
-            spelt = None
-        if not spelt:
+            normalised = None
+        if not normalised:
             self.note(ERROR, f"{name} is {text[:50]!r}, not a date such as 2024-01-31 or 2024-01-31T09:00:00Z")
-        elif name == "lastmod" and to_seconds(spelt) > time.time() + 86_400:
+        elif name == "lastmod" and to_seconds(normalised) > time.time() + 86_400:
             self.note(WARNING, f"lastmod {text} is in the future")
 
     def _check_structure(self, element: Element, document: Document) -> None:

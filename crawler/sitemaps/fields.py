@@ -6,9 +6,10 @@ from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from typing import Any
 
-from crawler.dates import spell_date
-from crawler.sitemaps.languages import spell_language
-from crawler.web.urls import MAX_LENGTH, resolve, without_credentials
+from crawler.dates import normalise_date
+from crawler.sitemaps.languages import normalise_language
+from crawler.urls.credentials import without_credentials
+from crawler.urls.normalise import MAX_LENGTH, resolve
 
 MIN_LENGTH = 12  # the schema's
 MAX_IMAGES = 1000
@@ -31,7 +32,7 @@ def check_url(value: Any) -> str:
 
 
 def check_language(value: Any) -> str:
-    tag = spell_language(value) if isinstance(value, str) else None
+    tag = normalise_language(value) if isinstance(value, str) else None
     if not tag:
         raise ValueError(f"{value!r} is not a language tag such as en, pt-BR, zh-Hant or x-default")
     return tag
@@ -125,10 +126,10 @@ VIDEO_FIELDS: dict[str, Check] = {
     "content_loc": check_url,
     "player_loc": check_url,
     "duration": _number("a video's duration", 1, 28_800, int),
-    "expiration_date": spell_date,
+    "expiration_date": normalise_date,
     "rating": _number("a video's rating", 0, 5, float),
     "view_count": _number("a video's view_count", 0, 10**15, int),
-    "publication_date": spell_date,
+    "publication_date": normalise_date,
     "tags": _many("video tags", _text("a video's tag", 256), 32),
     "family_friendly": _yes_or_no,
     "requires_subscription": _yes_or_no,
@@ -138,7 +139,7 @@ VIDEO_FIELDS: dict[str, Check] = {
 NEWS_FIELDS: dict[str, Check] = {
     "name": _text("the publication's name", 2048),
     "language": _news_language,
-    "publication_date": spell_date,
+    "publication_date": normalise_date,
     "title": _text("the article's title", 2048),
 }
 
@@ -169,7 +170,7 @@ def _alternates(value: Any) -> list[tuple[str, Any]]:
 
 _ENTRY_FIELDS: dict[str, Check] = {
     "url": check_url,
-    "modified": spell_date,
+    "modified": normalise_date,
     "priority": check_priority,
     "changefreq": check_changefreq,
     "lang": check_language,

@@ -9,7 +9,7 @@ _NOT_COUNTRIES = re.compile(r"AA|EU|EZ|UN|UK|ZZ|Q[M-Z]|X[A-JL-Z]")
 
 
 @lru_cache(maxsize=1024)
-def spell_language(tag: str) -> str | None:
+def normalise_language(tag: str) -> str | None:
     """The tag in its usual case, such as `en-US` for `en_us`; None if search engines would not accept it."""
     import langcodes  # slow to load, and most sites have no alternates
 
@@ -20,5 +20,5 @@ def spell_language(tag: str) -> str | None:
     if not found:
         return None
     language, script, region = found[1], (found[2] or "").title(), (found[3] or "").upper()
-    spelt = "-".join(filter(None, (language, script, region)))
-    return spelt if langcodes.tag_is_valid(spelt) and not _NOT_COUNTRIES.fullmatch(region) else None
+    normalised = "-".join(filter(None, (language, script, region)))
+    return normalised if langcodes.tag_is_valid(normalised) and not _NOT_COUNTRIES.fullmatch(region) else None

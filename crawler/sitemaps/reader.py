@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from crawler.web.urls import resolve
+from crawler.urls.normalise import resolve
 
 MAX_READ_BYTES = 512 << 20
 

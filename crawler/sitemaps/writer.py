@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote
 
+from crawler.config.options import MAX_URLS, OutputOptions
 from crawler.errors import UsageError
-from crawler.options import MAX_URLS, Output
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import Entry
 from crawler.sitemaps.files import check_writable, drafting
 from crawler.sitemaps.reader import SitemapError, part_name, read_file
-from crawler.web.urls import origin_of
+from crawler.urls.normalise import origin_of
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,14 @@ class _Part:
     lastmod: str | None = None
 
 
-def output_path(output: Output) -> Path | None:
+def output_path(output: OutputOptions) -> Path | None:
     """None stands for standard output."""
     if output.output == "-":
         return None
     return Path(output.output + ".gz" if output.gzip and not output.output.lower().endswith(".gz") else output.output)
 
 
-def check_output(output: Output) -> None:
+def check_output(output: OutputOptions) -> None:
     if output.output.endswith("/"):
         raise UsageError(
             f"Cannot write {output.output}: it is a folder. Name a file, such as {output.output}sitemap.xml."
@@ -53,7 +53,7 @@ def check_output(output: Output) -> None:
         check_writable(path)
 
 
-def write_entries(entries: Iterable[Entry], output: Output, site_root: str | None = None) -> Written:
+def write_entries(entries: Iterable[Entry], output: OutputOptions, site_root: str | None = None) -> Written:
     """Parts are taken to be served from `site_root`, or else from the first entry's origin, unless `output` says."""
     stream = iter(entries)
     first = next(stream, None)
@@ -89,7 +89,7 @@ def write_entries(entries: Iterable[Entry], output: Output, site_root: str | Non
 
 
 class _Splitter:
-    def __init__(self, entries: Iterator[Entry], output: Output, path: Path | None) -> None:
+    def __init__(self, entries: Iterator[Entry], output: OutputOptions, path: Path | None) -> None:
         name = path.name.lower() if path else ""
         self._gzip = output.gzip or name.endswith(".gz")
         self._splits = path is not None and not output.no_split

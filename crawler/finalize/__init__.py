@@ -1,1 +1,0 @@
-"""From stored pages to a published sitemap."""

@@ -1,0 +1,1 @@
+"""Which stored pages are listed, with what priority and alternates, and whether to publish them."""

@@ -1,0 +1,1 @@
+"""Normalising URLs, and which of them belong to the site."""

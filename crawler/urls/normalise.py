@@ -1,0 +1,108 @@
+"""Normalising URLs: each is resolved as a browser does it, then made legal RFC 3986."""
+
+import codecs
+import re
+import string
+from urllib.parse import quote, unquote
+
+import ada_url
+
+MAX_LENGTH = 2047
+
+_PARTS = re.compile(r"(https?://)(?:[^/]*@)?([A-Za-z0-9._~!$&'()*+,;=:\[\]-]+)(/[^#]*)")
+_ESCAPE_OR_ILLEGAL = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~!$&'()*+,;=:@/?-]")
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+_TRACKING = re.compile(
+    r"(?:utm_[^=]*|gclid|fbclid|msclkid|phpsessid|jsessionid|pr_[^=]*|_pos|_sid|_ss)(?:=.*)?|sid=[0-9a-f]{32}", re.I
+)
+_PATH_SESSION = re.compile(r";jsessionid=[^/;]*", re.I)
+_INDEX_FILES = ("/index.html", "/index.htm", "/index.php")
+
+
+def _as_character_reference(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return "".join(f"%26%23{ord(char)}%3B" for char in error.object[error.start : error.end]), error.end
+
+
+codecs.register_error("url-query", _as_character_reference)
+
+
+def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+    """The absolute URL, without fragment or user info; None unless it is a valid http(s) URL.
+
+    `encoding` is that of the page: browsers use it for the query, and UTF-8 for the rest.
+    """
+    try:
+        if encoding != "utf-8" and not reference.isascii():
+            path, mark, query = reference.partition("#")[0].partition("?")
+            reference = path + mark + escape_bytes(query.encode(encoding, "url-query"))
+        href = ada_url.join_url(base, reference) if base else ada_url.normalize_url(reference)
+    except ValueError:
+        return None
+    parts = _PARTS.match(href)
+    if not parts:
+        return None
+    path, _, query = _ESCAPE_OR_ILLEGAL.sub(_normalise_escape, parts[3]).partition("?")
+    return f"{parts[1]}{parts[2]}{path}?{query}" if query else f"{parts[1]}{parts[2]}{path}"
+
+
+def _normalise_escape(match: re.Match[str]) -> str:
+    found = match[0]
+    if len(found) == 1:
+        return quote(found, safe="")
+    char = chr(int(found[1:], 16))
+    return char if char in _UNRESERVED else found.upper()
+
+
+def escape_bytes(raw: bytes) -> str:
+    """ASCII as it is, and every other byte as an escape."""
+    return quote(raw, safe=bytes(range(128)))
+
+
+def split(url: str) -> tuple[str, str]:
+    """The origin of a resolved URL, and its path with any query."""
+    slash = url.index("/", 8)
+    return url[:slash], url[slash:]
+
+
+def origin_of(url: str) -> str:
+    return split(url)[0]
+
+
+def bare_host(origin: str) -> str:
+    """Host and explicit port without a leading `www.`: what twins have in common."""
+    return origin.partition("://")[2].removeprefix("www.")
+
+
+def are_twins(origin: str, other: str) -> bool:
+    return bare_host(origin) == bare_host(other)
+
+
+def may_lead_to(start: str, origin: str) -> bool:
+    """Whether a start URL on the origin `start` may redirect to `origin` and make it the site."""
+    return are_twins(start, origin) or origin.endswith("." + bare_host(start))
+
+
+def strip_parameters(target: str, names: frozenset[str] = frozenset(), drop_query: bool = False) -> str:
+    """A path and query without tracking ids, session ids and the parameters in `names`."""
+    path, _, query = target.partition("?")
+    if ";" in path:
+        # What is left may be a dot segment.
+        path = split(resolve("http://host" + _PATH_SESSION.sub("", path)) or "http://host/")[1]
+    if drop_query or not query:
+        return path
+    query = "&".join(
+        pair
+        for pair in query.split("&")
+        if not _TRACKING.fullmatch(pair) and unquote(pair.partition("=")[0]) not in names
+    )
+    return f"{path}?{query}" if query else path
+
+
+def folder_of(target: str) -> str:
+    path = target.partition("?")[0]
+    return path[: path.rindex("/") + 1]
+
+
+def is_index_file(target: str) -> bool:
+    return target.endswith(_INDEX_FILES) and "?" not in target

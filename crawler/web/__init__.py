@@ -1,1 +1,0 @@
-"""URLs, HTTP and HTML. `visit(job)` takes and returns plain values, so it can run anywhere."""

@@ -1,0 +1,60 @@
+import re
+import shlex
+
+from sites import canonical, html, moved, pages
+from tools import cli, left_out, listed, urls_in
+
+from crawler.urls import traps
+
+
+def pasted_flags(said):
+    return [word for line in re.findall(r"--exclude .*", said) for word in shlex.split(line)]
+
+
+def test_a_repeating_path_ends_and_its_line_can_be_pasted(serve):
+    site = serve({"/": html("/e/")}, fallback=lambda request: html("more/", text=request.path))
+    said = cli("crawl", site.url).stderr
+    assert len(urls_in()) == 5
+    assert "Trap" not in cli("crawl", site.url, *pasted_flags(said)).stderr
+    assert set(urls_in(origin=site.origin)) == {"/", "/e/", "/e/more/"}
+
+
+def test_a_catch_all_page_is_not_followed_down(serve):
+    same = html("/d/", "x")
+    site = serve(
+        {"/": html("/e/", "/d"), "/d": same, "/d/": same, **pages("/x", "/d/x")}, fallback=html("a/", "b/", "/e/rooted")
+    )
+    assert listed(site) == {"/", "/d", "/d/", "/x", "/d/x", "/e/", "/e/a/", "/e/b/", "/e/rooted"}
+    assert set(left_out(site).values()) == {"trap"}
+
+
+def test_an_endless_calendar_ends_unless_depth_allows_it(serve, monkeypatch):
+    monkeypatch.setattr(traps, "MAX_LEVELS", 30)
+    site = serve({"/": html("/m/1")}, fallback=lambda request: html(f"/m/{int(request.path[3:]) + 1}"))
+    assert len(listed(site)) == 30
+    assert left_out(site) == {"/m/30": "trap"}
+    assert len(listed(site, depth=40)) == 40
+
+
+def test_an_endless_redirect_chain_ends(serve):
+    site = serve({"/": html("/r0")}, fallback=lambda request: moved(f"/r{int(request.path[2:]) + 1}"))
+    assert listed(site) == {"/"}
+    assert left_out(site)["/r21"] == "trap"
+
+
+def test_facets_are_parked_only_if_none_is_listable(serve, monkeypatch):
+    monkeypatch.setattr(traps, "MAX_FACETS", 20)
+    variants = [f"?a=1&b=2&c={n}" for n in range(100)]
+    site = serve(
+        {"/": html(*(path + query for query in variants for path in ("/shop", "/real")))},
+        fallback=lambda request: html(head=canonical("/") * request.path.startswith("/shop")),
+    )
+    assert len(listed(site, workers=2)) == 101
+    assert 20 <= sum(path.startswith("/shop") for path in site.paths()) < 30
+
+
+def test_a_shape_that_keeps_filling_the_queue_is_named_during_the_crawl(serve):
+    site = serve(
+        {"/": html("/t/1")}, fallback=lambda request: html(*(f"/t/{int(request.path[3:]) * 2 + n}" for n in (0, 1)))
+    )
+    assert pasted_flags(cli("crawl", site.url, "--max-pages", 3300).stderr) == ["--exclude", r"/t/\d+$"]

@@ -1,0 +1,121 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from strategies import references
+
+from crawler.urls import traps
+from crawler.urls.credentials import without_credentials
+from crawler.urls.normalise import resolve, split, strip_parameters
+from crawler.urls.scope import Scope
+
+BASE = "http://example.com/a/b?q=1"
+
+
+@pytest.mark.parametrize(
+    ("reference", "expected"),
+    [
+        ("c", "http://example.com/a/c"),
+        (" ../c\n#part", "http://example.com/c"),
+        ("", BASE),
+        ("?", "http://example.com/a/b"),
+        ("\\x\\y", "http://example.com/x/y"),
+        ("HTTP://ann:pw@EXAMPLE.com:80", "http://example.com/"),
+        ("//bücher.example/ü", "http://xn--bcher-kva.example/%C3%BC"),
+        ("/%7ea%2f%c3%a9/50%", "http://example.com/~a%2F%C3%A9/50%25"),
+        ("/X/?b[]=|&a&b=", "http://example.com/X/?b%5B%5D=%7C&a&b="),
+        ("http://[::1]:81/x", "http://[::1]:81/x"),
+        ("mailto:a@example.com", None),
+        ("http://[", None),
+        ("/\ud800", None),
+    ],
+)
+def test_spelling(reference, expected):
+    assert resolve(reference, BASE) == expected
+
+
+def test_a_query_takes_the_pages_encoding():
+    assert resolve("/é?é=書", BASE, "cp1252") == "http://example.com/%C3%A9?%E9=%26%2326360%3B"
+
+
+@given(references)
+def test_normalising_is_idempotent_and_legal(reference):
+    if url := resolve(reference, BASE):
+        assert resolve(url) == url
+        origin, target = split(url)
+        assert re.fullmatch(r"(?:[\w.~!$&'()*+,;=:@/?-]|%[0-9A-F]{2})*", target, re.ASCII)
+        path = Scope(origin).path_of(url)
+        assert Scope(origin).path_of(resolve(origin + path)) == path
+
+
+@given(references | st.from_regex(r"(http://example\.com)?[/a.~_-]{0,8}", fullmatch=True))
+def test_shortcuts_agree_with_full_resolution(reference):
+    scope, url = Scope("http://example.com"), resolve(reference, BASE)
+    path = url and scope.path_of(url)
+    assert scope.paths_of([reference], BASE) == ([path] if path else [])
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("/a?utm_medium=x&id=1&fbclid=2&pr_prod_strat=3&_pos=4", "/a?id=1"),
+        ("/a;JSESSIONID=F00/b?PHPSESSID=1", "/a/b"),
+        ("/a?sid=" + "0f" * 16, "/a"),
+        ("/a?sid=7&print&xutm_a=1", "/a?sid=7&print&xutm_a=1"),
+        ("/a?order%5B%5D=up&x=1", "/a?x=1"),
+    ],
+)
+def test_parameters_are_stripped(target, expected):
+    assert strip_parameters(target, frozenset({"order[]"})) == expected
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://www.staging.test/a?x=1", "/a"),
+        ("http://staging.test:81/a", None),
+        ("http://cdn.staging.test/a", None),
+        ("https://example.com/manual", "/"),
+        ("http://www.example.com/manual/b", "/b"),
+        ("https://example.com/manuals", None),
+    ],
+)
+def test_twins_and_the_public_url_are_the_site(url, expected):
+    assert Scope("http://staging.test", "https://example.com/manual", drop_query=True).path_of(url) == expected
+
+
+def test_credentials_are_cut_from_any_url_text():
+    assert without_credentials("https://ann:p@ss@example.com/a@b") == "https://example.com/a@b"
+    assert without_credentials("ann:pw@example.com") == "example.com"
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("/a/a/a/", None),
+        ("/x/a/a/a/a", traps.REPEAT),
+        ("/a/b/a/b/a/b/a", None),
+        ("/a/b/a/b/a/b/a/b/", traps.REPEAT),
+        ("/" + "x" * 2028, None),
+        ("/" + "x" * 2029, traps.LONG),
+    ],
+)
+def test_traps_by_spelling(target, expected):
+    assert traps.trap_in("http://example.com", target) == expected
+
+
+@pytest.mark.parametrize(
+    ("trap", "target", "innocent"),
+    [
+        (traps.REPEAT, "/x/a/b/a/b/a/b/a/b/", "/x/a/b/"),
+        (traps.LONG, "/find?q=" + "x" * 3000, "/find?q=1"),
+        (traps.FACETS, "/shop?a=1&b=2&c=3", "/shop?page=2"),
+        (traps.DEEP, "/events/2093/04", "/events/"),
+        (traps.MIRROR, "/e/1/more/more/", "/e/1/"),
+    ],
+)
+def test_a_traps_pattern_matches_it_and_spares_its_neighbour(trap, target, innocent):
+    pattern = traps.pattern_for(trap, target)
+    assert re.search(pattern, target)
+    assert not re.search(pattern, innocent)
