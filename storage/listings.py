@@ -1,10 +1,15 @@
 """What has been published, how each publication changed it, and what IndexNow has yet to hear."""
 
 from collections.abc import Callable, Iterable, Iterator
+from enum import StrEnum
 
 from storage.database import Database
 
-CHANGES = ("added", "changed", "removed")
+
+class Change(StrEnum):
+    ADDED = "added"
+    CHANGED = "changed"
+    REMOVED = "removed"
 
 
 def record_publication(db: Database, crawl: int, is_listed: Callable[[int], bool]) -> None:
@@ -28,12 +33,12 @@ def clear_listings(db: Database) -> None:
     db.execute("DELETE FROM listings")
 
 
-def count_changes(db: Database, crawl: int) -> dict[str, int]:
+def count_changes(db: Database, crawl: int) -> dict[Change, int]:
     counts = dict(db.execute("SELECT change, count(*) FROM listings WHERE crawl = ? GROUP BY change", (crawl,)))
-    return {change: counts.get(change, 0) for change in CHANGES}
+    return {change: counts.get(change, 0) for change in Change}
 
 
-def changed_paths(db: Database, crawl: int, change: str) -> Iterator[str]:
+def changed_paths(db: Database, crawl: int, change: Change) -> Iterator[str]:
     rows = db.execute(
         "SELECT path FROM listings JOIN urls USING (id) WHERE crawl = ? AND change = ? ORDER BY path", (crawl, change)
     )

@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from lxml import etree
 
 import crawler
-from crawler.api.state import stored_crawl
+from crawler.api.state import open_for_reading
+from crawler.events import Observer
 from crawler.report.export import export_rows
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -21,6 +23,11 @@ def cli(*arguments, code=0, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == code, done.stderr
     return done
+
+
+def cases(names, table):
+    """Runs a test once for each named case of `table`."""
+    return pytest.mark.parametrize(names, table.values(), ids=table.keys())
 
 
 def status():
@@ -54,7 +61,7 @@ def listed(site, start="/", **options):
 
 
 def rows(site, db="crawl.db"):
-    with stored_crawl(Path(db)) as stored:
+    with open_for_reading(Path(db), Observer()) as stored:
         return {row["url"].removeprefix(site.origin): row for row in export_rows(*stored)}
 
 

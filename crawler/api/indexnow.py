@@ -4,9 +4,8 @@ import json
 import re
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
-from crawler.api.state import stored_crawl
+from crawler.api.state import open_for_writing
 from crawler.config.options import Options
 from crawler.crawling.courier import Courier
 from crawler.crawling.visit import Visit, judge_status, no_answer
@@ -36,7 +35,7 @@ _MEANINGS = {
 }
 
 
-def submit(path: Path, key: str, endpoint: str, key_location: str | None, options: Options, observer: Observer) -> int:
+def submit(key: str, endpoint: str, key_location: str | None, options: Options, observer: Observer) -> int:
     """Returns how many URLs were sent. A batch counts as sent only once it has been accepted."""
     if not re.fullmatch("[A-Za-z0-9-]{8,128}", key):
         raise UsageError("--key takes 8 to 128 letters, digits and hyphens.")
@@ -44,7 +43,7 @@ def submit(path: Path, key: str, endpoint: str, key_location: str | None, option
     if not url or (key_location and not resolve(key_location)):
         raise UsageError(f"{without_credentials(key_location or '' if url else endpoint)!r} is not an http(s) URL.")
     sent = last_id = 0
-    with stored_crawl(path, write=True) as (db, crawl, _), closing(Courier(options)) as courier:
+    with open_for_writing(options.state_path, observer) as (db, crawl, _), closing(Courier(options)) as courier:
         root = crawl.published_root or crawl.site
         message = {"host": origin_of(root + "/").partition("://")[2], "key": key}
         message |= {"keyLocation": key_location} if key_location else {}

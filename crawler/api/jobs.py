@@ -2,16 +2,18 @@
 
 import importlib.util
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from crawler.api.sources import seed_paths
-from crawler.api.state import Status, folder_of_state, state_errors, status_of, stored_crawl
-from crawler.config.options import Options, differences, from_stored, secrets_of, to_stored, with_given
+from crawler.api.state import Status, open_for_writing, state_errors, status_of
+from crawler.config.given import Given
+from crawler.config.model import Effect
+from crawler.config.options import Options
+from crawler.config.stored import credential_names, describe_changes, effect_of_change, to_stored
 from crawler.crawling.courier import Courier, access_for
 from crawler.crawling.pacing import Stopped
 from crawler.crawling.rules import reading_checksum, reading_for, usable, walk_checksum
@@ -24,7 +26,7 @@ from crawler.listing.publish import Publication, publish
 from crawler.listing.verdicts import Verdicts
 from crawler.reasons import PAGE
 from crawler.sitemaps.writer import check_output, output_path
-from crawler.urls.credentials import credentials_of, without_credentials
+from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import are_twins, may_lead_to, origin_of, split
 from storage import queries
 from storage.crawls import erase, load_crawl, replace_seeds, save_crawl
@@ -38,26 +40,35 @@ class Run:
 
     db: Path
     observer: Observer
-    fresh: bool = False
-    force: bool = False
-    time_limit: float | None = None
+    fresh: bool
+    force: bool
+    time_limit: float | None
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     status: Status
     publication: Publication
 
 
-def crawl_site(urls: Sequence[str], given: Mapping[str, Any], run: Run) -> Outcome:
+def _run_of(options: Options, observer: Observer) -> Run:
+    return Run(options.state_path, observer, options.fresh, options.force, options.time_limit)
+
+
+def secrets_of(options: Options) -> list[str]:
+    return credential_names(to_stored(options))
+
+
+def crawl_site(given: Given, observer: Observer) -> JobResult:
     """Starts, continues or refreshes, as the state file calls for."""
-    if not urls:
-        raise UsageError("Give a URL to start from.")
-    check_one_site(urls)
-    options = with_given(Options(), {**given, "auth": next(filter(None, map(credentials_of, urls)), given.get("auth"))})
+    if not given.urls:
+        raise UsageError("Give a URL to start from, or put one in crawler.toml as url.")
+    check_one_site(given.urls)
+    options = given.options()
+    run = _run_of(options, observer)
     _check(options, run)
-    typed = [without_credentials(url.strip()) for url in urls]
-    new = Crawl(origin_of(start_url(typed[0])), typed, to_stored(options, folder_of_state(run.db)), secrets_of(options))
+    typed = [without_credentials(url.strip()) for url in given.urls]
+    new = Crawl(origin_of(start_url(typed[0])), typed, to_stored(options), secrets_of(options))
     with state_errors(), writing(run.db, create=True) as db:
         stored = load_crawl(db)
         if stored is None or _has_nothing_to_lose(stored):
@@ -73,25 +84,27 @@ def crawl_site(urls: Sequence[str], given: Mapping[str, Any], run: Run) -> Outco
         return _advance(db, stored, new, options, run, begins=stored.finished)
 
 
-def resume(given: Mapping[str, Any], run: Run) -> Outcome:
-    with stored_crawl(run.db, write=True) as (db, crawl, options):
-        options = with_given(options, given)
+def resume(given: Given, observer: Observer) -> JobResult:
+    with open_for_writing(given.options().state_path, observer) as (db, crawl, options):
+        options = given.options(options)
+        run = _run_of(options, observer)
         if missing := [name for name in crawl.secrets if name not in secrets_of(options)]:
             raise UsageError(f"This crawl used credentials, which are never stored. Pass again: {', '.join(missing)}.")
         _check(options, run)
-        wanted = replace(crawl, options=to_stored(options, folder_of_state(run.db)), secrets=secrets_of(options))
+        wanted = replace(crawl, options=to_stored(options), secrets=secrets_of(options))
         _note_differences(crawl, wanted, options, run)
         if has_work(db, wanted, options):
             return _advance(
-                db, crawl, wanted, options, run, begins=not crawl.starts, needs_cluster=bool(given.get("cluster"))
+                db, crawl, wanted, options, run, begins=not crawl.starts, needs_cluster="cluster" in given.values
             )
         save_crawl(db, wanted)
         return _publish(db, wanted, options, run)
 
 
-def finalize(given: Mapping[str, Any], run: Run) -> Outcome:
-    with stored_crawl(run.db, write=True) as (db, crawl, stored):
-        options = with_given(stored, given)
+def finalize(given: Given, observer: Observer) -> JobResult:
+    with open_for_writing(given.options().state_path, observer) as (db, crawl, stored):
+        options = given.options(stored)
+        run = _run_of(options, observer)
         _check_output(options, run)
         # Any other output is a preview or an extract, and must not pass for what the site serves.
         target, usual = (
@@ -102,7 +115,7 @@ def finalize(given: Mapping[str, Any], run: Run) -> Outcome:
 
 def _advance(
     db: Database, stored: Crawl, wanted: Crawl, options: Options, run: Run, *, begins: bool, needs_cluster: bool = True
-) -> Outcome:
+) -> JobResult:
     """Takes the `stored` crawl to its end with the start URLs and options of `wanted`, and publishes.
 
     A run that `begins` a crawl or a refresh changes nothing that is stored until the start page has answered.
@@ -156,9 +169,9 @@ def _for_this_run(stored: Crawl, wanted: Crawl, options: Options, landing: Landi
     return replace(crawl, walk_rules=None) if begins or crawl.walk_rules != walk_checksum(crawl, options) else crawl
 
 
-def _publish(db: Database, crawl: Crawl, options: Options, run: Run, *, official: bool = True) -> Outcome:
+def _publish(db: Database, crawl: Crawl, options: Options, run: Run, *, official: bool = True) -> JobResult:
     publication = publish(db, crawl, options, run.observer, force=run.force, official=official)
-    return Outcome(status_of(db, load_crawl(db) or crawl), publication)
+    return JobResult(status_of(db, load_crawl(db) or crawl), publication)
 
 
 @contextmanager
@@ -197,16 +210,12 @@ def _holds_another_site(run: Run, stored: Crawl) -> CrawlFailed:
 
 
 def _note_differences(stored: Crawl, wanted: Crawl, options: Options, run: Run) -> None:
-    changed = differences(stored.options, wanted.options)
+    before = {"credentials": wanted.options["credentials"]} | stored.options
+    changed = describe_changes(before, wanted.options)
     if stored.typed != wanted.typed:
         changed.append(f"the start is {' '.join(wanted.typed)} (was {' '.join(stored.typed)})")
-    if stored.secrets != wanted.secrets:
-        changed.append(
-            f"credentials: {', '.join(wanted.secrets) or 'none'} (was {', '.join(stored.secrets) or 'none'})"
-        )
     if changed:
-        before = from_stored(stored.options, folder_of_state(run.db))
-        again = reading_checksum(before, stored.secrets) != reading_checksum(options, wanted.secrets)
+        again = effect_of_change(before, wanted.options) is Effect.REFETCH
         run.observer.note(f"Unlike the stored crawl: {'; '.join(changed)}.{' So every page is fetched anew.' * again}")
 
 

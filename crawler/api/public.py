@@ -1,18 +1,20 @@
 """The functions that `crawler` exports."""
 
+import inspect
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from datetime import timedelta
 from pathlib import Path
-from typing import TypedDict, Unpack
 
 from lxml import etree
 
-from crawler.api.jobs import Run, crawl_site
+from crawler.api.jobs import crawl_site
 from crawler.api.lists import write_list
 from crawler.api.state import Status
-from crawler.config.options import MAX_URLS, Options, parse_duration, with_given
+from crawler.config.file import with_whole_config
+from crawler.config.given import from_arguments, nearest_name
+from crawler.config.model import Group
+from crawler.config.options import MAX_URLS, OPTIONS
 from crawler.events import Observer
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import Entry, EntryLike
@@ -21,45 +23,7 @@ from crawler.sitemaps.merge import merged
 StrPath = str | os.PathLike[str]
 
 
-class CrawlOptions(TypedDict, total=False):
-    """The flags of `crawler crawl`, as keywords."""
-
-    depth: int | None
-    max_pages: int | None
-    include: str | Sequence[str]
-    exclude: str | Sequence[str]
-    no_parent: bool
-    strip_param: str | Sequence[str]
-    drop_query: bool
-    follow_nofollow: bool
-    ignore_robots: bool
-    ignore_noindex: bool
-    recheck_after: str | float | timedelta | None
-    from_sitemap: StrPath | None
-    workers: int
-    rate: float | None
-    timeout: float
-    retries: int
-    max_page_size: float
-    user_agent: str | None
-    header: str | Sequence[str] | Mapping[str, str]
-    auth: str | tuple[str, str] | None
-    proxy: str | None
-    ca_bundle: StrPath | None
-    insecure: bool
-    render: bool
-    cluster: str | None
-    output: StrPath
-    gzip: bool
-    urls_per_file: int
-    no_split: bool
-    public_url: str | None
-    index_base_url: str | None
-    images: bool
-    documents: bool
-    no_priority: bool
-    no_lastmod: bool
-    max_shrink: float
+_KEYWORDS = {name: option for name, option in OPTIONS.items() if option.group is not Group.MESSAGES}
 
 
 @dataclass(frozen=True)
@@ -69,23 +33,35 @@ class CrawlResult(Status):
     paths: list[Path]
 
 
-def crawl(
-    url: str | Sequence[str],
-    *more_urls: str,
-    db: StrPath = "crawl.db",
-    fresh: bool = False,
-    force: bool = False,
-    time_limit: str | float | timedelta | None = None,
-    **options: Unpack[CrawlOptions],
-) -> CrawlResult:
+def crawl(url: str | Sequence[str] = (), *more_urls: str, **options: object) -> CrawlResult:
     """Brings a site's sitemap up to date, as `crawler crawl` does, but prints nothing and handles no signal.
 
+    The keywords are that command's flags. A config file is read only if `config` names one.
     Raises ValueError for a wrong option, and a subclass of CrawlError if nothing was published.
     """
-    limit = None if time_limit is None else parse_duration("time_limit", time_limit)
-    urls = [*([url] if isinstance(url, str) else url), *more_urls]
-    outcome = crawl_site(urls, options, Run(Path(db), Observer(), fresh, force, limit))
-    return CrawlResult(**asdict(outcome.status), paths=outcome.publication.written.paths)
+    for name in options:
+        if name not in _KEYWORDS:
+            raise TypeError(f"unknown option {name!r}; the nearest is {nearest_name(name, _KEYWORDS)!r}")
+    urls = [url] if isinstance(url, str) else list(url)
+    given = from_arguments(options, [*urls, *more_urls])
+    if "config" in given.values:
+        given = with_whole_config(given, Path(given.values["config"]))
+    result = crawl_site(given, Observer())
+    return CrawlResult(**asdict(result.status), paths=result.publication.written.paths)
+
+
+def _signature_of_crawl() -> inspect.Signature:
+    """So that help() and editors show each keyword."""
+    signature = inspect.signature(crawl)
+    url, more_urls, _ = signature.parameters.values()
+    keywords = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.default)
+        for name, option in _KEYWORDS.items()
+    ]
+    return signature.replace(parameters=[url, more_urls, *keywords])
+
+
+crawl.__signature__ = _signature_of_crawl()  # type: ignore[attr-defined]
 
 
 def sitemap(entries: Iterable[EntryLike] = ()) -> etree._Element:
@@ -115,9 +91,16 @@ def write_sitemap(
 
     Raises ValueError, with its position, for a bad entry; nothing is written then.
     """
-    given: dict[str, object] = {"output": output, "gzip": gzip, "urls_per_file": urls_per_file, "no_split": no_split}
-    given |= {"index_base_url": index_base_url, "no_priority": no_priority, "no_lastmod": no_lastmod}
-    return write_list(_numbered(entries), with_given(Options(), given)).paths
+    keywords = {
+        "output": output,
+        "gzip": gzip,
+        "urls_per_file": urls_per_file,
+        "no_split": no_split,
+        "index_base_url": index_base_url,
+        "no_priority": no_priority,
+        "no_lastmod": no_lastmod,
+    }
+    return write_list(_numbered(entries), from_arguments(keywords).options()).paths
 
 
 def _numbered(entries: Iterable[EntryLike]) -> Iterator[tuple[str, EntryLike]]:

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 from typing import IO
 
-from crawler.config.options import Options, is_url
+from crawler.config.options import Options
 from crawler.crawling.courier import Courier
 from crawler.crawling.visit import Visit, judge_status, no_answer
 from crawler.errors import UsageError
@@ -17,7 +17,7 @@ from crawler.sitemaps.check import Problem, Totals, check_sitemap
 from crawler.sitemaps.reader import MAX_READ_BYTES, Opener, SitemapError, open_file, read_items
 from crawler.text import plural
 from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import origin_of, resolve
+from crawler.urls.normalise import is_url, origin_of, resolve
 from crawler.urls.scope import Scope
 
 

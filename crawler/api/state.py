@@ -4,13 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from crawler.config.options import Options, from_stored
+from crawler.config.options import Options
+from crawler.config.stored import from_stored
 from crawler.errors import CrawlFailed, StateInUse
+from crawler.events import Observer
 from storage import queries
 from storage.crawls import load_crawl
 from storage.database import Database, StateBusy, StateError, is_in_use, reading, writing
 from storage.records import FAILED, LISTABLE, QUEUED, VISITED, Crawl
+
+
+class CrawlState(NamedTuple):
+    db: Database
+    crawl: Crawl
+    options: Options
 
 
 @dataclass(frozen=True)
@@ -39,23 +48,36 @@ def state_errors() -> Iterator[None]:
 
 
 @contextmanager
-def stored_crawl(path: Path, *, write: bool = False) -> Iterator[tuple[Database, Crawl, Options]]:
-    with state_errors(), (writing if write else reading)(path) as db:
-        crawl = load_crawl(db)
-        if crawl is None:
-            raise CrawlFailed(f"{path} holds no crawl yet. Start one with `crawler crawl URL`.")
-        yield db, crawl, from_stored(crawl.options, folder_of_state(path))
+def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlState]:
+    with state_errors(), reading(path) as db:
+        crawl = _crawl_in(db, path)
+        yield CrawlState(db, crawl, from_stored(crawl.options, path))
 
 
-def folder_of_state(path: Path) -> Path:
-    return path.parent.resolve()
+@contextmanager
+def open_for_writing(path: Path, observer: Observer) -> Iterator[CrawlState]:
+    with state_errors(), writing(path) as db:
+        crawl = _crawl_in(db, path)
+        yield CrawlState(db, crawl, from_stored(crawl.options, path))
 
 
-def status_of(db: Database, crawl: Crawl, running: bool = False) -> Status:
+def _crawl_in(db: Database, path: Path) -> Crawl:
+    crawl = load_crawl(db)
+    if crawl is None:
+        raise CrawlFailed(f"{path} holds no crawl yet. Start one with `crawler crawl URL`.")
+    return crawl
+
+
+def current_status(state: CrawlState) -> Status:
+    return status_of(state.db, state.crawl, running=is_in_use(state.options.state_path))
+
+
+def status_of(db: Database, crawl: Crawl, *, running: bool = False) -> Status:
     counts = queries.count_states(db, crawl.walk)
+    phase = "finished" if crawl.finished else "paused"
     return Status(
         site=crawl.site,
-        state="running" if running else "finished" if crawl.finished else "paused",
+        state="running" if running else phase,
         fetched=sum(counts[state] for state in VISITED),
         queued=counts[QUEUED],
         listed=counts[LISTABLE] if crawl.listed is None else crawl.listed,
@@ -64,8 +86,3 @@ def status_of(db: Database, crawl: Crawl, running: bool = False) -> Status:
         started_at=crawl.started_at,
         published_at=crawl.published_at,
     )
-
-
-def read_status(path: Path) -> Status:
-    with stored_crawl(path) as (db, crawl, _):
-        return status_of(db, crawl, is_in_use(path))

@@ -1,28 +1,54 @@
-"""The `crawler` command, and what its subcommands share."""
+"""The `crawler` command, to which the modules beside this one add theirs."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from crawler.cli.console import show
 from crawler.version import __version__
 
-DEFAULT_DB = "crawl.db"
+Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def examples(*lines: str) -> str:
+def _simplify_help(parameters: list[Any]) -> None:
+    """Typer would show Python's types, such as <bool>, and give opposites a column that leaves no room for the text."""
+    for parameter in parameters:
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+        if parameter.secondary_opts:
+            parameter.help += f" Opposite: {parameter.secondary_opts.pop()}."
+
+
+class _Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _simplify_help(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+class _Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _simplify_help(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+def _examples(*lines: str) -> str:
     return "\n\n".join(["Examples:", *(f"  {line}" for line in lines)])
 
 
 app = typer.Typer(
     name="crawler",
+    cls=_Group,
     help="Crawl a website and keep its XML sitemap up to date.",
-    epilog=examples("crawler crawl https://example.com/", "crawler why /pricing", "crawler crawl --help"),
-    add_completion=False,
+    epilog=_examples("crawler crawl https://example.com/", "crawler why /pricing", "crawler crawl --help"),
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def command(panel: str, *examples: str) -> Callable[[Command], Command]:
+    return app.command(cls=_Command, rich_help_panel=panel, epilog=_examples(*examples))
 
 
 def _show_version(wanted: bool) -> None:
@@ -38,7 +64,3 @@ def _root(
     ] = False,
 ) -> None:
     pass
-
-
-def state_path(given: dict[str, Any]) -> Path:
-    return Path(given.pop("db") or DEFAULT_DB)

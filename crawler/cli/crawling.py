@@ -1,84 +1,90 @@
 """The commands that write a sitemap from a crawl."""
 
-import os
 import shlex
-from collections.abc import Callable, Mapping
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 from crawler.api import jobs
-from crawler.api.jobs import Outcome, Run
-from crawler.cli.app import DEFAULT_DB, app, examples, state_path
+from crawler.api.jobs import JobResult
+from crawler.cli.app import command
 from crawler.cli.display import Display
-from crawler.cli.flags import EVERY_PANEL, takes
-from crawler.cli.signals import on_interrupt
-from crawler.cli.summary import say_outcome
-from crawler.config.options import parse_duration
+from crawler.cli.flags import STATE, given_for_job, given_for_stored_crawl, takes
+from crawler.cli.signals import say_on_interrupt
+from crawler.cli.summary import say_result
+from crawler.config.given import Given
+from crawler.config.model import Group
+from crawler.config.options import OPTIONS, Options
 from crawler.errors import CrawlPaused, PublishRefused
+from crawler.events import Observer
 
-_PANEL = "Crawl"
+PANEL = "Crawl"
 
 
-@app.command(
-    rich_help_panel=_PANEL,
-    epilog=examples(
-        "crawler crawl https://example.com/",
-        "crawler crawl example.com/docs/ --no-parent -o public/sitemap.xml",
-        "crawler crawl http://localhost:8000/ --public-url https://example.com",
-    ),
+@command(
+    PANEL,
+    "crawler crawl https://example.com/",
+    "crawler crawl example.com/docs/ --no-parent -o public/sitemap.xml",
+    "crawler crawl http://localhost:8000/ --public-url https://example.com",
+    "crawler crawl --config site/crawler.toml",
 )
-@takes(*EVERY_PANEL)
+@takes(*Group)
 def crawl(
-    urls: Annotated[list[str], typer.Argument(metavar="URL", help="Where to start: one URL, or several of one site.")],
-    **given: Any,
+    urls: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="URL", help="Where to start: one URL, or several of one site. Default: the config's."),
+    ] = None,
+    **flags: Any,
 ) -> None:
     """Bring a site's sitemap up to date: start a crawl, continue it, or refresh it."""
-    _run(partial(jobs.crawl_site, urls), with_auth(given))
+    _crawl_with(jobs.crawl_site, given_for_job(flags, urls or ()))
 
 
-@app.command(rich_help_panel=_PANEL, epilog=examples("crawler resume", "crawler resume --depth 5"))
-@takes(*EVERY_PANEL, but=("fresh",))
-def resume(**given: Any) -> None:
+@command(PANEL, "crawler resume", "crawler resume --depth 5")
+@takes(*Group, but=("fresh",))
+def resume(**flags: Any) -> None:
     """Continue with the stored options, and retry pages that failed temporarily."""
-    _run(jobs.resume, with_auth(given))
+    _crawl_with(jobs.resume, given_for_stored_crawl(flags))
 
 
-@app.command(
-    rich_help_panel=_PANEL, epilog=examples("crawler finalize --gzip", "crawler finalize --include /blog/ -o blog.xml")
-)
-@takes("db", "exclude", "What is listed", "Output", "Guard", "Messages")
-def finalize(**given: Any) -> None:
+@command(PANEL, "crawler finalize --gzip", "crawler finalize --include /blog/ -o blog.xml")
+@takes(*STATE, "exclude", Group.LISTED, Group.OUTPUT, Group.GUARD, Group.MESSAGES)
+def finalize(**flags: Any) -> None:
     """Write the sitemap from the state file, with no network. Flags apply to this run only."""
-    _run(jobs.finalize, given, crawls=False)
+    given = given_for_stored_crawl(flags)
+    options = given.options()
+    with Display(options.quiet, options.verbose) as display:
+        result = jobs.finalize(given, display)
+    say_result(result, display)
 
 
-def with_auth(given: dict[str, Any]) -> dict[str, Any]:
-    return given | {"auth": given["auth"] or os.environ.get("CRAWLER_AUTH") or None}
+def _crawl_with(job: Callable[[Given, Observer], JobResult], given: Given) -> None:
+    options = given.options()
+    display = Display(options.quiet, options.verbose)
+    which = _flags_for_the_same_state(options)
 
-
-def _run(job: Callable[[Mapping[str, Any], Run], Outcome], given: dict[str, Any], *, crawls: bool = True) -> None:
-    db, limit = state_path(given), given.pop("time_limit", None)
-    which = "" if db == Path(DEFAULT_DB) else f" --db {shlex.quote(str(db))}"
-    display = Display(bool(given.pop("quiet")), bool(given.pop("verbose")))
-    seconds = None if limit is None else parse_duration("time_limit", limit)
-    run = Run(db, display, bool(given.pop("fresh", None)), bool(given.pop("force")), seconds)
-
-    def way_on() -> str:
+    def how_to_continue() -> str:
         progress = display.progress
         counts = f"{progress.fetched:,} fetched, {progress.queued:,} queued. " if progress else ""
         return f"{counts}The state is saved. To continue:\n  crawler resume{which}"
 
-    if crawls:
-        on_interrupt(way_on)
+    say_on_interrupt(how_to_continue)
     try:
         with display:
-            outcome = job(given, run)
+            result = job(given, display)
     except CrawlPaused as pause:
-        raise CrawlPaused(f"{pause}\n{way_on()}") from None
+        raise CrawlPaused(f"{pause}\n{how_to_continue()}") from None
     except PublishRefused as refusal:
-        shortcut = f"\nTo do that without crawling again:\n  crawler finalize --force{which}"
-        raise PublishRefused(f"{refusal}{shortcut * crawls}") from None
-    say_outcome(outcome, display)
+        shortcut = f"To do that without crawling again:\n  crawler finalize --force{which}"
+        raise PublishRefused(f"{refusal}\n{shortcut}") from None
+    say_result(result, display)
+
+
+def _flags_for_the_same_state(options: Options) -> str:
+    flags = ""
+    if options.config:
+        flags += f" --config {shlex.quote(options.config)}"
+    if options.db != OPTIONS["db"].default:
+        flags += f" --db {shlex.quote(options.db)}"
+    return flags

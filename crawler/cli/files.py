@@ -6,45 +6,39 @@ from typing import Annotated, Any
 import typer
 
 from crawler.api import lists, sources
-from crawler.cli.app import app, examples
+from crawler.cli.app import command
 from crawler.cli.console import show
-from crawler.cli.crawling import with_auth
 from crawler.cli.display import Display
-from crawler.cli.flags import takes
+from crawler.cli.flags import given_alone, takes
 from crawler.cli.summary import say_written
-from crawler.config.options import Options, with_given
+from crawler.config.model import Group
 from crawler.sitemaps.check import ERROR, Problem
 from crawler.text import plural
-from crawler.urls.credentials import credentials_of
+from crawler.urls.normalise import is_url
 
 _PANEL = "Without a crawl"
 _SHOWN = 1000
 
 
-@app.command(
-    rich_help_panel=_PANEL, epilog=examples("crawler build urls.csv --gzip", "cat urls.txt | crawler build - -o -")
-)
-@takes("Output", "quiet")
+@command(_PANEL, "crawler build urls.csv --gzip", "cat urls.txt | crawler build - -o -")
+@takes(Group.OUTPUT, "quiet")
 def build(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Text, CSV, JSON or JSON Lines; - is standard input.")],
-    **given: Any,
+    **flags: Any,
 ) -> None:
     """Write a sitemap from a list of URLs."""
-    display = Display(given.pop("quiet"))
-    say_written(lists.build(file, with_given(Options(), given)), display)
+    options = given_alone(flags).options()
+    say_written(lists.build(file, options), Display(options.quiet))
 
 
-@app.command(
-    rich_help_panel=_PANEL,
-    epilog=examples("crawler check sitemap.xml", "crawler check https://example.com/sitemap.xml"),
-)
-@takes("Connection", "Credentials (never stored)", "quiet")
+@command(_PANEL, "crawler check sitemap.xml", "crawler check https://example.com/sitemap.xml")
+@takes(Group.CONNECTION, Group.CREDENTIALS, "quiet")
 def check(
-    source: Annotated[str, typer.Argument(metavar="FILE|URL", help="A sitemap or an index.")], **given: Any
+    source: Annotated[str, typer.Argument(metavar="FILE|URL", help="A sitemap or an index.")], **flags: Any
 ) -> None:
     """Validate anyone's sitemap. Exits 1 if it has errors."""
-    quiet, shown = given.pop("quiet"), Counter[str]()
-    given["auth"] = given["auth"] or (credentials_of(source) if "://" in source else None)
+    options = given_alone(flags, [source] if is_url(source) else []).options()
+    shown = Counter[str]()
 
     def report(problem: Problem) -> None:
         shown[problem.level] += 1
@@ -52,9 +46,10 @@ def check(
             line = f"{problem.file}:{problem.line}: {problem.level}: {problem.message}".replace("\n", " ")
             show(line, "red" if problem.level == ERROR else "yellow")
 
-    totals = sources.check(source, with_given(Options(), with_auth(given)), report)
-    if not quiet:
-        capped = f" The first {_SHOWN:,} of each are shown." * (max(shown.values(), default=0) > _SHOWN)
+    totals = sources.check(source, options, report)
+    if not options.quiet:
+        is_capped = any(count > _SHOWN for count in shown.values())
+        capped = f" The first {_SHOWN:,} of each are shown." if is_capped else ""
         counts = f"{plural(totals.errors, 'error')}, {plural(totals.warnings, 'warning')}"
         show(f"{plural(totals.urls, 'URL')} in {plural(totals.files, 'file')}: {counts}.{capped}", "bold")
     raise typer.Exit(1 if totals.errors else 0)

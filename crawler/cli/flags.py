@@ -1,101 +1,37 @@
-"""Every option's flag, once, for the commands that share it. A flag that is not given arrives as None.
-
-Numbers arrive as text, as `crawler.config.options` checks every value.
-"""
+"""Flags from the options model, and back. A flag that is not given arrives as None, and a number as text."""
 
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
-from crawler.config.options import flag
+from crawler.config import file
+from crawler.config.given import Given, from_arguments
+from crawler.config.model import Group, Option, flag_of
+from crawler.config.options import OPTIONS
+from crawler.config.values import Switch
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-_TEXTS = list[str]
-
-# By help panel: name, type, what the value is called, help, and any short form.
-_PANELS: dict[str, list[tuple[Any, ...]]] = {
-    "State": [
-        ("db", str, "PATH", "The state file. Default: crawl.db."),
-        ("fresh", bool, "", "Discard the stored crawl and start over."),
-        ("time_limit", str, "TIME", "Pause after this long: 90s, 30m, 2h."),
-        ("recheck_after", str, "TIME", "In a refresh, skip pages checked more recently than this: 7d."),
-    ],
-    "What is crawled": [
-        ("depth", str, "N", "Levels to crawl; the start page is level 1.", "-d"),
-        ("max_pages", str, "N", "Finish once N pages are listable."),
-        ("exclude", _TEXTS, "RE", "Neither fetch nor list URLs that match. Repeatable."),
-        ("no_parent", bool, "", "Stay under the start URL's folder."),
-        ("strip_param", _TEXTS, "NAME", "Remove this query parameter. Repeatable."),
-        ("drop_query", bool, "", "Remove every query."),
-        ("follow_nofollow", bool, "", "Follow and count nofollow links."),
-        ("ignore_robots", bool, "", "Do not read robots.txt."),
-        ("from_sitemap", str, "FILE|URL", "Also start from this sitemap's URLs."),
-    ],
-    "What is listed": [
-        ("include", _TEXTS, "RE", "List only URLs that match. Repeatable."),
-        ("ignore_noindex", bool, "", "List noindex pages, as for a staging site."),
-        ("documents", bool, "", "List PDF and office files too."),
-        ("images", bool, "", "Add each page's images."),
-        ("public_url", str, "URL", "Where the crawled site's root is published."),
-    ],
-    "Speed": [
-        ("workers", str, "N", "Requests at once. Default: 8.", "-w"),
-        ("rate", str, "N", "Requests a second at most."),
-        ("max_page_size", str, "MB", "Largest decoded body. Default: 32."),
-        ("render", bool, "", "Read pages as Chromium renders them."),
-        ("cluster", str, "ADDRESS", "Visit pages on this Dask scheduler's workers; none for here."),
-    ],
-    "Connection": [
-        ("timeout", str, "S", "Deadline for a whole request. Default: 30."),
-        ("retries", str, "N", "Extra tries after a temporary failure. Default: 3."),
-        ("user_agent", str, "TEXT", "The User-Agent to send."),
-        ("proxy", str, "URL", "An HTTP or HTTPS proxy."),
-        ("ca_bundle", str, "PATH", "Trust the certificate authorities in this file."),
-        ("insecure", bool, "", "Do not check TLS certificates.", "-k"),
-    ],
-    "Credentials (never stored)": [
-        ("auth", str, "USER:PASS", "Basic authentication; or set CRAWLER_AUTH."),
-        ("header", _TEXTS, "TEXT", "'Name: value', or @FILE. Repeatable.", "-H"),
-    ],
-    "Output": [
-        ("output", str, "PATH", "Ends in .xml, .txt or .gz; - is standard output. Default: sitemap.xml.", "-o"),
-        ("gzip", bool, "", "Compress every file and add .gz."),
-        ("urls_per_file", str, "N", "Split past N URLs. Default: 50000."),
-        ("no_split", bool, "", "One file, whatever its size."),
-        ("index_base_url", str, "URL", "Where the parts are served. Default: the site's root."),
-        ("no_priority", bool, "", "Leave out priority."),
-        ("no_lastmod", bool, "", "Leave out lastmod."),
-    ],
-    "Guard": [
-        ("max_shrink", str, "PCT", "Keep the old sitemap if more of it would vanish. Default: 10."),
-        ("force", bool, "", "Publish whatever the guard says."),
-    ],
-    "Messages": [
-        ("quiet", bool, "", "Only warnings and errors.", "-q"),
-        ("verbose", bool, "", "A line for each URL.", "-v"),
-    ],
-}
+STATE = ("config", "db")
 
 
-def takes(*wanted: str, but: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Gives a command that takes `**given` the flags of these panels, and these single flags."""
+def takes(*wanted: Group | str, but: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Gives a command that takes `**flags` the flags of these groups, and of these single options."""
+    chosen = [
+        option
+        for group in Group
+        for option in OPTIONS.values()
+        if option.group is group and (group in wanted or option.name in wanted) and option.name not in but
+    ]
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
-        parameters = [parameter for parameter in signature.parameters.values() if parameter.name != "given"]
-        for panel, flags in _PANELS.items():
-            for name, kind, value, text, *short in flags:
-                if (panel in wanted or name in wanted) and name not in but:
-                    option = typer.Option(
-                        *short, flag(name), help=text, metavar=value or " ", rich_help_panel=panel, show_default=False
-                    )
-                    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
-                    parameters.append(
-                        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-                    )
+        own = [parameter for parameter in signature.parameters.values() if parameter.name != "flags"]
+        parameters = own + [_parameter(option) for option in chosen]
         command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return command
@@ -103,4 +39,54 @@ def takes(*wanted: str, but: tuple[str, ...] = ()) -> Callable[[Command], Comman
     return decorate
 
 
-EVERY_PANEL = tuple(_PANELS)
+def _parameter(option: Option) -> inspect.Parameter:
+    kind: Any = list[str] if option.type.repeatable else str
+    names = [option.flag]
+    if isinstance(option.type, Switch):
+        kind = bool
+        names = [f"{option.flag}/{flag_of(option.opposite)}"]
+    if option.short:
+        names.append(option.short)
+    declared = typer.Option(
+        *names, help=_help(option), metavar=option.type.metavar, rich_help_panel=option.group.value, show_default=False
+    )
+    annotation = Annotated[kind | None, declared]
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _help(option: Option) -> str:
+    if option.type.repeatable:
+        return f"{option.help} Repeatable."
+    if option.default:
+        return f"{option.help} Default: {option.default}."
+    return option.help
+
+
+def given_alone(flags: Mapping[str, Any], urls: Sequence[str] = ()) -> Given:
+    """The command line over the environment, with no config file."""
+    arguments = dict(flags)
+    for name in ("auth", "db"):
+        if arguments.get(name) == "":  # a script's unset variable
+            arguments[name] = None
+    given = from_arguments(arguments, urls)
+    if "auth" in flags and "auth" not in given.values:
+        return given.over(from_arguments({"auth": os.environ.get("CRAWLER_AUTH") or None}))
+    return given
+
+
+def given_for_job(flags: Mapping[str, Any], urls: Sequence[str]) -> Given:
+    given = given_alone(flags, urls)
+    path = _config_path(given)
+    return file.with_whole_config(given, path) if path else given
+
+
+def given_for_stored_crawl(flags: Mapping[str, Any]) -> Given:
+    given = given_alone(flags)
+    path = _config_path(given)
+    return file.with_state_and_credentials(given, path, flags.keys()) if path else given
+
+
+def _config_path(given: Given) -> Path | None:
+    if "config" in given.values:
+        return Path(given.values["config"])
+    return file.DEFAULT_PATH if file.DEFAULT_PATH.exists() else None

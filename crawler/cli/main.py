@@ -1,6 +1,7 @@
 """Runs a command line. Every way that it can fail becomes a sentence and an exit code."""
 
 import io
+import os
 import sys
 
 import typer
@@ -16,6 +17,8 @@ def run(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     command = typer.main.get_command(app)
+    if "_CRAWLER_COMPLETE" in os.environ:
+        command.main(prog_name="crawler")  # answers the shell, and exits
     try:
         with command.make_context("crawler", arguments or ["--help"]) as context:
             command.invoke(context)
@@ -24,8 +27,11 @@ def run(arguments: list[str]) -> int:
         return exit.exit_code
     except typer.TyperException as error:
         return _complain_of_usage(error)
-    except (CrawlPaused, PublishRefused) as error:
-        say(str(error), "yellow", "Paused: " if isinstance(error, CrawlPaused) else "")
+    except CrawlPaused as error:
+        say(str(error), "yellow", "Paused: ")
+        return error.exit_code
+    except PublishRefused as error:
+        say(str(error), "yellow")
         return error.exit_code
     except (CrawlError, UsageError) as error:
         say(str(error), "bold red", "Error: ")
@@ -41,6 +47,8 @@ def run(arguments: list[str]) -> int:
 
 def _complain_of_usage(error: typer.TyperException) -> int:
     context = getattr(error, "ctx", None)
-    message = " ".join(without_credentials(word) if "://" in word else word for word in error.format_message().split())
-    say(f"{message.rstrip('.')}. See `{context.command_path if context else 'crawler'} --help`.", "bold red", "Error: ")
+    command = context.command_path if context else "crawler"
+    words = [without_credentials(word) if "://" in word else word for word in error.format_message().split()]
+    message = " ".join(words).rstrip(".")
+    say(f"{message}. See `{command} --help`.", "bold red", "Error: ")
     return UsageError.exit_code

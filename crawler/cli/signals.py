@@ -10,7 +10,7 @@ from typing import NoReturn
 
 GRACE_SECONDS = 1.6
 
-_farewells: list[Callable[[], str]] = []
+_advice: Callable[[], str] | None = None
 
 
 class Interrupted(BaseException):
@@ -18,8 +18,9 @@ class Interrupted(BaseException):
         self.exit_code = 128 + number
 
 
-def on_interrupt(farewell: Callable[[], str]) -> None:
-    _farewells.append(farewell)
+def say_on_interrupt(advice: Callable[[], str]) -> None:
+    global _advice  # a signal handler takes no arguments of ours
+    _advice = advice
 
 
 def handle_signals() -> None:
@@ -44,6 +45,6 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 def leave(interruption: Interrupted) -> NoReturn:
     with suppress(OSError):
         clean_line = "\r\x1b[K\x1b[?25h" if os.isatty(2) else ""  # without the ^C, and with the cursor shown
-        farewell = " ".join(["Stopped.", *(words() for words in _farewells)])
-        os.write(2, f"{clean_line}{farewell}\n".encode(errors="replace"))
+        message = f"Stopped. {_advice()}" if _advice else "Stopped."
+        os.write(2, f"{clean_line}{message}\n".encode(errors="replace"))
     os._exit(interruption.exit_code)

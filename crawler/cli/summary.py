@@ -1,6 +1,6 @@
 """What a run leaves on the screen."""
 
-from crawler.api.jobs import Outcome
+from crawler.api.jobs import JobResult
 from crawler.cli.console import say
 from crawler.cli.display import Display, clock
 from crawler.sitemaps.writer import Written
@@ -18,18 +18,17 @@ def say_written(written: Written, display: Display) -> None:
     where = str(written.paths[-1]) if written.paths else "standard output"
     parts = f", an index of {plural(len(written.paths) - 1, 'part')}" if written.index_base_url else ""
     urls = plural(written.urls, "URL")
-    say(
-        f"Wrote {urls} to {where}{parts}."
-        if written.changed
-        else f"Nothing to rewrite: {where} has the same {urls}{parts}.",
-        "bold green",
-    )
+    if written.changed:
+        say(f"Wrote {urls} to {where}{parts}.", "bold green")
+    else:
+        say(f"Nothing to rewrite: {where} has the same {urls}{parts}.", "bold green")
     if written.index_base_url:
         _row("Parts at", f"{written.index_base_url}/ (--index-base-url changes this)")
 
 
-def say_outcome(outcome: Outcome, display: Display) -> None:
-    status, publication = outcome.status, outcome.publication
+def say_result(result: JobResult, display: Display) -> None:
+    status = result.status
+    publication = result.publication
     say_written(publication.written, display)
     if display.quiet:
         return
@@ -40,7 +39,7 @@ def say_outcome(outcome: Outcome, display: Display) -> None:
         _row("Changes", ", ".join(f"{count:,} {change}" for change, count in publication.changes.items()))
     _row("Time", clock(display.elapsed))
     if publication.left_out:
-        say("`crawler why URL` explains any URL; `crawler report` shows what needs mending.", "dim")
+        say("`crawler why URL` explains any URL; `crawler report` shows what needs fixing.", "dim")
 
 
 def _row(label: str, text: str) -> None:

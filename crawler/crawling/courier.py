@@ -8,7 +8,8 @@ from pathlib import Path
 
 import tenacity
 
-from crawler.config.options import Options, is_secret
+from crawler.config.options import Options
+from crawler.config.values import is_secret_header
 from crawler.crawling.pacing import MAX_WAIT, Pacer
 from crawler.crawling.visit import Job, Visit, visit
 from crawler.errors import UsageError
@@ -27,7 +28,7 @@ def access_for(options: Options) -> Access:
     secret = dict([basic_auth(options.auth)] if options.auth else [])
     for header in options.header:
         name, _, value = header.partition(": ")
-        (secret if is_secret(name) else public)[name] = os.fsencode(value).decode("latin-1")
+        (secret if is_secret_header(name) else public)[name] = os.fsencode(value).decode("latin-1")
     bundle = options.ca_bundle and str(Path(options.ca_bundle).absolute())
     return Access(
         options.timeout, tuple(public.items()), tuple(secret.items()), options.proxy, bundle, options.insecure

@@ -127,7 +127,7 @@ class Recorder:
 
     def _store(self, url: Url, page: Page, previous: Page | None) -> None:
         listable = looks_listable(page, self._options)
-        state = LISTABLE if listable and self._options.includes(self._crawl.site + url.path) else UNLISTED
+        state = LISTABLE if listable and self._options.patterns.allow(self._crawl.site + url.path) else UNLISTED
         self._frontier.record(url.id, page, FAILED if page.outcome in FAILURES or page.failing_since else state)
         if url.path in self._crawl.starts:
             self._front.update(_followed(page))

@@ -4,7 +4,8 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from crawler.config.options import Options, is_secret
+from crawler.config.options import Options
+from crawler.config.values import is_secret_header
 from crawler.net.robots import Robots, product_token
 from crawler.parse.extract import Reading
 from crawler.parse.markup import checksum
@@ -22,7 +23,7 @@ def reading_for(options: Options, site: str) -> Reading:
 
 def reading_checksum(options: Options, secrets: list[str]) -> int:
     """Of the options that, once changed, make every stored page's facts doubtful. Odd means rendered."""
-    headers = [header for header in options.header if not is_secret(header)]
+    headers = [header for header in options.header if not is_secret_header(header)]
     identity = [options.user_agent, headers, [name for name in secrets if name != "--proxy"]]
     spelling = [sorted(options.strip_param), options.drop_query, options.public_url]
     return checksum(json.dumps([identity, spelling, options.follow_nofollow]).encode()) % 4_000_000 * 2 + options.render
@@ -61,7 +62,7 @@ class Admission:
         """QUEUED, or the state that parks the URL."""
         crawl, options = self.crawl, self.options
         if depth > 1 or path not in crawl.starts:
-            if options.excluded_by(crawl.site + path) is not None:
+            if options.patterns.is_excluded(crawl.site + path):
                 return "excluded:pattern"
             if options.no_parent and not path.startswith(tuple(crawl.roots)):
                 return "excluded:parent"

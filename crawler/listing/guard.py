@@ -54,7 +54,7 @@ def check_shrink(
             ours = url.startswith(root + "/")
             if url_id and verdicts.is_listed(url_id):
                 total += 1
-            elif options.includes(crawl.site + url[len(root) :] if ours else url):
+            elif options.patterns.allow(crawl.site + url[len(root) :] if ours else url):
                 total += 1
                 lost[str(verdicts.reason(url_id)) if url_id else "never met" if ours else f"not under {root}"] += 1
             if total % 4096 == 0:

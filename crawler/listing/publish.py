@@ -20,6 +20,7 @@ from crawler.urls.normalise import MAX_LENGTH
 from storage import listings, queries
 from storage.crawls import save_crawl
 from storage.database import Database, transaction
+from storage.listings import Change
 from storage.records import Crawl, unpack_images
 
 
@@ -27,7 +28,7 @@ from storage.records import Crawl, unpack_images
 class Publication:
     written: Written
     left_out: dict[str, int]
-    changes: dict[str, int] | None  # against an earlier publication, if there was one
+    changes: dict[Change, int] | None  # against an earlier publication, if there was one
 
 
 def publish(
@@ -63,7 +64,7 @@ def publish(
     return Publication(written, verdicts.left_out(), changes)
 
 
-def _remember(db: Database, crawl: Crawl, root: str, verdicts: Verdicts) -> dict[str, int] | None:
+def _remember(db: Database, crawl: Crawl, root: str, verdicts: Verdicts) -> dict[Change, int] | None:
     with transaction(db):
         if crawl.published_root != root:
             listings.clear_listings(db)

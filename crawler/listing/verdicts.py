@@ -108,7 +108,7 @@ class Verdicts:
                 has_links[url_id] = False
                 reasons[url_id] = _CODES[Reason.QUEUED if state in VISITED else state.partition(":")[0]]
                 continue
-            has_links[url_id] = not filtered or options.excluded_by(site + path) is None or path in crawl.starts
+            has_links[url_id] = not filtered or not options.patterns.is_excluded(site + path) or path in crawl.starts
             reason: str | None = None
             if outcome != PAGE and not (outcome == DOCUMENT and options.documents):
                 reason = Reason.NOT_HTML if outcome == DOCUMENT else outcome
@@ -120,7 +120,7 @@ class Verdicts:
                     canonicals.extend((url_id, target))
                 if noindex and not options.ignore_noindex:
                     reason = Reason.NOINDEX
-                elif filtered and not options.includes(site + path):
+                elif filtered and not options.patterns.allow(site + path):
                     reason = Reason.EXCLUDED
                 elif not MIN_LENGTH <= root + len(path) <= MAX_LENGTH:
                     reason = Reason.URL_LENGTH

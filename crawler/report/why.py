@@ -170,7 +170,7 @@ class _Explainer:
             yield f"A canonical is ignored, as {problem}"
 
     def _exclusion(self) -> str:
-        pattern = self._options.excluded_by(self._crawl.site + self._url.path)
+        pattern = self._options.patterns.excluded_by(self._crawl.site + self._url.path)
         if pattern is not None:
             return f"It matches --exclude {shlex.quote(pattern)}"
         if self._url.state == "excluded:parent":

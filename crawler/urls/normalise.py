@@ -106,3 +106,8 @@ def folder_of(target: str) -> str:
 
 def is_index_file(target: str) -> bool:
     return target.endswith(_INDEX_FILES) and "?" not in target
+
+
+def is_url(source: str) -> bool:
+    """Whether something that may be a file's path is a URL."""
+    return source.lower().startswith(("http://", "https://"))

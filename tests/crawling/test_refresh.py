@@ -199,7 +199,7 @@ def test_the_guard_refuses_a_crawl_with_many_temporary_failures(serve):
 
 
 def submit(endpoint):
-    return indexnow.submit(Path("crawl.db"), "abcd1234", endpoint.url, None, Options(retries=1), Observer())
+    return indexnow.submit("abcd1234", endpoint.url, None, Options(retries=1), Observer())
 
 
 def test_indexnow_forgets_nothing_when_a_batch_fails(serve, monkeypatch):

@@ -9,7 +9,8 @@ from lxml import html as lxml_html
 from sites import NOINDEX, Answer, canonical, hreflang, html, hub, moved, pages, plain
 from tools import cli, listed
 
-from crawler.api.state import stored_crawl
+from crawler.api.state import open_for_reading
+from crawler.events import Observer
 from crawler.report import findings
 from crawler.report.html import render_report
 from crawler.report.why import explain
@@ -67,7 +68,7 @@ def site(serve):
     ],
 )
 def test_why(site, url, words):
-    with stored_crawl(Path("crawl.db")) as stored:
+    with open_for_reading(Path("crawl.db"), Observer()) as stored:
         explanation = explain(*stored, url)
     said = "|".join([explanation.verdict, *(line for label, lines in explanation.sections for line in (label, *lines))])
     assert [word for word in words if word not in said] == [], said
@@ -88,7 +89,7 @@ def test_a_sites_text_stays_text(site):
 
 
 def report():
-    with stored_crawl(Path("crawl.db")) as stored:
+    with open_for_reading(Path("crawl.db"), Observer()) as stored:
         page = lxml_html.fromstring(render_report(*stored))
     return {card.get("id"): " ".join(" ".join(card.itertext()).split()) for card in page.xpath("//*[@id]")}
 

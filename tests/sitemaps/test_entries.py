@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import fields
 from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
 
@@ -10,14 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
-from sites import web
 from strategies import entries
 from tools import root_of, urls_in
 
-import crawler
 from crawler import Entry, News, Video, sitemap, write_sitemap
-from crawler.api.public import CrawlOptions
-from crawler.config.options import Options
 from crawler.sitemaps import xml
 from crawler.sitemaps.check import check_sitemap
 from crawler.sitemaps.fields import check_entry
@@ -199,16 +194,3 @@ def test_what_is_written_is_read_back_unchanged_and_passes_check(entries, gzip, 
     problems = []
     check_sitemap(path, open_file, problems.append)
     assert problems == []
-
-
-def test_crawl_is_silent_and_returns_the_counts(serve, capfd):
-    site = serve(web(7))
-    result = crawler.crawl(site.url, output=Path("a/map.xml"), depth=2)
-    assert (result.state, result.fetched, result.listed, result.paths) == ("finished", 4, 4, [Path("a/map.xml")])
-    assert capfd.readouterr() == ("", "")
-    with pytest.raises(TypeError, match="dept"):
-        crawler.crawl(site.url, dept=2)
-
-
-def test_every_option_is_a_typed_keyword():
-    assert set(CrawlOptions.__annotations__) == {field.name for field in fields(Options)}

@@ -1,0 +1,37 @@
+"""Where a command's data goes: a file that appears whole, or standard output."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from crawler.errors import UsageError
+from crawler.sitemaps.files import replacing
+
+
+@contextmanager
+def text_output(name: str, state_path: Path) -> Iterator[IO[str]]:
+    if name == "-":
+        with standard_output() as file:
+            yield file
+        return
+    if name.endswith(("/", ".gz")):
+        raise UsageError(f"Cannot write {name}: name an uncompressed file, or pipe the output to gzip.")
+    if Path(name).resolve() == state_path.resolve():
+        raise UsageError(f"--output names the state file, {state_path}. Choose another.")
+    with replacing(Path(name)) as binary:
+        text = io.TextIOWrapper(binary, "utf-8", newline="")
+        yield text
+        text.detach()
+
+
+@contextmanager
+def standard_output() -> Iterator[IO[str]]:
+    try:
+        yield sys.stdout
+        sys.stdout.flush()
+    except BrokenPipeError:  # as with `| head`, which is no failure
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,91 @@
+"""crawler.toml."""
+
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from crawler.config.given import Given, nearest_name
+from crawler.config.model import Kept, Option, flag_of
+from crawler.config.options import OPTIONS
+from crawler.config.values import InvalidValue, Names, Switch
+from crawler.errors import UsageError
+from crawler.textfile import read_text
+
+DEFAULT_PATH = Path("crawler.toml")
+
+_OPPOSITES = {option.opposite: option for option in OPTIONS.values() if isinstance(option.type, Switch)}
+_KEYS = OPTIONS | _OPPOSITES
+
+
+class _StartUrls(Names):
+    expected = "a URL or a list of URLs"
+    may_be_secret = True
+
+
+def with_whole_config(given: Given, path: Path) -> Given:
+    """For a command that starts a job. URLs that were given replace the file's, and its passwords with them."""
+    config = _read(path, OPTIONS)
+    if not given.urls:
+        config = config.with_url_password()
+    return given.over(config)
+
+
+def with_state_and_credentials(given: Given, path: Path, accepted: Collection[str]) -> Given:
+    """For a command that works on a stored crawl, which has the rest. `accepted` names the command's options."""
+    secret = [name for name in accepted if OPTIONS[name].type.may_be_secret]
+    config = _read(path, ["db", *secret]).with_url_password()
+    values = {}
+    for name, value in config.values.items():
+        if name == "db":
+            values[name] = value
+        elif name in secret and (part := OPTIONS[name].type.secret_part(value)):
+            values[name] = part
+    return given.over(Given(values))
+
+
+def _read(path: Path, wanted: Collection[str]) -> Given:
+    """Every key's name and type is checked, but files are opened only for the `wanted` options."""
+    values: dict[str, Any] = {}
+    urls: tuple[str, ...] = ()
+    keys: dict[str, str] = {}
+    for key, written in _load(path).items():
+        try:
+            if key == "url":
+                urls = _StartUrls().normalise(_StartUrls().check(written), None)
+                continue
+            option, value = _option_and_value(key, written)
+            if keys.setdefault(option.name, key) != key:
+                raise InvalidValue(f"sets the same option as {keys[option.name]}. Keep one of them")
+            if option.name in wanted:
+                values[option.name] = option.type.normalise(value, path.parent)
+        except InvalidValue as error:
+            raise UsageError(f"{path}: {key} {error}.") from None
+    return Given(values, urls)
+
+
+def _option_and_value(key: str, written: object) -> tuple[Option, Any]:
+    name = key.replace("-", "_")
+    option = _KEYS.get(name)
+    if option is None:
+        allowed = [known for known in _KEYS if _KEYS[known].kept is not Kept.NOWHERE]
+        raise InvalidValue(f"is not an option. The nearest is {nearest_name(name, ['url', *allowed])}")
+    if option.kept is Kept.NOWHERE:
+        raise InvalidValue(f"is for one run only. Remove it, and pass {flag_of(name)} on the command line")
+    value = option.type.check(written)
+    if name in _OPPOSITES:
+        return option, not value
+    return option, value
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        # With a final newline, an error in the last line has a line number too.
+        return tomllib.loads(read_text(path) + "\n")
+    except OSError as error:
+        raise UsageError(f"Cannot read the config file {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise UsageError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = " Put a pattern or path with a backslash in 'single quotes'." if "'\\'" in str(error) else ""
+        raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from None

@@ -1,0 +1,85 @@
+"""Options as a user gave them, and how those from several sources rank."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any
+
+from crawler.config.options import OPTIONS, Options
+from crawler.config.values import InvalidValue
+from crawler.errors import UsageError
+from crawler.urls.credentials import credentials_of
+
+
+@dataclass(frozen=True)
+class Given:
+    """Checked values by option name. Those that were not given are missing."""
+
+    values: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    urls: Sequence[str] = field(default=(), repr=False)
+
+    def over(self, lower: "Given") -> "Given":
+        """These values win, but repeatable options add up."""
+        values = dict(lower.values)
+        for name, value in self.values.items():
+            values[name] = _combined(name, values.get(name, ()), value)
+        return Given(values, self.urls or lower.urls)
+
+    def with_url_password(self) -> "Given":
+        """A password in a URL serves as `auth`, unless the same source gives that too."""
+        for url in self.urls:
+            if credentials := credentials_of(url):
+                return self.over(Given({"auth": credentials}))
+        return self
+
+    def options(self, base: Options | None = None) -> Options:
+        """These values over those of `base`, or over the defaults."""
+        base = base or Options()
+        values = {name: _combined(name, getattr(base, name), value) for name, value in self.values.items()}
+        return replace(base, **values)
+
+
+def _combined(name: str, lower: Any, upper: Any) -> Any:
+    if OPTIONS[name].type.repeatable:
+        return tuple(dict.fromkeys(lower + upper))
+    return upper
+
+
+def from_arguments(arguments: Mapping[str, object], urls: Sequence[str] = ()) -> Given:
+    """Checks flags or Python keywords, where None stands for one that was not given. Raises UsageError."""
+    values = {name: _checked(name, value) for name, value in arguments.items() if value is not None}
+    return Given(values, urls).with_url_password()
+
+
+def _checked(name: str, argument: object) -> Any:
+    option = OPTIONS[name]
+    value = _plain(argument)
+    if isinstance(value, str):
+        value = option.type.from_text(value)
+    try:
+        return option.type.normalise(option.type.check(value), None)
+    except InvalidValue as error:
+        raise UsageError(f"{option.flag} {error}.") from None
+
+
+def _plain(value: object) -> object:
+    """A Python object as the value that a config file would hold for it."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, re.Pattern):
+        return value.pattern
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return [_plain(item) for item in value]
+    return value
+
+
+def nearest_name(wrong: str, names: Iterable[str]) -> str:
+    (nearest,) = difflib.get_close_matches(wrong.lower(), list(names), n=1, cutoff=0)
+    return nearest

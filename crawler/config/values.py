@@ -1,0 +1,291 @@
+"""The types of value that options take: how each is checked, normalised and stored."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from crawler.textfile import read_text
+from crawler.urls.credentials import credentials_of, without_credentials
+from crawler.urls.normalise import is_url, resolve
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_DURATION = re.compile(r"(\d{1,9}(\.\d+)?[smhdw] ?)+|\d{1,10}(\.\d+)?")
+_HEADER = re.compile(r"(?!#)([!#$%&'*+.^_`|~\w-]+):[ \t]*([^\0\r\n]*)", re.ASCII)
+
+
+class InvalidValue(Exception):
+    """Its message follows the option's name: "takes a whole number, not 'x'"."""
+
+
+class ValueType:
+    accepts: Any = str
+    expected = "text"
+    metavar = "TEXT"
+    repeatable = False
+    may_be_secret = False
+
+    def from_text(self, text: str) -> object:
+        """A command line has only text, whatever the type."""
+        return text
+
+    def check(self, value: object) -> Any:
+        try:
+            return msgspec.convert(value, self.accepts)
+        except msgspec.ValidationError:
+            raise self.refusal(value) from None
+
+    def normalise(self, value: Any, folder: Path | None) -> Any:
+        """The form that `Options` holds. Paths are relative to `folder`, if there is one."""
+        return value
+
+    def to_stored(self, value: Any, folder: Path) -> Any:
+        """JSON without credentials, for a state file in `folder`."""
+        return value
+
+    def from_stored(self, stored: Any, folder: Path) -> Any:
+        return stored
+
+    def secret_part(self, value: Any) -> Any:
+        """As much of the value as cannot be had back from the stored form."""
+        return None
+
+    def secret_names(self, flag: str, value: Any) -> list[str]:
+        """What the user has to pass again to resume."""
+        return [flag] if self.secret_part(value) else []
+
+    def refusal(self, value: object) -> InvalidValue:
+        if self.may_be_secret:
+            return InvalidValue(f"takes {self.expected}")
+        return InvalidValue(f"takes {self.expected}, not {value!r}")
+
+
+class Switch(ValueType):
+    accepts = bool
+    expected = "true or false"
+
+
+class Number(ValueType):
+    def __init__(self, kind: type[float], least: float, greatest: float, expected: str, metavar: str = "N") -> None:
+        self._kind = kind
+        self.accepts = Annotated[kind, msgspec.Meta(ge=least, le=greatest)]
+        self.expected = expected
+        self.metavar = metavar
+
+    def from_text(self, text: str) -> object:
+        with suppress(ValueError):
+            return self._kind(text)
+        return text
+
+
+def whole_number(least: int, greatest: int) -> Number:
+    return Number(int, least, greatest, f"a whole number from {least:,} to {greatest:,}")
+
+
+class Duration(ValueType):
+    """Held as seconds."""
+
+    accepts = str | float
+    expected = "a time such as 90s, 30m, 2h or 7d"
+    metavar = "TIME"
+
+    def normalise(self, value: str | float, folder: Path | None) -> float:
+        text = value.strip().lower() if isinstance(value, str) else f"{value:f}"
+        if not _DURATION.fullmatch(text):
+            raise self.refusal(value)
+        return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(r"([\d.]+)([smhdw]?)", text))
+
+
+class Names(ValueType):
+    accepts = str | list[str]
+    expected = "text or a list of texts"
+    metavar = "NAME"
+    repeatable = True
+
+    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
+        return (value,) if isinstance(value, str) else tuple(value)
+
+    def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
+        return list(value)
+
+    def from_stored(self, stored: list[str], folder: Path) -> tuple[str, ...]:
+        return tuple(stored)
+
+
+class Patterns(Names):
+    metavar = "RE"
+
+    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
+        patterns = super().normalise(value, folder)
+        for pattern in patterns:
+            try:
+                re.compile(pattern)
+            except (re.error, OverflowError) as error:
+                raise InvalidValue(f"'{pattern}' is not a regular expression: {error}") from None
+        return patterns
+
+
+class Headers(Names):
+    """Held as lines of `Name: value`."""
+
+    accepts: Any = str | list[str] | dict[str, str | int | float]
+    expected = "'Name: value', or @FILE with one such header a line"
+    metavar = "TEXT"
+    may_be_secret = True
+
+    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
+        if isinstance(value, dict):
+            value = [f"{name}: {content}" for name, content in value.items()]
+        headers: list[str] = []
+        for item in super().normalise(value, folder):
+            if item.startswith("@"):
+                headers += _headers_in_file(_under(folder, item[1:]))
+            elif header := _header(item):
+                headers.append(header)
+            else:
+                raise self.refusal(item)
+        return tuple(headers)
+
+    def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
+        return [header for header in value if not is_secret_header(header)]
+
+    def secret_part(self, value: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(filter(is_secret_header, value))
+
+    def secret_names(self, flag: str, value: tuple[str, ...]) -> list[str]:
+        return sorted({f"{flag} {header.partition(':')[0]}" for header in self.secret_part(value)})
+
+
+def is_secret_header(header: str) -> bool:
+    return not header.lower().startswith("accept")
+
+
+def _header(line: str) -> str | None:
+    found = _HEADER.fullmatch(line.strip())
+    return f"{found[1].title()}: {found[2]}" if found else None
+
+
+def _headers_in_file(name: str) -> Iterator[str]:
+    try:
+        lines = read_text(Path(name)).splitlines()
+    except OSError as error:
+        raise InvalidValue(f"names {name}, which cannot be read: {error.strerror}") from None
+    except UnicodeError:
+        raise InvalidValue(f"names {name}, which is not UTF-8") from None
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if header := _header(line):
+            yield header
+        elif line and not line.startswith("#"):
+            raise InvalidValue(f"names {name}, where line {number} is not written as 'Name: value'")
+
+
+class FilePath(ValueType):
+    expected = "a path"
+    metavar = "PATH"
+
+    def is_file(self, value: str) -> bool:
+        return value != "-"
+
+    def normalise(self, value: str, folder: Path | None) -> str:
+        if not value or "\0" in value:
+            raise self.refusal(value)
+        return _under(folder, value) if self.is_file(value) else value
+
+    def to_stored(self, value: str, folder: Path) -> str:
+        """Relative to the state file if it lies below its folder, so that the two can move together."""
+        if not self.is_file(value):
+            return without_credentials(value)
+        return _shortened(Path(os.path.normpath(Path(value).absolute())), folder)
+
+    def from_stored(self, stored: str, folder: Path) -> str:
+        return _shortened(folder / stored, Path.cwd()) if self.is_file(stored) else stored
+
+
+class FileOrUrl(FilePath):
+    expected = "a path or a URL"
+    metavar = "FILE|URL"
+
+    def is_file(self, value: str) -> bool:
+        return not is_url(value)
+
+
+def _under(folder: Path | None, path: str) -> str:
+    if folder is None:
+        return path
+    # A final slash is kept, so that a folder given for a file is still refused.
+    ending = "/" if path.endswith("/") else ""
+    return os.fspath(folder / os.path.expanduser(path)) + ending  # noqa: PTH111 - Path raises for an unknown user
+
+
+def _shortened(path: Path, folder: Path) -> str:
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+class BaseUrl(ValueType):
+    """Held without a final slash."""
+
+    expected = "a URL such as https://example.com/"
+    metavar = "URL"
+
+    def normalise(self, value: str, folder: Path | None) -> str:
+        url = resolve(value)
+        if not url or "?" in url:
+            raise self.refusal(without_credentials(value))
+        return url.rstrip("/")
+
+
+class UserAndPassword(ValueType):
+    accepts = str | tuple[str, str]
+    expected = "USER:PASS, with the colon"
+    metavar = "USER:PASS"
+    may_be_secret = True
+
+    def normalise(self, value: str | tuple[str, str], folder: Path | None) -> str:
+        text = value if isinstance(value, str) else ":".join(value)
+        if ":" not in text:
+            raise self.refusal(value)
+        return text
+
+    def to_stored(self, value: str, folder: Path) -> None:
+        return None
+
+    def secret_part(self, value: str) -> str:
+        return value
+
+
+class ProxyUrl(ValueType):
+    expected = "an http or https URL, such as http://proxy.example.com:3128"
+    metavar = "URL"
+    may_be_secret = True
+
+    def normalise(self, value: str, folder: Path | None) -> str:
+        url = value if "://" in value else f"http://{value}"
+        if not resolve(url):
+            raise self.refusal(value)
+        return url
+
+    def to_stored(self, value: str, folder: Path) -> str:
+        return without_credentials(value)
+
+    def secret_part(self, value: str) -> str | None:
+        return value if credentials_of(value) else None
+
+
+class UserAgent(ValueType):
+    expected = "one line of ASCII text"
+
+    def normalise(self, value: str, folder: Path | None) -> str:
+        if not (value.strip() and value.isascii() and value.isprintable()):
+            raise self.refusal(value)
+        return value
+
+
+class ClusterAddress(ValueType):
+    metavar = "ADDRESS"
+
+    def normalise(self, value: str, folder: Path | None) -> str | None:
+        return None if value in ("", "none") else value
