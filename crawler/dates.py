@@ -55,6 +55,16 @@ def normalise_date(value: date | datetime | str) -> str:
     raise ValueError(f"{value!r} is not a date")
 
 
+def date_or_none(text: str | None) -> str | None:
+    """Normalised, for text from a site, where a bad date is no error."""
+    if not text or len(text) >= 100:
+        return None
+    try:
+        return normalise_date(text)
+    except ValueError:
+        return None
+
+
 def format_time(seconds: float) -> str:
     return normalise_date(datetime.fromtimestamp(seconds, UTC))
 

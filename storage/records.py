@@ -5,6 +5,7 @@ import struct
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 # A URL's state is QUEUED, one of VISITED, or the name of the rule that parks it.
@@ -13,6 +14,32 @@ VISITED = frozenset({LISTABLE, UNLISTED, FAILED})
 
 # A distance is depth * LEVEL + redirect or canonical hops, so that one integer orders both.
 LEVEL = 32
+
+
+class Outcome(StrEnum):
+    """What kind of answer a URL gave."""
+
+    PAGE = "page"
+    DOCUMENT = "document"
+    REDIRECT = "redirect"
+    NOT_HTML = "not-html"
+    TOO_LARGE = "too-large"
+    BLOCKED = "blocked"
+    HTTP_ERROR = "http-error"
+    NETWORK_ERROR = "network-error"
+    NOT_MODIFIED = "not-modified"  # never stored: the earlier answer is kept
+
+
+FAILURES = frozenset({Outcome.BLOCKED, Outcome.HTTP_ERROR, Outcome.NETWORK_ERROR})
+
+
+class Validators(NamedTuple):
+    """For a conditional request, and the headers that a 304 may change."""
+
+    etag: str | None = None
+    last_modified: str | None = None
+    robots_header: str | None = None
+    link_header: int | None = None  # a checksum
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from hypothesis import HealthCheck, settings
 from sites import Site
 from tools import COMMAND
 
-from crawler.crawling import courier, outage
+from crawler.crawling import outage
+from crawler.net import sender
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -21,7 +22,7 @@ def _scratch(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name in ("CRAWLER_AUTH", "FORCE_COLOR", "TTY_COMPATIBLE"):
             monkeypatch.delenv(name)
-    monkeypatch.setattr(courier, "_BACK_OFF", lambda _: 0.01)
+    monkeypatch.setattr(sender, "_RETRY_WAIT", lambda _: 0.01)
     monkeypatch.setattr(outage, "PROBE_INTERVAL", 0.05)
 
 
@@ -68,6 +69,6 @@ def days_later(monkeypatch):
 @pytest.fixture
 def chromium():
     pytest.importorskip("playwright", reason="needs the render extra")
-    from crawler.net.render import find_chromium
+    from crawler.net.browser import find_chromium
 
     return find_chromium() or pytest.skip("needs Chromium on PATH, or in CRAWLER_CHROMIUM")

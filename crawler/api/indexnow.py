@@ -7,12 +7,11 @@ from functools import partial
 
 from crawler.api.state import open_for_writing
 from crawler.config.options import Options
-from crawler.crawling.courier import Courier
-from crawler.crawling.visit import Visit, judge_status, no_answer
 from crawler.errors import CrawlFailed, UsageError
 from crawler.events import Observer
-from crawler.net.http import FetchError, client_for
-from crawler.reasons import PAGE
+from crawler.net.client import Response
+from crawler.net.download import Download, download
+from crawler.net.sender import RequestSender
 from crawler.text import plural
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import origin_of, resolve
@@ -39,39 +38,45 @@ def submit(key: str, endpoint: str, key_location: str | None, options: Options, 
     """Returns how many URLs were sent. A batch counts as sent only once it has been accepted."""
     if not re.fullmatch("[A-Za-z0-9-]{8,128}", key):
         raise UsageError("--key takes 8 to 128 letters, digits and hyphens.")
-    url = resolve(endpoint)
-    if not url or (key_location and not resolve(key_location)):
-        raise UsageError(f"{without_credentials(key_location or '' if url else endpoint)!r} is not an http(s) URL.")
-    sent = last_id = 0
-    with open_for_writing(options.state_path, observer) as (db, crawl, _), closing(Courier(options)) as courier:
+    url = _checked_url(endpoint)
+    message = {"key": key}
+    if key_location:
+        _checked_url(key_location)
+        message["keyLocation"] = key_location
+    sent = 0
+    last_id = 0
+    with open_for_writing(options.state_path, observer) as (db, crawl, _), closing(RequestSender(options)) as sender:
         root = crawl.published_root or crawl.site
-        message = {"host": origin_of(root + "/").partition("://")[2], "key": key}
-        message |= {"keyLocation": key_location} if key_location else {}
+        host = origin_of(root + "/").partition("://")[2]
         while batch := listings.unsent(db, last_id, BATCH):
-            body = json.dumps({**message, "urlList": [root + path for path in batch.values()]}).encode()
-            result = courier.patiently(partial(_post, url, body, courier))
-            meaning = _MEANINGS.get(result.status or 0)
-            answer = f"HTTP {result.status}, {meaning}" if meaning else result.detail
-            if result.outcome != PAGE:
+            answer = _post(sender, url, {"host": host, **message, "urlList": [root + path for path in batch.values()]})
+            if answer.failure or answer.status not in (200, 202):
                 raise CrawlFailed(
-                    f"IndexNow did not take a batch: {answer}. {plural(sent, 'URL')} sent; "
+                    f"IndexNow did not take a batch: {_meaning(answer)}. {plural(sent, 'URL')} sent; "
                     "the rest wait for the next `crawler submit`."
                 )
             with transaction(db):
                 listings.mark_sent(db, batch)
-            observer.note(f"Sent {plural(len(batch), 'URL')}: {answer}.")
-            sent, last_id = sent + len(batch), max(batch)
+            observer.note(f"Sent {plural(len(batch), 'URL')}: {_meaning(answer)}.")
+            sent += len(batch)
+            last_id = max(batch)
     return sent
 
 
-def _post(url: str, body: bytes, courier: Courier) -> Visit:
-    headers = courier.access.headers_for(url, None) | {
-        "Content-Type": "application/json; charset=utf-8",
-        "Accept": "*/*",
-    }
-    try:
-        with client_for(courier.access).open(url, headers, "POST", body) as response:
-            response.discard()
-            return (response.status != 202 and judge_status(response)) or Visit(PAGE, response.status)
-    except FetchError as error:
-        return no_answer(error)
+def _checked_url(text: str) -> str:
+    url = resolve(text)
+    if url is None:
+        raise UsageError(f"{without_credentials(text)!r} is not an http(s) URL.")
+    return url
+
+
+def _post(sender: RequestSender, url: str, message: dict[str, object]) -> Download[None]:
+    headers = {**sender.client.settings.headers, "Content-Type": "application/json; charset=utf-8", "Accept": "*/*"}
+    body = json.dumps(message).encode()
+    return sender.send_with_retries(partial(download, sender.client, url, headers, Response.discard, body))
+
+
+def _meaning(answer: Download[None]) -> str:
+    if answer.status in _MEANINGS:
+        return f"HTTP {answer.status}, {_MEANINGS[answer.status]}"
+    return answer.detail

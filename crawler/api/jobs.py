@@ -2,32 +2,32 @@
 
 import importlib.util
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from crawler.api.sources import seed_paths
 from crawler.api.state import Status, open_for_writing, state_errors, status_of
 from crawler.config.given import Given
 from crawler.config.model import Effect
 from crawler.config.options import Options
 from crawler.config.stored import credential_names, describe_changes, effect_of_change, to_stored
-from crawler.crawling.courier import Courier, access_for
-from crawler.crawling.pacing import Stopped
-from crawler.crawling.rules import reading_checksum, reading_for, usable, walk_checksum
+from crawler.crawling.loader import load_options
+from crawler.crawling.rules import reading_checksum, usable, walk_checksum
 from crawler.crawling.run import finish_crawl, has_work, robots_or_pause
-from crawler.crawling.start import Landing, check_one_site, find_site, start_url
+from crawler.crawling.session import Session, open_session
+from crawler.crawling.sources import seed_paths
+from crawler.crawling.start import ResolvedStart, resolve_start
 from crawler.dates import format_time
-from crawler.errors import CrawlFailed, CrawlPaused, UsageError
+from crawler.errors import CrawlFailed, UsageError
 from crawler.events import Observer
 from crawler.listing.publish import Publication, publish
 from crawler.listing.verdicts import Verdicts
+from crawler.net.settings import http_settings
 from crawler.reasons import PAGE
 from crawler.sitemaps.writer import check_output, output_path
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import are_twins, may_lead_to, origin_of, split
+from crawler.urls.start import check_one_site, start_url
 from storage import queries
 from storage.crawls import erase, load_crawl, replace_seeds, save_crawl
 from storage.database import Database, transaction, writing
@@ -121,12 +121,12 @@ def _advance(
     A run that `begins` a crawl or a refresh changes nothing that is stored until the start page has answered.
     """
     try:
-        with _courier(options, run, needs_cluster) as courier:
+        with open_session(options, run.observer, requires_cluster=needs_cluster) as session:
             if begins or stored.typed != wanted.typed or (options.no_parent and not stored.options["no_parent"]):
-                landing = _find_site(db, stored, wanted.typed, options, run, courier)
+                landing = _find_site(db, stored, wanted.typed, options, run, session)
             else:
-                robots = robots_or_pause(stored.site, options, courier)
-                landing = Landing(stored.site, robots, stored.starts, stored.roots)
+                robots = robots_or_pause(stored.site, options, session)
+                landing = ResolvedStart(stored.site, robots, stored.starts, stored.roots)
             with transaction(db):
                 if run.fresh:
                     erase(db)
@@ -135,14 +135,12 @@ def _advance(
                 save_crawl(db, crawl)
                 if begins or stored.options["from_sitemap"] != wanted.options["from_sitemap"]:
                     source, scope = options.from_sitemap, options.scope(landing.site)
-                    replace_seeds(db, seed_paths(source, scope, courier, run.observer) if source else ())
+                    replace_seeds(db, seed_paths(source, scope, session.sender, run.observer) if source else ())
             verb = "Continuing" if not begins else "Refreshing" if stored.finished else "Crawling"
             run.observer.note(f"{verb} {crawl.site}{crawl.starts[0]}")
             crawl = finish_crawl(
-                db, crawl, options, courier, landing, run.observer, lambda done: Verdicts(db, done, options).listed
+                db, crawl, options, session, landing, run.observer, lambda done: Verdicts(db, done, options).listed
             )
-    except Stopped:
-        raise CrawlPaused("The time limit has come.") from None
     except (CrawlFailed, UsageError):
         if (saved := load_crawl(db)) and not saved.starts:
             erase(db)  # a mistyped URL must not block the corrected command
@@ -150,20 +148,22 @@ def _advance(
     return _publish(db, crawl, options, run)
 
 
-def _find_site(db: Database, stored: Crawl, typed: list[str], options: Options, run: Run, courier: Courier) -> Landing:
+def _find_site(
+    db: Database, stored: Crawl, typed: list[str], options: Options, run: Run, session: Session
+) -> ResolvedStart:
     if run.fresh or not stored.starts:
-        return find_site(typed, options, courier, lambda url: None)
+        return resolve_start(typed, options, session, lambda url: None)
     if stored.site.startswith("https:"):  # one dropped connection must not take it, and its credentials, down to http
         typed = list(map(start_url, typed))
-    landing = find_site(typed, options, courier, partial(_stored_page, db, stored, options))
+    landing = resolve_start(typed, options, session, partial(_stored_page, db, stored, options))
     if not are_twins(landing.site, stored.site):
         raise _holds_another_site(run, stored)
     return landing
 
 
-def _for_this_run(stored: Crawl, wanted: Crawl, options: Options, landing: Landing, begins: bool) -> Crawl:
+def _for_this_run(stored: Crawl, wanted: Crawl, options: Options, landing: ResolvedStart, begins: bool) -> Crawl:
     crawl = replace(stored, typed=wanted.typed, options=wanted.options, secrets=wanted.secrets, run=stored.run + 1)
-    crawl = replace(crawl, site=landing.site, starts=landing.starts, roots=landing.roots)
+    crawl = replace(crawl, site=landing.site, starts=landing.paths, roots=landing.root_folders)
     if begins:
         crawl = replace(crawl, first_run=crawl.run, finished=False, started_at=format_time(time.time()))
     return replace(crawl, walk_rules=None) if begins or crawl.walk_rules != walk_checksum(crawl, options) else crawl
@@ -174,27 +174,11 @@ def _publish(db: Database, crawl: Crawl, options: Options, run: Run, *, official
     return JobResult(status_of(db, load_crawl(db) or crawl), publication)
 
 
-@contextmanager
-def _courier(options: Options, run: Run, needs_cluster: bool) -> Iterator[Courier]:
-    with ExitStack() as stack:
-        courier = stack.enter_context(closing(Courier(options, run.time_limit)))
-        if options.cluster:
-            from crawler.crawling.cluster import Unreachable, visiting_on  # an optional extra
-
-            try:
-                stack.enter_context(visiting_on(options.cluster, courier))
-            except Unreachable:
-                if needs_cluster:
-                    raise
-                run.observer.warn(f"The cluster at {options.cluster} is gone, so this run goes on without it.")
-        yield courier
-
-
 def _stored_page(db: Database, crawl: Crawl, options: Options, url: str) -> Page | None:
     site, path = split(url)
     found = queries.by_path(db, path) if site == crawl.site else None
     page = (
-        usable(found[1], reading_for(options, site), reading_checksum(options, secrets_of(options))) if found else None
+        usable(found[1], load_options(options, site), reading_checksum(options, secrets_of(options))) if found else None
     )
     return page if page and page.outcome == PAGE else None
 
@@ -222,7 +206,7 @@ def _note_differences(stored: Crawl, wanted: Crawl, options: Options, run: Run) 
 def _check(options: Options, run: Run) -> None:
     """Finds what can be found wrong before any request."""
     _check_output(options, run)
-    access_for(options)
+    http_settings(options)
     # With a cluster, pages are rendered on the workers.
     needs = (
         ("render", "playwright", options.render and not options.cluster),

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from crawler.api import lists, sources
+from crawler.api import lists
+from crawler.api.check import check_source
 from crawler.cli.app import command
 from crawler.cli.console import show
 from crawler.cli.display import Display
@@ -46,7 +47,7 @@ def check(
             line = f"{problem.file}:{problem.line}: {problem.level}: {problem.message}".replace("\n", " ")
             show(line, "red" if problem.level == ERROR else "yellow")
 
-    totals = sources.check(source, options, report)
+    totals = check_source(source, options, report)
     if not options.quiet:
         is_capped = any(count > _SHOWN for count in shown.values())
         capped = f" The first {_SHOWN:,} of each are shown." if is_capped else ""

@@ -1,8 +1,9 @@
-"""Visits on a Dask cluster. Each is still paced, retried and recorded by a thread of the coordinator."""
+"""Loading pages on a Dask cluster. Each request is still rate-limited, retried and recorded by the coordinator."""
 
 import logging
 import threading
 import time
+import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -11,12 +12,13 @@ from typing import Any
 
 import distributed
 
-from crawler.crawling.courier import Courier
-from crawler.crawling.pacing import Stopped
-from crawler.crawling.visit import Job, Visit, no_answer, visit
+from crawler.crawling.loader import FetchRequest, FetchResult, PageLoader, no_answer
 from crawler.errors import CrawlError, CrawlFailed, CrawlPaused
-from crawler.net.http import FetchError
-from crawler.net.sessions import release
+from crawler.net.client import HttpClient
+from crawler.net.failures import FailureKind, FetchError
+from crawler.net.rate import Stopped
+from crawler.net.sender import RequestSender
+from crawler.net.settings import HttpSettings
 from crawler.version import __version__
 
 CONNECT_SECONDS = 10
@@ -27,42 +29,54 @@ class Unreachable(CrawlFailed):
     pass
 
 
-@contextmanager
-def visiting_on(address: str, courier: Courier) -> Iterator[None]:
-    """Hands the courier's visits to the cluster for the length of the block."""
-    # Dask logs tracebacks for what is reported here in a sentence.
-    for log in map(logging.getLogger, ("distributed", "distributed.client")):
-        log.handlers, log.propagate = [logging.NullHandler()], False
-    warnings.filterwarnings("ignore", module=r"distributed\.")
-    client = _connect(address)
-    try:
-        _check_workers(client, address)
-        courier.send = _Cluster(client, address, courier.pacer.stopped).visit
-        yield
-    finally:
-        courier.pacer.stopped.set()
-        # On a thread, as neither call returns soon once the scheduler is gone.
-        leaving = threading.Thread(target=_leave, args=(client, courier), daemon=True)
-        leaving.start()
-        leaving.join(0.7)
+class _RunPlugin(distributed.WorkerPlugin):
+    """One run's connections and browser on a worker.
+
+    The settings come with each request: the scheduler keeps a killed run's plugin, and must not keep its credentials.
+    """
+
+    def setup(self, worker: Any) -> None:
+        self._lock = threading.Lock()
+        self._opened: tuple[HttpClient, PageLoader] | None = None
+
+    def loader(self, settings: HttpSettings) -> PageLoader:
+        with self._lock:
+            if self._opened is None:
+                client = HttpClient(settings)
+                self._opened = (client, PageLoader(client))
+            return self._opened[1]
+
+    def teardown(self, worker: Any) -> None:
+        for opened in self._opened or ():
+            opened.close()
 
 
-def visit_as(version: str, job: Job) -> Visit:
-    """Runs on a worker, which may have joined since the versions were compared."""
-    if version != __version__:
+def load_on_worker(version: str, plugin_name: str, settings: HttpSettings, request: FetchRequest) -> FetchResult:
+    if version != __version__:  # it may have joined since the versions were compared
         raise CrawlFailed(_mismatch("A worker", __version__, version))
-    return visit(job)
+    plugin: Any = distributed.get_worker().plugins[plugin_name]
+    loader: PageLoader = plugin.loader(settings)
+    return loader.load(request)
 
 
-class _Cluster:
-    def __init__(self, client: Any, address: str, stopped: threading.Event) -> None:
-        self._client, self._address, self._stopped = client, address, stopped
+class Cluster:
+    def __init__(self, client: Any, address: str, sender: RequestSender) -> None:
+        self._client = client
+        self._address = address
+        self._settings = sender.client.settings
+        self._stopped = sender.limiter.stopped
+        self._plugin_name = f"sitemap-crawl-{uuid.uuid4().hex}"
 
-    def visit(self, job: Job) -> Visit:
+    def start(self) -> None:
+        _check_workers(self._client, self._address)
+        self._client.register_plugin(_RunPlugin(), name=self._plugin_name)
+
+    def load(self, request: FetchRequest) -> FetchResult:
+        arguments = (__version__, self._plugin_name, self._settings, request)
         try:
-            return self._await(self._client.submit(visit_as, __version__, job, pure=False))
+            return self._result_of(self._client.submit(load_on_worker, *arguments, pure=False))
         except distributed.KilledWorker:
-            return no_answer(FetchError("each worker that tried it died", retry=False))
+            return no_answer(FetchError("each worker that tried it died", FailureKind.UNREADABLE))
         except (CrawlError, Stopped):
             raise
         except (Exception, CancelledError) as error:
@@ -72,21 +86,54 @@ class _Cluster:
                 f"A worker failed ({error!r}). Install the same sitemap-crawl and extras on each."
             ) from None
 
-    def _await(self, future: Any) -> Visit:
-        staffed_at = time.monotonic()
+    def close(self) -> None:
+        # On a thread, as neither call returns soon once the scheduler is gone.
+        closing = threading.Thread(target=self._disconnect, daemon=True)
+        closing.start()
+        closing.join(0.7)
+
+    def _result_of(self, future: Any) -> FetchResult:
+        had_workers_at = time.monotonic()
         while not self._stopped.is_set():
             with suppress(TimeoutError):
-                result: Visit = future.result(timeout=2)
+                result: FetchResult = future.result(timeout=2)
                 return result
             if self._client.status != "running":
                 raise CancelledError
             if self._client.nthreads():
-                staffed_at = time.monotonic()
-            elif time.monotonic() - staffed_at > NO_WORKERS_SECONDS:
+                had_workers_at = time.monotonic()
+            elif time.monotonic() - had_workers_at > NO_WORKERS_SECONDS:
                 raise CrawlPaused(
                     f"The cluster at {self._address} has no workers left. Start one, or add `--cluster none`."
                 )
         raise Stopped
+
+    def _disconnect(self) -> None:
+        with suppress(Exception, CancelledError):
+            if self._client.status == "running":
+                self._client.unregister_worker_plugin(self._plugin_name)
+        with suppress(Exception, CancelledError):
+            self._client.close(timeout=1)
+
+
+@contextmanager
+def connect(address: str, sender: RequestSender) -> Iterator[Cluster]:
+    # Dask logs tracebacks for what is reported here in a sentence.
+    for log in map(logging.getLogger, ("distributed", "distributed.client")):
+        log.handlers = [logging.NullHandler()]
+        log.propagate = False
+    warnings.filterwarnings("ignore", module=r"distributed\.")
+    cluster = Cluster(_connect(address), address, sender)
+    try:
+        cluster.start()
+    except BaseException:
+        cluster.close()
+        raise
+    try:
+        yield cluster
+    finally:
+        sender.limiter.stopped.set()  # so that no thread goes on waiting for a worker
+        cluster.close()
 
 
 def _connect(address: str) -> Any:
@@ -118,11 +165,3 @@ def _check_workers(client: Any, address: str) -> None:
 
 def _mismatch(who: str, theirs: str, ours: str) -> str:
     return f"{who} has another version of sitemap-crawl ({theirs}, not {ours}). Install the same one everywhere."
-
-
-def _leave(client: Any, courier: Courier) -> None:
-    with suppress(Exception, CancelledError):
-        if client.status == "running":
-            client.run(release, courier.access.session, on_error="ignore")
-    with suppress(Exception, CancelledError):
-        client.close(timeout=1)

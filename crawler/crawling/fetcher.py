@@ -1,20 +1,16 @@
-"""All that a worker thread does for one URL: conditional requests, cookie gates, and riding out outages."""
+"""All that a worker thread does for one URL: conditional requests, retries, and waiting out an outage."""
 
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from crawler.crawling.courier import Courier
-from crawler.crawling.outage import Lookout, may_be_an_outage
-from crawler.crawling.visit import Job, Visit
-from crawler.net.http import MAX_REDIRECTS
-from crawler.parse.extract import Reading
-from crawler.reasons import DOCUMENT, FAILURES, NOT_MODIFIED, PAGE, Reason
-from storage.records import Page
+from crawler.crawling.cookie_gate import CookieGateFetch
+from crawler.crawling.loader import FetchRequest, FetchResult, LoadOptions
+from crawler.crawling.outage import OutageDetector, may_be_an_outage
+from crawler.crawling.session import Session
+from storage.records import Outcome, Page, Validators
 
-# What a page's `cookie` says: its redirect set one; it is part of a loop that did; it was fetched with a jar.
 SET, DUE, JAR = "set", "due", "jar"
 
 _MAX_OUTAGES = 3  # a URL that brings the site down every time must not do so for ever
@@ -22,94 +18,94 @@ _MAX_OUTAGES = 3  # a URL that brings the site down every time must not do so fo
 
 class Fetcher:
     def __init__(
-        self, courier: Courier, reading: Reading, may_fetch: Callable[[str], bool], known_good: str | None = None
+        self, session: Session, options: LoadOptions, may_fetch: Callable[[str], bool], start_page: str | None = None
     ) -> None:
-        """Without a `known_good` URL to compare with, failures are taken as they come."""
-        self._courier, self._reading, self._may_fetch = courier, reading, may_fetch
-        self._lookout = Lookout(self._probe, courier.pacer, known_good) if known_good else None
+        """Without a `start_page` that is known to work, outages are not told from failures."""
+        self._session = session
+        self._sender = session.sender
+        self._options = options
+        self._scope = options.parsing.scope
+        self._may_fetch = may_fetch
+        self._outages = OutageDetector(self._probe, self._sender.limiter, start_page) if start_page else None
 
-    def fetch(self, path: str, previous: Page | None) -> Visit:
+    def fetch(self, path: str, previous: Page | None) -> FetchResult:
         """`previous` is what the URL answered before, if the options still let that be used."""
-        url = self._reading.scope.site + path
-        if previous and previous.cookie in (DUE, JAR):
-            return self._through_cookie_gate(url)
-        if previous and (conditions := _conditions(previous)) and not self._reading.render:
-            result = self._ask(url, conditions)
-            if result.outcome != NOT_MODIFIED or _headers_stand(previous, result):
+        url = self._scope.site + path
+        if previous is None:
+            return self._request_in_full(url, {})
+        if previous.cookie in (DUE, JAR):
+            own_cookies = self._sender.client.settings.credentials.get("Cookie")
+            return CookieGateFetch(url, self._request_in_full, self._scope, self._may_fetch, own_cookies).run()
+        conditions = conditional_headers(previous)
+        if conditions and not self._options.render:
+            result = self._request(url, conditions)
+            if result.outcome is not Outcome.NOT_MODIFIED or headers_are_unchanged(previous, result.validators):
                 return result
-        return self._ask_plainly(url)
+        return self._request_in_full(url, {})
 
     def raise_if_stopped(self) -> None:
-        self._courier.pacer.raise_if_stopped()
+        self._sender.limiter.raise_if_stopped()
 
     def slowdown(self) -> str | None:
-        return (self._lookout and self._lookout.down) or self._courier.pacer.slowdown()
+        if self._outages and self._outages.notice:
+            return self._outages.notice
+        return self._sender.limiter.slowdown()
 
-    def _ask_plainly(self, url: str, headers: tuple[tuple[str, str], ...] = ()) -> Visit:
-        result = self._ask(url, headers)
-        return replace(result, outcome=Reason.HTTP_ERROR) if result.outcome == NOT_MODIFIED else result
+    def _request_in_full(self, url: str, headers: Mapping[str, str]) -> FetchResult:
+        result = self._request(url, headers)
+        if result.outcome is Outcome.NOT_MODIFIED:  # though nothing asked for that
+            return result._replace(outcome=Outcome.HTTP_ERROR)
+        return result
 
-    def _ask(self, url: str, headers: tuple[tuple[str, str], ...]) -> Visit:
-        courier, lookout = self._courier, self._lookout
-        job = Job(url, self._reading, courier.access, headers)
-        if not lookout:
-            return courier.patiently(lambda: courier.send(job))
+    def _request(self, url: str, headers: Mapping[str, str]) -> FetchResult:
+        request = FetchRequest(url, self._options, headers)
+        if self._outages is None:
+            return self._sender.send_with_retries(partial(self._session.load, request))
+        return self._request_across_outages(request, self._outages)
+
+    def _request_across_outages(self, request: FetchRequest, outages: OutageDetector) -> FetchResult:
+        """A failure counts only if the site was up all the while."""
+        load = partial(self._session.load, request)
+        before_retry: Callable[[FetchResult], None] = partial(outages.before_retry, request.url)
         for _ in range(_MAX_OUTAGES):
-            outages, sent_at = lookout.outages - bool(lookout.down), time.monotonic()
-            result = courier.patiently(lambda: courier.send(job), partial(lookout.before_retry, url))
-            if result.outcome in (PAGE, NOT_MODIFIED) and not (headers and headers[0][0] == "Cookie"):
-                lookout.worked(url, sent_at)
+            outages_before = outages.ended_outages
+            sent_at = time.monotonic()
+            result = self._sender.send_with_retries(load, before_retry)
+            # A page that needs a jar's cookie would be no use as a probe.
+            if result.outcome in (Outcome.PAGE, Outcome.NOT_MODIFIED) and "Cookie" not in request.headers:
+                outages.note_success(request.url, sent_at)
             if not may_be_an_outage(result):
                 break
-            lookout.await_site(url)
-            if lookout.outages == outages:
+            outages.wait_for_site(request.url)
+            if outages.ended_outages == outages_before:
                 if result.status == 503:
-                    courier.pacer.ease(0.5)  # it was the page, not the pace
+                    self._sender.limiter.speed_up(0.5)  # it was the page, not the rate
                 break
         return result
 
-    def _probe(self, url: str) -> Visit:
-        job = Job(url, replace(self._reading, render=False), self._courier.access)
-        return self._courier.once(lambda: self._courier.send(job), brakes=False)
-
-    def _through_cookie_gate(self, url: str) -> Visit:
-        """Follows redirects with a jar of their own. Unless they come back and end on `url`, the first one stands."""
-        scope = self._reading.scope
-        first = result = self._ask_plainly(url)
-        own = dict(self._courier.access.credentials).get("Cookie")
-        jar: dict[str, str] = {}
-        asked = Counter([url])
-        for _ in range(MAX_REDIRECTS):
-            path = result.location and scope.path_of(result.location)
-            if not path or not self._may_fetch(path) or asked[scope.site + path] >= 2:
-                break
-            jar |= {cookie.partition("=")[0].strip(): cookie.partition(";")[0].strip() for cookie in result.cookies}
-            cookies = "; ".join(pair for pair in (own, *jar.values()) if pair and pair.isprintable())
-            asked[scope.site + path] += 1
-            result = self._ask_plainly(scope.site + path, (("Cookie", cookies),) if cookies else ())
-            if result.temporary or (scope.site + path == url and result.outcome != Reason.REDIRECT):
-                return replace(result, cookies=tuple(jar.values()))
-        return first
+    def _probe(self, url: str) -> FetchResult:
+        request = FetchRequest(url, replace(self._options, render=False))
+        return self._sender.send(partial(self._session.load, request), may_slow_down=False)
 
 
-def has_worked(page: Page | None) -> bool:
-    return page is not None and page.outcome not in FAILURES
+def conditional_headers(page: Page) -> dict[str, str]:
+    """None at all, if a 304 could not be trusted to mean the same facts."""
+    if page.outcome not in (Outcome.PAGE, Outcome.DOCUMENT):
+        return {}
+    if page.mirrored:  # whether it still mirrors depends on another page
+        return {}
+    headers = {"If-None-Match": page.etag, "If-Modified-Since": page.last_modified}
+    return {name: value for name, value in headers.items() if value}
 
 
-def _conditions(page: Page) -> tuple[tuple[str, str], ...]:
-    if page.outcome not in (PAGE, DOCUMENT) or page.mirrored:  # whether it still mirrors depends on another page
-        return ()
-    headers = (("If-None-Match", page.etag), ("If-Modified-Since", page.last_modified))
-    return tuple((name, value) for name, value in headers if value)
-
-
-def _headers_stand(page: Page, result: Visit) -> bool:
+def headers_are_unchanged(stored: Page, now: Validators) -> bool:
     """Whether a 304 leaves the facts that came from headers as they are.
 
     A missing X-Robots-Tag counts as a change, or a noindex once removed from the server would hide the page for good.
     """
-    now = result.validators
-    if now.link_header not in (None, page.link_header):
+    if now.link_header not in (None, stored.link_header):
         return False
-    restricted = any(word in (page.robots_header or "").lower() for word in ("noindex", "nofollow", "none"))
-    return now.robots_header == page.robots_header or (now.robots_header is None and not restricted)
+    if now.robots_header is not None:
+        return now.robots_header == stored.robots_header
+    before = (stored.robots_header or "").lower()
+    return not any(word in before for word in ("noindex", "nofollow", "none"))

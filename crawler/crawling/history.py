@@ -1,12 +1,15 @@
 """What an earlier night means for tonight's answer: a lastmod that follows the content, and grace for failures."""
 
-from crawler.crawling.fetcher import has_worked
 from crawler.dates import format_time
-from storage.records import Page
+from storage.records import FAILURES, Page
 
 GRACE_SECONDS = 7 * 86_400
 
 DECLARED, HEADER, OBSERVED = "declared", "header", "observed"
+
+
+def has_worked(page: Page | None) -> bool:
+    return page is not None and page.outcome not in FAILURES
 
 
 def dated(page: Page, previous: Page | None, declared: str | None, modified: str | None) -> Page:

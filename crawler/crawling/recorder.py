@@ -3,11 +3,11 @@
 import time
 from dataclasses import replace
 
-from crawler.crawling.fetcher import DUE, JAR, SET, has_worked
-from crawler.crawling.history import dated, failing, with_past
-from crawler.crawling.rules import Admission, looks_listable, reading_checksum, reading_for, usable
-from crawler.crawling.visit import Visit
-from crawler.parse.extract import Facts
+from crawler.crawling.fetcher import DUE, JAR, SET
+from crawler.crawling.history import dated, failing, has_worked, with_past
+from crawler.crawling.loader import FetchResult, load_options
+from crawler.crawling.rules import Admission, looks_listable, reading_checksum, usable
+from crawler.parse.page import ParsedPage
 from crawler.reasons import FAILURES, NOT_MODIFIED, Reason
 from crawler.urls import traps
 from storage import queries
@@ -33,7 +33,7 @@ class Recorder:
     def __init__(self, db: Database, frontier: Frontier, admission: Admission, recent_after: int | None) -> None:
         self._db, self._frontier, self._admission, self._recent_after = db, frontier, admission, recent_after
         self._crawl, self._options = admission.crawl, admission.options
-        self._reading = reading_for(self._options, self._crawl.site)
+        self._reading = load_options(self._options, self._crawl.site)
         self._checksum = reading_checksum(self._options, self._crawl.secrets)
         self._front: set[int] = set()  # the start pages' links, which --recheck-after never skips
         for found in filter(None, (queries.by_path(db, path) for path in self._crawl.starts)):
@@ -57,12 +57,12 @@ class Recorder:
             self._store(url, page._replace(walk=self._crawl.walk), previous)
         return stands
 
-    def record(self, url: Url, previous: Page | None, visit: Visit) -> Page:
+    def record(self, url: Url, previous: Page | None, visit: FetchResult) -> Page:
         page = self._page(url, previous, visit)
         self._store(url, page, previous)
         return page
 
-    def _page(self, url: Url, previous: Page | None, visit: Visit) -> Page:
+    def _page(self, url: Url, previous: Page | None, visit: FetchResult) -> Page:
         crawl, now = self._crawl, int(time.time())
         if visit.outcome == NOT_MODIFIED and previous:
             etag = visit.validators.etag or previous.etag
@@ -78,44 +78,47 @@ class Recorder:
         denied = visit.status in (401, 403) and has_worked(previous)
         outcome = str(Reason.BLOCKED if denied else visit.outcome)
         page = Page(outcome, visit.status, crawl.walk, crawl.run, self._checksum, now, visit.millis, visit.detail)
-        if visit.temporary or denied:
+        if visit.failure or denied:
             return failing(page, previous, self.usable(previous) is not None)
         used_jar = previous is not None and previous.cookie in (DUE, JAR) and self.usable(previous)
         cookie = JAR if used_jar and (visit.cookies or visit.location) else SET if visit.cookies else None
-        canonical = visit.facts.canonical if visit.facts else None
-        target = self._reading.scope.place(visit.location) if visit.location else canonical
+        canonical = visit.page.canonical if visit.page else None
+        scope = self._reading.parsing.scope
+        target = visit.location or canonical
+        target = target and (scope.path_of(target) or target)
         if target or cookie or visit.size:
             on_site = target and target.startswith("/")
             target_id = self._frontier.identify([target])[0] if target and on_site else None
             page = page._replace(
                 target=target_id, elsewhere=None if on_site else target, cookie=cookie, size=visit.size
             )
-        if not visit.facts:
+        if not visit.page:
             return with_past(page, previous)
-        return dated(self._with_facts(url, page, visit, visit.facts), previous, visit.facts.declared, visit.modified)
+        return dated(
+            self._with_facts(url, page, visit, visit.page), previous, visit.page.declared_date, visit.page.header_date
+        )
 
-    def _with_facts(self, url: Url, page: Page, visit: Visit, facts: Facts) -> Page:
+    def _with_facts(self, url: Url, page: Page, visit: FetchResult, facts: ParsedPage) -> Page:
         identify, validators = self._frontier.identify, visit.validators
-        links, mirrored = facts.links, []
-        if facts.relative and visit.digest and self._repeats_a_page_above(url.path, visit.digest):
-            mirrored, held = facts.relative, set(facts.relative)
+        links, mirrored = facts.links.followed, []
+        if facts.links.only_relative and facts.digest and self._repeats_a_page_above(url.path, facts.digest):
+            mirrored, held = facts.links.only_relative, set(facts.links.only_relative)
             links = [path for path in links if path not in held]
-        alternates = [
-            (tag, identify([place])[0] if place.startswith("/") else place) for tag, place in facts.alternates
-        ]
+        places = dict.fromkeys((tag, self._reading.parsing.scope.path_of(to) or to) for tag, to in facts.alternates)
+        alternates = [(tag, identify([place])[0] if place.startswith("/") else place) for tag, place in places]
         return page._replace(
-            noindex=facts.noindex,
-            bad_canonical=facts.bad_canonical,
-            script_only=facts.script_only,
-            digest=visit.digest,
+            noindex=facts.facts.noindex,
+            bad_canonical=facts.facts.bad_canonical,
+            script_only=facts.facts.script_only,
+            digest=facts.digest,
             fingerprint=facts.fingerprint,
             etag=validators.etag,
             last_modified=validators.last_modified,
             robots_header=validators.robots_header,
             link_header=validators.link_header,
-            title=facts.title,
+            title=facts.facts.title,
             links=pack_ids(identify(links)),
-            nofollow=pack_ids(identify(facts.nofollow)) if facts.nofollow else b"",
+            nofollow=pack_ids(identify(facts.links.nofollow)) if facts.links.nofollow else b"",
             mirrored=pack_ids(identify(mirrored)) if mirrored else b"",
             alternates=pack_alternates(alternates),
             images=pack_images(facts.images),

@@ -6,19 +6,14 @@ from dataclasses import dataclass, field
 
 from crawler.config.options import Options
 from crawler.config.values import is_secret_header
-from crawler.net.robots import Robots, product_token
-from crawler.parse.extract import Reading
-from crawler.parse.markup import checksum
+from crawler.crawling.loader import LoadOptions
+from crawler.parse.checksum import checksum
 from crawler.reasons import DOCUMENT, PAGE, Reason
 from crawler.urls import traps
+from crawler.urls.robots import Robots
 from storage.records import QUEUED, Crawl, Page
 
 _ACTION = re.compile(r"^/cdn-cgi/|[?&]add-to-cart=")
-
-
-def reading_for(options: Options, site: str) -> Reading:
-    token, max_bytes = product_token(options.user_agent), round(options.max_page_size * (1 << 20))
-    return Reading(options.scope(site), token, options.follow_nofollow, max_bytes, options.render)
 
 
 def reading_checksum(options: Options, secrets: list[str]) -> int:
@@ -37,7 +32,7 @@ def walk_checksum(crawl: Crawl, options: Options) -> int:
     return checksum(json.dumps([limits, listing, sources, reading_checksum(options, crawl.secrets)]).encode())
 
 
-def usable(page: Page | None, reading: Reading, checksum: int) -> Page | None:
+def usable(page: Page | None, reading: LoadOptions, checksum: int) -> Page | None:
     """The page, if fetching the same answer under today's options would store the same facts."""
     if page is None or page.reading != checksum:
         return None

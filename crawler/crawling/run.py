@@ -6,15 +6,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from crawler.config.options import Options
-from crawler.crawling.courier import Courier
 from crawler.crawling.fetcher import Fetcher
-from crawler.crawling.rules import Admission, reading_for, walk_checksum
-from crawler.crawling.start import Landing, read_robots
+from crawler.crawling.loader import load_options
+from crawler.crawling.robots import fetch_robots
+from crawler.crawling.rules import Admission, walk_checksum
+from crawler.crawling.session import Session
+from crawler.crawling.start import ResolvedStart
 from crawler.crawling.walk import Walk
 from crawler.errors import CrawlFailed, CrawlPaused
 from crawler.events import Observer
-from crawler.net.robots import Robots
 from crawler.reasons import PAGE
+from crawler.urls.robots import Robots
 from crawler.urls.traps import MAX_FACETS
 from storage import queries
 from storage.crawls import forget, load_crawl, save_crawl
@@ -32,9 +34,9 @@ def has_work(db: Database, crawl: Crawl, options: Options) -> bool:
     return queries.has_queue(db, crawl.walk) and (crawl.listed or 0) < (options.max_pages or math.inf)
 
 
-def robots_or_pause(site: str, options: Options, courier: Courier) -> Robots:
+def robots_or_pause(site: str, options: Options, session: Session) -> Robots:
     try:
-        return read_robots(site, options, courier)
+        return fetch_robots(site, options, session.sender)
     except CrawlFailed as error:
         raise CrawlPaused(str(error)) from None
 
@@ -43,8 +45,8 @@ def finish_crawl(
     db: Database,
     crawl: Crawl,
     options: Options,
-    courier: Courier,
-    landing: Landing,
+    session: Session,
+    landing: ResolvedStart,
     observer: Observer,
     count_listed: Callable[[Crawl], int],
 ) -> Crawl:
@@ -63,15 +65,15 @@ def finish_crawl(
             save_crawl(db, crawl)
             admission = Admission(crawl, options, robots, set() if begins else barren_facets(db, MAX_FACETS))
             fetcher = Fetcher(
-                courier, reading_for(options, crawl.site), admission.allows, _known_good(db, crawl, landing)
+                session, load_options(options, crawl.site), admission.allows, _known_good(db, crawl, landing)
             )
             walk = Walk(db, admission, fetcher, observer)
             if begins:
                 walk.frontier.begin(crawl.starts)
-        walk.run(landing.visits, max_listable, robots_due)
+        walk.run(landing.fetched, max_listable, robots_due)
         crawl, counts = load_crawl(db) or crawl, walk.frontier.counts
         if time.monotonic() + 1 >= robots_due:
-            robots, robots_due = robots_or_pause(crawl.site, options, courier), time.monotonic() + ROBOTS_SECONDS
+            robots, robots_due = robots_or_pause(crawl.site, options, session), time.monotonic() + ROBOTS_SECONDS
         elif crawl.walk_rules is not None:
             finished = replace(crawl, finished=True, live_walk=crawl.walk)
             short = (options.max_pages or 0) - count_listed(finished) if counts[QUEUED] else 0
@@ -84,10 +86,10 @@ def finish_crawl(
     return finished
 
 
-def _known_good(db: Database, crawl: Crawl, landing: Landing) -> str:
+def _known_good(db: Database, crawl: Crawl, landing: ResolvedStart) -> str:
     """The start page, or what it redirects to."""
     for path in crawl.starts:
-        answer = landing.visits.get(path) or (queries.by_path(db, path) or (None, None))[1]
+        answer = landing.fetched.get(path) or (queries.by_path(db, path) or (None, None))[1]
         if answer and (answer.outcome == PAGE or answer.status == 304):
             return crawl.site + path
     return crawl.site + crawl.starts[0]

@@ -1,179 +1,162 @@
-"""From the start URLs as typed to the site they lead to, and its robots.txt."""
+"""From the start URLs to the site that they lead to."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from crawler.config.options import Options
-from crawler.crawling.courier import Courier
 from crawler.crawling.fetcher import Fetcher
-from crawler.crawling.rules import reading_for
-from crawler.crawling.visit import Visit, judge_status, no_answer
+from crawler.crawling.loader import FetchResult, load_options
+from crawler.crawling.robots import connection_advice, fetch_robots
+from crawler.crawling.session import Session
 from crawler.errors import CrawlFailed, UsageError
-from crawler.net.http import MAX_REDIRECTS, FetchError, client_for
-from crawler.net.robots import MAX_BYTES, Robots, product_token, rules_for
-from crawler.reasons import FAILURES, PAGE, Reason
-from crawler.urls.normalise import folder_of, may_lead_to, origin_of, resolve, split
-from storage.records import Page
+from crawler.net.client import Response
+from crawler.net.download import download
+from crawler.net.failures import FailureKind
+from crawler.net.redirects import follow_redirects
+from crawler.net.sender import RequestSender
+from crawler.urls.normalise import may_lead_to, origin_of, split
+from crawler.urls.robots import Robots
+from crawler.urls.start import has_scheme, root_folder, start_url
+from storage.records import FAILURES, Outcome, Page
 
-_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/|(mailto|tel|data|javascript):", re.I)
+StoredPage = Callable[[str], Page | None]
 
 
 @dataclass(frozen=True)
-class Landing:
+class ResolvedStart:
     site: str
     robots: Robots
-    starts: list[str]
-    roots: list[str]
-    visits: dict[str, Visit] = field(default_factory=dict)  # made on the way, by path
+    paths: list[str]  # of the start pages, with their redirects
+    root_folders: list[str]
+    fetched: dict[str, FetchResult] = field(default_factory=dict)  # on the way, by path
 
 
-def start_url(typed: str) -> str:
-    """The URL that `typed` stands for; https if it names no scheme."""
-    text = typed.strip()
-    url = resolve(text if _SCHEME.match(text) else f"https://{text}") if not re.match(r"\.|/(?!/)", text) else None
-    if not url and "@" in text:
-        raise UsageError(f"'...@{text.rpartition('@')[2]}' is not an http(s) URL. If it holds a password, use --auth.")
-    if not url:
-        raise UsageError(f"{text!r} is not an http(s) URL. Give one such as https://example.com/.")
+def resolve_start(
+    start_urls: Sequence[str], options: Options, session: Session, stored_page: StoredPage
+) -> ResolvedStart:
+    """Follows the first URL to where it ends. `stored_page(url)` gives a page to make the request conditional on."""
+    first, *others = start_urls
+    start = _FirstUrl(_with_working_scheme(first, session.sender), options, session, stored_page).follow()
+    paths = list(start.paths)
+    folders = list(start.root_folders)
+    for url in map(start_url, others):
+        path = _path_on_site(url, start_url(first), options, start.site)
+        paths.append(path)
+        folders.append(root_folder(path, _final_path(path, options, session, start)))
+    return replace(start, paths=list(dict.fromkeys(paths)), root_folders=folders)
+
+
+def _with_working_scheme(text: str, sender: RequestSender) -> str:
+    url = start_url(text)
+    if has_scheme(text):
+        return url
+    probe = f"{origin_of(url)}/robots.txt"
+    headers = sender.client.settings.headers
+    answer = sender.send(partial(download, sender.client, probe, headers, Response.discard))
+    # A bad certificate is for the user to hear of, not a reason to go on in the clear.
+    if answer.failure and answer.failure.kind is FailureKind.NO_ANSWER:
+        return start_url(f"http://{text.strip()}")
     return url
 
 
-def check_one_site(typed: Sequence[str]) -> None:
-    first, *others = (origin_of(start_url(url)) for url in typed)
-    for other in others:
-        if not may_lead_to(first, other):
-            raise UsageError(
-                f"{first} and {other} are different sites. Crawl each with a --db and --output of its own."
-            )
+def _path_on_site(url: str, first_url: str, options: Options, site: str) -> str:
+    scope = options.scope(site)
+    path = scope.path_of(url)
+    if path is None and origin_of(url) == origin_of(first_url):  # it moves with the first
+        path = scope.path_of(site + split(url)[1])
+    if path is None:
+        raise UsageError(f"{url} is not on {site}. Crawl each site with a --db and --output of its own.")
+    return path
 
 
-def advice(result: Visit) -> str:
-    if result.certificate:
-        return "Name its authority with --ca-bundle, or skip the check with --insecure."
-    if result.outcome == Reason.BLOCKED:
-        return "Let this crawler through the firewall, by its address or by a secret --header."
-    if result.status in (401, 403):
-        return "If the site needs credentials, pass --auth or --header; if it turns crawlers away, see --user-agent."
-    if result.outcome == Reason.NOT_HTML:
-        return "Start from an HTML page; to start from a sitemap, add --from-sitemap."
-    if result.outcome == Reason.TOO_LARGE:
-        return "Raise --max-page-size."
-    return "Check the URL, and that the site is up."
+def _final_path(path: str, options: Options, session: Session, start: ResolvedStart) -> str:
+    """Where a further start page redirects, if --no-parent has to know."""
+    if not options.no_parent or path.endswith("/") or not start.robots.allows(path):
+        return path
+    result = Fetcher(session, load_options(options, start.site), start.robots.allows).fetch(path, None)
+    target = options.scope(start.site).path_of(result.location) if result.location else None
+    return target or path
 
 
-def read_robots(site: str, options: Options, courier: Courier) -> Robots:
-    """Raises CrawlFailed if the site will not say what is allowed. Sets the courier's Crawl-delay."""
-    if options.ignore_robots:
-        return Robots()
-    url, body = f"{site}/robots.txt", bytearray()
-    for _ in range(10):
-        result = courier.patiently(partial(_download, url, site, courier, body))
-        if not result.location:
-            break
-        url = result.location
-    if result.temporary and (result.status is None or result.status == 429 or result.status >= 500):
-        hint = advice(result) if result.status is None else "Try again later, or pass --ignore-robots."
-        raise CrawlFailed(f"Cannot read {site}/robots.txt: {result.detail}. {hint}")
-    robots = Robots(rules_for(bytes(body), product_token(options.user_agent)) if result.outcome == PAGE else "")
-    courier.pacer.crawl_delay = robots.delay
-    return robots
+class _FirstUrl:
+    """Its redirects decide which origin is the site."""
 
+    def __init__(self, url: str, options: Options, session: Session, stored_page: StoredPage) -> None:
+        self._url = url
+        self._options = options
+        self._session = session
+        self._stored_page = stored_page
+        self._site = ""
+        self._robots = Robots()
+        self._path = ""
+        self._fetched: dict[str, FetchResult] = {}
+        self._asked: set[str] = set()
 
-def _download(url: str, site: str, courier: Courier, body: bytearray) -> Visit:
-    body.clear()
-    try:
-        with client_for(courier.access).open(url, courier.access.headers_for(url, site)) as response:
-            if (result := judge_status(response)) and not 200 < response.status < 300:
-                response.discard()
-                return result
-            for chunk in response.chunks(2 * MAX_BYTES):
-                body += chunk
-                if len(body) > MAX_BYTES:
-                    break
-    except FetchError as error:
-        return no_answer(error)
-    return Visit(PAGE)
+    def follow(self) -> ResolvedStart:
+        follow_redirects(self._url, self._fetch, self._next_url)
+        folder = root_folder(split(self._url)[1], self._path)
+        return ResolvedStart(self._site, self._robots, list(self._fetched) or [self._path], [folder], self._fetched)
 
+    def _move_to(self, url: str) -> None:
+        site, target = split(url)
+        if site != self._site:
+            self._site = site
+            self._fetched = {}
+            self._robots = fetch_robots(site, self._options, self._session.sender)
+        self._path = self._options.scope(site).path_of(url) or target
 
-def find_site(
-    typed: Sequence[str], options: Options, courier: Courier, stored: Callable[[str], Page | None]
-) -> Landing:
-    """Follows the first start URL to where it ends. `stored(url)` gives a page to make the request conditional on."""
-    landing = _follow(_with_scheme(typed[0], courier), options, courier, stored)
-    scope = options.scope(landing.site)
-    starts, roots = list(landing.starts), list(landing.roots)
-    for url in map(start_url, typed[1:]):
-        path = scope.path_of(url)
-        if path is None and origin_of(url) == origin_of(start_url(typed[0])):
-            path = scope.path_of(landing.site + split(url)[1])
-        if path is None:
-            raise UsageError(f"{url} is not on {landing.site}. Crawl each site with a --db and --output of its own.")
-        starts.append(path)
-        end = path
-        if options.no_parent and not path.endswith("/") and landing.robots.allows(path):
-            result = Fetcher(courier, reading_for(options, landing.site), landing.robots.allows).fetch(path, None)
-            end = (result.location and scope.path_of(result.location)) or path
-        roots.append(_root(path, end))
-    return replace(landing, starts=list(dict.fromkeys(starts)), roots=roots)
+    def _fetch(self, url: str) -> FetchResult:
+        self._move_to(url)
+        url = self._site + self._path
+        self._asked.add(url)
+        if not self._robots.allows(self._path):
+            rule = self._robots.rule_against(self._path)
+            raise CrawlFailed(f"robots.txt forbids {url} ({rule}). If the site is yours, pass --ignore-robots.")
+        fetcher = Fetcher(self._session, load_options(self._options, self._site), self._robots.allows)
+        result = fetcher.fetch(self._path, self._stored_page(url))
+        if problem := _why_no_start(result, self._options):
+            raise CrawlFailed(f"Cannot start from {url}: {problem}")
+        self._fetched[self._path] = result
+        return result
 
-
-def _with_scheme(typed: str, courier: Courier) -> str:
-    url = start_url(typed)
-    if _SCHEME.match(typed.strip()):
+    def _next_url(self, result: FetchResult) -> str | None:
+        target = result.location
+        if target is None and result.page:
+            target = result.page.meta_refresh  # to the same path on a twin
+        if target is None:
+            return None
+        url = self._on_this_site(target)
+        self._move_to(url)
+        if self._site + self._path in self._asked:
+            return None  # a loop, which may yet turn out to be a cookie gate
         return url
-    result = courier.once(lambda: _download(f"{origin_of(url)}/robots.txt", "", courier, bytearray()))
-    # A bad certificate is for the user to hear of, not a reason to go on in the clear.
-    return (
-        start_url(f"http://{typed.strip()}")
-        if result.outcome == Reason.NETWORK_ERROR and not result.certificate
-        else url
-    )
 
-
-def _follow(start: str, options: Options, courier: Courier, stored: Callable[[str], Page | None]) -> Landing:
-    url, site, robots = start, "", Robots()
-    visits: dict[str, Visit] = {}
-    asked: set[str] = set()
-    for _ in range(MAX_REDIRECTS + 1):
-        if origin_of(url) != site:
-            site, visits = origin_of(url), {}
-            robots = read_robots(site, options, courier)
-        reading = reading_for(options, site)
-        path = reading.scope.place(url)
-        if site + path in asked:
-            break  # a loop, which may yet turn out to be a cookie gate
-        asked.add(site + path)
-        if not robots.allows(path):
+    def _on_this_site(self, target: str) -> str:
+        public_url = self._options.public_url
+        is_public = public_url is not None and origin_of(target) == origin_of(public_url + "/")
+        if is_public and (path := self._options.scope(self._site).path_of(target)):
+            return self._site + path
+        if not may_lead_to(origin_of(self._url), origin_of(target)):
             raise CrawlFailed(
-                f"robots.txt forbids {site}{path} ({robots.rule_against(path)}). If the site is yours, "
-                "pass --ignore-robots."
+                f"{self._url} redirects to another site, {target}. If that is the site to crawl, start from there."
             )
-        result = visits[path] = Fetcher(courier, reading, robots.allows).fetch(path, stored(site + path))
-        if result.outcome in (*FAILURES, Reason.TOO_LARGE) or (
-            result.outcome == Reason.NOT_HTML and not options.from_sitemap
-        ):
-            problem = f"it is not HTML ({result.detail})" if result.outcome == Reason.NOT_HTML else result.detail
-            raise CrawlFailed(f"Cannot start from {site}{path}: {problem}. {advice(result)}")
-        target = result.location or (result.facts and result.facts.refresh)
-        if not target:
-            break
-        url = _next_hop(start, target, options, site)
-    return Landing(site, robots, list(visits) or [split(url)[1]], [_root(split(start)[1], path)], visits)
+        return target
 
 
-def _next_hop(start: str, target: str, options: Options, site: str) -> str:
-    published = options.public_url and origin_of(target) == origin_of(options.public_url + "/")
-    if published and (path := options.scope(site).path_of(target)):
-        return site + path
-    if not may_lead_to(origin_of(start), origin_of(target)):
-        raise CrawlFailed(
-            f"{start} redirects to another site, {target}. If that is the site to crawl, start from there."
-        )
-    return target
-
-
-def _root(path: str, end: str) -> str:
-    """The folder for --no-parent: /docs/ for /docs if it leads there, and the new folder for one that moved."""
-    return next(folder for folder in (path + "/", folder_of(path), folder_of(end)) if end.startswith(folder))
+def _why_no_start(result: FetchResult, options: Options) -> str | None:
+    """The cause and the next step, if a crawl cannot start from this answer."""
+    if result.outcome is Outcome.NOT_HTML and not options.from_sitemap:
+        advice = "Start from an HTML page; to start from a sitemap, add --from-sitemap."
+        return f"it is not HTML ({result.detail}). {advice}"
+    if result.outcome is Outcome.TOO_LARGE:
+        advice = "Raise --max-page-size."
+    elif result.outcome is Outcome.BLOCKED:
+        advice = "Let this crawler through the firewall, by its address or by a secret --header."
+    elif result.status in (401, 403):
+        advice = "If the site needs credentials, pass --auth or --header; if it turns crawlers away, see --user-agent."
+    elif result.outcome in FAILURES:
+        advice = connection_advice(result.failure)
+    else:
+        return None
+    return f"{result.detail}. {advice}"

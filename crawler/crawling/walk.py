@@ -7,9 +7,9 @@ from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from crawler.crawling.fetcher import Fetcher
+from crawler.crawling.loader import FetchResult
 from crawler.crawling.recorder import Recorder
 from crawler.crawling.rules import Admission
-from crawler.crawling.visit import Visit
 from crawler.events import Observer, Progress
 from crawler.urls import traps
 from storage.database import LOG_BYTES, Database, log_size, transaction
@@ -29,12 +29,12 @@ class Walk:
         self.frontier = Frontier(db, admission.crawl.walk, admission.state_of, recent_after)
         self._recorder = Recorder(db, self.frontier, admission, recent_after)
         self._in_flight: dict[int, tuple[Url, Page | None]] = {}
-        self._done: queue.SimpleQueue[tuple[int, Future[Visit]]] = queue.SimpleQueue()
+        self._done: queue.SimpleQueue[tuple[int, Future[FetchResult]]] = queue.SimpleQueue()
         self._since_sample = 0
         self._shapes: list[tuple[str | None, int]] = []
         self._warned: set[str] = set()
 
-    def run(self, made: dict[str, Visit], max_listable: float, until: float) -> None:
+    def run(self, made: dict[str, FetchResult], max_listable: float, until: float) -> None:
         """Works until the queue is empty, `max_listable` is reached or the monotonic clock passes `until`.
 
         `made` holds visits that need no request, by path. Raises whatever stopped a worker.
@@ -56,7 +56,7 @@ class Walk:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _submit(self, pool: ThreadPoolExecutor, made: dict[str, Visit]) -> bool:
+    def _submit(self, pool: ThreadPoolExecutor, made: dict[str, FetchResult]) -> bool:
         """Keeps a short line of work before the pool, so that no worker waits for this thread."""
         waiting = self.frontier.counts[QUEUED] - len(self._in_flight)
         if waiting <= 0 or len(self._in_flight) > 2 * self._workers - 1:
@@ -86,7 +86,7 @@ class Walk:
             self._record(*self._in_flight.pop(url_id), visit)
             wait = False
 
-    def _record(self, url: Url, previous: Page | None, visit: Visit) -> None:
+    def _record(self, url: Url, previous: Page | None, visit: FetchResult) -> None:
         page = self._recorder.record(url, previous, visit)
         outcome = page.failure or (f"{page.outcome}: {page.detail}" if page.status is None else page.outcome)
         self._observer.visited(self._site + url.path, visit.status, outcome)

@@ -1,81 +1,53 @@
 """A deadline for a whole request.
 
-A socket timeout restarts with every byte, so a server that drips is never cut off by it. Here a watchdog thread shuts
-the socket down instead.
+A socket timeout restarts with every byte, so a server that drips is never cut off by it. Here a watchdog thread ends
+the request instead.
 """
 
-import socket
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
-
-from urllib3.connection import HTTPConnection, HTTPSConnection
-
-from crawler.net.head import TolerantResponse
-
-_current = threading.local()
 
 
 @dataclass(eq=False)
-class Watch:
+class Deadline:
     due: float
-    expired: bool = False  # a response that was cut can look complete
-    connection: HTTPConnection | None = None
-    sock: Any = None  # kept apart, as a connection lets go of its socket on `Connection: close`
+    abort: Callable[[], None]
+    expired: bool = False  # a response that was cut off can look complete
 
-    def cut(self) -> None:
+    def expire(self) -> None:
         self.expired = True
-        sock = self.sock or (self.connection and self.connection.sock)
-        sock = getattr(sock, "socket", sock)  # TLS inside a TLS proxy
-        if isinstance(sock, socket.socket):
-            with suppress(OSError):
-                socket.socket.shutdown(sock, socket.SHUT_RDWR)
+        self.abort()
 
 
 class Watchdog:
     def __init__(self) -> None:
-        self._watches: set[Watch] = set()
+        self._deadlines: set[Deadline] = set()
         self._closed = threading.Event()
-        threading.Thread(target=self._patrol, name="watchdog", daemon=True).start()
+        threading.Thread(target=self._run, name="watchdog", daemon=True).start()
 
     @contextmanager
-    def watching(self, seconds: float) -> Iterator[Watch]:
-        """Covers what this thread sends through a watched connection."""
-        watch = _current.watch = Watch(time.monotonic() + seconds)
-        self._watches.add(watch)
+    def deadline(self, seconds: float, abort: Callable[[], None]) -> Iterator[Deadline]:
+        deadline = Deadline(time.monotonic() + seconds, abort)
+        self._deadlines.add(deadline)
         try:
-            yield watch
+            if self._closed.is_set():
+                deadline.expire()
+            yield deadline
         finally:
-            self._watches.discard(watch)
+            self._deadlines.discard(deadline)
 
     def close(self) -> None:
-        """Cuts every request that is still under way."""
+        """Ends every request that is under way, and any that comes later."""
         self._closed.set()
-        for watch in list(self._watches):
-            watch.cut()
+        for deadline in list(self._deadlines):
+            deadline.expire()
 
-    def _patrol(self) -> None:
+    def _run(self) -> None:
         while not self._closed.wait(0.05):
             now = time.monotonic()
-            for watch in list(self._watches):
-                if watch.due <= now:
-                    watch.cut()
-
-
-class WatchedConnection(HTTPConnection):
-    response_class = TolerantResponse
-
-    def connect(self) -> None:
-        _current.watch.connection = self
-        super().connect()
-
-    def getresponse(self) -> Any:
-        _current.watch.sock = self.sock
-        return super().getresponse()
-
-
-class WatchedTlsConnection(WatchedConnection, HTTPSConnection):
-    pass
+            for deadline in list(self._deadlines):
+                if deadline.due <= now:
+                    deadline.expire()

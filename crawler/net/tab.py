@@ -13,14 +13,15 @@ from dataclasses import dataclass
 
 from playwright.async_api import Browser, Error, Page, Request, Route
 
-from crawler.net.http import MAX_REDIRECTS, REDIRECTS, USER_AGENT, Access, FetchError, TooLarge, client_for
-from crawler.urls.normalise import origin_of, resolve
+from crawler.net.client import HttpClient
+from crawler.net.failures import FetchError, TooLarge
+from crawler.net.subresources import BrowserRequest, fetch_subresource
+from crawler.urls.normalise import resolve
 
 QUIET_SECONDS = 0.5
 RESTLESS_SECONDS = 5
 
 _BLOCKED = {"image", "media", "font", "eventsource", "ping", "manifest", "texttrack"}
-_HOP_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "connection", "accept-encoding", "host"}
 _TIMESTAMP = re.compile(r"=(1\d{12}|0\.\d{8,})\b")
 _WATCH_CHANGES = """
     window.__changedAt = performance.now();
@@ -44,10 +45,14 @@ class Rendered:
 
 
 class Tab:
-    def __init__(self, url: str, html: bytes, site: str, access: Access, max_bytes: int) -> None:
-        self.url, self.access = url, access
-        self._html, self._site, self._max_bytes = html, site, max_bytes
-        self.opened = self._served = False
+    def __init__(self, url: str, html: bytes, site: str, client: HttpClient, max_bytes: int) -> None:
+        self.opened = False
+        self._url = url
+        self._html = html
+        self._site = site
+        self._client = client
+        self._max_bytes = max_bytes
+        self._served = False
         self._moved_to: str | None = None
         self._failure: str | None = None
         self._asked: set[str] = set()
@@ -55,12 +60,13 @@ class Tab:
         self._loaded_at = time.monotonic()
 
     async def load_in(self, browser: Browser, seconds: float) -> Rendered:
-        headers = dict(self.access.headers)
+        headers = dict(self._client.settings.headers)
         context = await browser.new_context(
-            user_agent=headers.pop("User-Agent", USER_AGENT), extra_http_headers=headers, service_workers="block"
+            user_agent=headers.pop("User-Agent"), extra_http_headers=headers, service_workers="block"
         )
         try:
-            page, self.opened = await context.new_page(), True
+            page = await context.new_page()
+            self.opened = True
             return await asyncio.wait_for(self._load(page, seconds), seconds)
         finally:
             with suppress(Error):
@@ -70,11 +76,11 @@ class Tab:
         due = time.monotonic() + seconds * 0.9
         await page.add_init_script(_WATCH_CHANGES)
         await page.route("**/*", lambda route: self._answer(page, route))
-        await page.goto(self.url, wait_until="commit", timeout=0)
+        await page.goto(self._url, wait_until="commit", timeout=0)
         while not self._moved_to and time.monotonic() < due and not await self._has_settled(page):
             await asyncio.sleep(0.1)
         if self._moved_to:
-            return Rendered(self._html, self.url, self._moved_to)
+            return Rendered(self._html, self._url, self._moved_to)
         if self._failure:
             raise FetchError(self._failure)
         html, base = await page.evaluate(_SNAPSHOT)
@@ -99,7 +105,7 @@ class Tab:
                 self._served = True
                 await route.fulfill(body=self._html, content_type="text/html; charset=utf-8")
             else:
-                if request.frame == page.main_frame and (url := resolve(request.url)) != self.url:
+                if request.frame == page.main_frame and (url := resolve(request.url)) != self._url:
                     self._moved_to = url
                 await route.fulfill(status=204)  # which leaves the document as it is
 
@@ -110,14 +116,13 @@ class Tab:
         first = key not in self._asked
         if first:
             self._asked.add(key)
-            self._loading[key] = (
-                math.inf if request.url.startswith(self._site + "/") else time.monotonic() + RESTLESS_SECONDS
-            )
+            self._loading[key] = math.inf if self._is_own(request) else time.monotonic() + RESTLESS_SECONDS
         try:
-            status, headers, body = await asyncio.to_thread(self._fetch, request, await request.all_headers())
-            if status == 429 or status >= 500:
-                self._note_failure(request, f"HTTP {status}")
-            await route.fulfill(status=status, headers=headers, body=body)
+            wanted = BrowserRequest(request.url, request.method, await request.all_headers(), request.post_data_buffer)
+            answer = await asyncio.to_thread(fetch_subresource, self._client, wanted, self._site, self._max_bytes)
+            if answer.status == 429 or answer.status >= 500:
+                self._note_failure(request, f"HTTP {answer.status}")
+            await route.fulfill(status=answer.status, headers=answer.headers, body=answer.body)
         except FetchError as error:
             self._note_failure(request, str(error))
             await route.abort()
@@ -130,30 +135,8 @@ class Tab:
 
     def _note_failure(self, request: Request, why: str) -> None:
         """A page whose own script or data failed would pass for one without links."""
-        if (
-            request.url.startswith(self._site + "/")
-            and request.method == "GET"
-            and request.resource_type != "stylesheet"
-        ):
+        if self._is_own(request) and request.method == "GET" and request.resource_type != "stylesheet":
             self._failure = f"the page could not load {request.url[:200]}: {why}"
 
-    def _fetch(self, request: Request, asked: dict[str, str]) -> tuple[int, dict[str, str], bytes]:
-        url, method, body = resolve(request.url), request.method, request.post_data_buffer
-        headers = {name.title(): value for name, value in asked.items() if name not in _HOP_HEADERS and name[0] != ":"}
-        for _ in range(MAX_REDIRECTS):
-            if url is None:
-                break
-            own = self.access.credentials_for(url, self._site)
-            with client_for(self.access).open(url, headers | own, method, body) as response:
-                if response.status not in REDIRECTS:
-                    answered = {name.lower(): value for name, value in response.headers.itermerged()}
-                    if "set-cookie" in answered:
-                        answered["set-cookie"] = "\n".join(response.headers.getlist("set-cookie"))
-                    kept = {name: value for name, value in answered.items() if name not in _HOP_HEADERS}
-                    return response.status, kept, b"".join(response.chunks(self._max_bytes))
-            if response.status not in (307, 308):
-                method, body = "GET", None
-            if response.location and origin_of(response.location) != origin_of(url):
-                headers = {name: value for name, value in headers.items() if name not in ("Cookie", "Authorization")}
-            url = response.location
-        raise FetchError("its redirects lead nowhere")
+    def _is_own(self, request: Request) -> bool:
+        return request.url.startswith(self._site + "/")

@@ -11,12 +11,12 @@ from crawler.errors import UsageError
 from crawler.listing.alternates import Alternates
 from crawler.listing.priority import exact_priority, priority_for
 from crawler.listing.verdicts import Verdicts
-from crawler.net.robots import Robots
 from crawler.reasons import DOCUMENT, REMEDIES, Reason
 from crawler.text import plural
 from crawler.urls import traps
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import resolve
+from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope
 from storage import queries
 from storage.database import Database

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from crawler.urls.normalise import are_twins, folder_of, resolve, split, strip_parameters
+from crawler.urls.normalise import are_twins, folder_of, is_url, resolve, split, strip_parameters
 
 # A root-relative link that resolving would not change.
-_PLAIN_PATH = re.compile(r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?").fullmatch
+_is_plain_path = re.compile(r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?").fullmatch
 
 
 @dataclass(frozen=True)
@@ -25,41 +25,64 @@ class Scope:
     def path_of(self, url: str) -> str | None:
         """The site's path for a resolved URL; None if the URL is elsewhere."""
         origin, target = split(url)
-        if self.public_url and origin != self.site:
-            public_origin, prefix = split(self.public_url + "/")
-            if are_twins(origin, public_origin):
-                if target.partition("?")[0] == prefix[:-1]:
-                    target = target.replace(prefix[:-1], prefix, 1)
-                if target.startswith(prefix):
-                    return strip_parameters(target[len(prefix) - 1 :], self.strip_params, self.drop_query)
-        if are_twins(origin, self.site):
-            return strip_parameters(target, self.strip_params, self.drop_query)
+        path = self._path_under_public_url(origin, target)
+        if path is None and are_twins(origin, self.site):
+            path = target
+        if path is None:
+            return None
+        return strip_parameters(path, self.strip_params, self.drop_query)
+
+    def _path_under_public_url(self, origin: str, target: str) -> str | None:
+        if not self.public_url or origin == self.site:
+            return None
+        public_origin, folder = split(self.public_url + "/")
+        prefix = folder.removesuffix("/")
+        if not are_twins(origin, public_origin):
+            return None
+        if target.startswith(folder):
+            return target.removeprefix(prefix)
+        if target.partition("?")[0] == prefix:
+            return "/" + target.removeprefix(prefix)
         return None
 
-    def place(self, url: str) -> str:
-        """The path of a URL on the site, and any other URL whole."""
-        return self.path_of(url) or url
+    def are_same(self, url: str, other: str) -> bool:
+        """Whether two resolved URLs are one page to the crawl."""
+        return (self.path_of(url) or url) == (self.path_of(other) or other)
+
+    def to_reference(self, url: str) -> str:
+        """Without the site's origin, if it has that, so that it can be published under another root."""
+        return url.removeprefix(self.site) if url.startswith(self.site + "/") else url
+
+    def publish_reference(self, reference: str) -> str:
+        return reference if is_url(reference) else self.published_root + reference
 
     def paths_of(self, references: Iterable[str], base: str, encoding: str = "utf-8") -> list[str]:
-        """The distinct paths that a page's links lead to on the site, in page order."""
-        site = self.site
+        """The distinct paths that a page's links lead to on the site, in page order.
+
+        This runs for every link of every page, so the commonest forms are not resolved in full.
+        """
         origin, target = split(base)
-        folder, home = origin + folder_of(target), origin == site
+        folder = origin + folder_of(target)
+        is_on_site = origin == self.site
+        site_root = self.site + "/"
         found: dict[str | None, None] = {}
         for reference in references:
-            if reference.startswith(site + "/"):
-                if _PLAIN_PATH(reference, len(site)):
-                    found[reference[len(site) :]] = None
-                    continue
-            elif home and reference and _PLAIN_PATH(reference):
+            if is_on_site and reference and _is_plain_path(reference):
                 found[reference] = None
-                continue
-            # Links that name a file resolve alike from every page of a folder, which lets the cache serve them.
-            by_folder = reference[:1].isalnum() or reference.startswith(("/", "."))
-            shared = by_folder and not reference.lower().startswith(("http:?", "https:?")) and reference[-1] != ":"
-            locate = _cached_path if shared and len(reference) < 200 else _path
-            found[locate(self, reference, folder if shared else base, encoding)] = None
+            elif reference.startswith(site_root) and _is_plain_path(reference, len(self.site)):
+                found[reference.removeprefix(self.site)] = None
+            elif _resolves_alike_in_a_folder(reference):
+                found[_cached_path(self, reference, folder, encoding)] = None
+            else:
+                found[_path(self, reference, base, encoding)] = None
         return [path for path in found if path]
+
+
+def _resolves_alike_in_a_folder(reference: str) -> bool:
+    """Whether it leads to the same URL from every page of a folder, and is short enough to cache."""
+    names_a_path = reference[:1].isalnum() or reference.startswith(("/", "."))
+    is_scheme_and_query = reference.endswith(":") or reference.lower().startswith(("http:?", "https:?"))
+    return names_a_path and not is_scheme_and_query and len(reference) < 200
 
 
 def _path(scope: Scope, reference: str, base: str, encoding: str) -> str | None:

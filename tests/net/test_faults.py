@@ -14,7 +14,6 @@ from tools import cli, left_out, listed, rows, urls_in
 
 import crawler
 from crawler.crawling import outage, run
-from crawler.crawling.pacing import Pacer
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 LINKED = html("/behind")
@@ -47,7 +46,7 @@ def test_early_hints_and_untidy_headers_are_read_past(serve):
 
 
 def test_a_cached_start_page_does_not_hide_an_outage(serve, monkeypatch):
-    monkeypatch.setattr(outage, "PATIENCE", 0.3)
+    monkeypatch.setattr(outage, "MAX_OUTAGE_SECONDS", 0.3)
     paths = [f"/{n}" for n in range(60)]
     site = serve({"/": html(*paths)}, fallback=lambda _: Answer(status=403) if len(site.log) > 20 else html())
     with pytest.raises(crawler.CrawlPaused):
@@ -122,7 +121,7 @@ def test_a_server_that_vanishes_and_returns_costs_no_page(serve):
 
 @pytest.mark.parametrize("trouble", [Answer(wire=[]), Answer(status=502), Answer(status=403)])
 def test_a_lasting_outage_pauses_and_records_no_failure(serve, monkeypatch, trouble):
-    monkeypatch.setattr(outage, "PATIENCE", 0.3)
+    monkeypatch.setattr(outage, "MAX_OUTAGE_SECONDS", 0.3)
     answers = web(80)
     site = serve({}, fallback=lambda request: trouble if len(site.log) > 30 else answers[request.path])
     with pytest.raises(crawler.CrawlPaused, match="down"):
@@ -156,19 +155,6 @@ def test_a_very_long_wait_fails_the_page_or_pauses_the_crawl(serve):
     site.answers["/"] = sequence(site.answers["/"], later)
     with pytest.raises(crawler.CrawlPaused, match="60 minutes"):
         listed(site)
-
-
-def test_the_pace_recovers_gradually():
-    pacer = Pacer(None)
-    sent = time.monotonic()
-    for _ in range(8):
-        pacer.brake(sent)
-    assert "20 requests/s" in pacer.slowdown()
-    pacer.ease()
-    assert "20.8 requests/s" in pacer.slowdown()
-    for _ in range(100):
-        pacer.ease()
-    assert pacer.slowdown() is None
 
 
 @pytest.mark.parametrize(("robots", "options"), [("Crawl-delay: 0.1", {}), ("", {"rate": 10})])

@@ -10,11 +10,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from playwright.async_api import Browser, Error, Playwright, async_playwright
+from playwright import async_api
+from playwright.async_api import Error, Playwright, async_playwright
 
 from crawler.errors import CrawlFailed
-from crawler.net.http import Access, FetchError, TooLarge
-from crawler.net.sessions import held
+from crawler.net.client import HttpClient
+from crawler.net.failures import FetchError, TooLarge
 from crawler.net.tab import Rendered, Tab
 
 MAX_PAGES = 4
@@ -32,31 +33,29 @@ _FLAGS = [
 ]
 
 
-def render(url: str, html: bytes, site: str, access: Access, max_bytes: int, spent: float) -> Rendered:
-    """The page once it has settled, within what `spent` leaves of the timeout. Raises FetchError or TooLarge."""
-    chromium = held(access.session, _Chromium)
-    rendered = chromium.render(partial(Tab, url, html, site, access, max_bytes), access.timeout - spent)
-    if len(rendered.html) > max_bytes:
-        raise TooLarge
-    return rendered
+class Browser:
+    """Chromium on a thread of its own: started when needed, started again after a crash, closed when idle."""
 
-
-class _Chromium:
-    """A browser on a thread of its own: started when needed, started again after a crash, closed when idle."""
-
-    def __init__(self) -> None:
+    def __init__(self, client: HttpClient) -> None:
+        self._client = client
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(6 * MAX_PAGES, "subresource"))
-        self._tabs, self._launching = asyncio.Semaphore(MAX_PAGES), asyncio.Lock()
+        self._tabs = asyncio.Semaphore(MAX_PAGES)
+        self._launching = asyncio.Lock()
         self._playwright: Playwright | None = None
-        self._browser: Browser | None = None
+        self._browser: async_api.Browser | None = None
         self._gone: asyncio.Future[Any] = self._loop.create_future()
         self._idle: asyncio.TimerHandle | None = None
         self._open = 0
         threading.Thread(target=self._loop.run_forever, name="chromium", daemon=True).start()
 
-    def render(self, new_tab: Callable[[], Tab], seconds: float) -> Rendered:
-        return asyncio.run_coroutine_threadsafe(self._render(new_tab, seconds), self._loop).result()
+    def render(self, url: str, html: bytes, site: str, max_bytes: int, seconds: float) -> Rendered:
+        """The page once it has settled. Raises FetchError or TooLarge."""
+        new_tab = partial(Tab, url, html, site, self._client, max_bytes)
+        rendered = asyncio.run_coroutine_threadsafe(self._render(new_tab, seconds), self._loop).result()
+        if len(rendered.html) > max_bytes:
+            raise TooLarge
+        return rendered
 
     def close(self) -> None:
         with suppress(TimeoutError):  # the driver then closes the browser as this process ends
@@ -84,18 +83,21 @@ class _Chromium:
     async def _load(self, tab: Tab, seconds: float) -> Rendered:
         """Playwright leaves some calls waiting for ever when the browser dies or freezes under them."""
         browser = await self._running()
-        loading, gone = asyncio.create_task(tab.load_in(browser, seconds)), self._gone
+        loading = asyncio.create_task(tab.load_in(browser, seconds))
+        gone = self._gone
         try:
             await asyncio.wait([loading, gone], timeout=seconds + TAB_SECONDS, return_when=asyncio.FIRST_COMPLETED)
             if loading.done():
                 return loading.result()
-            raise Error("it crashed") if gone.done() else TimeoutError
+            if gone.done():
+                raise Error("it crashed")
+            raise TimeoutError
         finally:
             loading.cancel()
             if not tab.opened:  # the only sign of a frozen browser, or of the death of Playwright's own process
-                _end(gone)
+                _mark_gone(gone)
 
-    async def _running(self) -> Browser:
+    async def _running(self) -> async_api.Browser:
         async with self._launching:
             if not self._browser or self._gone.done():
                 await self._stop()
@@ -110,7 +112,7 @@ class _Chromium:
                         "CRAWLER_CHROMIUM, or run `playwright install chromium`."
                     ) from None
                 self._gone = self._loop.create_future()
-                self._browser.once("disconnected", partial(_end, self._gone))
+                self._browser.once("disconnected", partial(_mark_gone, self._gone))
             return self._browser
 
     async def _quit(self) -> None:
@@ -118,7 +120,10 @@ class _Chromium:
             await self._stop()
 
     async def _stop(self) -> None:
-        browser, playwright, self._browser, self._playwright = self._browser, self._playwright, None, None
+        browser = self._browser
+        playwright = self._playwright
+        self._browser = None
+        self._playwright = None
         if browser:
             with suppress(Error):
                 await browser.close()
@@ -134,9 +139,9 @@ class _Chromium:
         self._loop.call_later(1, self._loop.stop)
 
 
-def _end(life: asyncio.Future[Any], *_: object) -> None:
-    if not life.done():
-        life.set_result(None)
+def _mark_gone(gone: asyncio.Future[Any], *_: object) -> None:
+    if not gone.done():
+        gone.set_result(None)
 
 
 def find_chromium() -> str | None:

@@ -1,0 +1,198 @@
+"""One request for one page: download it, then parse it. Requests and results are plain values, for a cluster's sake."""
+
+import os
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from crawler.config.options import Options
+from crawler.net.client import REDIRECT_STATUSES, HttpClient, Response
+from crawler.net.download import Download, download
+from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
+from crawler.parse import content_type
+from crawler.parse.content_type import Html
+from crawler.parse.headers import Headers, validators_in
+from crawler.parse.page import ParsedPage, ParseOptions, parse_page
+from crawler.urls.robots import product_token
+from storage.records import Outcome, Validators
+
+if TYPE_CHECKING:
+    from crawler.net.browser import Browser
+
+_MEGABYTE = 1 << 20
+
+
+@dataclass(frozen=True)
+class LoadOptions:
+    parsing: ParseOptions
+    max_bytes: int
+    render: bool
+
+
+def load_options(options: Options, site: str) -> LoadOptions:
+    parsing = ParseOptions(options.scope(site), product_token(options.user_agent), options.follow_nofollow)
+    return LoadOptions(parsing, round(options.max_page_size * _MEGABYTE), options.render)
+
+
+@dataclass(frozen=True)
+class FetchRequest:
+    url: str
+    options: LoadOptions
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+class FetchResult(NamedTuple):
+    outcome: Outcome
+    status: int | None
+    detail: str | None = None  # the error, the content type or the kind of redirect
+    millis: int = 0
+    size: int = 0  # of the body; if that was too large, the limit it passed
+    failure: TemporaryFailure | None = None
+    location: str | None = None
+    cookies: tuple[str, ...] = ()  # that a redirect set
+    validators: Validators = Validators()
+    page: ParsedPage | None = None
+
+
+def no_answer(error: FetchError) -> FetchResult:
+    return FetchResult(Outcome.NETWORK_ERROR, None, str(error), failure=error.failure)
+
+
+class _Body(NamedTuple):
+    media_type: str | None
+    html: bytes = b""  # no other body is downloaded
+
+
+class PageLoader:
+    """Shared by threads. It owns the browser, if one is needed, but not the client."""
+
+    def __init__(self, client: HttpClient) -> None:
+        self._client = client
+        # More trees at once only cost memory, and evict each other from the processor's cache.
+        self._parsing = threading.Semaphore(min(os.cpu_count() or 1, 4))
+        self._browser: Browser | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def load(self, request: FetchRequest) -> FetchResult:
+        """Whatever the site does, this returns; it raises only if the machine cannot do the job."""
+        began = time.monotonic()
+        try:
+            return self._load(request, began)
+        except TooLarge:
+            limit = request.options.max_bytes
+            return FetchResult(Outcome.TOO_LARGE, 200, f"more than {limit / _MEGABYTE:g} MB", _millis(began), limit)
+        except FetchError as error:
+            return no_answer(error)._replace(millis=_millis(began))
+        except (MemoryError, RecursionError, ValueError) as error:  # one page must not end hours of work
+            return no_answer(FetchError(f"the page could not be read: {error!r:.100}", FailureKind.UNREADABLE))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            browser = self._browser
+            self._browser = None
+        if browser:
+            browser.close()
+
+    def _load(self, request: FetchRequest, began: float) -> FetchResult:
+        site = request.options.parsing.scope.site
+        headers = self._client.settings.headers_for(request.url, site) | dict(request.headers)
+        answer = download(self._client, request.url, headers, partial(_read_body, limit=request.options.max_bytes))
+        millis = _millis(began)
+        body = answer.body
+        if body is None:
+            return _without_body(answer, millis)
+        if content_type.is_html(body.media_type):
+            return self._read_html(request, answer.headers, body.html, millis)
+        detail = (body.media_type or "no content type")[:100]
+        if content_type.is_document(body.media_type):
+            page = self._parse(request, answer.headers, None)
+            return _with_page(request, answer.headers, page, FetchResult(Outcome.DOCUMENT, 200, detail, millis))
+        return FetchResult(Outcome.NOT_HTML, 200, detail, millis)
+
+    def _read_html(self, request: FetchRequest, headers: Headers, body: bytes, millis: int) -> FetchResult:
+        html = content_type.decode_html(body, _content_type(headers), request.url)
+        page = self._parse(request, headers, html)
+        script_redirect = None
+        if request.options.render and not page.meta_refresh:
+            site = request.options.parsing.scope.site
+            seconds_left = self._client.settings.timeout - millis / 1000
+            rendered = self._open_browser().render(
+                request.url, html.utf8, site, request.options.max_bytes, seconds_left
+            )
+            page = self._parse(request, headers, replace(html, utf8=rendered.html, base=rendered.base))
+            script_redirect = rendered.moved_to
+        result = FetchResult(Outcome.PAGE, 200, millis=millis, size=len(body))
+        return _with_page(request, headers, page, result, script_redirect)
+
+    def _parse(self, request: FetchRequest, headers: Headers, html: Html | None) -> ParsedPage:
+        with self._parsing:
+            return parse_page(request.url, headers, html, request.options.parsing, time.time())
+
+    def _open_browser(self) -> "Browser":
+        from crawler.net.browser import Browser  # an optional extra
+
+        with self._lock:
+            if self._closed:
+                raise FetchError("the run has ended")
+            if self._browser is None:
+                self._browser = Browser(self._client)
+            return self._browser
+
+
+def _content_type(headers: Headers) -> str:
+    values = headers.getlist("content-type")
+    return values[-1] if values else ""
+
+
+def _read_body(response: Response, limit: int) -> _Body | None:
+    if response.status != 200:
+        response.discard()
+        return None
+    chunks = response.chunks(limit)
+    start = b""
+    media_type = content_type.declared_media_type(_content_type(response.headers))
+    if media_type is None:
+        while len(start) < content_type.SNIFF_BYTES and (chunk := next(chunks, None)) is not None:
+            start += chunk
+        media_type = content_type.sniff_media_type(start)
+    if content_type.is_html(media_type):
+        return _Body(media_type, b"".join([start, *chunks]))
+    return _Body(media_type)
+
+
+def _without_body(answer: Download[object], millis: int) -> FetchResult:
+    result = FetchResult(Outcome.HTTP_ERROR, answer.status, answer.detail, millis, failure=answer.failure)
+    if answer.status is None:
+        return result._replace(outcome=Outcome.NETWORK_ERROR)
+    if answer.failure and answer.failure.kind is FailureKind.FIREWALL_CHALLENGE:
+        return result._replace(outcome=Outcome.BLOCKED)
+    if answer.status == 304:
+        return result._replace(outcome=Outcome.NOT_MODIFIED, validators=validators_in(answer.headers, trust_date=True))
+    if answer.status in REDIRECT_STATUSES and "location" in answer.headers:
+        return result._replace(outcome=Outcome.REDIRECT, location=answer.location, cookies=_cookies(answer.headers))
+    return result
+
+
+def _with_page(
+    request: FetchRequest, headers: Headers, page: ParsedPage, result: FetchResult, script_redirect: str | None = None
+) -> FetchResult:
+    """A page that sends the browser on to another URL is a redirect."""
+    result = result._replace(page=page, validators=validators_in(headers, trust_date=bool(page.header_date)))
+    redirects = {"Refresh header": page.header_refresh, "meta refresh": page.meta_refresh, "script": script_redirect}
+    for how, url in redirects.items():
+        if url and not request.options.parsing.scope.are_same(url, request.url):
+            return result._replace(outcome=Outcome.REDIRECT, detail=how, location=url, cookies=_cookies(headers))
+    return result
+
+
+def _cookies(headers: Headers) -> tuple[str, ...]:
+    return tuple(headers.getlist("set-cookie"))
+
+
+def _millis(began: float) -> int:
+    return round((time.monotonic() - began) * 1000)

@@ -1,0 +1,47 @@
+"""Undoes a body's content coding. Unlike urllib3's decoder, this one notices a stream that ends early."""
+
+import zlib
+from collections.abc import Iterator
+
+from crawler.net.failures import FailureKind, FetchError
+
+_GZIP_START = 0x1F
+_GZIP = zlib.MAX_WBITS + 16
+_GZIP_OR_ZLIB = zlib.MAX_WBITS + 32
+_BARE_DEFLATE = -zlib.MAX_WBITS
+_MAX_CHUNK = 1 << 18
+
+
+def decoded(chunks: Iterator[bytes], content_encoding: str) -> Iterator[bytes]:
+    """Raises FetchError."""
+    coding = content_encoding.strip().lower()
+    if coding in ("br", "zstd", "compress"):
+        raise FetchError(f"the body is compressed with {coding}, which was not asked for", FailureKind.UNREADABLE)
+    try:
+        yield from _inflated(chunks) if coding in ("gzip", "x-gzip", "deflate") else chunks
+    except zlib.error:
+        raise FetchError("the compressed body is damaged") from None
+
+
+def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    inflater = None
+    for data in chunks:
+        while data:
+            if inflater is None:
+                inflater = zlib.decompressobj(_format_of(data[0]))
+            elif inflater.eof:
+                if data[0] != _GZIP_START:  # padding, not another member
+                    return
+                inflater = zlib.decompressobj(_GZIP)
+            yield inflater.decompress(data, _MAX_CHUNK)
+            data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+    if inflater:
+        yield inflater.flush()
+        if not inflater.eof:
+            raise FetchError("the body was cut off")
+
+
+def _format_of(first_byte: int) -> int:
+    """Some servers send deflate without its zlib header."""
+    has_header = first_byte == _GZIP_START or first_byte & 0x0F == zlib.DEFLATED
+    return _GZIP_OR_ZLIB if has_header else _BARE_DEFLATE

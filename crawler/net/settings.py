@@ -1,0 +1,57 @@
+"""How to reach a site."""
+
+import base64
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crawler.config.options import Options
+from crawler.config.values import is_secret_header
+from crawler.errors import UsageError
+from crawler.urls.normalise import origin_of
+from crawler.urls.robots import TOKEN
+from crawler.version import __version__
+
+USER_AGENT = f"{TOKEN}/{__version__} (sitemap generator)"
+
+
+@dataclass(frozen=True)
+class HttpSettings:
+    timeout: float
+    headers: Mapping[str, str]
+    credentials: Mapping[str, str] = field(repr=False)  # headers too
+    proxy: str | None = field(repr=False)
+    ca_bundle: str | None
+    insecure: bool
+
+    def credentials_for(self, url: str, site: str | None) -> dict[str, str]:
+        """None at all, unless `url` is on `site`."""
+        return dict(self.credentials) if origin_of(url) == site else {}
+
+    def headers_for(self, url: str, site: str | None) -> dict[str, str]:
+        return dict(self.headers) | self.credentials_for(url, site)
+
+
+def http_settings(options: Options) -> HttpSettings:
+    headers = {"User-Agent": (options.user_agent or USER_AGENT).strip()}
+    credentials = {}
+    if options.auth:
+        token = base64.b64encode(options.auth.encode(errors="surrogateescape")).decode()
+        credentials["Authorization"] = f"Basic {token}"
+    for header in options.header:
+        name, _, text = header.partition(": ")
+        value = os.fsencode(text).decode("latin-1")  # which http.client turns back into the same bytes
+        if is_secret_header(name):
+            credentials[name] = value
+        else:
+            headers[name] = value
+    return HttpSettings(options.timeout, headers, credentials, options.proxy, _ca_bundle(options), options.insecure)
+
+
+def _ca_bundle(options: Options) -> str | None:
+    if not options.ca_bundle:
+        return None
+    if not Path(options.ca_bundle).exists():
+        raise UsageError(f"--ca-bundle {options.ca_bundle} does not exist.")
+    return str(Path(options.ca_bundle).absolute())

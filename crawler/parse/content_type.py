@@ -1,0 +1,62 @@
+"""Whether a body is a page, a document or neither; and a page's text."""
+
+import re
+from dataclasses import dataclass
+
+from w3lib.encoding import html_to_unicode
+
+SNIFF_BYTES = 512
+
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+_UNKNOWN_TYPES = ("", "*/*", "unknown/unknown", "application/unknown")
+_DOCUMENT_TYPES = (
+    "application/pdf",
+    "application/rtf",
+    "text/rtf",
+    "application/msword",
+    "application/vnd.ms-excel",
+    "application/vnd.ms-powerpoint",
+    "application/vnd.ms-word",
+    "application/vnd.openxmlformats-officedocument.",
+    "application/vnd.oasis.opendocument.",
+)
+_HTML_START = re.compile(
+    rb"\s*(?:<\?xml[^>]*>\s*)?"
+    rb"<(?:!--|(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p)[\s>])",
+    re.I,
+)
+# Browsers write the queries of such pages' links in UTF-8.
+_NOT_FOR_QUERIES = ("utf-16-le", "utf-16-be", "replacement", "x-user-defined")
+
+
+@dataclass(frozen=True)
+class Html:
+    utf8: bytes
+    query_encoding: str = "utf-8"
+    base: str | None = None  # as a browser worked it out
+
+
+def declared_media_type(content_type: str) -> str | None:
+    media_type = re.split("[;, ]", content_type)[0].lower()
+    return None if media_type in _UNKNOWN_TYPES else media_type
+
+
+def sniff_media_type(start: bytes) -> str | None:
+    """From a body's first SNIFF_BYTES or more."""
+    if start.startswith(b"%PDF-"):
+        return "application/pdf"
+    return "text/html" if _HTML_START.match(decode_html(start, "").utf8) else None
+
+
+def is_html(media_type: str | None) -> bool:
+    return media_type in _HTML_TYPES
+
+
+def is_document(media_type: str | None) -> bool:
+    return media_type is not None and media_type.startswith(_DOCUMENT_TYPES)
+
+
+def decode_html(body: bytes, content_type: str, url: str | None = None) -> Html:
+    """As browsers do it. The URL's top-level domain helps where nothing declares an encoding."""
+    encoding, text = html_to_unicode(content_type, body, url=url)
+    return Html(text.encode(), "utf-8" if encoding in _NOT_FOR_QUERIES else encoding)

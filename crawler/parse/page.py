@@ -1,0 +1,196 @@
+"""From a 200 answer to the facts and links that decide its listing."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from crawler.parse.checksum import checksum
+from crawler.parse.content_type import Html
+from crawler.parse.directives import Directive, is_for_us, plausible_date, refresh_target, robots_directives
+from crawler.parse.headers import Headers, escape_header, header_links, modified_date, refresh_url
+from crawler.parse.markup import Markup, read_markup
+from crawler.urls.normalise import MAX_LENGTH, origin_of, resolve
+from crawler.urls.scope import Scope
+from storage.facts import Facts
+
+# Raise this when the same answer would give other facts. Pages stored by an older parser are then fetched in full.
+PARSER_VERSION = 2
+MAX_IMAGES = 1000
+
+_NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
+_resolve_cached = lru_cache(maxsize=5000)(resolve)
+
+
+@dataclass(frozen=True)
+class ParseOptions:
+    scope: Scope
+    robots_token: str
+    follow_nofollow: bool = False
+
+
+class PageLinks(NamedTuple):
+    """Distinct paths on the site, in page order."""
+
+    followed: list[str]
+    only_relative: list[str]  # those of `followed` that are only ever written relative to the page's folder
+    nofollow: list[str]
+
+
+class ParsedPage(NamedTuple):
+    facts: Facts
+    links: PageLinks
+    canonical: str | None  # if it is another URL
+    alternates: list[tuple[str, str]]  # hreflang and URL
+    images: list[str]  # as `Scope.to_reference` gives them
+    header_refresh: str | None
+    meta_refresh: str | None
+    declared_date: str | None
+    header_date: str | None
+    fingerprint: int
+    digest: int | None  # of the whole page; None for a document
+
+
+class _Base(NamedTuple):
+    """What a page's references are resolved against."""
+
+    url: str
+    encoding: str
+
+    def resolve(self, reference: str) -> str | None:
+        return resolve(reference, self.url, self.encoding)
+
+
+class _Canonical(NamedTuple):
+    written: str
+    url: str | None
+
+
+def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOptions, now: float) -> ParsedPage:
+    """Without `html`, it is a document, of which only the headers are read."""
+    markup = read_markup(html.utf8) if html else Markup()
+    base = _base_of(url, html, markup)
+    noindex, nofollow = _robots(markup, headers, options.robots_token)
+    canonical, bad_canonical = _choose_canonical(list(_canonicals(markup, base, headers, url)), options.scope, url)
+    meta_refresh = refresh_target(markup.refresh) if markup.refresh else None
+    facts = Facts(
+        title=markup.title,
+        noindex=noindex,
+        bad_canonical=bad_canonical,
+        script_only=markup.has_scripts and not markup.links and not markup.nofollow_links,
+    )
+    return ParsedPage(
+        facts=facts,
+        links=_links(markup, base, url, options, page_is_nofollow=nofollow),
+        canonical=canonical,
+        alternates=_alternates(markup, base, headers, url),
+        images=_images(markup.images, base, options.scope),
+        header_refresh=refresh_url(headers, url),
+        meta_refresh=base.resolve(meta_refresh) if meta_refresh else None,
+        declared_date=_declared_date(markup, now),
+        header_date=modified_date(headers, now),
+        fingerprint=markup.fingerprint,
+        digest=checksum(html.utf8) if html else None,
+    )
+
+
+def _base_of(url: str, html: Html | None, markup: Markup) -> _Base:
+    if html is None:
+        return _Base(url, "utf-8")
+    reference = html.base or markup.base
+    declared = resolve(reference, url, html.query_encoding) if reference else None
+    return _Base(declared or url, html.query_encoding)
+
+
+def _robots(markup: Markup, headers: Headers, token: str) -> tuple[str | None, bool]:
+    """What says noindex, if anything does; and whether anything says nofollow."""
+    sources = [(f"X-Robots-Tag: {value}", value) for value in headers.getlist("x-robots-tag")]
+    for name, content in markup.metas:
+        if is_for_us(name, token):
+            sources.append((f'<meta name="{name}" content="{content}">', content))
+    noindex = None
+    nofollow = False
+    for source, value in sources:
+        directives = robots_directives(value, token)
+        if Directive.NOINDEX in directives and noindex is None:
+            noindex = source[:200]
+        if Directive.NOFOLLOW in directives:
+            nofollow = True
+    return noindex, nofollow
+
+
+def _links(markup: Markup, base: _Base, url: str, options: ParseOptions, *, page_is_nofollow: bool) -> PageLinks:
+    followed = list(dict.fromkeys(markup.links))
+    nofollow = list(dict.fromkeys(markup.nofollow_links))
+    if options.follow_nofollow:
+        followed = followed + nofollow
+        nofollow = []
+    elif page_is_nofollow:
+        nofollow = followed + nofollow
+        followed = []
+    paths = options.scope.paths_of(followed, *base)
+    only_relative = _only_relative(followed, paths, base, options.scope) if base.url == url else []
+    return PageLinks(paths, only_relative, options.scope.paths_of(nofollow, *base) if nofollow else [])
+
+
+def _only_relative(references: list[str], paths: list[str], base: _Base, scope: Scope) -> list[str]:
+    rooted = [reference for reference in references if reference[:1] == "/" or _NOT_PATH_RELATIVE.match(reference)]
+    if len(rooted) == len(references):
+        return []
+    rooted_paths = set(scope.paths_of(rooted, *base))
+    return [path for path in paths if path not in rooted_paths]
+
+
+def _canonicals(markup: Markup, base: _Base, headers: Headers, url: str) -> Iterator[_Canonical]:
+    for reference in markup.relations.canonicals:
+        yield _Canonical(reference, base.resolve(reference))
+    for link in header_links(headers.getlist("link")):
+        if "canonical" in link.relations:
+            yield _Canonical(link.reference, resolve(escape_header(link.reference), url))
+
+
+def _choose_canonical(declared: list[_Canonical], scope: Scope, url: str) -> tuple[str | None, str | None]:
+    """The other URL that a page names as canonical, and what is wrong with its declarations."""
+    targets: dict[str, str] = {}  # by path if on the site, so that two forms of one URL are no conflict
+    problem = None
+    for written, target in declared:
+        if target:
+            targets[scope.path_of(target) or target] = target
+        elif problem is None:
+            problem = f"it is not an http(s) URL: {written[:200]}"
+    if len(targets) > 1:
+        first, second, *_ = targets
+        return None, f"it conflicts with another: {first[:200]} and {second[:200]}"
+    others = [target for target in targets.values() if not scope.are_same(target, url)]
+    return next(iter(others), None), problem
+
+
+def _alternates(markup: Markup, base: _Base, headers: Headers, url: str) -> list[tuple[str, str]]:
+    declared = [(tag, base.resolve(reference)) for tag, reference in markup.relations.alternates]
+    for link in header_links(headers.getlist("link")):
+        if "alternate" in link.relations and link.hreflang:
+            declared.append((link.hreflang, resolve(escape_header(link.reference), url)))
+    return [(tag.strip()[:40], target) for tag, target in declared if target]
+
+
+def _images(sources: Iterable[str], base: _Base, scope: Scope) -> list[str]:
+    found: dict[str, None] = {}
+    for source in dict.fromkeys(sources):
+        if source.startswith(("/", "http://", "https://")) and len(source) < 200:
+            url = _resolve_cached(source, origin_of(base.url), base.encoding)  # the same on every page
+        else:
+            url = base.resolve(source)
+        if url and len(url) <= MAX_LENGTH:
+            found[scope.to_reference(url)] = None
+        if len(found) == MAX_IMAGES:
+            break
+    return list(found)
+
+
+def _declared_date(markup: Markup, now: float) -> str | None:
+    in_metas = [meta.content for meta in markup.metas if meta.name == "article:modified_time"]
+    for text in markup.json_ld_dates + in_metas:
+        if date := plausible_date(text, now):
+            return date
+    return None

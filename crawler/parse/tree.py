@@ -1,0 +1,51 @@
+"""HTML as lxml elements, with libxml2's departures from browsers put right."""
+
+import re
+from collections.abc import Iterator
+
+from lxml import etree
+
+Element = etree._Element
+
+_TEMPLATE_END = "template-end"
+# Every tag that the parser reads or skips.
+_TAGS_IN_USE = (
+    "a|area|frame|iframe|link|meta|base|img|script|title|style|noscript|template|nav|header|footer|aside"
+    f"|html|head|body|main|textarea|{_TEMPLATE_END}"
+)
+_OTHER_TAG = re.compile(rf"</?(?!(?:{_TAGS_IN_USE})[\s/>])[a-z][^\s/<>]*".encode(), re.I)
+
+
+def parse_tree(html: bytes) -> list[Element]:
+    """The root element, then whatever followed </html>. Reads any bytes at all, as UTF-8."""
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True, collect_ids=False)
+    # libxml2 overlooks </template> after an element left open, so each one gets a marker.
+    html = html.replace(b"</template>", f"<{_TEMPLATE_END}></{_TEMPLATE_END}></template>".encode())
+    try:
+        root = etree.fromstring(html, parser)
+        if any(entry.level == etree.ErrorLevels.FATAL for entry in parser.error_log):
+            # libxml2 gives up at 2,048 levels. With the tags we do not read made void, there is no nesting.
+            root = etree.fromstring(_OTHER_TAG.sub(b"<br", html), parser)
+    except etree.LxmlError:
+        return []
+    return [] if root is None else [root, *root.itersiblings(etree.Element)]
+
+
+def shown_elements(roots: list[Element], *tags: str) -> Iterator[Element]:
+    """The elements with these tags, but for those in templates. A shadow root's template is shown."""
+    open_templates_are_inert: list[bool] = []
+    for root in roots:
+        if next(root.iter(_TEMPLATE_END), None) is None:
+            yield from root.iter(*tags)
+            continue
+        for element in root.iter(*tags, "template", _TEMPLATE_END):
+            if element.tag == "template":
+                open_templates_are_inert.append(element.get("shadowrootmode") is None)
+            elif element.tag == _TEMPLATE_END:
+                del open_templates_are_inert[-1:]
+            elif not any(open_templates_are_inert):
+                yield element
+
+
+def is_inside(element: Element, tag: str) -> bool:
+    return next(element.iterancestors(tag), None) is not None

@@ -1,0 +1,157 @@
+"""From bytes and headers to facts and links."""
+
+import pickle
+import time
+
+from hypothesis import given
+from hypothesis import strategies as st
+from tools import cases
+from urllib3 import HTTPHeaderDict
+
+from crawler.parse.content_type import decode_html
+from crawler.parse.page import ParseOptions, parse_page
+from crawler.urls.scope import Scope
+
+SITE = "http://example.com"
+
+
+def parsed(body, content_type="text/html", headers=()):
+    html = decode_html(body.encode() if isinstance(body, str) else body, content_type)
+    options = ParseOptions(Scope(SITE), "sitemap-crawl")
+    return parse_page(f"{SITE}/d/p", HTTPHeaderDict(headers), html, options, time.time())
+
+
+@cases(
+    ("body", "expected"),
+    {
+        "an empty page": ("", []),
+        "a comment": ("<!-- <a href=/no> -->", []),
+        "the first base with an href": ("<base target=x><base href=/b/><base href=/c/><a href=x>", ["/b/x"]),
+        "areas, frames and pagination": (
+            "<link rel='Prev' href=3><link rel=icon href=4><area href=1><iframe src=2></iframe>",
+            ["/d/1", "/d/2", "/d/3"],
+        ),
+        "a frameset": ("<frameset><frame src=/f></frameset>", ["/f"]),
+        "inert elements": ("<template><a href=/no></a></template><textarea><a href=/no></textarea><a href=/a>", ["/a"]),
+        "a shadow root": ("<p><template shadowrootmode=open><a href=/a></a></template>", ["/a"]),
+        "nested templates": (
+            "<body><template><template></template><div><a href=/no></a></template><a href=/a>",
+            ["/a"],
+        ),
+        "XHTML": (
+            '<html xmlns="http://www.w3.org/1999/xhtml"><head><title/><script src="a"/></head><a href="/a"/>',
+            ["/a"],
+        ),
+        "after the end": ("<html><body></body></html><a href=/late>", ["/late"]),
+        "a parameter like an entity": ("<a href='/a?x=1&copy=2'>", ["/a?x=1&copy=2"]),
+        "deep nesting": ("<font><b>" * 2000 + "<a href=/deep>", ["/deep"]),
+        "long text": (f"<p>{'x' * 11_000_000}</p><a href=/far>", ["/far"]),
+    },
+)
+def test_links(body, expected):
+    assert parsed(body).links.followed == expected
+
+
+@cases(
+    ("body", "content_type", "expected"),
+    {
+        "undeclared UTF-8": ("<a href=/é>".encode(), "text/html", "/%C3%A9"),
+        "undeclared Windows-1252": ("<a href=/€>".encode("cp1252"), "text/html", "/%E2%82%AC"),
+        "Latin-1 as browsers read it": ("<a href=/€>".encode("cp1252"), "text/html; charset=ISO-8859-1", "/%E2%82%AC"),
+        "a mark over the header": ("<a href=/é>".encode("utf-8-sig"), "text/html; charset=koi8-r", "/%C3%A9"),
+        "UTF-16": ("<a href=/é?é>".encode("utf-16"), "text/html", "/%C3%A9?%C3%A9"),
+        "a false claim of UTF-16": ("<meta charset=utf-16><a href=/é>".encode(), "text/html", "/%C3%A9"),
+        "a charset in a comment": (
+            "<!-- <meta charset=gbk> --><meta charset=koi8-r><a href=/я?я>".encode("koi8-r"),
+            "text/html",
+            "/%D1%8F?%D1",
+        ),
+        "a charset in a description": (
+            "<meta name=description content='Use charset=gbk'><meta charset=utf-8><a href=/é>".encode(),
+            "text/html",
+            "/%C3%A9",
+        ),
+        "an XML declaration": (
+            '<?xml version="1.0" encoding="iso-8859-2"?><a href="/ł">'.encode("iso-8859-2"),
+            "text/html",
+            "/%C5%82",
+        ),
+        "Shift_JIS with a bad byte": (
+            b"\x81 <a href=/" + "①".encode("cp932") + b">",
+            'text/html; charset="Shift_JIS"',
+            "/%E2%91%A0",
+        ),
+    },
+)
+def test_encodings(body, content_type, expected):
+    assert parsed(body, content_type).links.followed == [expected]
+
+
+TAGS = "<a href=|<base href=|<link rel=canonical href=|<img src=|<meta charset=|<main>|<p role=main>|<title>|>|\0|/é?é"
+TAGS += "|<meta http-equiv=refresh content=|<script type=application/ld+json>|</html>|<template>|&#0;|&#xD800;|<nav>"
+CHARSETS = ["utf-16", "iso-2022-jp", "big5", "x-user-defined", "iso-2022-kr", "iso-8859-8-i", "x-mac-cyrillic", "none"]
+
+
+@given(
+    st.lists(st.binary(max_size=12) | st.sampled_from([tag.encode() for tag in TAGS.split("|")])).map(b"".join),
+    st.sampled_from(CHARSETS),
+    st.text(st.characters(max_codepoint=255), max_size=30),
+)
+def test_any_bytes_can_be_read_and_the_result_pickled(body, charset, header):
+    headers = [(name, header) for name in ("X-Robots-Tag", "Link", "Refresh")]
+    page = parsed("<a href=?é></a>".encode() + body, f"text/html; charset={charset}", headers)
+    assert all(path.startswith("/") and path.isascii() for path in page.links.followed)
+    assert pickle.loads(pickle.dumps(page)) == page
+
+
+def test_nofollow_links_are_kept_apart():
+    links = parsed("<a href=/a></a><a rel='UGC NOFOLLOW' href=/b></a>").links
+    assert (links.followed, links.nofollow) == (["/a"], ["/b"])
+    links = parsed("<a href=/a></a>", headers=[("X-Robots-Tag", "nofollow")]).links
+    assert (links.followed, links.nofollow) == ([], ["/a"])
+
+
+def test_a_canonical_counts_in_the_body_only_for_next_js():
+    body = "<body><p>x<link rel=canonical href=/c>"
+    assert parsed(body).canonical is None
+    assert parsed(body + "<script src=/_next/a.js></script>").canonical == f"{SITE}/c"
+
+
+@cases(
+    ("references", "canonical", "problem"),
+    {
+        "the page itself": (["https://www.example.com/d/p?utm_source=x"], None, None),
+        "two forms of one URL": (["/c?gclid=1", "/c"], f"{SITE}/c", None),
+        "two URLs": (["/b", "/c"], None, "it conflicts with another: /b and /c"),
+        "one that is no URL": (["x:y", "/c"], f"{SITE}/c", "it is not an http(s) URL: x:y"),
+    },
+)
+def test_canonicals(references, canonical, problem):
+    page = parsed("".join(f'<link rel=canonical href="{reference}">' for reference in references))
+    assert (page.canonical, page.facts.bad_canonical) == (canonical, problem)
+
+
+def test_link_headers():
+    links = '</s.css>; rel=preload; title="a, <b>", </c;v=1,2>; rel="canonical", </fr>; rel=alternate; hreflang=fr'
+    page = parsed("", headers=[("Link", links)])
+    assert (page.canonical, page.alternates) == (f"{SITE}/c;v=1,2", [("fr", f"{SITE}/fr")])
+
+
+def test_the_fingerprint_follows_the_main_text_alone():
+    def fingerprint(text, noise):
+        chrome = f"<nav>{noise}</nav><div role=banner>{noise}</div><script>{noise}</script><!--{noise}-->"
+        return parsed(f"<title>{noise}</title>{chrome}<p id={noise}>{text}</p><footer>{noise}</footer>").fingerprint
+
+    assert fingerprint("some words", 1) == fingerprint("some\n  words", 2) != fingerprint("other words", 1)
+
+
+@cases(
+    "start",
+    {
+        "a header that never closes": "<header><div></header><p>",
+        "no body tag": "<title>t</title><article>",
+        "a hidden main": "<main hidden>menu</main><main>",
+    },
+)
+def test_the_fingerprint_finds_the_text_in_untidy_markup(start):
+    assert parsed(start + "old").fingerprint != parsed(start + "new").fingerprint
