@@ -1,11 +1,11 @@
 """The crawl's own record, and the housekeeping that concerns all its rows."""
 
 import json
-import sqlite3
 from collections.abc import Iterable
 from dataclasses import asdict
 
 from storage.database import Database
+from storage.errors import UnreadableRecord
 from storage.records import Crawl
 
 
@@ -14,7 +14,7 @@ def load_crawl(db: Database) -> Crawl | None:
     try:
         return Crawl(**json.loads(row[0])) if row else None
     except (ValueError, TypeError) as error:
-        raise sqlite3.DatabaseError("the crawl's record is unreadable") from error
+        raise UnreadableRecord("the crawl's record is unreadable") from error
 
 
 def save_crawl(db: Database, crawl: Crawl) -> None:

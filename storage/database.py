@@ -7,32 +7,27 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from storage.errors import StateError, explained
 from storage.schema import APPLICATION_ID, MIGRATIONS, VERSION
 
 Database = sqlite3.Connection
 
 LOG_BYTES = 64 << 20
-
-
-class StateError(Exception):
-    """The state file cannot be used. The message is a sentence for the user."""
-
-
-class StateBusy(StateError):
-    """Another process is writing to the state file."""
+OLDEST_SQLITE = (3, 34)
 
 
 @contextmanager
 def writing(path: Path, *, create: bool = False) -> Iterator[Database]:
     """The one writer's connection. A file that never came to hold a crawl is removed again."""
-    with _explained(path):
+    _check_sqlite()
+    with explained(path):
         _check_header(path, may_be_missing=create)
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = _lock(path)
         lock.acquire(timeout=0.3)  # `status` holds it for an instant
     unused = False
     try:
-        with _explained(path, files=False), closing(sqlite3.connect(path, isolation_level=None, timeout=1.5)) as db:
+        with explained(path, files=False), closing(sqlite3.connect(path, isolation_level=None, timeout=1.5)) as db:
             _migrate(db, path)
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
@@ -53,9 +48,10 @@ def writing(path: Path, *, create: bool = False) -> Iterator[Database]:
 @contextmanager
 def reading(path: Path) -> Iterator[Database]:
     """A read-only view of one moment, which never blocks the writer."""
-    with _explained(path):
+    _check_sqlite()
+    with explained(path):
         _check_header(path, may_be_missing=False)
-    with _explained(path, files=False), closing(_connect_reader(path)) as db:
+    with explained(path, files=False), closing(_connect_reader(path)) as db:
         if _version(db, path) == 0:
             raise StateError(f"{path} holds no crawl yet. Start one with `crawler crawl URL`.")
         _migrate(db, path)
@@ -110,6 +106,15 @@ def _connect_reader(path: Path) -> Database:
     return db
 
 
+def _check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        raise StateError(
+            f"This Python uses SQLite {sqlite3.sqlite_version}, and a crawl needs SQLite {oldest} or newer. "
+            "Install sitemap-crawl under a Python that has one."
+        )
+
+
 def _check_header(path: Path, *, may_be_missing: bool) -> None:
     """Refuses a foreign file before SQLite can touch it."""
     if not path.exists():
@@ -138,30 +143,3 @@ def _migrate(db: Database, path: Path) -> None:
     for version in range(_version(db, path), VERSION):
         marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version + 1};"
         db.executescript(f"BEGIN IMMEDIATE; {MIGRATIONS[version]} {marks} COMMIT;")
-
-
-@contextmanager
-def _explained(path: Path, *, files: bool = True) -> Iterator[None]:
-    """Turns SQLite's errors, and with `files` the system's too, into sentences."""
-    try:
-        yield
-    except Timeout:
-        raise StateBusy(f"Another crawler is using {path}. Wait for it, or watch it with `crawler status`.") from None
-    except OSError as error:
-        if not files:
-            raise
-        raise StateError(f"Cannot use {path}: {error.strerror}. Name another file with --db.") from error
-    except sqlite3.DatabaseError as error:
-        name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            raise StateBusy(f"Another program has locked {path}. Close it, then run `crawler resume`.") from error
-        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            raise StateError(
-                f"Cannot write {path}: the disk is full or failing ({error}). "
-                "The crawl so far is safe; free some space, then run `crawler resume`."
-            ) from error
-        if name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")):
-            raise StateError(f"Cannot use {path}: {error}. Check its permissions and its folder's.") from error
-        raise StateError(
-            f"{path} is damaged ({error}). Restore it from a backup, or delete it and crawl again."
-        ) from error

@@ -109,12 +109,12 @@ class Frontier:
 
     def count_facet(self, path: str, listable: bool) -> tuple[int, int]:
         """Adds a fetched variant of `path`; returns how many were fetched, and how many of those were listable."""
-        fetched, good = self._db.execute(
-            """INSERT INTO facets VALUES (?1, 1, ?2)
-            ON CONFLICT (path) DO UPDATE SET fetched = fetched + 1, listable = listable + ?2
-            RETURNING fetched, listable""",
+        self._db.execute(
+            """INSERT INTO facets VALUES (?, 1, ?)
+            ON CONFLICT (path) DO UPDATE SET fetched = fetched + 1, listable = listable + excluded.listable""",
             (path, listable),
-        ).fetchall()[0]
+        )
+        fetched, good = self._db.execute("SELECT fetched, listable FROM facets WHERE path = ?", (path,)).fetchone()
         return fetched, good
 
     def newest(self, limit: int) -> list[str]:

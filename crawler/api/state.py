@@ -12,7 +12,8 @@ from crawler.errors import CrawlFailed, StateInUse
 from crawler.events import Observer
 from storage import queries
 from storage.crawls import load_crawl
-from storage.database import Database, StateBusy, StateError, is_in_use, reading, writing
+from storage.database import Database, is_in_use, reading, writing
+from storage.errors import StateBusy, StateError
 from storage.records import FAILED, LISTABLE, QUEUED, VISITED, Crawl
 
 
