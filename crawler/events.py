@@ -22,6 +22,9 @@ class Observer:
     def warn(self, message: str) -> None:
         pass
 
+    def upgrading(self, done: int, total: int) -> None:
+        """The state file is being brought to the present format. The counts are of URLs."""
+
     def visited(self, url: str, status: int | None, outcome: str) -> None:
         pass
 

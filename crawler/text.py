@@ -1,6 +1,7 @@
 """Wording that messages share."""
 
 import re
+from collections.abc import Mapping
 
 _CONTROL = re.compile("[\0-\t\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -10,11 +11,14 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
-def tally(counts: dict[str, int]) -> str:
+def tally(counts: Mapping[str, int]) -> str:
     """Such as "1,200 noindex, 3 redirect", commonest first."""
-    return ", ".join(
-        f"{count:,} {name}" for name, count in sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-    )
+    names = sorted(counts, key=lambda name: (-counts[name], name))
+    return ", ".join(f"{counts[name]:,} {name}" for name in names)
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def plural(count: int, noun: str) -> str:

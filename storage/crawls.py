@@ -1,8 +1,11 @@
 """The crawl's own record, and the housekeeping that concerns all its rows."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from typing import Any
+
+import msgspec
 
 from storage.database import Database
 from storage.errors import UnreadableRecord
@@ -11,9 +14,11 @@ from storage.records import Crawl
 
 def load_crawl(db: Database) -> Crawl | None:
     row = db.execute("SELECT record FROM crawl").fetchone()
+    if row is None:
+        return None
     try:
-        return Crawl(**json.loads(row[0])) if row else None
-    except (ValueError, TypeError) as error:
+        return msgspec.convert(json.loads(row[0]), Crawl)
+    except (ValueError, msgspec.ValidationError) as error:
         raise UnreadableRecord("the crawl's record is unreadable") from error
 
 
@@ -21,8 +26,18 @@ def save_crawl(db: Database, crawl: Crawl) -> None:
     db.execute("REPLACE INTO crawl VALUES (1, ?)", (json.dumps(asdict(crawl)),))
 
 
+def option_sets(db: Database) -> dict[int, dict[str, Any]]:
+    return {set_id: json.loads(options) for set_id, options in db.execute("SELECT id, options FROM option_sets")}
+
+
+def add_option_set(db: Database, options: Mapping[str, Any]) -> int:
+    db.execute("INSERT INTO option_sets (options) VALUES (?)", (json.dumps(options),))
+    set_id: int = db.execute("SELECT last_insert_rowid()").fetchone()[0]
+    return set_id
+
+
 def erase(db: Database) -> None:
-    for table in ("crawl", "urls", "pages", "seeds", "facets", "listings"):
+    for table in ("crawl", "urls", "pages", "seeds", "facets", "listings", "option_sets"):
         db.execute(f"DELETE FROM {table}")
 
 

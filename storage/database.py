@@ -1,14 +1,14 @@
-"""Opening the state file: the lock, the format check, migrations and transactions."""
+"""Opening the state file: the lock, the format check, upgrades and transactions."""
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from storage.errors import StateError, explained
-from storage.schema import APPLICATION_ID, MIGRATIONS, VERSION
+from storage.schema import APPLICATION_ID, MIGRATIONS, Progress
 
 Database = sqlite3.Connection
 
@@ -17,44 +17,37 @@ OLDEST_SQLITE = (3, 34)
 
 
 @contextmanager
-def writing(path: Path, *, create: bool = False) -> Iterator[Database]:
+def writing(path: Path, upgrading: Progress, *, create: bool = False) -> Iterator[Database]:
     """The one writer's connection. A file that never came to hold a crawl is removed again."""
-    _check_sqlite()
-    with explained(path):
-        _check_header(path, may_be_missing=create)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = _lock(path)
-        lock.acquire(timeout=0.3)  # `status` holds it for an instant
-    unused = False
-    try:
-        with explained(path, files=False), closing(sqlite3.connect(path, isolation_level=None, timeout=1.5)) as db:
-            _migrate(db, path)
-            db.execute("PRAGMA journal_mode = WAL")
-            db.execute("PRAGMA synchronous = NORMAL")
-            db.execute("PRAGMA cache_size = -48000")
-            db.execute("PRAGMA wal_autocheckpoint = 8000")
-            db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
-            try:
-                yield db
-            finally:
-                db.rollback()
-                unused = not db.execute("SELECT 1 FROM crawl").fetchone()
-    finally:
-        if unused:
-            path.unlink(missing_ok=True)
-        lock.release()
+    _check_file(path, may_be_missing=create)
+    holds_a_crawl = True
+    with _locked(path):
+        try:
+            with explained(path, files=False), _connect_writer(path, upgrading) as db:
+                try:
+                    yield db
+                finally:
+                    db.rollback()
+                    holds_a_crawl = bool(db.execute("SELECT 1 FROM crawl").fetchone())
+        finally:
+            if not holds_a_crawl:
+                path.unlink(missing_ok=True)
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[Database]:
+def reading(path: Path, upgrading: Progress) -> Iterator[Database]:
     """A read-only view of one moment, which never blocks the writer."""
-    _check_sqlite()
-    with explained(path):
-        _check_header(path, may_be_missing=False)
-    with explained(path, files=False), closing(_connect_reader(path)) as db:
-        if _version(db, path) == 0:
+    _check_file(path, may_be_missing=False)
+    with explained(path, files=False), ExitStack() as stack:
+        db = stack.enter_context(closing(_connect_reader(path)))
+        version = _version(db, path)
+        if version == 0:
             raise StateError(f"{path} holds no crawl yet. Start one with `crawler crawl URL`.")
-        _migrate(db, path)
+        if version < len(MIGRATIONS) and not _upgrade_in_place(path, upgrading):
+            copy = stack.enter_context(closing(sqlite3.connect("", isolation_level=None)))  # a temporary file
+            db.backup(copy)
+            _upgrade(copy, path, upgrading)
+            db = copy
         db.execute("PRAGMA query_only = ON")
         db.execute("BEGIN")
         yield db
@@ -72,9 +65,8 @@ def transaction(db: Database) -> Iterator[None]:
 
 
 def is_in_use(path: Path) -> bool:
-    lock = _lock(path)
     try:
-        with lock.acquire(timeout=0):
+        with _lock_of(path).acquire(timeout=0):
             return False
     except Timeout:
         return True
@@ -84,12 +76,37 @@ def is_in_use(path: Path) -> bool:
 
 def log_size(db: Database) -> int:
     """Bytes in the write-ahead log, which cannot be emptied while a reader holds an old view."""
-    log = Path(db.execute("PRAGMA database_list").fetchone()[2] + "-wal")
+    _, _, file = db.execute("PRAGMA database_list").fetchone()
+    log = Path(f"{file}-wal")
     return log.stat().st_size if log.exists() else 0
 
 
-def _lock(path: Path) -> FileLock:
+def _lock_of(path: Path) -> FileLock:
     return FileLock(f"{path.resolve()}.lock")
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    with explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = _lock_of(path)
+        lock.acquire(timeout=0.3)  # `status` holds it for an instant
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _connect_writer(path: Path, upgrading: Progress) -> Iterator[Database]:
+    with closing(sqlite3.connect(path, isolation_level=None, timeout=1.5)) as db:
+        db.execute("PRAGMA cache_size = -48000")
+        _upgrade(db, path, upgrading)
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA wal_autocheckpoint = 8000")
+        db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
+        yield db
 
 
 def _connect_reader(path: Path) -> Database:
@@ -106,6 +123,26 @@ def _connect_reader(path: Path) -> Database:
     return db
 
 
+def _check_file(path: Path, *, may_be_missing: bool) -> None:
+    """Refuses a foreign file before SQLite can touch it."""
+    _check_sqlite()
+    with explained(path):
+        exists = path.exists()
+        if exists and not _is_ours(path):
+            raise StateError(f"{path} is not a crawl's state file and was left as it is. Name another file with --db.")
+    if not exists and not may_be_missing:
+        raise StateError(f"There is no crawl at {path}. Start one with `crawler crawl URL`, or name a file with --db.")
+
+
+def _is_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.read(100)
+    application_id = int.from_bytes(header[68:72])
+    return not header or (header.startswith(b"SQLite format 3\0") and application_id == APPLICATION_ID)
+
+
 def _check_sqlite() -> None:
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         oldest = ".".join(map(str, OLDEST_SQLITE))
@@ -115,31 +152,32 @@ def _check_sqlite() -> None:
         )
 
 
-def _check_header(path: Path, *, may_be_missing: bool) -> None:
-    """Refuses a foreign file before SQLite can touch it."""
-    if not path.exists():
-        if may_be_missing:
-            return
-        raise StateError(f"There is no crawl at {path}. Start one with `crawler crawl URL`, or name a file with --db.")
-    if path.is_file():
-        with path.open("rb") as file:
-            header = file.read(100)
-        if not header or (header.startswith(b"SQLite format 3\0") and int.from_bytes(header[68:72]) == APPLICATION_ID):
-            return
-    raise StateError(f"{path} is not a crawl's state file and was left as it is. Name another file with --db.")
-
-
 def _version(db: Database, path: Path) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > VERSION:
+    if version > len(MIGRATIONS):
         raise StateError(
-            f"{path} was written by a newer release (format {version}; this one reads up to {VERSION}). "
+            f"{path} was written by a newer release (format {version}; this one reads up to {len(MIGRATIONS)}). "
             "Upgrade sitemap-crawl, or name another file with --db."
         )
     return version
 
 
-def _migrate(db: Database, path: Path) -> None:
-    for version in range(_version(db, path), VERSION):
-        marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version + 1};"
-        db.executescript(f"BEGIN IMMEDIATE; {MIGRATIONS[version]} {marks} COMMIT;")
+def _upgrade_in_place(path: Path, upgrading: Progress) -> bool:
+    """A reader cannot, if the file is read-only, its disk is full, or an older release is crawling into it."""
+    try:
+        with _locked(path), explained(path, files=False), _connect_writer(path, upgrading):
+            return True
+    except StateError:
+        return False
+
+
+def _upgrade(db: Database, path: Path, upgrading: Progress) -> None:
+    """A step that fails is rolled back as the connection closes."""
+    for version in range(_version(db, path), len(MIGRATIONS)):
+        step = MIGRATIONS[version]
+        db.executescript(f"BEGIN IMMEDIATE; {step.script}")
+        if step.convert_rows:
+            step.convert_rows(db, upgrading)
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {version + 1}")
+        db.commit()

@@ -2,37 +2,73 @@
 
 import json
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import NamedTuple
 
 from storage.database import Database
-from storage.records import FAILED, LEVEL, LISTABLE, QUEUED, UNLISTED, Page, Url, pack_ids, unpack_ids
+from storage.distance import depth_of
+from storage.facts import Facts
+from storage.packing import ID_BYTES, pack_ids, unpack_ids
+from storage.records import VISITED, Answer, Outcome, Page, Target, Url, UrlState
+from storage.rows import OUTCOMES, PAGE_COLUMNS, STATES, URL_COLUMNS, facts_from, page_from, url_and_page_from, url_from
 
-URL_COLUMNS = ", ".join(f"u.{name}" for name in Url._fields)
-PAGE_COLUMNS = ", ".join(f"p.{name}" for name in Page._fields)
+_URLS_AND_PAGES = f"SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM urls u LEFT JOIN pages p USING (id)"
 
-_BOTH = f"SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM urls u LEFT JOIN pages p USING (id)"
-_SPLIT = len(Url._fields)
+# An answer is current if it was visited since the last finished walk began, and its URL may still be fetched.
+_IS_CURRENT = "p.walk >= :since AND u.state IN ('queued', 'listable', 'unlisted', 'failed')"
 
-# Pages whose facts count: visited since the last finished walk began, and not parked since.
-_STANDS = "p.walk >= :live AND u.state IN ('queued', 'listable', 'unlisted', 'failed')"
+_NO_FACTS = Facts()
 
 
-def url_and_page(row: tuple[Any, ...]) -> tuple[Url, Page | None]:
-    return Url._make(row[:_SPLIT]), Page._make(row[_SPLIT:]) if row[_SPLIT] else None
+class UrlSummary(NamedTuple):
+    """A URL with as much of its current answer as the listing rules read."""
+
+    id: int
+    path: str
+    state: UrlState
+    is_linked: bool
+    outcome: Outcome | None  # None if it has no current answer
+    has_target: bool  # a redirect's, or a canonical
+    facts: Facts
+
+
+class Pointer(NamedTuple):
+    """A current answer that names another URL, by redirect or as its canonical."""
+
+    id: int
+    outcome: Outcome
+    target: Target
+
+
+class Timing(NamedTuple):
+    id: int
+    path: str
+    depth: int | None
+    millis: int
 
 
 def url_by_id(db: Database, url_id: int) -> Url:
-    return Url._make(db.execute(f"SELECT {URL_COLUMNS} FROM urls u WHERE id = ?", (url_id,)).fetchone())
+    return url_from(db.execute(f"SELECT {URL_COLUMNS} FROM urls u WHERE id = ?", (url_id,)).fetchone())
+
+
+def url_if_known(db: Database, url_id: int | None) -> Url | None:
+    """For a parent, which may have been forgotten before its child."""
+    row = db.execute(f"SELECT {URL_COLUMNS} FROM urls u WHERE id = ?", (url_id,)).fetchone()
+    return url_from(row) if row else None
 
 
 def page_by_id(db: Database, url_id: int) -> Page | None:
     row = db.execute(f"SELECT {PAGE_COLUMNS} FROM pages p WHERE id = ?", (url_id,)).fetchone()
-    return Page._make(row) if row else None
+    return page_from(row) if row else None
 
 
 def by_path(db: Database, path: str) -> tuple[Url, Page | None] | None:
-    row = db.execute(f"{_BOTH} WHERE u.path = ?", (path,)).fetchone()
-    return url_and_page(row) if row else None
+    row = db.execute(f"{_URLS_AND_PAGES} WHERE u.path = ?", (path,)).fetchone()
+    return url_and_page_from(row) if row else None
+
+
+def page_by_path(db: Database, path: str) -> Page | None:
+    found = by_path(db, path)
+    return found[1] if found else None
 
 
 def id_of(db: Database, path: str) -> int | None:
@@ -40,33 +76,30 @@ def id_of(db: Database, path: str) -> int | None:
     return row[0] if row else None
 
 
+def last_id(db: Database) -> int:
+    return int(db.execute("SELECT coalesce(max(id), 0) FROM urls").fetchone()[0])
+
+
 def in_path_order(db: Database) -> Iterator[tuple[Url, Page | None]]:
-    return map(url_and_page, db.execute(f"{_BOTH} ORDER BY u.path"))
+    return map(url_and_page_from, db.execute(f"{_URLS_AND_PAGES} ORDER BY u.path"))
 
 
-def count_states(db: Database, walk: int) -> dict[str, int]:
+def count_states(db: Database, walk: int) -> dict[UrlState, int]:
     """How many URLs of a walk are queued, and how many are in each visited state."""
-    states = (QUEUED, LISTABLE, UNLISTED, FAILED)
-    counts = ", ".join(f"count(*) FILTER (WHERE state = '{state}')" for state in states)
-    return dict(zip(states, db.execute(f"SELECT {counts} FROM urls WHERE walk = ?", (walk,)).fetchone(), strict=True))
+    states = (UrlState.QUEUED, *VISITED)
+    columns = ", ".join(f"count(*) FILTER (WHERE state = '{state}')" for state in states)
+    counts = db.execute(f"SELECT {columns} FROM urls WHERE walk = ?", (walk,)).fetchone()
+    return dict(zip(states, counts, strict=True))
 
 
-def count_failing(db: Database, live_walk: int) -> dict[str, int]:
-    """Pages that stand as failed temporarily, by outcome or by the failure that their last good outcome covers."""
-    rows = db.execute(
-        """SELECT iif(failure IS NULL, outcome, substr(failure, 1, instr(failure, ':') - 1)), count(*)
-        FROM pages WHERE failing_since IS NOT NULL AND walk >= ? GROUP BY 1""",
-        (live_walk,),
-    )
-    return dict(rows)
+def count_failing(db: Database, walk: int) -> dict[str, int]:
+    """The pages that failed temporarily, by the outcome of their last try."""
+    query = "SELECT failure_outcome, count(*) FROM pages WHERE failing_since IS NOT NULL AND walk >= ? GROUP BY 1"
+    return dict(db.execute(query, (walk,)))
 
 
 def has_queue(db: Database, walk: int) -> bool:
     return bool(db.execute("SELECT 1 FROM urls WHERE state = 'queued' AND walk = ?", (walk,)).fetchone())
-
-
-def last_id(db: Database) -> int:
-    return int(db.execute("SELECT coalesce(max(id), 0) FROM urls").fetchone()[0])
 
 
 def any_with_digest(db: Database, paths: Collection[str], digest: int, walk: int) -> bool:
@@ -78,37 +111,53 @@ def any_with_digest(db: Database, paths: Collection[str], digest: int, walk: int
     return bool(row)
 
 
-def outcomes(
-    db: Database, live_walk: int, plain_walk: int | None, plain_lengths: tuple[int, int]
-) -> Iterator[tuple[int, str, str, str | None, int | None, bool, int | None]]:
-    """Id, path and state of each URL; then, if its page stands, outcome, status, noindex and target (0: elsewhere).
-
-    Most rows need no second look, and are left out: those listable in `plain_walk` that are no index file and have a
-    path of `plain_lengths`.
-    """
-    return db.execute(
-        f"""SELECT u.id, u.path, iif(u.walk < :live, 'unlinked', u.state), p.outcome, p.status, p.noindex IS NOT NULL,
-            iif(p.elsewhere IS NULL, p.target, 0)
-        FROM urls u LEFT JOIN pages p ON p.id = u.id AND {_STANDS}
-        WHERE NOT (u.state = 'listable' AND u.walk IS :plain AND length(u.path) BETWEEN :least AND :most
-            AND NOT instr(u.path, '/index.'))""",
-        {"live": live_walk, "plain": plain_walk, "least": plain_lengths[0], "most": plain_lengths[1]},
+def summaries(db: Database, last_finished_walk: int) -> Iterator[UrlSummary]:
+    """Every URL."""
+    rows = db.execute(
+        f"""SELECT u.id, u.path, u.state, u.walk >= :since, p.outcome, coalesce(p.target, p.target_elsewhere), p.facts
+        FROM urls u LEFT JOIN pages p ON p.id = u.id AND {_IS_CURRENT}""",
+        {"since": last_finished_walk},
     )
+    for url_id, path, state, is_linked, outcome, target, facts_json in rows:
+        facts = facts_from(facts_json) if facts_json else _NO_FACTS
+        yield UrlSummary(url_id, path, STATES[state], is_linked, OUTCOMES.get(outcome), target is not None, facts)
 
 
-def unused_ids(db: Database) -> Iterator[range]:
-    """The gaps that forgotten URLs leave, and 0."""
-    yield range(db.execute("SELECT coalesce(min(id), 1) FROM urls").fetchone()[0])
-    if db.execute("SELECT count(*) FROM urls").fetchone()[0] != last_id(db):
-        rows = db.execute(
-            """SELECT id + 1, (SELECT min(id) FROM urls WHERE id > u.id) FROM urls u
-            WHERE id + 1 NOT IN (SELECT id FROM urls)"""
-        )
-        yield from (range(start, end) for start, end in rows if end)
+def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:
+    rows = db.execute(
+        f"""SELECT id, p.outcome, coalesce(p.target, p.target_elsewhere) AS named
+        FROM pages p CROSS JOIN urls u USING (id) WHERE named IS NOT NULL AND {_IS_CURRENT}""",
+        {"since": last_finished_walk},
+    )
+    return (Pointer(url_id, OUTCOMES[outcome], target) for url_id, outcome, target in rows)
+
+
+def current_answer(db: Database, last_finished_walk: int, url_id: int) -> Answer | None:
+    row = db.execute(
+        f"SELECT p.outcome, p.status FROM pages p JOIN urls u USING (id) WHERE id = :id AND {_IS_CURRENT}",
+        {"id": url_id, "since": last_finished_walk},
+    ).fetchone()
+    return Answer(OUTCOMES[row[0]], row[1]) if row else None
+
+
+def paths_containing(db: Database, text: str) -> Iterator[tuple[int, str]]:
+    return db.execute("SELECT id, path FROM urls WHERE instr(path, ?)", (text,))
+
+
+def in_states(db: Database, states: Collection[UrlState], last_finished_walk: int) -> Iterator[Url]:
+    rows = db.execute(
+        f"SELECT {URL_COLUMNS} FROM urls u WHERE state IN (SELECT value FROM json_each(?)) AND walk >= ?",
+        (json.dumps(list(states)), last_finished_walk),
+    )
+    return map(url_from, rows)
 
 
 def nearest_first(db: Database) -> Iterator[int]:
     return (url_id for (url_id,) in db.execute("SELECT id FROM urls ORDER BY distance, id"))
+
+
+def seeds(db: Database) -> Iterator[int]:
+    return (url_id for (url_id,) in db.execute("SELECT id FROM seeds"))
 
 
 def all_links(db: Database) -> Iterator[tuple[int, tuple[int, ...]]]:
@@ -125,16 +174,26 @@ def linking_to(db: Database, targets: set[int]) -> Iterator[int]:
     if len(targets) > 4:
         return (url_id for url_id, links in all_links(db) if not targets.isdisjoint(links))
     # A byte search is much quicker than unpacking, but it can also match across two ids. Those get a second look.
-    found = [f"instr(links, x'{pack_ids([target]).hex()}')" for target in targets]
-    rows = db.execute(
-        f"SELECT id, iif({' % 4 = 1 OR '.join(found)} % 4 = 1, NULL, links) FROM pages WHERE {' OR '.join(found)}"
-    )
-    return (url_id for url_id, links in rows if links is None or not targets.isdisjoint(unpack_ids(links)))
+    positions = [f"instr(links, x'{pack_ids([target]).hex()}')" for target in targets]
+    is_found = " OR ".join(positions)
+    is_certain = " OR ".join(f"{position} % {ID_BYTES} = 1" for position in positions)
+    rows = db.execute(f"SELECT id, iif({is_certain}, NULL, links) FROM pages WHERE {is_found}")
+    return (url_id for url_id, doubtful in rows if doubtful is None or not targets.isdisjoint(unpack_ids(doubtful)))
 
 
 def alternates_of(db: Database, url_id: int) -> str | None:
     row = db.execute("SELECT alternates FROM pages WHERE id = ?", (url_id,)).fetchone()
     return row[0] if row else None
+
+
+def declared_alternates(db: Database) -> Iterator[tuple[int, str]]:
+    return db.execute("SELECT id, alternates FROM pages WHERE alternates NOT NULL")
+
+
+def pages_with_fact(db: Database, name: str) -> Iterator[tuple[int, Facts]]:
+    """Those whose fact of this name does not have its default."""
+    rows = db.execute("SELECT id, facts FROM pages WHERE json_type(facts, '$.' || ?) NOT NULL", (name,))
+    return ((url_id, facts_from(facts)) for url_id, facts in rows)
 
 
 def sitemap_rows(db: Database) -> Iterator[tuple[int, str, str | None, str | None, bytes | None]]:
@@ -144,17 +203,8 @@ def sitemap_rows(db: Database) -> Iterator[tuple[int, str, str | None, str | Non
     )
 
 
-def trapped(db: Database, live_walk: int) -> Iterator[tuple[str, str]]:
-    """The state and path of each URL that is parked as a trap."""
-    return db.execute("SELECT state, path FROM urls WHERE state LIKE 'trap:%' AND walk >= ?", (live_walk,))
-
-
-def seeds(db: Database) -> Iterator[int]:
-    return (url_id for (url_id,) in db.execute("SELECT id FROM seeds"))
-
-
 def same_content(db: Database) -> Iterator[list[int]]:
-    """The ids of pages that share their main content's text, largest group first."""
+    """The ids of pages that share their main text, largest group first."""
     rows = db.execute(
         """SELECT json_group_array(id) FROM pages WHERE outcome = 'page' AND fingerprint != 0
         GROUP BY fingerprint HAVING count(*) > 1 ORDER BY count(*) DESC"""
@@ -162,22 +212,8 @@ def same_content(db: Database) -> Iterator[list[int]]:
     return (json.loads(ids) for (ids,) in rows)
 
 
-def url_if_known(db: Database, url_id: int) -> Url | None:
-    """For a parent, which may have been forgotten before its child."""
-    row = db.execute(f"SELECT {URL_COLUMNS} FROM urls u WHERE id = ?", (url_id,)).fetchone()
-    return Url._make(row) if row else None
-
-
-def declared_canonicals(db: Database) -> Iterator[tuple[int, int | None, str | None]]:
-    return db.execute(
-        "SELECT id, target, bad_canonical FROM pages WHERE outcome != 'redirect' AND (target OR bad_canonical NOT NULL)"
-    )
-
-
-def declared_alternates(db: Database) -> Iterator[tuple[int, str]]:
-    return db.execute("SELECT id, alternates FROM pages WHERE alternates NOT NULL")
-
-
-def timings(db: Database) -> Iterator[tuple[int, str, int | None, int]]:
-    """Id, path, depth and response time of every visited URL."""
-    return db.execute(f"SELECT id, u.path, u.distance / {LEVEL}, p.millis FROM urls u JOIN pages p USING (id)")
+def timings(db: Database) -> Iterator[Timing]:
+    """Of every visited URL."""
+    rows = db.execute("SELECT id, u.path, u.distance, p.millis FROM urls u JOIN pages p USING (id)")
+    for url_id, path, distance, millis in rows:
+        yield Timing(url_id, path, None if distance is None else depth_of(distance), millis)

@@ -1,10 +1,22 @@
-"""The state file's format."""
+"""The state file's format, as the steps that lead to it."""
+
+import sqlite3
+from collections.abc import Callable
+from typing import NamedTuple
+
+from storage import format_2
 
 APPLICATION_ID = 0x534D4352  # "SMCR"
 
-# Step N takes a file from version N to N + 1. A released step never changes: add one.
-MIGRATIONS = [
-    """
+Progress = Callable[[int, int], None]  # URLs done, and in all
+
+
+class Migration(NamedTuple):
+    script: str
+    convert_rows: Callable[[sqlite3.Connection, Progress], None] | None = None
+
+
+_FORMAT_1 = """
     CREATE TABLE crawl (
         id INTEGER PRIMARY KEY CHECK (id = 1),
         record TEXT NOT NULL
@@ -81,6 +93,6 @@ MIGRATIONS = [
         sent INTEGER NOT NULL
     );
     """
-]
 
-VERSION = len(MIGRATIONS)
+# Step N takes a file from format N to N + 1, in one transaction. A released step never changes: add one.
+MIGRATIONS = [Migration(_FORMAT_1), Migration(format_2.SCRIPT, format_2.convert_rows)]

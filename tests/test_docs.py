@@ -11,7 +11,7 @@ from tools import ROOT
 
 import crawler
 from crawler.cli.main import app
-from crawler.reasons import Reason
+from crawler.listing.rules import RULES
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 ROOT_COMMAND = typer.main.get_command(app)
@@ -33,7 +33,7 @@ def test_every_command_and_flag_is_documented():
 
 
 def test_every_reason_and_public_name_is_documented():
-    assert [reason for reason in Reason if f"`{reason}`" not in manual("listing")] == []
+    assert [rule for rule in RULES if f"`{rule.reason}`" not in manual("listing")] == []
     assert [name for name in crawler.__all__ if f"`{name}" not in manual("python")] == []
 
 

@@ -62,7 +62,7 @@ def listed(site, start="/", **options):
 
 def rows(site, db="crawl.db"):
     with open_for_reading(Path(db), Observer()) as stored:
-        return {row["url"].removeprefix(site.origin): row for row in export_rows(*stored)}
+        return {row.url.removeprefix(site.origin): row._asdict() for row in export_rows(*stored)}
 
 
 def left_out(site):

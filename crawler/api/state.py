@@ -14,7 +14,7 @@ from storage import queries
 from storage.crawls import load_crawl
 from storage.database import Database, is_in_use, reading, writing
 from storage.errors import StateBusy, StateError
-from storage.records import FAILED, LISTABLE, QUEUED, VISITED, Crawl
+from storage.records import VISITED, Crawl, UrlState
 
 
 class CrawlState(NamedTuple):
@@ -50,14 +50,14 @@ def state_errors() -> Iterator[None]:
 
 @contextmanager
 def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlState]:
-    with state_errors(), reading(path) as db:
+    with state_errors(), reading(path, observer.upgrading) as db:
         crawl = _crawl_in(db, path)
         yield CrawlState(db, crawl, from_stored(crawl.options, path))
 
 
 @contextmanager
 def open_for_writing(path: Path, observer: Observer) -> Iterator[CrawlState]:
-    with state_errors(), writing(path) as db:
+    with state_errors(), writing(path, observer.upgrading) as db:
         crawl = _crawl_in(db, path)
         yield CrawlState(db, crawl, from_stored(crawl.options, path))
 
@@ -80,9 +80,9 @@ def status_of(db: Database, crawl: Crawl, *, running: bool = False) -> Status:
         site=crawl.site,
         state="running" if running else phase,
         fetched=sum(counts[state] for state in VISITED),
-        queued=counts[QUEUED],
-        listed=counts[LISTABLE] if crawl.listed is None else crawl.listed,
-        failed=counts[FAILED],
+        queued=counts[UrlState.QUEUED],
+        listed=counts[UrlState.LISTABLE] if crawl.listed is None else crawl.listed,
+        failed=counts[UrlState.FAILED],
         failing=sum(queries.count_failing(db, crawl.walk).values()),
         started_at=crawl.started_at,
         published_at=crawl.published_at,

@@ -6,9 +6,28 @@ from collections.abc import Callable, Mapping
 from crawler.crawling.loader import FetchResult
 from crawler.net.redirects import follow_redirects
 from crawler.urls.scope import Scope
-from storage.records import Outcome
+from storage.distance import MAX_HOPS
+from storage.records import CookieGate, Outcome, Page
 
 Request = Callable[[str, Mapping[str, str]], FetchResult]
+
+
+def uses_jar(page: Page | None) -> bool:
+    return page is not None and page.cookie_gate in (CookieGate.AWAITS_JAR, CookieGate.NEEDS_JAR)
+
+
+def redirect_loop(url_id: int, page: Page, page_of: Callable[[int], Page | None]) -> dict[int, Page]:
+    """The redirects of this walk that lead from the URL back to it, by id; none if they do not."""
+    loop = {url_id: page}
+    while page.target != url_id:
+        if not isinstance(page.target, int) or page.target in loop or len(loop) > MAX_HOPS:
+            return {}
+        following = page_of(page.target)
+        if not following or following.answer.outcome is not Outcome.REDIRECT or following.check.walk != page.check.walk:
+            return {}
+        loop[page.target] = following
+        page = following
+    return loop
 
 
 class CookieGateFetch:

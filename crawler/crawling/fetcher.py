@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from crawler.crawling.cookie_gate import CookieGateFetch
+from crawler.crawling.cookie_gate import CookieGateFetch, uses_jar
 from crawler.crawling.loader import FetchRequest, FetchResult, LoadOptions
 from crawler.crawling.outage import OutageDetector, may_be_an_outage
 from crawler.crawling.session import Session
+from crawler.parse.page import PARSER_VERSION
 from storage.records import Outcome, Page, Validators
-
-SET, DUE, JAR = "set", "due", "jar"
 
 _MAX_OUTAGES = 3  # a URL that brings the site down every time must not do so for ever
 
@@ -33,13 +32,15 @@ class Fetcher:
         url = self._scope.site + path
         if previous is None:
             return self._request_in_full(url, {})
-        if previous.cookie in (DUE, JAR):
+        if uses_jar(previous):
             own_cookies = self._sender.client.settings.credentials.get("Cookie")
             return CookieGateFetch(url, self._request_in_full, self._scope, self._may_fetch, own_cookies).run()
         conditions = conditional_headers(previous)
         if conditions and not self._options.render:
             result = self._request(url, conditions)
-            if result.outcome is not Outcome.NOT_MODIFIED or headers_are_unchanged(previous, result.validators):
+            if result.outcome is not Outcome.NOT_MODIFIED:
+                return result
+            if headers_are_unchanged(previous.validators, result.validators):
                 return result
         return self._request_in_full(url, {})
 
@@ -90,15 +91,17 @@ class Fetcher:
 
 def conditional_headers(page: Page) -> dict[str, str]:
     """None at all, if a 304 could not be trusted to mean the same facts."""
-    if page.outcome not in (Outcome.PAGE, Outcome.DOCUMENT):
+    if page.answer.outcome not in (Outcome.PAGE, Outcome.DOCUMENT):
         return {}
-    if page.mirrored:  # whether it still mirrors depends on another page
+    if page.content is None or page.content.parser_version != PARSER_VERSION:
         return {}
-    headers = {"If-None-Match": page.etag, "If-Modified-Since": page.last_modified}
+    if page.links.mirrored:  # whether it still mirrors depends on another page
+        return {}
+    headers = {"If-None-Match": page.validators.etag, "If-Modified-Since": page.validators.last_modified}
     return {name: value for name, value in headers.items() if value}
 
 
-def headers_are_unchanged(stored: Page, now: Validators) -> bool:
+def headers_are_unchanged(stored: Validators, now: Validators) -> bool:
     """Whether a 304 leaves the facts that came from headers as they are.
 
     A missing X-Robots-Tag counts as a change, or a noindex once removed from the server would hide the page for good.

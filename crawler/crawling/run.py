@@ -1,95 +1,177 @@
-"""One run of the engine: as many walks as it takes to finish the crawl."""
+"""Carries out a run's plan: finds the site, then makes as many passes as it takes to finish the crawl."""
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
-from crawler.config.options import Options
 from crawler.crawling.fetcher import Fetcher
 from crawler.crawling.loader import load_options
+from crawler.crawling.plan import Mode, RunPlan, holds_another_site
+from crawler.crawling.reuse import find_option_set, is_usable
 from crawler.crawling.robots import fetch_robots
-from crawler.crawling.rules import Admission, walk_checksum
-from crawler.crawling.session import Session
-from crawler.crawling.start import ResolvedStart
-from crawler.crawling.walk import Walk
-from crawler.errors import CrawlFailed, CrawlPaused
+from crawler.crawling.scheduler import PassLimits, PassResult, Scheduler, Stop
+from crawler.crawling.session import Session, open_session
+from crawler.crawling.sources import seed_paths
+from crawler.crawling.start import ResolvedStart, resolve_start
+from crawler.crawling.url_filter import UrlFilter
+from crawler.dates import format_time
+from crawler.errors import CrawlFailed, CrawlPaused, UsageError
 from crawler.events import Observer
-from crawler.reasons import PAGE
+from crawler.listing import traps
+from crawler.listing.verdicts import Verdicts
+from crawler.urls.normalise import are_twins, split
 from crawler.urls.robots import Robots
-from crawler.urls.traps import MAX_FACETS
-from storage import queries
-from storage.crawls import forget, load_crawl, save_crawl
+from crawler.urls.start import start_url
+from storage import facets, queries
+from storage.crawls import erase, forget, load_crawl, replace_seeds, save_crawl
 from storage.database import Database, transaction
-from storage.frontier import barren_facets, requeue_failures
-from storage.records import LISTABLE, QUEUED, Crawl
+from storage.frontier import requeue_failures
+from storage.records import Crawl, Outcome, Page
 
 ROBOTS_SECONDS = 86_400
 FORGET_SECONDS = 30 * 86_400
 
 
-def has_work(db: Database, crawl: Crawl, options: Options) -> bool:
-    if not crawl.finished or crawl.walk_rules != walk_checksum(crawl, options) or queries.count_failing(db, crawl.walk):
+def has_work(db: Database, plan: RunPlan) -> bool:
+    crawl = plan.wanted
+    if plan.needs_new_walk or not crawl.finished or queries.count_failing(db, crawl.walk):
         return True
-    return queries.has_queue(db, crawl.walk) and (crawl.listed or 0) < (options.max_pages or math.inf)
+    wants_more_pages = (crawl.listed or 0) < (plan.options.max_pages or math.inf)
+    return wants_more_pages and queries.has_queue(db, crawl.walk)
 
 
-def robots_or_pause(site: str, options: Options, session: Session) -> Robots:
+def carry_out(db: Database, plan: RunPlan, observer: Observer) -> Crawl:
+    """Returns the finished crawl. Nothing that is stored changes until the site has answered."""
     try:
-        return fetch_robots(site, options, session.sender)
-    except CrawlFailed as error:
-        raise CrawlPaused(str(error)) from None
+        with open_session(plan.options, observer, requires_cluster=plan.requires_cluster) as session:
+            return _Run(db, plan, session, observer).finish()
+    except (CrawlFailed, UsageError):
+        saved = load_crawl(db)
+        if saved and not saved.start_paths:
+            erase(db)  # a mistyped URL must not block the corrected command
+        raise
 
 
-def finish_crawl(
-    db: Database,
-    crawl: Crawl,
-    options: Options,
-    session: Session,
-    landing: ResolvedStart,
-    observer: Observer,
-    count_listed: Callable[[Crawl], int],
-) -> Crawl:
-    """Fetches until nothing is left, or `count_listed` reaches --max-pages."""
-    robots, robots_due = landing.robots, time.monotonic() + ROBOTS_SECONDS
-    max_listable = options.max_pages or math.inf
-    while True:
-        with transaction(db):
-            crawl = replace(crawl, robots=robots.rules, finished=False, listed=None, most_inbound=None)
-            rules = walk_checksum(crawl, options)
-            begins = rules != crawl.walk_rules
-            if begins:
-                crawl = replace(crawl, walk=max(int(time.time()), crawl.walk + 1), walk_rules=rules)
+class _Run:
+    def __init__(self, db: Database, plan: RunPlan, session: Session, observer: Observer) -> None:
+        self._db = db
+        self._plan = plan
+        self._options = plan.options
+        self._session = session
+        self._observer = observer
+
+    def finish(self) -> Crawl:
+        start = self._resolve_start() if self._plan.resolves_start else self._stored_start()
+        crawl = self._save_start(start)
+        self._observer.note(f"{self._plan.mode.value} {crawl.site}{crawl.start_paths[0]}")
+        crawl = self._make_passes(crawl, start)
+        with transaction(self._db):
+            save_crawl(self._db, crawl)
+            forget(self._db, min(crawl.walk, int(time.time()) - FORGET_SECONDS))
+        return crawl
+
+    def _resolve_start(self) -> ResolvedStart:
+        before = self._plan.before
+        start_urls = self._plan.wanted.start_urls
+        if self._plan.mode is Mode.START:
+            return resolve_start(start_urls, self._options, self._session, lambda url: None)
+        if before.site.startswith("https:"):  # one dropped connection must not take it, and its credentials, to http
+            start_urls = [start_url(url) for url in start_urls]
+        start = resolve_start(start_urls, self._options, self._session, self._stored_page)
+        if not are_twins(start.site, before.site):
+            raise holds_another_site(before, self._options)
+        return start
+
+    def _stored_page(self, url: str) -> Page | None:
+        site, path = split(url)
+        page = queries.page_by_path(self._db, path) if site == self._plan.before.site else None
+        if page is None or page.answer.outcome is not Outcome.PAGE:
+            return None
+        option_set = find_option_set(self._db, self._plan.wanted.options)
+        return page if is_usable(page, option_set, load_options(self._options, site).max_bytes) else None
+
+    def _stored_start(self) -> ResolvedStart:
+        crawl = self._plan.before
+        return ResolvedStart(crawl.site, self._robots_or_pause(crawl.site), crawl.start_paths, crawl.root_folders)
+
+    def _robots_or_pause(self, site: str) -> Robots:
+        try:
+            return fetch_robots(site, self._options, self._session.sender)
+        except CrawlFailed as error:
+            raise CrawlPaused(str(error)) from None
+
+    def _save_start(self, start: ResolvedStart) -> Crawl:
+        plan = self._plan
+        crawl = replace(plan.wanted, site=start.site, start_paths=start.paths, root_folders=start.root_folders)
+        start_moved = crawl != plan.wanted
+        crawl = replace(crawl, run=crawl.run + 1, needs_new_walk=plan.needs_new_walk or start_moved)
+        if plan.mode is not Mode.CONTINUE:
+            crawl = replace(crawl, first_run=crawl.run, finished=False, started_at=format_time(time.time()))
+        with transaction(self._db):
+            if plan.mode is Mode.START:
+                erase(self._db)
+            save_crawl(self._db, crawl)
+            if plan.reads_seeds:
+                self._read_seeds(start.site)
+        return crawl
+
+    def _read_seeds(self, site: str) -> None:
+        source = self._options.from_sitemap
+        scope = self._options.scope(site)
+        replace_seeds(self._db, seed_paths(source, scope, self._session.sender, self._observer) if source else ())
+
+    def _make_passes(self, crawl: Crawl, start: ResolvedStart) -> Crawl:
+        """Until nothing is left to fetch, or --max-pages are listed."""
+        robots = start.robots
+        limits = PassLimits(self._options.max_pages or math.inf, time.monotonic() + ROBOTS_SECONDS)
+        while True:
+            crawl, result = self._make_pass(crawl, robots, start, limits)
+            if result.stop is Stop.ROBOTS_EXPIRED:
+                robots = self._robots_or_pause(crawl.site)
+                limits = replace(limits, robots_expire_at=time.monotonic() + ROBOTS_SECONDS)
+            elif not result.needs_new_walk:
+                finished = replace(crawl, finished=True, last_finished_walk=crawl.walk)
+                shortfall = self._shortfall(finished) if result.stop is Stop.ENOUGH_PAGES else 0
+                if shortfall <= 0:
+                    return finished
+                limits = replace(limits, max_listable=result.listable + shortfall)
+
+    def _shortfall(self, crawl: Crawl) -> int:
+        """Some pages that looked listable turn out to be duplicates."""
+        return (self._options.max_pages or 0) - Verdicts(self._db, crawl, self._options).listed
+
+    def _make_pass(
+        self, crawl: Crawl, robots: Robots, start: ResolvedStart, limits: PassLimits
+    ) -> tuple[Crawl, PassResult]:
+        begins_walk = crawl.needs_new_walk or robots.rules != crawl.robots
+        crawl = replace(crawl, robots=robots.rules, finished=False, listed=None, most_inbound=None)
+        with transaction(self._db):
+            if begins_walk:
+                crawl = replace(crawl, walk=max(int(time.time()), crawl.walk + 1), needs_new_walk=False)
+                facets.clear(self._db)
             else:
-                requeue_failures(db, crawl.walk, crawl.run)
-            save_crawl(db, crawl)
-            admission = Admission(crawl, options, robots, set() if begins else barren_facets(db, MAX_FACETS))
-            fetcher = Fetcher(
-                session, load_options(options, crawl.site), admission.allows, _known_good(db, crawl, landing)
-            )
-            walk = Walk(db, admission, fetcher, observer)
-            if begins:
-                walk.frontier.begin(crawl.starts)
-        walk.run(landing.fetched, max_listable, robots_due)
-        crawl, counts = load_crawl(db) or crawl, walk.frontier.counts
-        if time.monotonic() + 1 >= robots_due:
-            robots, robots_due = robots_or_pause(crawl.site, options, session), time.monotonic() + ROBOTS_SECONDS
-        elif crawl.walk_rules is not None:
-            finished = replace(crawl, finished=True, live_walk=crawl.walk)
-            short = (options.max_pages or 0) - count_listed(finished) if counts[QUEUED] else 0
-            if short <= 0:
-                break
-            max_listable = counts[LISTABLE] + short  # some that looked listable were duplicates
-    with transaction(db):
-        save_crawl(db, finished)
-        forget(db, min(finished.walk, int(time.time()) - FORGET_SECONDS))
-    return finished
+                requeue_failures(self._db, crawl.walk, crawl.run)
+            save_crawl(self._db, crawl)
+            scheduler = self._scheduler(crawl, robots, start)
+            if begins_walk:
+                scheduler.begin_walk()
+        result = scheduler.run(start.fetched, limits)
+        return replace(crawl, needs_new_walk=result.needs_new_walk), result
 
+    def _scheduler(self, crawl: Crawl, robots: Robots, start: ResolvedStart) -> Scheduler:
+        url_filter = UrlFilter(crawl, self._options, robots, facets.fruitless_paths(self._db, traps.MAX_FACETS))
+        start_page = crawl.site + self._working_start_path(start)
+        fetcher = Fetcher(self._session, load_options(self._options, crawl.site), url_filter.allows, start_page)
+        return Scheduler(self._db, crawl, self._options, url_filter, fetcher, self._observer)
 
-def _known_good(db: Database, crawl: Crawl, landing: ResolvedStart) -> str:
-    """The start page, or what it redirects to."""
-    for path in crawl.starts:
-        answer = landing.fetched.get(path) or (queries.by_path(db, path) or (None, None))[1]
-        if answer and (answer.outcome == PAGE or answer.status == 304):
-            return crawl.site + path
-    return crawl.site + crawl.starts[0]
+    def _working_start_path(self, start: ResolvedStart) -> str:
+        """The start page, or what it redirects to."""
+        for path in start.paths:
+            if path in start.fetched:
+                works = start.fetched[path].outcome in (Outcome.PAGE, Outcome.NOT_MODIFIED)
+            else:
+                page = queries.page_by_path(self._db, path)
+                works = page is not None and page.answer.outcome is Outcome.PAGE
+            if works:
+                return path
+        return start.paths[0]

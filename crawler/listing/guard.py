@@ -8,63 +8,103 @@ from crawler.errors import PublishRefused
 from crawler.events import Observer
 from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.reader import SitemapError, open_file, read_items
+from crawler.sitemaps.writer import output_path
 from crawler.text import tally
 from crawler.urls.normalise import resolve
 from storage import queries
-from storage.database import Database
+from storage.database import Database, transaction
 from storage.records import VISITED, Crawl
 
 TOLERATED = 20
 MAX_FAILING_PERCENT = 5
 
 
-def check_failures(db: Database, crawl: Crawl) -> None:
+def is_too_many(count: int, total: int, max_percent: float) -> bool:
+    return count > TOLERATED and count * 100 > max_percent * total
+
+
+def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, observer: Observer) -> None:
+    """Raises PublishRefused."""
+    _check_failures(db, crawl)
+    path = output_path(options)
+    if path and path.exists():
+        comparison = _Comparison(db, crawl, options, verdicts, observer)
+        with transaction(db):  # a lookup for each URL is much slower in a transaction of its own
+            comparison.read(path)
+        if is_too_many(comparison.lost.total(), comparison.total, options.max_shrink):
+            raise PublishRefused(
+                f"Not published: {comparison.lost.total():,} of the {comparison.total:,} URLs in {path} would vanish "
+                f"({tally(comparison.lost)}). "
+                "`crawler why URL` explains any of them. If this is right, publish with --force."
+            )
+
+
+def _check_failures(db: Database, crawl: Crawl) -> None:
     failing = queries.count_failing(db, crawl.walk)
     count = sum(failing.values())
-    if count <= TOLERATED:
+    if not count:
         return
-    fetched = sum(number for state, number in queries.count_states(db, crawl.walk).items() if state in VISITED)
-    if count * 100 > MAX_FAILING_PERCENT * fetched:
+    counts = queries.count_states(db, crawl.walk)
+    fetched = sum(counts[state] for state in VISITED)
+    if is_too_many(count, fetched, MAX_FAILING_PERCENT):
         raise PublishRefused(
             f"Not published: {count:,} of {max(fetched, count):,} pages failed temporarily ({tally(failing)}). "
             "Resume the crawl to try them again, or publish without them with --force."
         )
 
 
-def check_shrink(
-    db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, path: Path, observer: Observer
-) -> None:
-    """Compares with the sitemap now at `path`, whoever wrote it."""
+class _Comparison:
+    """With the sitemap that is about to be replaced, whoever wrote it."""
 
-    def unreadable(name: object, error: SitemapError) -> None:
-        observer.warn(f"Cannot compare with all of the old sitemap: {name}: {error.with_line()}.")
+    def __init__(self, db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, observer: Observer) -> None:
+        self.total = 0
+        self.lost: Counter[str] = Counter()  # by reason
+        self._db = db
+        self._site = crawl.site
+        self._root = options.scope(crawl.site).published_root
+        self._patterns = options.patterns
+        self._verdicts = verdicts
+        self._observer = observer
+        self._has_junk = False
 
-    root = options.scope(crawl.site).published_root
-    total, junk, listed = 0, 0, verdicts.listed
-    lost: Counter[str] = Counter()
-    try:
-        for item in read_items(str(path), open_file, unreadable):
-            url = item.loc
-            url_id = queries.id_of(db, url[len(root) :]) if url.startswith(root) else None
-            if not url_id:
-                if not (url := resolve(url, root if url.startswith("/") else None) or ""):
-                    junk += 1
-                    continue
-                url_id = queries.id_of(db, url[len(root) :]) if url.startswith(root) else None
-            ours = url.startswith(root + "/")
-            if url_id and verdicts.is_listed(url_id):
-                total += 1
-            elif options.patterns.allow(crawl.site + url[len(root) :] if ours else url):
-                total += 1
-                lost[str(verdicts.reason(url_id)) if url_id else "never met" if ours else f"not under {root}"] += 1
-            if total % 4096 == 0:
-                observer.finalizing("Comparing", total, max(total, listed))
-    except SitemapError as error:
-        unreadable(path, error)
-    if junk and not total:
-        unreadable(path, SitemapError("it holds no URL"))
-    if lost.total() > TOLERATED and lost.total() * 100 > options.max_shrink * total:
-        raise PublishRefused(
-            f"Not published: {lost.total():,} of the {total:,} URLs in {path} would vanish ({tally(dict(lost))}). "
-            "`crawler why URL` explains any of them. If this is right, publish with --force."
-        )
+    def read(self, path: Path) -> None:
+        listed = self._verdicts.listed
+        try:
+            for item in read_items(str(path), open_file, self._warn):
+                self._compare(item.loc)
+                if self.total % 4096 == 0:
+                    self._observer.finalizing("Comparing", self.total, max(self.total, listed))
+        except SitemapError as error:
+            self._warn(path, error)
+        if self._has_junk and not self.total:
+            self._warn(path, SitemapError("it holds no URL"))
+
+    def _compare(self, loc: str) -> None:
+        url_id = self._id_of(loc)  # as we write it, which needs no resolving
+        url = loc if url_id else resolve(loc, self._root if loc.startswith("/") else None)
+        if url is None:
+            self._has_junk = True
+            return
+        url_id = url_id or self._id_of(url)
+        if url_id and self._verdicts.is_listed(url_id):
+            self.total += 1
+        elif self._patterns.allow(self._as_crawled(url)):
+            self.total += 1
+            self.lost[self._why_lost(url, url_id)] += 1
+
+    def _id_of(self, url: str) -> int | None:
+        return queries.id_of(self._db, url.removeprefix(self._root)) if self._is_ours(url) else None
+
+    def _is_ours(self, url: str) -> bool:
+        return url.startswith(self._root + "/")
+
+    def _as_crawled(self, url: str) -> str:
+        return self._site + url.removeprefix(self._root) if self._is_ours(url) else url
+
+    def _why_lost(self, url: str, url_id: int | None) -> str:
+        if url_id:
+            return str(self._verdicts.reason(url_id))
+        return "never met" if self._is_ours(url) else f"not under {self._root}"
+
+    def _warn(self, name: object, error: SitemapError) -> None:
+        self._observer.warn(f"Cannot compare with all of the old sitemap: {name}: {error.with_line()}.")

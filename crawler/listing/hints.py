@@ -4,11 +4,10 @@ import shlex
 from collections.abc import Iterator
 
 from crawler.config.options import Options
+from crawler.listing import rules, traps
 from crawler.listing.verdicts import Verdicts
-from crawler.reasons import REMEDIES, Reason
 from crawler.text import plural, tally
 from crawler.urls.normalise import origin_of
-from crawler.urls.traps import name_traps
 from storage import queries
 from storage.database import Database
 from storage.records import Crawl
@@ -17,54 +16,56 @@ _SHOWN_TRAPS = 5
 
 
 def warnings_about(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts) -> Iterator[str]:
-    left_out = verdicts.left_out()
+    left_out = verdicts.count_by_reason()
     if not crawl.finished:
-        yield (
-            f"The crawl is unfinished, with {plural(left_out.get(Reason.QUEUED, 0), 'URL')} still queued. "
-            "`crawler resume` continues it."
-        )
-    if Reason.TRAP in left_out:
-        traps = name_traps(queries.trapped(db, crawl.live_walk))
-        for trap in traps[:_SHOWN_TRAPS]:
-            yield (
-                f"Trap: {trap.description}. {plural(trap.urls, 'URL')} not followed, such as:\n  {trap.example[:76]}\n"
-                f"To keep out of it, add:  --exclude {shlex.quote(trap.pattern)}"
-            )
-        if len(traps) > _SHOWN_TRAPS:
-            yield f"`crawler report` names {plural(len(traps) - _SHOWN_TRAPS, 'more trap')}."
+        queued = plural(left_out[rules.Queued.reason], "URL")
+        yield f"The crawl is unfinished, with {queued} still queued. `crawler resume` continues it."
+    if left_out[rules.Trapped.reason]:
+        yield from _trap_warnings(db, crawl)
     home = queries.page_by_id(db, verdicts.home) if verdicts.home else None
-    if home and home.script_only and not options.render:
+    if home and home.facts.script_only and not options.render:
         yield "The start page has scripts but no links. If scripts build this site, crawl it with --render."
-    if home and home.nofollow and not home.links:
+    if home and home.links.nofollow and not home.links.followed:
         yield "Every link on the start page is nofollow. To follow them anyway, add --follow-nofollow."
     if failing := queries.count_failing(db, crawl.walk):
+        pages = plural(sum(failing.values()), "page")
+        yield f"{pages} failed temporarily ({tally(failing)}). `crawler resume` tries again."
+
+
+def _trap_warnings(db: Database, crawl: Crawl) -> Iterator[str]:
+    found = traps.group_traps(queries.in_states(db, traps.KINDS, crawl.last_finished_walk))
+    for trap in found[:_SHOWN_TRAPS]:
         yield (
-            f"{plural(sum(failing.values()), 'page')} failed temporarily ({tally(failing)}). "
-            "`crawler resume` tries again."
+            f"Trap: {trap.description}. {plural(trap.urls, 'URL')} not followed, such as:\n  {trap.example.path[:76]}\n"
+            f"To keep out of it, add:  --exclude {shlex.quote(trap.pattern)}"
         )
+    if len(found) > _SHOWN_TRAPS:
+        yield f"`crawler report` names {plural(len(found) - _SHOWN_TRAPS, 'more trap')}."
 
 
 def nothing_listable(db: Database, verdicts: Verdicts) -> str:
-    """The commonest reason, and the flag for each reason that has one."""
-    left_out = verdicts.left_out()
-    advice = [
-        f"For {reason}, add {REMEDIES[reason]}." for reason in (Reason.NOINDEX, Reason.ROBOTS) if reason in left_out
-    ]
-    for reason in (Reason.CANONICAL, Reason.NOINDEX):
-        page = queries.page_by_id(db, next(verdicts.with_reason(reason), 0))
-        if page and page.elsewhere:
-            origin = origin_of(page.elsewhere)
-            advice.append(
-                f"Pages name {origin} as canonical; if this site is published there, add --public-url {origin}"
-            )
-            break
-    if set(left_out) == {Reason.REDIRECT}:
-        advice.append("The start page redirects in a loop, perhaps only after --drop-query or --strip-param.")
-    if Reason.EXCLUDED in left_out:
-        advice.insert(0, "Check --include and --exclude.")
-    return " ".join(
-        [
-            f"Nothing is listable ({tally(left_out)}), so no sitemap was written.",
-            *(advice or ["`crawler why /` tells more."]),
-        ]
-    )
+    advice = " ".join(_ways_to_list_something(db, verdicts)) or "`crawler why /` tells more."
+    return f"Nothing is listable ({tally(verdicts.count_by_reason())}), so no sitemap was written. {advice}"
+
+
+def _ways_to_list_something(db: Database, verdicts: Verdicts) -> Iterator[str]:
+    left_out = verdicts.count_by_reason()
+    if left_out[rules.Excluded.reason]:
+        yield "Check --include and --exclude."
+    for rule in verdicts.count_by_rule():
+        if rule.flag:
+            yield f"For {rule.reason}, add {rule.flag}."
+    if origin := _canonical_origin(db, verdicts):
+        yield f"Pages name {origin} as canonical; if this site is published there, add --public-url {origin}"
+    if set(left_out) == {rules.Redirect.reason}:
+        yield "The start page redirects in a loop, perhaps only after --drop-query or --strip-param."
+
+
+def _canonical_origin(db: Database, verdicts: Verdicts) -> str | None:
+    """The other site that a staging site's pages name."""
+    for kind in (rules.Canonical, rules.Noindex):
+        url_id = next(verdicts.left_out_by(kind), None)
+        page = queries.page_by_id(db, url_id) if url_id else None
+        if page and isinstance(page.target, str):
+            return origin_of(page.target)
+    return None

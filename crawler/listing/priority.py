@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from crawler.events import Observer
@@ -12,7 +12,9 @@ from storage.database import Database
 
 
 def exact_priority(inbound: int, most_inbound: int) -> float:
-    return 0.1 + 0.9 * math.log(1 + inbound) / math.log(1 + most_inbound) if most_inbound else 0.1
+    if not most_inbound:
+        return 0.1
+    return 0.1 + 0.9 * math.log(1 + inbound) / math.log(1 + most_inbound)
 
 
 def priority_for(inbound: int, most_inbound: int) -> float:
@@ -31,33 +33,45 @@ class Ranking:
 
 def rank(db: Database, verdicts: Verdicts, observer: Observer) -> Ranking:
     """Counts the distinct other pages that link to each URL. An alias stands for its target at both ends of a link."""
-    stands_for, size = verdicts.stands_for, len(verdicts.stands_for)
-    inbound = array("I", [0]) * size
-
-    def count(source: int, links: Iterable[int]) -> None:
+    stands_for = verdicts.stands_for
+    inbound = array("I", [0]) * len(stands_for)
+    for source, links in _links_by_source(db, verdicts, observer):
         targets = set(map(stands_for.__getitem__, links))
         targets.discard(source)
         for target in targets:
             inbound[target] += 1
+    most_inbound = max((inbound[url_id] for url_id in verdicts.listed_ids()), default=0)
+    return Ranking(inbound, most_inbound, verdicts.home)
 
-    # A page and its aliases count as one source. `sibling` chains each such group, from the page on.
-    sibling = array("i", [0]) * size
-    for alias in verdicts.aliases:
-        if (page := stands_for[alias]) != alias and verdicts.has_links[alias]:
-            sibling[alias], sibling[page] = sibling[page], alias
 
-    def links_of_group(member: int) -> Iterable[int]:
-        while member:
-            if verdicts.has_links[member]:
-                yield from queries.links_of(db, member)
-            member = sibling[member]
-
+def _links_by_source(db: Database, verdicts: Verdicts, observer: Observer) -> Iterator[tuple[int, Iterable[int]]]:
+    """A page and its aliases are one source."""
+    stands_for = verdicts.stands_for
+    next_in_group = _chain_groups(verdicts)
     for source, links in queries.all_links(db):
-        if verdicts.has_links[source] and stands_for[source] == source and not sibling[source]:
-            count(source, links)
+        is_alone = stands_for[source] == source and not next_in_group[source]
+        if is_alone and verdicts.links_count[source]:
+            yield source, links
         if source % 4096 == 0:
-            observer.finalizing("Counting links", source, size)
-    for page, first_alias in enumerate(sibling):
+            observer.finalizing("Counting links", source, len(stands_for))
+    for page, first_alias in enumerate(next_in_group):
         if first_alias and stands_for[page] == page:
-            count(page, links_of_group(page))
-    return Ranking(inbound, max(map(inbound.__getitem__, verdicts.with_reason(None)), default=0), verdicts.home)
+            yield page, _links_of_group(db, verdicts, page, next_in_group)
+
+
+def _chain_groups(verdicts: Verdicts) -> "array[int]":
+    """By id, the next member of a linked list that holds a page and then its aliases; 0 ends it."""
+    next_in_group = array("i", [0]) * len(verdicts.stands_for)
+    for alias in verdicts.aliases:
+        page = verdicts.stands_for[alias]
+        if page != alias and verdicts.links_count[alias]:
+            next_in_group[alias] = next_in_group[page]
+            next_in_group[page] = alias
+    return next_in_group
+
+
+def _links_of_group(db: Database, verdicts: Verdicts, member: int, next_in_group: "array[int]") -> Iterator[int]:
+    while member:
+        if verdicts.links_count[member]:
+            yield from queries.links_of(db, member)
+        member = next_in_group[member]

@@ -1,7 +1,7 @@
 """Judge, rank, guard, write, and remember what was written."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from crawler.config.options import Options
@@ -11,85 +11,95 @@ from crawler.events import Observer
 from crawler.listing import guard
 from crawler.listing.alternates import Alternates
 from crawler.listing.hints import nothing_listable, warnings_about
-from crawler.listing.priority import Ranking, rank
+from crawler.listing.priority import rank
 from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.entry import Entry
-from crawler.sitemaps.fields import MIN_LENGTH
-from crawler.sitemaps.writer import Written, output_path, write_entries
-from crawler.urls.normalise import MAX_LENGTH
+from crawler.sitemaps.writer import Written, write_entries
+from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
 from storage import listings, queries
 from storage.crawls import save_crawl
 from storage.database import Database, transaction
 from storage.listings import Change
-from storage.records import Crawl, unpack_images
+from storage.packing import unpack_images
+from storage.records import Crawl
 
 
 @dataclass(frozen=True)
 class Publication:
+    crawl: Crawl  # as it is now stored
     written: Written
-    left_out: dict[str, int]
-    changes: dict[Change, int] | None  # against an earlier publication, if there was one
+    left_out: Mapping[str, int]
+    changes: dict[Change, int] | None = None  # against an earlier publication, if there was one
 
 
-def publish(
-    db: Database, crawl: Crawl, options: Options, observer: Observer, *, force: bool, official: bool
-) -> Publication:
-    """`official` is false for a one-off, which `status` and `changes` should not describe."""
-    observer.finalizing("Judging", 0, 1)
-    verdicts = Verdicts(db, crawl, options)
-    ranking = rank(db, verdicts, observer)
-    if official:
-        crawl = replace(crawl, listed=verdicts.listed, most_inbound=ranking.most_inbound)
-        save_crawl(db, crawl)
-    for warning in warnings_about(db, crawl, options, verdicts):
-        observer.warn(warning)
-    if not verdicts.listed:
-        raise CrawlFailed(nothing_listable(db, verdicts))
-    if not force:
-        guard.check_failures(db, crawl)
-        if (path := output_path(options)) and path.exists():
-            with transaction(db):  # a lookup for each URL is much slower in a transaction of its own
-                guard.check_shrink(db, crawl, options, verdicts, path, observer)
+def preview(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
+    """Writes a sitemap of which the state takes no notice."""
+    sitemap = _Sitemap(db, crawl, options, observer)
+    return Publication(crawl, sitemap.write(), sitemap.verdicts.count_by_reason())
 
+
+def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
+    sitemap = _Sitemap(db, crawl, options, observer)
+    counted = replace(crawl, listed=sitemap.verdicts.listed, most_inbound=sitemap.ranking.most_inbound)
+    save_crawl(db, counted)  # for `status`, even if the guard refuses
+    written = sitemap.write()
     root = options.scope(crawl.site).published_root
-    try:
-        written = write_entries(_entries(db, root, options, verdicts, ranking, observer), options, root)
-    except OSError as error:
-        where = "standard output" if options.output == "-" else options.output
-        raise CrawlFailed(
-            f"Cannot write {where}: {error.strerror}. The crawl is saved; "
-            "`crawler finalize` writes the sitemap from it."
-        ) from error
-    changes = _remember(db, crawl, root, verdicts) if official else None
-    return Publication(written, verdicts.left_out(), changes)
-
-
-def _remember(db: Database, crawl: Crawl, root: str, verdicts: Verdicts) -> dict[Change, int] | None:
+    published = replace(counted, published_root=root, published_at=format_time(time.time()))
     with transaction(db):
         if crawl.published_root != root:
             listings.clear_listings(db)
-        listings.record_publication(db, crawl.first_run, verdicts.is_listed)
-        save_crawl(db, replace(crawl, published_root=root, published_at=format_time(time.time())))
-    return listings.count_changes(db, crawl.first_run) if crawl.published_root else None
+        listings.record_publication(db, crawl.first_run, sitemap.verdicts.is_listed)
+        save_crawl(db, published)
+    changes = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
+    return Publication(published, written, sitemap.verdicts.count_by_reason(), changes)
 
 
-def _entries(
-    db: Database, root: str, options: Options, verdicts: Verdicts, ranking: Ranking, observer: Observer
-) -> Iterator[Entry]:
-    alternates, total = Alternates(db, verdicts, root), verdicts.listed
-    rows = (row for row in queries.sitemap_rows(db) if verdicts.is_listed(row[0]))
-    for done, (url_id, path, lastmod, declared, images) in enumerate(rows):
-        if done % 4096 == 0:
-            observer.finalizing("Writing", done, total)
-        yield Entry(
-            root + path,
-            modified=lastmod,
-            priority=ranking.priority(url_id),
-            alternate=alternates.verify(url_id, declared)[0] if declared else None,
-            images=_images(images, root) if options.images else (),
-        )
+class _Sitemap:
+    def __init__(self, db: Database, crawl: Crawl, options: Options, observer: Observer) -> None:
+        self._db = db
+        self._crawl = crawl
+        self._options = options
+        self._observer = observer
+        self._scope = options.scope(crawl.site)
+        observer.finalizing("Judging", 0, 1)
+        self.verdicts = Verdicts(db, crawl, options)
+        self.ranking = rank(db, self.verdicts, observer)
 
+    def write(self) -> Written:
+        for warning in warnings_about(self._db, self._crawl, self._options, self.verdicts):
+            self._observer.warn(warning)
+        if not self.verdicts.listed:
+            raise CrawlFailed(nothing_listable(self._db, self.verdicts))
+        if not self._options.force:
+            guard.check(self._db, self._crawl, self._options, self.verdicts, self._observer)
+        try:
+            return write_entries(self._entries(), self._options, self._scope.published_root)
+        except OSError as error:
+            where = "standard output" if self._options.output == "-" else self._options.output
+            raise CrawlFailed(
+                f"Cannot write {where}: {error.strerror}. The crawl is saved; "
+                "`crawler finalize` writes the sitemap from it."
+            ) from error
 
-def _images(packed: bytes | None, root: str) -> list[str]:
-    urls = (root + place if place.startswith("/") else place for place in unpack_images(packed))
-    return [url for url in dict.fromkeys(urls) if MIN_LENGTH <= len(url) <= MAX_LENGTH]
+    def _entries(self) -> Iterator[Entry]:
+        root = self._scope.published_root
+        alternates = Alternates(self._db, self.verdicts, root)
+        total = self.verdicts.listed
+        done = 0
+        for url_id, path, lastmod, declared_alternates, images in queries.sitemap_rows(self._db):
+            if not self.verdicts.is_listed(url_id):
+                continue
+            if done % 4096 == 0:
+                self._observer.finalizing("Writing", done, total)
+            done += 1
+            yield Entry(
+                root + path,
+                modified=lastmod,
+                priority=self.ranking.priority(url_id),
+                alternate=alternates.verify(url_id, declared_alternates).urls if declared_alternates else None,
+                images=self._images(images) if self._options.images else (),
+            )
+
+    def _images(self, packed: bytes | None) -> list[str]:
+        urls = dict.fromkeys(map(self._scope.publish_reference, unpack_images(packed)))
+        return [url for url in urls if MIN_LENGTH <= len(url) <= MAX_LENGTH]

@@ -1,187 +1,100 @@
-"""Which URLs are listed, why the others are not, and which URL each alias stands for.
+"""The listing rules, applied to every URL of a crawl. Verdicts are kept in arrays by id: about 12 bytes a URL."""
 
-Everything is kept in arrays by id: about 20 bytes a URL.
-"""
-
-from array import array
+from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache, partial
 
 from crawler.config.options import Options
-from crawler.reasons import DOCUMENT, PAGE, Reason
-from crawler.sitemaps.fields import MIN_LENGTH
-from crawler.urls.normalise import MAX_LENGTH, folder_of, is_index_file
+from crawler.listing.aliases import Aliases
+from crawler.listing.rule import Rule
+from crawler.listing.rules import ListingRules
 from storage import queries
 from storage.database import Database
-from storage.frontier import MAX_HOPS
-from storage.records import VISITED, Crawl, Page
+from storage.queries import Pointer
+from storage.records import Crawl, Outcome
 
-_REASONS: tuple[Reason | None, ...] = (None, *Reason, Reason.UNLINKED)
-_CODES: dict[str | None, int] = {reason: _REASONS.index(reason) for reason in _REASONS}
-_NO_ROW = len(_REASONS) - 1
-_NONE, _OFF_SITE = -1, 0
-
-_IGNORED = (
-    None,
-    "its redirects never end on a page",
-    "it comes back to the page",
-    "it ends in 404 or 410",
-    "it is part of a loop",
-    f"it starts a chain of more than {MAX_HOPS}",
-)
-_NO_END, _COMES_BACK, _GONE, _LOOP, _TOO_LONG = range(1, 6)
+# Any other verdict is a rule's place in the list.
+_LISTED = 254
+_NO_SUCH_URL = 255
 
 
 class Verdicts:
     def __init__(self, db: Database, crawl: Crawl, options: Options) -> None:
         size = queries.last_id(db) + 1
-        self._reasons = bytearray(size)
-        self._ignored, self._gone = bytearray(size), bytearray(size)
-        self._next = array("i", [_NONE]) * size  # by redirect, honoured canonical or duplicate
-        self.has_links = bytearray([1]) * size  # whether the page's links count
-        self.stands_for = array("i", range(size))
-        self.aliases = array("i")
-
-        canonicals, index_files = self._judge_alone(db, crawl, options)
-        self._follow_canonicals(canonicals)
-        self._fold_index_files(db, index_files)
-        for alias in self.aliases:
-            chain = self._chain(alias)
-            self.stands_for[alias] = chain[-1] if self._next[chain[-1]] <= _OFF_SITE else alias
-        if options.max_pages and self.listed > options.max_pages:
-            self._keep_nearest(db, options.max_pages)
-        start = queries.id_of(db, crawl.starts[0]) if crawl.starts else None
+        answer_of = lru_cache(maxsize=10_000)(partial(queries.current_answer, db, crawl.last_finished_walk))
+        self.db = db
+        self.aliases = Aliases(size, _pointers(db, crawl, options), answer_of)
+        self.links_count = bytearray(size)  # by id, whether the page's links count toward priority
+        self._rules = ListingRules(crawl, options)
+        self._places = {rule: place for place, rule in enumerate(self._rules.all)}
+        self._verdicts = bytearray([_NO_SUCH_URL]) * size
+        self._apply_url_rules(crawl, options)
+        self._apply_site_rules()
+        self.stands_for = self.aliases.final_targets()
+        start = queries.id_of(db, crawl.start_paths[0]) if crawl.start_paths else None
         self.home = self.stands_for[start] if start else None
 
     @property
     def listed(self) -> int:
-        return self._reasons.count(0)
-
-    def left_out(self) -> dict[str, int]:
-        counts = {str(reason): self._reasons.count(_CODES[reason]) for reason in Reason}
-        return {reason: count for reason, count in counts.items() if count}
-
-    def reason(self, url_id: int) -> Reason | None:
-        return _REASONS[self._reasons[url_id]]
+        return self._verdicts.count(_LISTED)
 
     def is_listed(self, url_id: int) -> bool:
-        return not self._reasons[url_id]
+        return self._verdicts[url_id] == _LISTED
 
-    def with_reason(self, reason: Reason | None) -> Iterator[int]:
-        url_id = 0
-        while (url_id := self._reasons.find(_CODES[reason], url_id + 1)) > 0:
+    def listed_ids(self) -> Iterator[int]:
+        return self._ids_with(_LISTED)
+
+    def rule_against(self, url_id: int) -> Rule | None:
+        verdict = self._verdicts[url_id]
+        return None if verdict == _LISTED else self._rules.all[verdict]
+
+    def reason(self, url_id: int) -> str | None:
+        rule = self.rule_against(url_id)
+        return rule.reason if rule else None
+
+    def left_out_by(self, kind: type[Rule]) -> Iterator[int]:
+        for rule, place in self._places.items():
+            if isinstance(rule, kind):
+                yield from self._ids_with(place)
+
+    def count_by_rule(self) -> dict[Rule, int]:
+        """Of the rules that left any URL out."""
+        counts = {rule: self._verdicts.count(place) for rule, place in self._places.items()}
+        return {rule: count for rule, count in counts.items() if count}
+
+    def count_by_reason(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for rule, count in self.count_by_rule().items():
+            counts[rule.reason] += count
+        return counts
+
+    def _ids_with(self, verdict: int) -> Iterator[int]:
+        url_id = self._verdicts.find(verdict)
+        while url_id >= 0:
             yield url_id
+            url_id = self._verdicts.find(verdict, url_id + 1)
 
-    def ignored_canonical(self, url_id: int) -> str | None:
-        return _IGNORED[self._ignored[url_id]]
+    def _apply_url_rules(self, crawl: Crawl, options: Options) -> None:
+        for url in queries.summaries(self.db, crawl.last_finished_walk):
+            if url.has_target and self.aliases.canonical_fault(url.id):
+                url = url._replace(has_target=False)
+            rule = self._rules.first_against(url)
+            self._verdicts[url.id] = self._places[rule] if rule else _LISTED
+            if url.outcome is not None:
+                self.links_count[url.id] = rule is None or _may_be_fetched(url.path, crawl, options)
 
-    def lands_on(self, url_id: int) -> int:
-        """Through redirects and folded index files, but not canonicals."""
-        for _ in range(MAX_HOPS):
-            if self._next[url_id] <= _OFF_SITE or self.reason(url_id) not in (Reason.REDIRECT, Reason.DUPLICATE):
-                break
-            url_id = self._next[url_id]
-        return url_id
-
-    def redirects_from(self, url_id: int) -> list[int]:
-        """The URL and those that it redirects through. The last one repeats an earlier one if they loop."""
-        chain = [url_id]
-        while self.reason(url_id) == Reason.REDIRECT and self._next[url_id] > _OFF_SITE and len(chain) <= MAX_HOPS:
-            url_id = self._next[url_id]
-            chain.append(url_id)
-            if url_id in chain[:-1]:
-                break
-        return chain
-
-    def _judge_alone(self, db: Database, crawl: Crawl, options: Options) -> tuple["array[int]", "array[int]"]:
-        """What each row says by itself. Returns (id, target) pairs of canonicals, flat, and the index files."""
-        canonicals, index_files = array("i"), array("i")
-        reasons, has_links, site = self._reasons, self.has_links, crawl.site
-        filtered, root = bool(options.include or options.exclude), len(options.scope(site).published_root)
-        for gap in queries.unused_ids(db):
-            reasons[gap.start : gap.stop] = bytes([_NO_ROW]) * len(gap)
-        # What the walk found listable still is, unless the filters have changed since.
-        same_filters = [*options.include] == crawl.options["include"] and [*options.exclude] == crawl.options["exclude"]
-        plain_walk = crawl.walk if same_filters and crawl.walk_rules is not None else None
-        rows = queries.outcomes(db, crawl.live_walk, plain_walk, (MIN_LENGTH - root, MAX_LENGTH - root))
-        for url_id, path, state, outcome, status, noindex, target in rows:
-            if outcome is None:
-                has_links[url_id] = False
-                reasons[url_id] = _CODES[Reason.QUEUED if state in VISITED else state.partition(":")[0]]
-                continue
-            has_links[url_id] = not filtered or not options.patterns.is_excluded(site + path) or path in crawl.starts
-            reason: str | None = None
-            if outcome != PAGE and not (outcome == DOCUMENT and options.documents):
-                reason = Reason.NOT_HTML if outcome == DOCUMENT else outcome
-                self._gone[url_id] = status in (404, 410)
-                if outcome == Reason.REDIRECT and target is not None:
-                    self._point(url_id, target)
-            else:
-                if target is not None:
-                    canonicals.extend((url_id, target))
-                if noindex and not options.ignore_noindex:
-                    reason = Reason.NOINDEX
-                elif filtered and not options.patterns.allow(site + path):
-                    reason = Reason.EXCLUDED
-                elif not MIN_LENGTH <= root + len(path) <= MAX_LENGTH:
-                    reason = Reason.URL_LENGTH
-                elif "/index." in path and is_index_file(path):
-                    index_files.append(url_id)
-            reasons[url_id] = _CODES[reason]
-        return canonicals, index_files
-
-    def _follow_canonicals(self, pairs: "array[int]") -> None:
-        pages, ends = pairs[::2], pairs[1::2]
-        for at, page in enumerate(pages):
-            end = ends[at] = ends[at] and self.redirects_from(ends[at])[-1]
-            if end and self.reason(end) == Reason.REDIRECT and self._next[end] != _OFF_SITE:
-                self._ignored[page] = _NO_END
-            elif end == page:
-                self._ignored[page] = _COMES_BACK
-            elif self._gone[end]:
-                self._ignored[page] = _GONE
-            else:
-                self._point(page, end)
-        for page in pages:
-            chain = self._chain(page)
-            if self._next[chain[-1]] == page:
-                self._ignored[page] = _LOOP
-            elif len(chain) > MAX_HOPS + 1:
-                self._ignored[page] = _TOO_LONG
-        for page in pages:
-            if self._ignored[page]:
-                self._next[page] = _NONE
-            elif self.reason(page) != Reason.NOINDEX:
-                self._reasons[page] = _CODES[Reason.CANONICAL]
-
-    def _fold_index_files(self, db: Database, index_files: "array[int]") -> None:
-        for url_id in filter(self.is_listed, index_files):
-            found = queries.by_path(db, folder_of(queries.url_by_id(db, url_id).path))
-            if found and self.is_listed(found[0].id) and _same_content(found[1], queries.page_by_id(db, url_id)):
-                self._reasons[url_id] = _CODES[Reason.DUPLICATE]
-                self._point(url_id, found[0].id)
-
-    def _keep_nearest(self, db: Database, count: int) -> None:
-        for url_id in filter(self.is_listed, queries.nearest_first(db)):
-            count -= 1
-            if count < 0:
-                self._reasons[url_id] = _CODES[Reason.MAX_PAGES]
-
-    def _point(self, alias: int, target: int) -> None:
-        if self._next[alias] == _NONE and not self._ignored[alias]:
-            self.aliases.append(alias)
-        self._next[alias] = target
-
-    def _chain(self, url_id: int) -> list[int]:
-        """Follows `_next` until it ends, loops or has gone too far."""
-        chain = [url_id]
-        while (url_id := self._next[url_id]) > _OFF_SITE and url_id not in chain and len(chain) <= 2 * MAX_HOPS:
-            chain.append(url_id)
-        return chain
+    def _apply_site_rules(self) -> None:
+        for rule in self._rules.site_rules:
+            for url_id in rule.select(self):
+                self._verdicts[url_id] = self._places[rule]
 
 
-def _same_content(page: Page | None, other: Page | None) -> bool:
-    """The same bytes, or the same but for tokens and timestamps outside the main text."""
-    if page is None or other is None or page.digest is None:
-        return False
-    alike = (page.fingerprint, page.title, page.links) == (other.fingerprint, other.title, other.links)
-    return page.digest == other.digest or (alike and bool(page.fingerprint))
+def _pointers(db: Database, crawl: Crawl, options: Options) -> Iterator[Pointer]:
+    """A document's canonical counts only if documents do."""
+    for pointer in queries.pointers(db, crawl.last_finished_walk):
+        if pointer.outcome is not Outcome.DOCUMENT or options.documents:
+            yield pointer
+
+
+def _may_be_fetched(path: str, crawl: Crawl, options: Options) -> bool:
+    return path in crawl.start_paths or not options.patterns.is_excluded(crawl.site + path)

@@ -3,24 +3,35 @@
 import heapq
 from bisect import bisect_right
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
 
-from crawler.listing.priority import Ranking
-from crawler.listing.verdicts import Verdicts
-from crawler.reasons import FAILURES, Reason
+from crawler.listing import rules
+from crawler.report.findings import JudgedCrawl
+from crawler.report.tables import Link, link_to, link_to_path
+from crawler.urls.normalise import folder_of
 from storage import queries
-from storage.database import Database
 
 _TOP = 10
 _MILLIS = (50, 100, 250, 500, 1000, 2500)
 _SPEEDS = ("under 50 ms", "50 to 100 ms", "100 to 250 ms", "250 to 500 ms", "0.5 to 1 s", "1 to 2.5 s", "over 2.5 s")
 
 
+class Tone(StrEnum):
+    """A bar's class in the template."""
+
+    USUAL = ""
+    GOOD = "good"
+    BAD = "bad"
+    PLAIN = "plain"
+
+
 @dataclass(frozen=True)
 class Bar:
-    label: str
+    label: str | Link
     value: int
-    tone: str = ""  # good, bad or plain
+    tone: Tone = Tone.USUAL
 
 
 @dataclass(frozen=True)
@@ -28,70 +39,79 @@ class Chart:
     title: str
     caption: str
     bars: list[Bar]
-    labels_are_paths: bool = False
 
 
-def charts_of(db: Database, verdicts: Verdicts, ranking: Ranking) -> list[Chart]:
-    depths: Counter[int] = Counter()
-    priorities: Counter[float] = Counter()
-    speeds: Counter[int] = Counter()
-    sections: Counter[str] = Counter()
-    shared = _shared_folder(db, verdicts)
-    for url_id, path, depth, millis in queries.timings(db):
-        if verdicts.reason(url_id) != Reason.UNLINKED:
-            speeds[bisect_right(_MILLIS, millis)] += 1
-        if verdicts.is_listed(url_id):
-            depths[min(depth or 1, _TOP)] += 1
-            priorities[ranking.priority(url_id)] += 1
-            sections[path[: path.partition("?")[0].find("/", len(shared)) + 1] or shared] += 1
-            if len(sections) > 100_000:  # a folder a page: only the largest can matter
-                sections = Counter(dict(sections.most_common(1000)))
-    left_out = Counter(verdicts.left_out()).most_common()
-    outcomes = [
-        Bar("listed", verdicts.listed, "good"),
-        *(Bar(name, count, "bad" if name in FAILURES else "plain") for name, count in left_out),
-    ]
-    most_linked = heapq.nlargest(_TOP, verdicts.with_reason(None), key=ranking.inbound.__getitem__)
+@dataclass
+class _Counts:
+    depths: Counter[int] = field(default_factory=Counter)
+    priorities: Counter[float] = field(default_factory=Counter)
+    speeds: Counter[int] = field(default_factory=Counter)
+    sections: Counter[str] = field(default_factory=Counter)
+
+
+def charts_of(site: JudgedCrawl) -> list[Chart]:
+    counts = _count(site)
+    depths = [Bar(_level(depth), count) for depth, count in sorted(counts.depths.items())]
+    priorities = [Bar(str(priority), count) for priority, count in sorted(counts.priorities.items(), reverse=True)]
+    speeds = [Bar(label, counts.speeds[number]) for number, label in enumerate(_SPEEDS)]
+    sections = [Bar(link_to_path(site, folder), count) for folder, count in counts.sections.most_common(_TOP)]
     return [
-        Chart("Outcomes", "Every URL that the crawl met", outcomes),
-        Chart(
-            "Depth",
-            "Listed pages by level; the start page is level 1",
-            [Bar(f"level {depth}{'+' * (depth == _TOP)}", depths[depth]) for depth in sorted(depths)],
-        ),
-        Chart(
-            "Priority",
-            "Listed pages by priority, which follows inbound links",
-            [Bar(str(value), priorities[value]) for value in sorted(priorities, reverse=True)],
-        ),
-        Chart(
-            "Response time",
-            "Fetched URLs by the time to their last byte",
-            [Bar(label, speeds[at]) for at, label in enumerate(_SPEEDS)],
-        ),
-        Chart(
-            "Largest sections",
-            "Listed pages by folder",
-            [Bar(*section) for section in sections.most_common(_TOP)],
-            True,
-        ),
-        Chart(
-            "Most linked pages",
-            "Distinct pages that link to each",
-            [Bar(queries.url_by_id(db, url_id).path, ranking.inbound[url_id]) for url_id in most_linked],
-            True,
-        ),
+        Chart("Outcomes", "Every URL that the crawl met", _outcomes(site)),
+        Chart("Depth", "Listed pages by level; the start page is level 1", depths),
+        Chart("Priority", "Listed pages by priority, which follows inbound links", priorities),
+        Chart("Response time", "Fetched URLs by the time to their last byte", speeds),
+        Chart("Largest sections", "Listed pages by folder", sections),
+        Chart("Most linked pages", "Distinct pages that link to each", _most_linked(site)),
     ]
 
 
-def _shared_folder(db: Database, verdicts: Verdicts) -> str:
-    """The deepest folder that holds every listed page."""
-    paths = (path for url_id, path, _, _ in queries.timings(db) if verdicts.is_listed(url_id))
-    shared = next(paths, "/").partition("?")[0]
-    shared = shared[: shared.rindex("/") + 1]
+def _level(depth: int) -> str:
+    return f"level {depth}+" if depth == _TOP else f"level {depth}"
+
+
+def _outcomes(site: JudgedCrawl) -> list[Bar]:
+    failures = {rule.reason for rule in rules.RULES if issubclass(rule, rules.Failed)}
+    bars = [Bar("listed", site.verdicts.listed, Tone.GOOD)]
+    for reason, count in site.verdicts.count_by_reason().most_common():
+        bars.append(Bar(reason, count, Tone.BAD if reason in failures else Tone.PLAIN))
+    return bars
+
+
+def _most_linked(site: JudgedCrawl) -> list[Bar]:
+    inbound = site.ranking.inbound
+    top = heapq.nlargest(_TOP, site.verdicts.listed_ids(), key=inbound.__getitem__)
+    return [Bar(link_to(site, url_id), inbound[url_id]) for url_id in top]
+
+
+def _count(site: JudgedCrawl) -> _Counts:
+    verdicts = site.verdicts
+    root = shared_folder(url.path for url in queries.timings(site.db) if verdicts.is_listed(url.id))
+    counts = _Counts()
+    for url in queries.timings(site.db):
+        if verdicts.reason(url.id) != rules.Unlinked.reason:
+            counts.speeds[bisect_right(_MILLIS, url.millis)] += 1
+        if verdicts.is_listed(url.id):
+            counts.depths[min(url.depth or 1, _TOP)] += 1
+            counts.priorities[site.ranking.priority(url.id)] += 1
+            counts.sections[section_of(url.path, root)] += 1
+        if len(counts.sections) > 100_000:  # a folder a page: only the largest can matter
+            counts.sections = Counter(dict(counts.sections.most_common(1000)))
+    return counts
+
+
+def shared_folder(paths: Iterable[str]) -> str:
+    """The deepest folder that holds them all."""
+    shared = None
     for path in paths:
+        shared = shared or folder_of(path)
         while not path.startswith(shared):
-            shared = shared[: shared.rindex("/", 0, -1) + 1]
+            shared = folder_of(shared.removesuffix("/"))
         if shared == "/":
             break
-    return shared
+    return shared or "/"
+
+
+def section_of(path: str, root: str) -> str:
+    """The folder just below `root` that holds the path, or `root` itself."""
+    name, slash, _ = path.partition("?")[0].removeprefix(root).partition("/")
+    return f"{root}{name}/" if slash else root

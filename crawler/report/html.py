@@ -8,7 +8,8 @@ from crawler.events import Observer
 from crawler.listing.priority import rank
 from crawler.listing.verdicts import Verdicts
 from crawler.report.charts import charts_of
-from crawler.report.findings import Inspector
+from crawler.report.findings import JudgedCrawl
+from crawler.report.tables import change_tables, finding_tables
 from crawler.text import printable
 from crawler.version import __version__
 from storage.database import Database
@@ -19,8 +20,7 @@ def render_report(db: Database, crawl: Crawl, options: Options) -> str:
     import jinja2  # slow to load, and only this command needs it
 
     verdicts = Verdicts(db, crawl, options)
-    ranking = rank(db, verdicts, Observer())
-    inspector = Inspector(db, crawl, verdicts, ranking)
+    site = JudgedCrawl(db, crawl, verdicts, rank(db, verdicts, Observer()))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("crawler.report", "."),
         autoescape=True,
@@ -29,14 +29,14 @@ def render_report(db: Database, crawl: Crawl, options: Options) -> str:
         lstrip_blocks=True,
     )
     environment.filters["number"] = "{:,}".format
-    environment.filters["when"] = lambda normalised: f"{normalised[:10]} at {normalised[11:16]} UTC"
+    environment.filters["when"] = lambda moment: f"{moment[:10]} at {moment[11:16]} UTC"
     page = environment.get_template("report.html").render(
         crawl=crawl,
         listed=verdicts.listed,
-        left_out=sum(verdicts.left_out().values()),
-        findings=inspector.findings(),
-        changes=inspector.changes() if crawl.first_run > 1 else None,
-        charts=charts_of(db, verdicts, ranking),
+        left_out=verdicts.count_by_reason().total(),
+        findings=finding_tables(site),
+        changes=change_tables(site) if crawl.first_run > 1 else None,
+        charts=charts_of(site),
         now=format_time(time.time()),
         version=__version__,
     )

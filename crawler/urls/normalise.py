@@ -7,6 +7,8 @@ from urllib.parse import quote, unquote
 
 import ada_url
 
+# Of a URL in a sitemap.
+MIN_LENGTH = 12
 MAX_LENGTH = 2047
 
 _PARTS = re.compile(r"(https?://)(?:[^/]*@)?([A-Za-z0-9._~!$&'()*+,;=:\[\]-]+)(/[^#]*)")

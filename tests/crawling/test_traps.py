@@ -4,7 +4,7 @@ import shlex
 from sites import canonical, html, moved, pages
 from tools import cli, left_out, listed, urls_in
 
-from crawler.urls import traps
+from crawler.listing import traps
 
 
 def pasted_flags(said):

@@ -11,7 +11,7 @@ from tools import cli, listed
 
 from crawler.api.state import open_for_reading
 from crawler.events import Observer
-from crawler.report import findings
+from crawler.report import tables
 from crawler.report.html import render_report
 from crawler.report.why import explain
 
@@ -113,7 +113,7 @@ def test_the_report_names_each_fault_and_who_links_to_it(site):
 
 
 def test_long_tables_are_capped_and_say_so(serve, monkeypatch):
-    monkeypatch.setattr(findings, "MAX_ROWS", 7)
+    monkeypatch.setattr(tables, "MAX_ROWS", 7)
     listed(serve(hub({f"/{n}": Answer(status=404) for n in range(30)})))
     broken = report()["broken"]
     assert broken.count("HTTP 404") == 7

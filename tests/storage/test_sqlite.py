@@ -31,6 +31,6 @@ def test_too_old_a_build_is_named_before_anything_is_touched(serve, monkeypatch)
     },
 )
 def test_an_sql_error_is_not_called_damage(statement):
-    with pytest.raises(StateError, match="Keep the file") as error, writing(Path("crawl.db"), create=True) as db:
+    with pytest.raises(StateError, match="Keep the file") as error, writing(Path("crawl.db"), print, create=True) as db:
         db.execute(statement)
     assert "damaged" not in str(error.value)

@@ -11,10 +11,9 @@ from pathlib import Path
 
 import pytest
 from sites import Answer, html, hub, pages, sequence, until, web
-from tools import ROOT, cli, listed, rows, status, urls_in
+from tools import cli, listed, rows, status, urls_in
 
 import crawler
-from storage import database, schema
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -200,39 +199,3 @@ def test_another_site_needs_fresh_and_a_dead_one_costs_nothing(serve):
         listed(dead, fresh=True)
     assert len(rows(first)) == 3
     assert listed(second, fresh=True) == set(web(5))
-
-
-def test_a_migration_is_all_or_nothing(serve, monkeypatch):
-    site = serve(web(3))
-    listed(site)
-    monkeypatch.setattr(database, "VERSION", schema.VERSION + 1)
-    step = "ALTER TABLE urls ADD COLUMN note TEXT;"
-    monkeypatch.setattr(database, "MIGRATIONS", [*schema.MIGRATIONS, step + "SELECT nonsense;"])
-    with pytest.raises(crawler.CrawlFailed):
-        listed(site)
-    monkeypatch.setattr(database, "MIGRATIONS", [*schema.MIGRATIONS, step])
-    assert listed(site) == set(web(3))
-
-
-def test_a_state_file_of_format_1_opens_resumes_and_finalizes(serve):
-    """The dump is of a paused refresh. It must never be edited: later releases have to read it as it is."""
-    change("crawl.db", (ROOT / "tests/fixtures/format-1.sql").read_text())
-    assert [status()[key] for key in ("site", "state", "queued")] == ["http://shop.test", "paused", 1]
-    cli("finalize")
-    expected = (ROOT / "tests/fixtures/format-1.xml").read_text()
-    assert Path("sitemap.xml").read_text() == expected
-    proxy = serve(
-        {"http://shop.test/robots.txt": Answer("User-agent: *\nDisallow: /private"), "http://shop.test/new": html()}
-    )
-    proxy.answers["http://shop.test/flaky"] = html(text="f")
-    cli("resume", "--proxy", proxy.origin)
-    assert set(proxy.paths()) == set(proxy.answers)
-    assert set(urls_in(origin="http://shop.test")) == {"/", "/en", "/nl", "/flaky", "/new"}
-    assert cli("changes").stdout.split() == [
-        "added",
-        "http://shop.test/new",
-        "changed",
-        "http://shop.test/en",
-        "removed",
-        "http://shop.test/dropped",
-    ]

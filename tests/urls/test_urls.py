@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import references
 
-from crawler.urls import traps
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import resolve, split, strip_parameters
 from crawler.urls.scope import Scope
@@ -88,34 +87,3 @@ def test_twins_and_the_public_url_are_the_site(url, expected):
 def test_credentials_are_cut_from_any_url_text():
     assert without_credentials("https://ann:p@ss@example.com/a@b") == "https://example.com/a@b"
     assert without_credentials("ann:pw@example.com") == "example.com"
-
-
-@pytest.mark.parametrize(
-    ("target", "expected"),
-    [
-        ("/a/a/a/", None),
-        ("/x/a/a/a/a", traps.REPEAT),
-        ("/a/b/a/b/a/b/a", None),
-        ("/a/b/a/b/a/b/a/b/", traps.REPEAT),
-        ("/" + "x" * 2028, None),
-        ("/" + "x" * 2029, traps.LONG),
-    ],
-)
-def test_traps_by_spelling(target, expected):
-    assert traps.trap_in("http://example.com", target) == expected
-
-
-@pytest.mark.parametrize(
-    ("trap", "target", "innocent"),
-    [
-        (traps.REPEAT, "/x/a/b/a/b/a/b/a/b/", "/x/a/b/"),
-        (traps.LONG, "/find?q=" + "x" * 3000, "/find?q=1"),
-        (traps.FACETS, "/shop?a=1&b=2&c=3", "/shop?page=2"),
-        (traps.DEEP, "/events/2093/04", "/events/"),
-        (traps.MIRROR, "/e/1/more/more/", "/e/1/"),
-    ],
-)
-def test_a_traps_pattern_matches_it_and_spares_its_neighbour(trap, target, innocent):
-    pattern = traps.pattern_for(trap, target)
-    assert re.search(pattern, target)
-    assert not re.search(pattern, innocent)

@@ -1,0 +1,82 @@
+"""What a run will do, decided from the stored crawl and the job before any request."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from crawler.config.model import Effect
+from crawler.config.options import Options
+from crawler.config.stored import describe_changes, effect_of_change, to_stored
+from crawler.errors import CrawlFailed
+from crawler.urls.normalise import may_lead_to, origin_of
+from crawler.urls.start import start_url
+from storage.records import Crawl
+
+
+class Mode(Enum):
+    START = "Crawling"
+    REFRESH = "Refreshing"
+    CONTINUE = "Continuing"
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    mode: Mode
+    options: Options
+    before: Crawl  # what the run builds on; to START is to build on a new record
+    wanted: Crawl  # the same, with this run's start URLs and options
+    requires_cluster: bool = True  # or else it goes on without one that is gone
+
+    @property
+    def effect(self) -> Effect:
+        return effect_of_change(self.before.options, self.wanted.options)
+
+    @property
+    def resolves_start(self) -> bool:
+        """Whether the start URLs have to be followed to the site. Otherwise the stored result is used."""
+        if self.mode is not Mode.CONTINUE or self.before.start_urls != self.wanted.start_urls:
+            return True
+        return self.options.no_parent and not self.before.options["no_parent"]
+
+    @property
+    def reads_seeds(self) -> bool:
+        source_changed = self.before.options["from_sitemap"] != self.wanted.options["from_sitemap"]
+        return self.mode is not Mode.CONTINUE or source_changed
+
+    @property
+    def needs_new_walk(self) -> bool:
+        return self.mode is not Mode.CONTINUE or self.before.needs_new_walk or self.effect >= Effect.REWALK
+
+    def describe_changes(self) -> str | None:
+        changes = describe_changes(self.before.options, self.wanted.options)
+        if self.before.start_urls != self.wanted.start_urls:
+            changes.append(f"the start is {' '.join(self.wanted.start_urls)} (was {' '.join(self.before.start_urls)})")
+        if not changes:
+            return None
+        consequence = " So every page is fetched anew." if self.effect is Effect.REFETCH else ""
+        return f"Unlike the stored crawl: {'; '.join(changes)}.{consequence}"
+
+
+def plan_crawl(stored: Crawl | None, start_urls: list[str], options: Options) -> RunPlan:
+    new = Crawl(origin_of(start_url(start_urls[0])), start_urls, to_stored(options))
+    if stored is None or options.fresh or has_nothing_to_lose(stored):
+        return RunPlan(Mode.START, options, new, new)
+    if not may_lead_to(new.site, stored.site):
+        raise holds_another_site(stored, options)
+    mode = Mode.REFRESH if stored.finished else Mode.CONTINUE
+    return RunPlan(mode, options, stored, replace(stored, start_urls=start_urls, options=new.options))
+
+
+def plan_resume(stored: Crawl, options: Options, *, requires_cluster: bool) -> RunPlan:
+    mode = Mode.CONTINUE if stored.start_paths else Mode.START
+    return RunPlan(mode, options, stored, replace(stored, options=to_stored(options)), requires_cluster)
+
+
+def has_nothing_to_lose(crawl: Crawl) -> bool:
+    found_nothing = crawl.finished and crawl.listed == 0 and not crawl.published_at
+    return found_nothing or not crawl.start_paths
+
+
+def holds_another_site(stored: Crawl, options: Options) -> CrawlFailed:
+    return CrawlFailed(
+        f"{options.state_path} holds a crawl of {stored.site}. Name another file with --db, or discard it with --fresh."
+    )

@@ -1,0 +1,66 @@
+"""Which stored answers may be used again, and which of those need no request."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from crawler.config.model import Effect
+from crawler.config.stored import effect_of_change
+from storage import crawls
+from storage.database import Database
+from storage.packing import alternate_ids, unpack_ids
+from storage.records import CookieGate, Crawl, Outcome, Page, Url
+
+
+def find_option_set(db: Database, options: Mapping[str, Any]) -> int | None:
+    """The stored set under which an answer gives the same facts as under `options`."""
+    for set_id, stored in crawls.option_sets(db).items():
+        if effect_of_change(stored, options) is not Effect.REFETCH:
+            return set_id
+    return None
+
+
+def is_usable(page: Page, option_set: int | None, max_bytes: int) -> bool:
+    """Whether fetching the same answer under today's options would store the same facts."""
+    if option_set is None or page.check.option_set != option_set:
+        return False
+    if page.answer.outcome is Outcome.TOO_LARGE:
+        return page.answer.size >= max_bytes
+    return page.answer.size <= max_bytes
+
+
+def followed_ids(page: Page) -> set[int]:
+    ids = {*unpack_ids(page.links.followed), *alternate_ids(page.links.alternates)}
+    if isinstance(page.target, int):
+        ids.add(page.target)
+    return ids
+
+
+class ReusePolicy:
+    def __init__(self, crawl: Crawl, option_set: int, max_bytes: int, recent_after: int | None) -> None:
+        """Under --recheck-after, a page checked since `recent_after` is recent."""
+        self.option_set = option_set
+        self._crawl = crawl
+        self._max_bytes = max_bytes
+        self._recent_after = recent_after
+        self._linked_from_start: set[int] = set()
+
+    def usable(self, page: Page | None) -> Page | None:
+        return page if page and is_usable(page, self.option_set, self._max_bytes) else None
+
+    def note_page(self, url: Url, page: Page) -> None:
+        """Keeps track of what the start pages link to, through redirects."""
+        if url.path in self._crawl.start_paths:
+            self._linked_from_start |= followed_ids(page)
+        elif isinstance(page.target, int) and url.id in self._linked_from_start:
+            self._linked_from_start.add(page.target)
+
+    def needs_request(self, url: Url, usable: Page) -> bool:
+        if usable.cookie_gate is CookieGate.AWAITS_JAR:
+            return True
+        if usable.failure:
+            return usable.check.run != self._crawl.run
+        if usable.check.run >= self._crawl.first_run:  # this crawl has checked it
+            return False
+        if self._recent_after is None or usable.check.at <= self._recent_after:
+            return True
+        return usable.lastmod.changed or url.id in self._linked_from_start or url.path in self._crawl.start_paths

@@ -1,0 +1,147 @@
+"""Which URL each redirect, canonical and duplicate stands for.
+
+Everything is kept in arrays by id, as nearly every URL of a site may be an alias.
+"""
+
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from enum import IntEnum
+
+from storage.distance import MAX_HOPS
+from storage.queries import Pointer
+from storage.records import Answer, Outcome
+
+_ELSEWHERE = 0  # no URL has this id
+
+
+class _Kind(IntEnum):
+    NONE = 0
+    REDIRECT = 1
+    CANONICAL = 2
+    DUPLICATE = 3
+
+
+class CanonicalFault(IntEnum):
+    NO_END = 1
+    COMES_BACK = 2
+    GONE = 3
+    LOOP = 4
+    TOO_LONG = 5
+
+    def __str__(self) -> str:
+        return _FAULTS[self]
+
+
+_FAULTS = {
+    CanonicalFault.NO_END: "its redirects never end on a page",
+    CanonicalFault.COMES_BACK: "it comes back to the page",
+    CanonicalFault.GONE: "it ends in 404 or 410",
+    CanonicalFault.LOOP: "it is part of a loop",
+    CanonicalFault.TOO_LONG: f"it starts a chain of more than {MAX_HOPS}",
+}
+
+
+class Aliases:
+    def __init__(self, size: int, pointers: Iterable[Pointer], answer_of: Callable[[int], Answer | None]) -> None:
+        """Ids are below `size`. A canonical that leads nowhere good is ignored, so that it erases no page."""
+        self._kinds = bytearray(size)
+        self._targets = array("i", [_ELSEWHERE]) * size
+        self._faults = bytearray(size)
+        canonicals = array("i")
+        for url_id, outcome, target in pointers:
+            self._targets[url_id] = target if isinstance(target, int) else _ELSEWHERE
+            if outcome is Outcome.REDIRECT:
+                self._kinds[url_id] = _Kind.REDIRECT
+            else:
+                canonicals.append(url_id)
+        for page in canonicals:
+            self._follow_canonical(page, answer_of)
+        for page in canonicals:
+            self._check_chain(page)
+        for page in self.with_ignored_canonical():
+            self._kinds[page] = _Kind.NONE
+
+    def __iter__(self) -> Iterator[int]:
+        return (url_id for url_id, kind in enumerate(self._kinds) if kind)
+
+    def add_duplicate(self, url_id: int, original: int) -> None:
+        self._kinds[url_id] = _Kind.DUPLICATE
+        self._targets[url_id] = original
+
+    def original_of(self, url_id: int) -> int | None:
+        """If the URL is a duplicate."""
+        return self._targets[url_id] if self._kinds[url_id] == _Kind.DUPLICATE else None
+
+    def canonical_fault(self, url_id: int) -> CanonicalFault | None:
+        fault = self._faults[url_id]
+        return CanonicalFault(fault) if fault else None
+
+    def with_ignored_canonical(self) -> Iterator[int]:
+        return (url_id for url_id, fault in enumerate(self._faults) if fault)
+
+    def final_targets(self) -> "array[int]":
+        """By id, the last URL on the site that each leads to. One that leads into a loop stands for itself."""
+        targets = array("i", range(len(self._kinds)))
+        for alias in self:
+            last = self._chain(alias)[-1]
+            if self._next(last) is None:
+                targets[alias] = last
+        return targets
+
+    def lands_on(self, url_id: int) -> int:
+        """Through redirects and duplicates, but not canonicals."""
+        for _ in range(MAX_HOPS):
+            target = self._next(url_id)
+            if target is None or self._kinds[url_id] == _Kind.CANONICAL:
+                break
+            url_id = target
+        return url_id
+
+    def redirects_from(self, url_id: int) -> list[int]:
+        """The URL and those that it redirects through. The last one repeats an earlier one if they loop."""
+        chain = [url_id]
+        while self._kinds[url_id] == _Kind.REDIRECT and self._targets[url_id] != _ELSEWHERE and len(chain) <= MAX_HOPS:
+            url_id = self._targets[url_id]
+            chain.append(url_id)
+            if url_id in chain[:-1]:
+                break
+        return chain
+
+    def _follow_canonical(self, page: int, answer_of: Callable[[int], Answer | None]) -> None:
+        if self._targets[page] != _ELSEWHERE:
+            end = self.redirects_from(self._targets[page])[-1]
+            self._targets[page] = end
+            self._faults[page] = self._fault_at(end, page, answer_of(end)) or 0
+        if not self._faults[page]:
+            self._kinds[page] = _Kind.CANONICAL
+
+    def _fault_at(self, end: int, page: int, answer: Answer | None) -> CanonicalFault | None:
+        leaves_the_site = self._kinds[end] == _Kind.REDIRECT and self._targets[end] == _ELSEWHERE
+        if answer and answer.outcome is Outcome.REDIRECT and not leaves_the_site:
+            return CanonicalFault.NO_END
+        if end == page:
+            return CanonicalFault.COMES_BACK
+        if answer and answer.status in (404, 410):
+            return CanonicalFault.GONE
+        return None
+
+    def _check_chain(self, page: int) -> None:
+        chain = self._chain(page)
+        if self._next(chain[-1]) == page:
+            self._faults[page] = CanonicalFault.LOOP
+        elif len(chain) > MAX_HOPS + 1:
+            self._faults[page] = CanonicalFault.TOO_LONG
+
+    def _next(self, url_id: int) -> int | None:
+        target = self._targets[url_id]
+        return target if self._kinds[url_id] and target != _ELSEWHERE else None
+
+    def _chain(self, url_id: int) -> list[int]:
+        """Follows aliases until they end, loop or have gone too far."""
+        chain = [url_id]
+        while len(chain) <= 2 * MAX_HOPS:
+            target = self._next(chain[-1])
+            if target is None or target in chain:
+                break
+            chain.append(target)
+        return chain

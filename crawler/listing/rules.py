@@ -1,0 +1,307 @@
+"""Every reason to leave a URL out of the sitemap. The first rule in RULES that applies gives the reason."""
+
+import shlex
+from collections.abc import Iterator
+from itertools import islice
+
+from crawler.config.options import Options
+from crawler.listing import traps
+from crawler.listing.rule import Rule, Site, SiteRule, UrlRule
+from crawler.parse.fingerprint import NO_TEXT
+from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, folder_of, is_index_file
+from crawler.urls.robots import Robots
+from storage import queries
+from storage.queries import UrlSummary
+from storage.records import Crawl, Outcome, Page, Url, UrlState
+
+
+class _ByState(UrlRule):
+    state: UrlState
+
+    def applies(self, url: UrlSummary) -> bool:
+        return url.state is self.state
+
+
+class _ByOutcome(UrlRule):
+    outcome: Outcome
+
+    def applies(self, url: UrlSummary) -> bool:
+        return url.outcome is self.outcome
+
+
+class Unlinked(UrlRule):
+    reason = "unlinked"
+    sentence = "no link leads to it any more"
+
+    def applies(self, url: UrlSummary) -> bool:
+        return not url.is_linked
+
+    def remedy(self, url: Url, page: Page | None) -> str:
+        return "Link to it, or keep it with --from-sitemap."
+
+
+class Nofollow(_ByState):
+    state = UrlState.NOFOLLOW
+    reason = "nofollow"
+    sentence = "every link to it is nofollow, so it was not fetched"
+    flag = "--follow-nofollow"
+
+
+class ForbiddenByRobots(_ByState):
+    state = UrlState.ROBOTS
+    reason = "robots"
+    sentence = "robots.txt forbids fetching it"
+    flag = "--ignore-robots"
+
+    def evidence(self, url: Url) -> str:
+        return f"robots.txt: {Robots(self.crawl.robots).rule_against(url.path)}"
+
+
+class Excluded(_ByState):
+    state = UrlState.EXCLUDED
+    reason = "excluded"
+    sentence = "the crawl's options rule it out"
+
+    def evidence(self, url: Url) -> str:
+        pattern = self.options.patterns.excluded_by(self.crawl.site + url.path)
+        return "It matched an earlier --exclude." if pattern is None else f"It matches --exclude {shlex.quote(pattern)}"
+
+    def remedy(self, url: Url, page: Page | None) -> str:
+        return "Run `crawler crawl` again with that flag changed or left out."
+
+
+class OutsideRoot(Excluded):
+    state = UrlState.OUTSIDE_ROOT
+
+    def evidence(self, url: Url) -> str:
+        return f"--no-parent keeps the crawl under {' and '.join(self.crawl.root_folders)}"
+
+
+class Action(_ByState):
+    state = UrlState.ACTION
+    reason = Excluded.reason
+    sentence = "it does something, rather than show a page"
+
+    def evidence(self, url: Url) -> str:
+        return "/cdn-cgi/ and add-to-cart= URLs are actions, not pages, and are never fetched."
+
+
+class PastDepth(_ByState):
+    state = UrlState.PAST_DEPTH
+    reason = "depth"
+    sentence = "it is deeper than the crawl goes"
+
+    def evidence(self, url: Url) -> str:
+        return f"It is at level {url.depth}, and --depth is {self.options.depth}."
+
+    def remedy(self, url: Url, page: Page | None) -> str:
+        return f"crawler resume --depth {url.depth}"
+
+
+class Trapped(UrlRule):
+    reason = "trap"
+    sentence = "it looks like part of an endless trap"
+
+    def applies(self, url: UrlSummary) -> bool:
+        return url.state in traps.KINDS
+
+    def evidence(self, url: Url) -> str:
+        kind = traps.KINDS[url.state]
+        return f"The trap: {kind.description}. Its pattern: {kind.pattern(url.path)}"
+
+    def remedy(self, url: Url, page: Page | None) -> str | None:
+        return f"crawler resume --depth {url.depth}" if url.state is UrlState.ENDLESS_LEVELS else None
+
+
+class Queued(UrlRule):
+    reason = "queued"
+    sentence = "it is in the queue and has not been fetched yet"
+
+    def applies(self, url: UrlSummary) -> bool:
+        return url.outcome is None
+
+    def remedy(self, url: Url, page: Page | None) -> str:
+        return "crawler resume --max-pages N, with a higher N" if self.crawl.finished else "crawler resume"
+
+
+class Redirect(_ByOutcome):
+    outcome = Outcome.REDIRECT
+    reason = "redirect"
+    sentence = "it redirects to another URL"
+
+
+class NotHtml(_ByOutcome):
+    outcome = Outcome.NOT_HTML
+    reason = "not-html"
+    sentence = "it is not HTML"
+
+
+class Document(NotHtml):
+    outcome = Outcome.DOCUMENT
+    flag = "--documents"
+
+    def applies(self, url: UrlSummary) -> bool:
+        return url.outcome is self.outcome and not self.options.documents
+
+
+class TooLarge(_ByOutcome):
+    outcome = Outcome.TOO_LARGE
+    reason = "too-large"
+    sentence = "its body is too large"
+    flag = "a higher --max-page-size"
+
+
+class Failed(_ByOutcome):
+    def remedy(self, url: Url, page: Page | None) -> str | None:
+        if page and page.answer.status in (401, 403):
+            return "Pass --auth or --header, or let the crawler through the firewall."
+        if page and page.failure:
+            return "`crawler resume` tries it again; --timeout and --retries give it longer."
+        return None
+
+
+class Blocked(Failed):
+    outcome = Outcome.BLOCKED
+    reason = "blocked"
+    sentence = "the site turned the crawler away"
+
+
+class HttpError(Failed):
+    outcome = Outcome.HTTP_ERROR
+    reason = "http-error"
+    sentence = "it answers with an error"
+
+
+class NetworkError(Failed):
+    outcome = Outcome.NETWORK_ERROR
+    reason = "network-error"
+    sentence = "no usable answer came"
+
+
+class Noindex(UrlRule):
+    reason = "noindex"
+    sentence = "it asks not to be indexed"
+    flag = "--ignore-noindex"
+
+    def applies(self, url: UrlSummary) -> bool:
+        return url.facts.noindex is not None and not self.options.ignore_noindex
+
+
+class Canonical(UrlRule):
+    reason = "canonical"
+    sentence = "it names another URL as canonical"
+
+    def applies(self, url: UrlSummary) -> bool:
+        return url.has_target
+
+    def remedy(self, url: Url, page: Page | None) -> str | None:
+        if page and isinstance(page.target, str):
+            return "If that is where this site is published, crawl with --public-url."
+        return None
+
+
+class ExcludedThoughFetched(Excluded):
+    """A start page, or one that `finalize --exclude` takes out."""
+
+    def applies(self, url: UrlSummary) -> bool:
+        return bool(self.options.exclude) and self.options.patterns.is_excluded(self.crawl.site + url.path)
+
+
+class NotIncluded(Excluded):
+    def applies(self, url: UrlSummary) -> bool:
+        return bool(self.options.include) and not self.options.patterns.is_included(self.crawl.site + url.path)
+
+    def evidence(self, url: Url) -> str:
+        return f"It matches no --include ({', '.join(map(shlex.quote, self.options.include))})."
+
+
+class UrlLength(UrlRule):
+    reason = "url-length"
+    sentence = f"the protocol takes URLs of {MIN_LENGTH} to {MAX_LENGTH:,} characters"
+
+    def applies(self, url: UrlSummary) -> bool:
+        published_root = self.options.public_url or self.crawl.site
+        return not MIN_LENGTH <= len(published_root) + len(url.path) <= MAX_LENGTH
+
+
+class Duplicate(SiteRule):
+    reason = "duplicate"
+    sentence = "its folder is listed with the same content"
+
+    def select(self, site: Site) -> Iterator[int]:
+        for url_id, path in queries.paths_containing(site.db, "/index."):
+            if not site.is_listed(url_id) or not is_index_file(path):
+                continue
+            folder_id = queries.id_of(site.db, folder_of(path))
+            if not folder_id or not site.is_listed(folder_id):
+                continue
+            if have_same_content(queries.page_by_id(site.db, folder_id), queries.page_by_id(site.db, url_id)):
+                site.aliases.add_duplicate(url_id, folder_id)
+                yield url_id
+
+
+def have_same_content(page: Page | None, other: Page | None) -> bool:
+    """The same bytes, or the same but for tokens and timestamps outside the main text."""
+    if not (page and page.content and other and other.content) or page.content.digest is None:
+        return False
+    if page.content.digest == other.content.digest:
+        return True
+    same_text = page.content.fingerprint == other.content.fingerprint != NO_TEXT
+    return same_text and page.facts.title == other.facts.title and page.links.followed == other.links.followed
+
+
+class PastMaxPages(SiteRule):
+    reason = "max-pages"
+    sentence = "--max-pages was filled by pages nearer the start"
+    flag = "a higher --max-pages"
+
+    def select(self, site: Site) -> Iterator[int]:
+        if self.options.max_pages and site.listed > self.options.max_pages:
+            nearest_first = filter(site.is_listed, queries.nearest_first(site.db))
+            yield from islice(nearest_first, self.options.max_pages, None)
+
+
+RULES: tuple[type[Rule], ...] = (
+    # It was not fetched:
+    Unlinked,
+    Nofollow,
+    ForbiddenByRobots,
+    Excluded,
+    OutsideRoot,
+    Action,
+    PastDepth,
+    Trapped,
+    Queued,
+    # Its answer is no page:
+    Redirect,
+    NotHtml,
+    Document,
+    TooLarge,
+    Blocked,
+    HttpError,
+    NetworkError,
+    # The page or the options say so:
+    Noindex,
+    Canonical,
+    ExcludedThoughFetched,
+    NotIncluded,
+    UrlLength,
+    # Another page is preferred:
+    Duplicate,
+    PastMaxPages,
+)
+
+
+class ListingRules:
+    """RULES, for one crawl and its options."""
+
+    def __init__(self, crawl: Crawl, options: Options) -> None:
+        self.all = [rule(crawl, options) for rule in RULES]
+        self.site_rules = [rule for rule in self.all if isinstance(rule, SiteRule)]
+        self._tests = [(rule.applies, rule) for rule in self.all if isinstance(rule, UrlRule)]
+
+    def first_against(self, url: UrlSummary) -> Rule | None:
+        for applies, rule in self._tests:
+            if applies(url):
+                return rule
+        return None

@@ -1,0 +1,73 @@
+"""The kinds of trap, and the --exclude pattern for each."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from crawler.urls.normalise import folder_of
+from crawler.urls.shapes import escape, repeated_segments, shape_of
+from storage.distance import MAX_HOPS
+from storage.records import Url, UrlState
+
+MAX_LEVELS = 1000
+MAX_FACETS = 1000
+
+_MAX_GROUPS = 10_000
+
+
+@dataclass(frozen=True)
+class TrapKind:
+    description: str
+    pattern: Callable[[str], str]  # from one of its paths
+
+
+@dataclass(frozen=True)
+class Trap:
+    description: str
+    pattern: str
+    example: Url
+    urls: int
+
+
+def _long_urls(target: str) -> str:
+    path = target.partition("?")[0]
+    if len(path) < 200:
+        return escape(path) + r"\?.{200}"
+    return escape(folder_of(path[:40])) + ".{200}"
+
+
+def _repeats(target: str) -> str:
+    segments = "/" + "/".join(repeated_segments(target))
+    return f"({escape(segments)}){{2}}(/|$)"
+
+
+def _all_below_the_page(target: str) -> str:
+    path = target.partition("?")[0]
+    return escape(folder_of(path.rstrip("/"))) + "."
+
+
+def _facets(target: str) -> str:
+    return escape(target.partition("?")[0]) + r"\?.*&.*&"
+
+
+KINDS = {
+    UrlState.LONG_URL: TrapKind("URLs of 2,048 characters or more", _long_urls),
+    UrlState.REPEATING_PATH: TrapKind("a path that repeats itself", _repeats),
+    UrlState.MIRRORED_LINK: TrapKind("relative links on a page that repeats one above it", _all_below_the_page),
+    UrlState.ENDLESS_LEVELS: TrapKind(f"more than {MAX_LEVELS:,} levels deep", shape_of),
+    UrlState.FACETS: TrapKind("filter combinations that are never listable", _facets),
+    UrlState.REDIRECT_CHAIN: TrapKind(f"more than {MAX_HOPS} redirects or canonicals in a row", shape_of),
+}
+
+
+def group_traps(trapped: Iterable[Url]) -> list[Trap]:
+    """By kind and pattern, largest first."""
+    counts: Counter[tuple[str, str]] = Counter()
+    examples: dict[tuple[str, str], Url] = {}
+    for url in trapped:
+        kind = KINDS[url.state]
+        key = (kind.description, kind.pattern(url.path))
+        if key in counts or len(counts) < _MAX_GROUPS:
+            counts[key] += 1
+            examples.setdefault(key, url)
+    return [Trap(*key, examples[key], count) for key, count in counts.most_common()]

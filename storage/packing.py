@@ -1,0 +1,39 @@
+"""A page's lists, each packed into one column."""
+
+import json
+import struct
+import zlib
+from collections.abc import Sequence
+
+from storage.records import Target
+
+ID_BYTES = 4
+
+
+def pack_ids(ids: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(ids)}I", *ids)
+
+
+def unpack_ids(packed: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(packed) // ID_BYTES}I", packed)
+
+
+def pack_alternates(alternates: Sequence[tuple[str, Target]]) -> str | None:
+    """Pairs of a language tag and its target."""
+    return json.dumps(alternates, separators=(",", ":")) if alternates else None
+
+
+def unpack_alternates(packed: str | None) -> list[tuple[str, Target]]:
+    return [(tag, target) for tag, target in json.loads(packed)] if packed else []
+
+
+def alternate_ids(packed: str | None) -> list[int]:
+    return [target for _, target in unpack_alternates(packed) if isinstance(target, int)]
+
+
+def pack_images(images: Sequence[str]) -> bytes | None:
+    return zlib.compress("\n".join(images).encode(), 1) if images else None
+
+
+def unpack_images(packed: bytes | None) -> list[str]:
+    return zlib.decompress(packed).decode().split("\n") if packed else []

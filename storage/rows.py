@@ -1,0 +1,108 @@
+"""Between records and the rows of `urls` (as u) and `pages` (as p)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from storage.database import Database
+from storage.errors import UnreadableRecord
+from storage.facts import Facts
+from storage.records import (
+    Answer,
+    Check,
+    Content,
+    CookieGate,
+    DateSource,
+    Failure,
+    Lastmod,
+    Links,
+    Outcome,
+    Page,
+    Url,
+    UrlState,
+    Validators,
+)
+
+# One line for each field of Page.
+_PAGE_COLUMNS = """
+    outcome, status, detail, millis, size,
+    walk, run, checked_at, option_set,
+    failing_since, failure_outcome, failure_detail,
+    target, target_elsewhere,
+    cookie_gate,
+    etag, last_modified, robots_header, link_header,
+    parser_version, rendered, fingerprint, digest,
+    facts,
+    lastmod, lastmod_source, stated_date, changed, revision,
+    links, nofollow_links, mirrored_links, alternates, images
+"""
+_PAGE_NAMES = [name.strip() for name in _PAGE_COLUMNS.split(",")]
+_SAVE_PAGE = f"REPLACE INTO pages (id, {_PAGE_COLUMNS}) VALUES (?{', ?' * len(_PAGE_NAMES)})"
+
+URL_COLUMNS = ", ".join(f"u.{name}" for name in Url._fields)
+PAGE_COLUMNS = ", ".join(f"p.{name}" for name in _PAGE_NAMES)
+
+# Much quicker than calling the enum, which counts at a million rows.
+STATES = {state.value: state for state in UrlState}
+OUTCOMES = {outcome.value: outcome for outcome in Outcome}
+
+_FACTS_DECODER = msgspec.json.Decoder(Facts)
+
+
+def url_from(row: Sequence[Any]) -> Url:
+    url_id, path, walk, distance, parent, state = row
+    return Url(url_id, path, walk, distance, parent, STATES[state])
+
+
+def url_and_page_from(row: Sequence[Any]) -> tuple[Url, Page | None]:
+    url_row = row[: len(Url._fields)]
+    page_row = row[len(Url._fields) :]
+    return url_from(url_row), page_from(page_row) if page_row[0] else None
+
+
+def page_from(row: Sequence[Any]) -> Page:
+    outcome, status, detail, millis, size, *rest = row
+    walk, run, checked_at, option_set, *rest = rest
+    failing_since, failure_outcome, failure_detail, *rest = rest
+    target, target_elsewhere, cookie_gate, *rest = rest
+    etag, last_modified, robots_header, link_header, *rest = rest
+    parser_version, rendered, fingerprint, digest, facts, *rest = rest
+    lastmod, source, stated_date, changed, revision, *links = rest
+    return Page(
+        Answer(OUTCOMES[outcome], status, detail, millis, size),
+        Check(walk, run, checked_at, option_set),
+        Failure(failing_since, OUTCOMES[failure_outcome], failure_detail) if failing_since else None,
+        target or target_elsewhere,
+        CookieGate(cookie_gate) if cookie_gate else None,
+        Validators(etag, last_modified, robots_header, link_header),
+        Content(parser_version, bool(rendered), fingerprint, digest) if parser_version else None,
+        facts_from(facts),
+        Lastmod(lastmod, DateSource(source) if source else None, stated_date, bool(changed), revision),
+        Links(*links),
+    )
+
+
+def facts_from(text: str) -> Facts:
+    try:
+        return _FACTS_DECODER.decode(text)
+    except msgspec.DecodeError as error:
+        raise UnreadableRecord("a page's facts are unreadable") from error
+
+
+def save_page(db: Database, url_id: int, page: Page) -> None:
+    row = (
+        url_id,
+        *page.answer,
+        *page.check,
+        *(page.failure or (None, None, None)),
+        page.target if isinstance(page.target, int) else None,
+        page.target if isinstance(page.target, str) else None,
+        page.cookie_gate,
+        *page.validators,
+        *(page.content or (None, None, None, None)),
+        msgspec.json.encode(page.facts).decode(),
+        *page.lastmod,
+        *page.links,
+    )
+    db.execute(_SAVE_PAGE, row)
