@@ -1,6 +1,6 @@
 """Plain records of what the state file holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -33,8 +33,13 @@ class Crawl:
     started_at: str | None = None
     published_at: str | None = None
     published_root: str | None = None  # what the listed paths were published under
-    listed: int | None = None  # this and most_inbound are known from publishing until the next run
+    # These hold from a publication until the next run:
+    listed: int | None = None
     most_inbound: int | None = None
+    finalize_options: dict[str, Any] | None = None  # if `finalize` published it, perhaps with other flags
+
+    def with_no_verdict(self) -> "Crawl":
+        return replace(self, listed=None, most_inbound=None, finalize_options=None)
 
 
 class UrlState(StrEnum):

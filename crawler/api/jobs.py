@@ -57,7 +57,7 @@ def resume(given: Given, observer: Observer) -> JobResult:
         if has_work(db, plan):
             crawl = carry_out(db, plan, observer)
         else:
-            crawl = replace(plan.wanted, listed=None, most_inbound=None)
+            crawl = plan.wanted.with_no_verdict()
             save_crawl(db, crawl)
         return _result(db, publish(db, crawl, options, observer))
 
@@ -66,9 +66,9 @@ def finalize(given: Given, observer: Observer) -> JobResult:
     with open_for_writing(given.options().state_path, observer) as (db, crawl, stored_options):
         options = given.options(stored_options)
         _check_output(options)
-        # Any other output is a preview or an extract, and must not pass for what the site serves.
-        write = publish if _output_name(options) == _output_name(stored_options) else preview
-        return _result(db, write(db, crawl, options, observer))
+        if _output_name(options) != _output_name(stored_options):  # it must not pass for what the site serves
+            return _result(db, preview(db, crawl, options, observer))
+        return _result(db, publish(db, replace(crawl, finalize_options=to_stored(options)), options, observer))
 
 
 def _result(db: Database, publication: Publication) -> JobResult:

@@ -50,9 +50,10 @@ def state_errors() -> Iterator[None]:
 
 @contextmanager
 def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlState]:
+    """With the options that the sitemap was published under, so that every answer agrees with it."""
     with state_errors(), reading(path, observer.upgrading) as db:
         crawl = _crawl_in(db, path)
-        yield CrawlState(db, crawl, from_stored(crawl.options, path))
+        yield CrawlState(db, crawl, from_stored(crawl.finalize_options or crawl.options, path))
 
 
 @contextmanager

@@ -144,7 +144,7 @@ class _Run:
         self, crawl: Crawl, robots: Robots, start: ResolvedStart, limits: PassLimits
     ) -> tuple[Crawl, PassResult]:
         begins_walk = crawl.needs_new_walk or robots.rules != crawl.robots
-        crawl = replace(crawl, robots=robots.rules, finished=False, listed=None, most_inbound=None)
+        crawl = replace(crawl.with_no_verdict(), robots=robots.rules, finished=False)
         with transaction(self._db):
             if begins_walk:
                 crawl = replace(crawl, walk=max(int(time.time()), crawl.walk + 1), needs_new_walk=False)

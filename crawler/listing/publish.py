@@ -41,7 +41,8 @@ def preview(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
 def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
     sitemap = _Sitemap(db, crawl, options, observer)
     counted = replace(crawl, listed=sitemap.verdicts.listed, most_inbound=sitemap.ranking.most_inbound)
-    save_crawl(db, counted)  # for `status`, even if the guard refuses
+    if crawl.finalize_options is None:  # a run's own counts hold even if the guard refuses
+        save_crawl(db, counted)
     written = sitemap.write()
     root = options.scope(crawl.site).published_root
     published = replace(counted, published_root=root, published_at=format_time(time.time()))

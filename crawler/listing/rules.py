@@ -9,10 +9,11 @@ from crawler.listing import traps
 from crawler.listing.rule import Rule, Site, SiteRule, UrlRule
 from crawler.parse.fingerprint import NO_TEXT
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, folder_of, is_index_file
+from crawler.urls.patterns import UrlPatterns
 from crawler.urls.robots import Robots
 from storage import queries
 from storage.queries import UrlSummary
-from storage.records import Crawl, Outcome, Page, Url, UrlState
+from storage.records import VISITED, Crawl, Outcome, Page, Url, UrlState
 
 
 class _ByState(UrlRule):
@@ -67,7 +68,12 @@ class Excluded(_ByState):
         return "It matched an earlier --exclude." if pattern is None else f"It matches --exclude {shlex.quote(pattern)}"
 
     def remedy(self, url: Url, page: Page | None) -> str:
-        return "Run `crawler crawl` again with that flag changed or left out."
+        command = "crawler finalize" if self._is_by_finalize(url) else "crawler crawl"
+        return f"Run `{command}` again with that flag changed or left out."
+
+    def _is_by_finalize(self, url: Url) -> bool:
+        of_the_crawl = UrlPatterns(self.crawl.options["include"], self.crawl.options["exclude"])
+        return url.state in VISITED and of_the_crawl.allow(self.crawl.site + url.path)
 
 
 class OutsideRoot(Excluded):

@@ -1,0 +1,52 @@
+"""What is said of a crawl agrees with what is published."""
+
+from pathlib import Path
+
+from sites import NOINDEX, html, plain, web
+from tools import cases, cli, listed, rows, status, urls_in
+
+LIVE = "https://example.com"
+
+
+def listed_by_export(site):
+    return {url for url, row in rows(site).items() if row["listed"]}
+
+
+@cases(
+    ("flags", "count"),
+    {
+        "--include": (["--include", "/10?$"], 2),
+        "--exclude": (["--exclude", "/10?$"], 9),
+        "--ignore-noindex": (["--ignore-noindex"], 12),
+        "--documents": (["--documents"], 12),
+        "--public-url": (["--public-url", LIVE], 11),
+    },
+)
+def test_export_and_status_follow_the_flags_of_finalize_until_the_next_run(serve, flags, count):
+    site = serve(web(13) | {"/11": html(head=NOINDEX), "/12": plain("%PDF-", "application/pdf")})
+    crawled = listed(site)
+    cli("finalize", *flags)
+    published = set(urls_in(origin=site.origin))
+    assert (listed_by_export(site), len(published), status()["listed"]) == (published, count, count)
+    assert listed(site) == crawled == listed_by_export(site)
+
+
+def test_why_and_the_report_follow_them_too(serve):
+    site = serve(web(5))
+    listed(site)
+    cli("finalize", "--include", "/1$")
+    said = cli("why", "/2").stdout
+    assert [words in said for words in ("Not listed (excluded)", "no --include", "`crawler finalize`")] == [True] * 3
+    assert ">1</b> listed" in cli("report", "-o", "-").stdout
+    cli("resume")
+    assert len(listed_by_export(site)) == len(urls_in()) == 5
+
+
+def test_a_preview_or_a_finalize_that_fails_changes_no_answer(serve):
+    site = serve(web(5))
+    listed(site)
+    before = Path("sitemap.xml").read_bytes()
+    cli("finalize", "--include", "/1$", "-o", "preview.xml")
+    cli("finalize", "--include", "nothing", code=1)
+    assert (len(listed_by_export(site)), status()["listed"]) == (5, 5)
+    assert Path("sitemap.xml").read_bytes() == before
