@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import trustme
 from sites import Answer, drip, html, moved, pages, web
-from tools import cli, listed, urls_in
+from tools import cases, cli, listed, urls_in
 
 import crawler
 
@@ -22,7 +22,13 @@ def secure(serve):
     return site
 
 
-@pytest.mark.parametrize("scheme", ["https://", ""])
+@cases(
+    "scheme",
+    {
+        "https": "https://",
+        "no scheme": "",
+    },
+)
 def test_an_untrusted_certificate_is_said_plainly_and_not_retried(secure, scheme):
     said = cli("crawl", scheme + secure.https.removeprefix("https://"), code=1).stderr
     assert "certificate is not trusted" in said
@@ -31,7 +37,14 @@ def test_an_untrusted_certificate_is_said_plainly_and_not_retried(secure, scheme
     assert len(secure.connections) == (1 if scheme else 2)
 
 
-@pytest.mark.parametrize("flags", [["--ca-bundle", "ca.pem"], ["-k"], []])
+@cases(
+    "flags",
+    {
+        "by its bundle": ["--ca-bundle", "ca.pem"],
+        "unchecked": ["-k"],
+        "by the environment": [],
+    },
+)
 def test_a_private_authority_can_be_trusted(secure, flags, monkeypatch):
     if not flags:
         monkeypatch.setenv("REQUESTS_CA_BUNDLE", "ca.pem")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from sites import Answer, drip, html, hub, moved, pages, plain, sequence, web
-from tools import cli, left_out, listed, rows, urls_in
+from tools import cases, cli, left_out, listed, rows, urls_in
 
 import crawler
 from crawler.crawling import outage, run
@@ -19,16 +19,19 @@ HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 LINKED = html("/behind")
 
 
-@pytest.mark.parametrize(
+@cases(
     "fault",
-    [
-        *(Answer(status=status) for status in (408, 429, 500, 503)),
-        Answer(wire=[]),
-        Answer(wire=[b"not http\r\n\r\n"]),
-        Answer(wire=[HEAD + b"Content-Length: 500\r\n\r\n<html>"]),
-        Answer(wire=[HEAD + b"Transfer-Encoding: chunked\r\n\r\n6\r\n<html>\r\n"]),
-        Answer(gzip.compress(b"<html>" * 999)[:-12], headers={"Content-Encoding": "gzip"}),
-    ],
+    {
+        "408": Answer(status=408),
+        "429": Answer(status=429),
+        "500": Answer(status=500),
+        "503": Answer(status=503),
+        "no answer": Answer(wire=[]),
+        "not HTTP": Answer(wire=[b"not http\r\n\r\n"]),
+        "a short body": Answer(wire=[HEAD + b"Content-Length: 500\r\n\r\n<html>"]),
+        "no last chunk": Answer(wire=[HEAD + b"Transfer-Encoding: chunked\r\n\r\n6\r\n<html>\r\n"]),
+        "cut-off gzip": Answer(gzip.compress(b"<html>" * 999)[:-12], headers={"Content-Encoding": "gzip"}),
+    },
 )
 def test_temporary_faults_are_retried(serve, fault):
     site = serve(hub({"/flaky": sequence(fault, fault, LINKED), "/dead": fault}) | pages("/behind"))
@@ -119,7 +122,14 @@ def test_a_server_that_vanishes_and_returns_costs_no_page(serve):
     assert listed(site, retries=0) == set(web(150))
 
 
-@pytest.mark.parametrize("trouble", [Answer(wire=[]), Answer(status=502), Answer(status=403)])
+@cases(
+    "trouble",
+    {
+        "no answer": Answer(wire=[]),
+        "a bad gateway": Answer(status=502),
+        "a ban": Answer(status=403),
+    },
+)
 def test_a_lasting_outage_pauses_and_records_no_failure(serve, monkeypatch, trouble):
     monkeypatch.setattr(outage, "MAX_OUTAGE_SECONDS", 0.3)
     answers = web(80)
@@ -157,7 +167,13 @@ def test_a_very_long_wait_fails_the_page_or_pauses_the_crawl(serve):
         listed(site)
 
 
-@pytest.mark.parametrize(("robots", "options"), [("Crawl-delay: 0.1", {}), ("", {"rate": 10})])
+@cases(
+    ("robots", "options"),
+    {
+        "Crawl-delay": ("Crawl-delay: 0.1", {}),
+        "--rate": ("", {"rate": 10}),
+    },
+)
 def test_the_pace_holds_for_all_workers_and_their_retries(serve, robots, options):
     site = serve(web(6) | {"/5": Answer(status=500), "/robots.txt": plain(f"User-agent: *\n{robots}")})
     began = time.monotonic()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from sites import Answer, html, hub, pages, sequence, until, web
-from tools import cli, listed, rows, status, urls_in
+from tools import cases, cli, listed, rows, status, urls_in
 
 import crawler
 
@@ -134,7 +134,13 @@ def test_a_full_disk_during_publishing(serve):
     assert Path("sitemap.xml").read_bytes() != before
 
 
-@pytest.mark.parametrize("moment", [".sitemap.xml.*-20.draft", "sitemap-50.xml"])
+@cases(
+    "moment",
+    {
+        "while writing": ".sitemap.xml.*-20.draft",
+        "while renaming": "sitemap-50.xml",
+    },
+)
 def test_a_kill_during_publishing_leaves_every_named_file_whole(serve, spawn, moment):
     site = serve(web(400))
     listed(site, urls_per_file=10)
@@ -166,15 +172,15 @@ def change(path, statement):
         db.executescript(statement)
 
 
-@pytest.mark.parametrize(
+@cases(
     ("spoil", "message"),
-    [
-        (lambda path: path.write_text("notes"), "not a crawl's state file"),
-        (lambda path: change(path, "PRAGMA application_id = 0"), "not a crawl's state file"),
-        (lambda path: change(path, "PRAGMA user_version = 99"), "newer release"),
-        (lambda path: path.write_bytes(path.read_bytes()[:5000]), "damaged"),
-        (lambda path: change(path, "UPDATE crawl SET record = '['"), "damaged"),
-    ],
+    {
+        "a text file": (lambda path: path.write_text("notes"), "not a crawl's state file"),
+        "another database": (lambda path: change(path, "PRAGMA application_id = 0"), "not a crawl's state file"),
+        "a newer format": (lambda path: change(path, "PRAGMA user_version = 99"), "newer release"),
+        "cut short": (lambda path: path.write_bytes(path.read_bytes()[:5000]), "damaged"),
+        "a broken record": (lambda path: change(path, "UPDATE crawl SET record = '['"), "damaged"),
+    },
 )
 def test_an_unusable_state_file_is_refused_untouched(serve, spoil, message):
     site, path = serve(web(3)), Path("crawl.db")

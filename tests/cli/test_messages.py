@@ -8,34 +8,33 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import pytest
 from sites import Answer, sequence, web
-from tools import cli, status
+from tools import cases, cli, status
 
 from crawler.cli import display
 from crawler.events import Progress
 
 
-@pytest.mark.parametrize(
+@cases(
     ("arguments", "cause"),
-    [
-        (["--depth", "0"], "start page is level 1"),
-        (["--depth", "deep"], "'deep'"),
-        (["--include", "("], "regular expression"),
-        (["--rate", "nan"], "--rate"),
-        (["--urls-per-file", "50001"], "50,000"),
-        (["--time-limit", "soon"], "2h"),
-        (["-o", "file/sitemap.xml"], "Cannot write"),
-        (["-o", "."], "folder"),
-        (["-o", "crawl.db"], "both name"),
-        (["--auth", "s3cret"], "USER:PASS"),
-        (["-H", "s3cret"], "Name: value"),
-        (["--ca-bundle", "absent.pem"], "absent.pem"),
-        (["--public-url", "example.com"], "https://"),
-        (["--dept", "3"], "--depth"),
-        (["http://ann:s3cret#@127.0.0.1/"], "--auth"),
-        (["ftp://ann:s3cret@127.0.0.1/"], "not an http(s) URL"),
-    ],
+    {
+        "depth 0": (["--depth", "0"], "start page is level 1"),
+        "a word for a number": (["--depth", "deep"], "'deep'"),
+        "a bad pattern": (["--include", "("], "regular expression"),
+        "not a number": (["--rate", "nan"], "--rate"),
+        "too many URLs a file": (["--urls-per-file", "50001"], "50,000"),
+        "a bad time": (["--time-limit", "soon"], "2h"),
+        "an output below a file": (["-o", "file/sitemap.xml"], "Cannot write"),
+        "a folder for the output": (["-o", "."], "folder"),
+        "the state file for the output": (["-o", "crawl.db"], "both name"),
+        "no colon in a password": (["--auth", "s3cret"], "USER:PASS"),
+        "no colon in a header": (["-H", "s3cret"], "Name: value"),
+        "a missing bundle": (["--ca-bundle", "absent.pem"], "absent.pem"),
+        "a public URL without a scheme": (["--public-url", "example.com"], "https://"),
+        "a misspelt flag": (["--dept", "3"], "--depth"),
+        "a password that breaks its URL": (["http://ann:s3cret#@127.0.0.1/"], "--auth"),
+        "another scheme": (["ftp://ann:s3cret@127.0.0.1/"], "not an http(s) URL"),
+    },
 )
 def test_wrong_usage_is_one_line_before_any_request(serve, arguments, cause):
     site = serve(web(2))
@@ -63,7 +62,13 @@ def test_data_goes_to_standard_output_and_the_rest_to_standard_error(serve):
     assert cli("crawl", site.url, "-q").stderr == ""
 
 
-@pytest.mark.parametrize(("flags", "package"), [(["--render"], "playwright"), (["--cluster", "x"], "distributed")])
+@cases(
+    ("flags", "package"),
+    {
+        "render": (["--render"], "playwright"),
+        "cluster": (["--cluster", "x"], "distributed"),
+    },
+)
 def test_a_missing_extra_gives_the_install_command(serve, flags, package):
     site = serve(web(2))
     without = [

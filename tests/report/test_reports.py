@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from lxml import html as lxml_html
 from sites import NOINDEX, Answer, canonical, hreflang, html, hub, moved, pages, plain
-from tools import cli, listed
+from tools import cases, cli, listed
 
 from crawler.api.state import open_for_reading
 from crawler.events import Observer
@@ -40,10 +40,10 @@ def site(serve):
     return site
 
 
-@pytest.mark.parametrize(
+@cases(
     ("url", "words"),
-    [
-        (
+    {
+        "listed": (
             "/shop/café?utm_source=x#y",
             [
                 "Listed",
@@ -52,20 +52,20 @@ def site(serve):
                 "Last-Modified",
             ],
         ),
-        ("gone", ["(http-error)", "HTTP 404", "2 pages:|/shop|/hidden"]),
-        ("/old", ["/old redirects to /older (redirect)|/older redirects to /shop (listed)"]),
-        ("/loop", ["(a loop)"]),
-        ("/hidden", [NOINDEX, "--ignore-noindex"]),
-        ("/print", ["names as canonical /shop"]),
-        ("/lost", ["Listed", "ends in 404", "does not name this page back"]),
-        ("/private/x", ["Disallow: /private/", "--ignore-robots"]),
-        ("/skip", ["--exclude skip"]),
-        ("/deep", ["level 4", "resume --depth 4"]),
-        ("/manual", ["application/pdf", "--documents"]),
-        ("/a/a/a/a", ["repeats itself"]),
-        ("/shop/", ["never met", "--from-sitemap", "Similar URLs"]),
-        ("https://example.com/", ["not on the crawled site"]),
-    ],
+        "broken": ("gone", ["(http-error)", "HTTP 404", "2 pages:|/shop|/hidden"]),
+        "a chain": ("/old", ["/old redirects to /older (redirect)|/older redirects to /shop (listed)"]),
+        "a loop": ("/loop", ["(a loop)"]),
+        "noindex": ("/hidden", [NOINDEX, "--ignore-noindex"]),
+        "canonical": ("/print", ["names as canonical /shop"]),
+        "an ignored canonical": ("/lost", ["Listed", "ends in 404", "does not name this page back"]),
+        "robots.txt": ("/private/x", ["Disallow: /private/", "--ignore-robots"]),
+        "excluded": ("/skip", ["--exclude skip"]),
+        "too deep": ("/deep", ["level 4", "resume --depth 4"]),
+        "a document": ("/manual", ["application/pdf", "--documents"]),
+        "a trap": ("/a/a/a/a", ["repeats itself"]),
+        "never met": ("/shop/", ["never met", "--from-sitemap", "Similar URLs"]),
+        "another site": ("https://example.com/", ["not on the crawled site"]),
+    },
 )
 def test_why(site, url, words):
     with open_for_reading(Path("crawl.db"), Observer()) as stored:

@@ -1,9 +1,9 @@
 import re
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import references
+from tools import cases
 
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import resolve, split, strip_parameters
@@ -12,25 +12,25 @@ from crawler.urls.scope import Scope
 BASE = "http://example.com/a/b?q=1"
 
 
-@pytest.mark.parametrize(
+@cases(
     ("reference", "expected"),
-    [
-        ("c", "http://example.com/a/c"),
-        (" ../c\n#part", "http://example.com/c"),
-        ("", BASE),
-        ("?", "http://example.com/a/b"),
-        ("\\x\\y", "http://example.com/x/y"),
-        ("HTTP://ann:pw@EXAMPLE.com:80", "http://example.com/"),
-        ("//bücher.example/ü", "http://xn--bcher-kva.example/%C3%BC"),
-        ("/%7ea%2f%c3%a9/50%", "http://example.com/~a%2F%C3%A9/50%25"),
-        ("/X/?b[]=|&a&b=", "http://example.com/X/?b%5B%5D=%7C&a&b="),
-        ("http://[::1]:81/x", "http://[::1]:81/x"),
-        ("mailto:a@example.com", None),
-        ("http://[", None),
-        ("/\ud800", None),
-    ],
+    {
+        "relative": ("c", "http://example.com/a/c"),
+        "white space and a fragment": (" ../c\n#part", "http://example.com/c"),
+        "empty": ("", BASE),
+        "an empty query": ("?", "http://example.com/a/b"),
+        "backslashes": ("\\x\\y", "http://example.com/x/y"),
+        "case, user and port": ("HTTP://ann:pw@EXAMPLE.com:80", "http://example.com/"),
+        "an international host": ("//bücher.example/ü", "http://xn--bcher-kva.example/%C3%BC"),
+        "escapes": ("/%7ea%2f%c3%a9/50%", "http://example.com/~a%2F%C3%A9/50%25"),
+        "an untidy query": ("/X/?b[]=|&a&b=", "http://example.com/X/?b%5B%5D=%7C&a&b="),
+        "IPv6": ("http://[::1]:81/x", "http://[::1]:81/x"),
+        "mailto": ("mailto:a@example.com", None),
+        "a broken host": ("http://[", None),
+        "a lone surrogate": ("/\ud800", None),
+    },
 )
-def test_spelling(reference, expected):
+def test_normalising(reference, expected):
     assert resolve(reference, BASE) == expected
 
 
@@ -55,30 +55,30 @@ def test_shortcuts_agree_with_full_resolution(reference):
     assert scope.paths_of([reference], BASE) == ([path] if path else [])
 
 
-@pytest.mark.parametrize(
+@cases(
     ("target", "expected"),
-    [
-        ("/a?utm_medium=x&id=1&fbclid=2&pr_prod_strat=3&_pos=4", "/a?id=1"),
-        ("/a;JSESSIONID=F00/b?PHPSESSID=1", "/a/b"),
-        ("/a?sid=" + "0f" * 16, "/a"),
-        ("/a?sid=7&print&xutm_a=1", "/a?sid=7&print&xutm_a=1"),
-        ("/a?order%5B%5D=up&x=1", "/a?x=1"),
-    ],
+    {
+        "tracking": ("/a?utm_medium=x&id=1&fbclid=2&pr_prod_strat=3&_pos=4", "/a?id=1"),
+        "sessions": ("/a;JSESSIONID=F00/b?PHPSESSID=1", "/a/b"),
+        "a forum's session": ("/a?sid=" + "0f" * 16, "/a"),
+        "lookalikes": ("/a?sid=7&print&xutm_a=1", "/a?sid=7&print&xutm_a=1"),
+        "an escaped name": ("/a?order%5B%5D=up&x=1", "/a?x=1"),
+    },
 )
 def test_parameters_are_stripped(target, expected):
     assert strip_parameters(target, frozenset({"order[]"})) == expected
 
 
-@pytest.mark.parametrize(
+@cases(
     ("url", "expected"),
-    [
-        ("https://www.staging.test/a?x=1", "/a"),
-        ("http://staging.test:81/a", None),
-        ("http://cdn.staging.test/a", None),
-        ("https://example.com/manual", "/"),
-        ("http://www.example.com/manual/b", "/b"),
-        ("https://example.com/manuals", None),
-    ],
+    {
+        "a twin": ("https://www.staging.test/a?x=1", "/a"),
+        "another port": ("http://staging.test:81/a", None),
+        "a subdomain": ("http://cdn.staging.test/a", None),
+        "the public root": ("https://example.com/manual", "/"),
+        "the public URL's twin": ("http://www.example.com/manual/b", "/b"),
+        "beside the public folder": ("https://example.com/manuals", None),
+    },
 )
 def test_twins_and_the_public_url_are_the_site(url, expected):
     assert Scope("http://staging.test", "https://example.com/manual", drop_query=True).path_of(url) == expected

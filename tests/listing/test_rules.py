@@ -1,0 +1,95 @@
+"""The listing rules, one URL at a time."""
+
+from tools import cases
+
+from crawler.config.options import Options
+from crawler.listing import rules
+from crawler.listing.guard import is_too_many
+from crawler.listing.priority import priority_for
+from crawler.listing.rule import Rule, SiteRule
+from storage.facts import Facts
+from storage.queries import UrlSummary
+from storage.records import VISITED, Answer, Check, Content, Crawl, Links, Outcome, Page, UrlState
+
+CRAWL = Crawl("https://example.com", [], {})
+PLAIN = UrlSummary(1, "/a", UrlState.LISTABLE, True, Outcome.PAGE, False, Facts())
+NOINDEX = Facts(noindex="X-Robots-Tag: noindex")
+
+
+def reason(url, **options):
+    rule = rules.ListingRules(CRAWL, Options(**options)).first_against(url)
+    return rule.reason if rule else None
+
+
+@cases(
+    ("fields", "options", "expected"),
+    {
+        "a plain page": ({}, {}, None),
+        "not fetched yet": ({"state": UrlState.QUEUED, "outcome": None}, {}, "queued"),
+        "queued again, with its last answer": ({"state": UrlState.QUEUED}, {}, None),
+        "unlinked before forbidden": ({"is_linked": False, "state": UrlState.ROBOTS, "outcome": None}, {}, "unlinked"),
+        "a document": ({"outcome": Outcome.DOCUMENT}, {}, "not-html"),
+        "a wanted document": ({"outcome": Outcome.DOCUMENT}, {"documents": True}, None),
+        "a redirect before its noindex": ({"outcome": Outcome.REDIRECT, "facts": NOINDEX}, {}, "redirect"),
+        "noindex before canonical": ({"facts": NOINDEX, "has_target": True}, {}, "noindex"),
+        "ignored noindex": ({"facts": NOINDEX, "has_target": True}, {"ignore_noindex": True}, "canonical"),
+        "canonical before --include": ({"has_target": True}, {"include": ("/b",)}, "canonical"),
+        "not included": ({}, {"include": ("/b",)}, "excluded"),
+        "--exclude over --include": ({}, {"include": ("/a",), "exclude": ("/a",)}, "excluded"),
+        "the longest URL": ({"path": "/" + "x" * 2027}, {}, None),
+        "too long as published": ({"path": "/" + "x" * 2027}, {"public_url": "https://example.com/a"}, "url-length"),
+        "too short as published": ({"path": "/"}, {"public_url": "http://a.b"}, "url-length"),
+    },
+)
+def test_the_first_rule_that_applies_gives_the_reason(fields, options, expected):
+    assert reason(PLAIN._replace(**fields), **options) == expected
+
+
+def test_every_state_and_outcome_that_is_no_page_has_a_rule_of_its_own():
+    for state in set(UrlState) - VISITED - {UrlState.QUEUED}:
+        assert reason(PLAIN._replace(state=state, outcome=None)) not in (None, "queued"), state
+    for outcome in set(Outcome) - {Outcome.PAGE, Outcome.DOCUMENT, Outcome.NOT_MODIFIED}:
+        assert reason(PLAIN._replace(outcome=outcome)) == outcome
+
+
+def test_every_rule_is_in_the_list_and_site_rules_come_last():
+    defined = {rule for rule in vars(rules).values() if isinstance(rule, type) and issubclass(rule, Rule)}
+    assert {rule for rule in defined if hasattr(rule, "reason")} == set(rules.RULES)
+    is_site_rule = [issubclass(rule, SiteRule) for rule in rules.RULES]
+    assert is_site_rule == sorted(is_site_rule)
+
+
+def page(fingerprint=1, digest=1, title="a", links=b""):
+    content = Content(1, False, fingerprint, digest)
+    return Page(Answer(Outcome.PAGE, 200), Check(1, 1, 1, 1), content=content, facts=Facts(title), links=Links(links))
+
+
+@cases(
+    ("one", "other", "expected"),
+    {
+        "the same bytes": (page(fingerprint=0), page(fingerprint=0), True),
+        "the same text": (page(), page(digest=2), True),
+        "no text": (page(fingerprint=0), page(fingerprint=0, digest=2), False),
+        "another title": (page(), page(digest=2, title="b"), False),
+        "other links": (page(), page(digest=2, links=b"1234"), False),
+        "documents": (page(0, None), page(0, None), False),
+    },
+)
+def test_same_content(one, other, expected):
+    assert rules.have_same_content(one, other) is expected
+
+
+@cases(
+    ("inbound", "most", "expected"),
+    {"no links at all": (0, 0, 0.1), "none": (0, 99, 0.1), "the most": (99, 99, 1.0), "some": (2, 8, 0.6)},
+)
+def test_priority(inbound, most, expected):
+    assert priority_for(inbound, most) == expected
+
+
+@cases(
+    ("count", "total", "expected"),
+    {"a small site": (20, 20, False), "just too many": (21, 209, True), "just few enough": (21, 210, False)},
+)
+def test_the_guards_threshold(count, total, expected):
+    assert is_too_many(count, total, 10) is expected

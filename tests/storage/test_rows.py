@@ -1,0 +1,42 @@
+from pathlib import Path
+
+from tools import cases
+
+from storage import queries
+from storage.database import writing
+from storage.facts import Facts
+from storage.records import (
+    Answer,
+    Check,
+    Content,
+    CookieGate,
+    DateSource,
+    Failure,
+    Lastmod,
+    Links,
+    Outcome,
+    Page,
+    Validators,
+)
+from storage.rows import save_page
+
+BARE = Page(Answer(Outcome.NETWORK_ERROR, None), Check(1, 2, 3, None))
+FULL = Page(
+    Answer(Outcome.PAGE, 200, "detail", 1, 2),
+    Check(3, 4, 5, 6),
+    Failure(7, Outcome.BLOCKED, "failure"),
+    8,
+    CookieGate.NEEDS_JAR,
+    Validators("etag", "date", "robots", 9),
+    Content(10, True, 11, 12),
+    Facts('a "title"\0 é', "noindex", "canonical", True),
+    Lastmod("2020", DateSource.HEADER, "2021", True, 13),
+    Links(b"a", b"b", b"c", "[]", b"d"),
+)
+
+
+@cases("page", {"bare": BARE, "full": FULL, "a target elsewhere": BARE._replace(target="https://example.org/")})
+def test_a_page_is_read_back_as_it_was_saved(page):
+    with writing(Path("crawl.db"), print, create=True) as db:
+        save_page(db, 1, page)
+        assert queries.page_by_id(db, 1) == page
