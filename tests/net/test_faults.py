@@ -1,4 +1,4 @@
-"""Slow, broken, hostile and absent servers; and good manners towards them."""
+"""Slow, broken, hostile and absent servers; and politeness towards them."""
 
 import gzip
 import itertools
