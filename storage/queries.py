@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import NamedTuple
+
+import msgspec
 
 from storage.database import Database
 from storage.distance import depth_of
 from storage.facts import Facts
 from storage.packing import ID_BYTES, pack_ids, unpack_ids
 from storage.records import VISITED, Answer, Outcome, Page, Target, Url, UrlState
-from storage.rows import OUTCOMES, PAGE_COLUMNS, STATES, URL_COLUMNS, facts_from, page_from, url_and_page_from, url_from
+from storage.rows import OUTCOMES, PAGE_COLUMNS, URL_COLUMNS, facts_from, page_from, url_and_page_from, url_from
 
 _URLS_AND_PAGES = f"SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM urls u LEFT JOIN pages p USING (id)"
 
@@ -19,14 +22,18 @@ _IS_CURRENT = "p.walk >= :since AND u.state IN ('queued', 'listable', 'unlisted'
 _NO_FACTS = Facts()
 
 
-class UrlSummary(NamedTuple):
-    """A URL with as much of its current answer as the listing rules read."""
-
-    id: int
-    path: str
+class Standing(NamedTuple):
     state: UrlState
     is_linked: bool
     outcome: Outcome | None  # None if it has no current answer
+
+
+class UrlSummary(msgspec.Struct, gc=False):
+    """A URL with as much of its current answer as the listing rules read. A NamedTuple is slower to make."""
+
+    id: int
+    path: str
+    standing: Standing
     has_target: bool  # a redirect's, or a canonical
     facts: Facts
 
@@ -120,7 +127,12 @@ def summaries(db: Database, last_finished_walk: int) -> Iterator[UrlSummary]:
     )
     for url_id, path, state, is_linked, outcome, target, facts_json in rows:
         facts = facts_from(facts_json) if facts_json else _NO_FACTS
-        yield UrlSummary(url_id, path, STATES[state], is_linked, OUTCOMES.get(outcome), target is not None, facts)
+        yield UrlSummary(url_id, path, _standing(state, is_linked, outcome), target is not None, facts)
+
+
+@cache
+def _standing(state: str, is_linked: int, outcome: str | None) -> Standing:
+    return Standing(UrlState(state), bool(is_linked), Outcome(outcome) if outcome else None)
 
 
 def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:

@@ -44,7 +44,7 @@ URL_COLUMNS = ", ".join(f"u.{name}" for name in Url._fields)
 PAGE_COLUMNS = ", ".join(f"p.{name}" for name in _PAGE_NAMES)
 
 # Much quicker than calling the enum, which counts at a million rows.
-STATES = {state.value: state for state in UrlState}
+_STATES = {state.value: state for state in UrlState}
 OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 _FACTS_DECODER = msgspec.json.Decoder(Facts)
@@ -52,7 +52,7 @@ _FACTS_DECODER = msgspec.json.Decoder(Facts)
 
 def url_from(row: Sequence[Any]) -> Url:
     url_id, path, walk, distance, parent, state = row
-    return Url(url_id, path, walk, distance, parent, STATES[state])
+    return Url(url_id, path, walk, distance, parent, _STATES[state])
 
 
 def url_and_page_from(row: Sequence[Any]) -> tuple[Url, Page | None]:

@@ -9,14 +9,14 @@ from crawler.crawling.loader import FetchResult
 from crawler.crawling.reuse import ReusePolicy
 from crawler.crawling.url_filter import UrlFilter
 from crawler.listing import traps
-from crawler.listing.rules import Excluded, ListingRules
+from crawler.listing.rules import Exclusion, ListingRules
 from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.urls import shapes
 from storage import facets, queries
 from storage.database import Database
 from storage.frontier import Frontier
 from storage.packing import pack_alternates, pack_ids, pack_images
-from storage.queries import UrlSummary
+from storage.queries import Standing, UrlSummary
 from storage.records import (
     VISITED,
     Answer,
@@ -127,8 +127,8 @@ class Recorder:
         return queries.any_with_digest(self._db, above, digest, self._crawl.walk)
 
     def _store(self, url: Url, page: Page) -> None:
-        has_target = page.target is not None
-        summary = UrlSummary(url.id, url.path, url.state, True, page.answer.outcome, has_target, page.facts)
+        standing = Standing(url.state, is_linked=True, outcome=page.answer.outcome)
+        summary = UrlSummary(url.id, url.path, standing, has_target=page.target is not None, facts=page.facts)
         rule = self._rules.first_against(summary)
         if page.failure or not page.has_worked:
             state = UrlState.FAILED
@@ -138,7 +138,7 @@ class Recorder:
         self._reuse.note_page(url, page)
         if path := shapes.facet_path(url.path):
             # A page that only --include leaves out may lead to those it wants.
-            self._count_facet(path, is_real_page=rule is None or rule.reason == Excluded.reason)
+            self._count_facet(path, is_real_page=rule is None or isinstance(rule, Exclusion))
         if page.answer.outcome is Outcome.REDIRECT:
             self._retry_cookie_gate(url.id, page)
 

@@ -50,7 +50,7 @@ def nothing_listable(db: Database, verdicts: Verdicts) -> str:
 
 def _ways_to_list_something(db: Database, verdicts: Verdicts) -> Iterator[str]:
     left_out = verdicts.count_by_reason()
-    if left_out[rules.Excluded.reason]:
+    if left_out[rules.Exclusion.reason]:
         yield "Check --include and --exclude."
     for rule in verdicts.count_by_rule():
         if rule.flag:

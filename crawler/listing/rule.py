@@ -6,12 +6,12 @@ from typing import ClassVar, Protocol
 from crawler.config.options import Options
 from crawler.listing.aliases import Aliases
 from storage.database import Database
-from storage.queries import UrlSummary
+from storage.queries import Standing, UrlSummary
 from storage.records import Crawl, Page, Url
 
 
 class Rule:
-    """One reason to leave a URL out of the sitemap."""
+    """One reason to leave a URL out of the sitemap. Answer rules come first, then page rules, then site rules."""
 
     reason: ClassVar[str]  # as `export` gives it
     sentence: ClassVar[str]  # follows "Not listed:"
@@ -29,8 +29,15 @@ class Rule:
         return f"Crawl with {self.flag}." if self.flag else None
 
 
-class UrlRule(Rule):
-    """Judges each URL by itself, so the crawl's counts can use it as pages come in."""
+class AnswerRule(Rule):
+    """Judges by where a URL stands and what kind of answer it gave, which very many URLs have in common."""
+
+    def applies(self, standing: Standing) -> bool:
+        raise NotImplementedError
+
+
+class PageRule(Rule):
+    """Judges a page by its path and its facts."""
 
     def applies(self, url: UrlSummary) -> bool:
         raise NotImplementedError
@@ -49,7 +56,7 @@ class Site(Protocol):
 
 
 class SiteRule(Rule):
-    """Compares URLs with each other. These rules come last, and choose among the URLs that are still listed."""
+    """Compares URLs with each other. It chooses among those that are still listed, once the crawl has stopped."""
 
     def select(self, site: Site) -> Iterable[int]:
         raise NotImplementedError

@@ -2,40 +2,41 @@
 
 import shlex
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 from crawler.config.options import Options
 from crawler.listing import traps
-from crawler.listing.rule import Rule, Site, SiteRule, UrlRule
+from crawler.listing.rule import AnswerRule, PageRule, Rule, Site, SiteRule
 from crawler.parse.fingerprint import NO_TEXT
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, folder_of, is_index_file
 from crawler.urls.patterns import UrlPatterns
 from crawler.urls.robots import Robots
 from storage import queries
-from storage.queries import UrlSummary
+from storage.queries import Standing, UrlSummary
 from storage.records import VISITED, Crawl, Outcome, Page, Url, UrlState
 
 
-class _ByState(UrlRule):
+class _ByState(AnswerRule):
     state: UrlState
 
-    def applies(self, url: UrlSummary) -> bool:
-        return url.state is self.state
+    def applies(self, standing: Standing) -> bool:
+        return standing.state is self.state
 
 
-class _ByOutcome(UrlRule):
+class _ByOutcome(AnswerRule):
     outcome: Outcome
 
-    def applies(self, url: UrlSummary) -> bool:
-        return url.outcome is self.outcome
+    def applies(self, standing: Standing) -> bool:
+        return standing.outcome is self.outcome
 
 
-class Unlinked(UrlRule):
+class Unlinked(AnswerRule):
     reason = "unlinked"
     sentence = "no link leads to it any more"
 
-    def applies(self, url: UrlSummary) -> bool:
-        return not url.is_linked
+    def applies(self, standing: Standing) -> bool:
+        return not standing.is_linked
 
     def remedy(self, url: Url, page: Page | None) -> str:
         return "Link to it, or keep it with --from-sitemap."
@@ -58,8 +59,7 @@ class ForbiddenByRobots(_ByState):
         return f"robots.txt: {Robots(self.crawl.robots).rule_against(url.path)}"
 
 
-class Excluded(_ByState):
-    state = UrlState.EXCLUDED
+class Exclusion(Rule):
     reason = "excluded"
     sentence = "the crawl's options rule it out"
 
@@ -76,7 +76,11 @@ class Excluded(_ByState):
         return url.state in VISITED and of_the_crawl.allow(self.crawl.site + url.path)
 
 
-class OutsideRoot(Excluded):
+class Excluded(_ByState, Exclusion):
+    state = UrlState.EXCLUDED
+
+
+class OutsideRoot(_ByState, Exclusion):
     state = UrlState.OUTSIDE_ROOT
 
     def evidence(self, url: Url) -> str:
@@ -85,7 +89,7 @@ class OutsideRoot(Excluded):
 
 class Action(_ByState):
     state = UrlState.ACTION
-    reason = Excluded.reason
+    reason = Exclusion.reason
     sentence = "it does something, rather than show a page"
 
     def evidence(self, url: Url) -> str:
@@ -104,12 +108,12 @@ class PastDepth(_ByState):
         return f"crawler resume --depth {url.depth}"
 
 
-class Trapped(UrlRule):
+class Trapped(AnswerRule):
     reason = "trap"
     sentence = "it looks like part of an endless trap"
 
-    def applies(self, url: UrlSummary) -> bool:
-        return url.state in traps.KINDS
+    def applies(self, standing: Standing) -> bool:
+        return standing.state in traps.KINDS
 
     def evidence(self, url: Url) -> str:
         kind = traps.KINDS[url.state]
@@ -119,12 +123,12 @@ class Trapped(UrlRule):
         return f"crawler resume --depth {url.depth}" if url.state is UrlState.ENDLESS_LEVELS else None
 
 
-class Queued(UrlRule):
+class Queued(AnswerRule):
     reason = "queued"
     sentence = "it is in the queue and has not been fetched yet"
 
-    def applies(self, url: UrlSummary) -> bool:
-        return url.outcome is None
+    def applies(self, standing: Standing) -> bool:
+        return standing.outcome is None
 
     def remedy(self, url: Url, page: Page | None) -> str:
         return "crawler resume --max-pages N, with a higher N" if self.crawl.finished else "crawler resume"
@@ -146,8 +150,8 @@ class Document(NotHtml):
     outcome = Outcome.DOCUMENT
     flag = "--documents"
 
-    def applies(self, url: UrlSummary) -> bool:
-        return url.outcome is self.outcome and not self.options.documents
+    def applies(self, standing: Standing) -> bool:
+        return standing.outcome is self.outcome and not self.options.documents
 
 
 class TooLarge(_ByOutcome):
@@ -184,7 +188,7 @@ class NetworkError(Failed):
     sentence = "no usable answer came"
 
 
-class Noindex(UrlRule):
+class Noindex(PageRule):
     reason = "noindex"
     sentence = "it asks not to be indexed"
     flag = "--ignore-noindex"
@@ -193,7 +197,7 @@ class Noindex(UrlRule):
         return url.facts.noindex is not None and not self.options.ignore_noindex
 
 
-class Canonical(UrlRule):
+class Canonical(PageRule):
     reason = "canonical"
     sentence = "it names another URL as canonical"
 
@@ -206,14 +210,14 @@ class Canonical(UrlRule):
         return None
 
 
-class ExcludedThoughFetched(Excluded):
+class ExcludedThoughFetched(PageRule, Exclusion):
     """A start page, or one that `finalize --exclude` takes out."""
 
     def applies(self, url: UrlSummary) -> bool:
         return bool(self.options.exclude) and self.options.patterns.is_excluded(self.crawl.site + url.path)
 
 
-class NotIncluded(Excluded):
+class NotIncluded(PageRule, Exclusion):
     def applies(self, url: UrlSummary) -> bool:
         return bool(self.options.include) and not self.options.patterns.is_included(self.crawl.site + url.path)
 
@@ -221,7 +225,7 @@ class NotIncluded(Excluded):
         return f"It matches no --include ({', '.join(map(shlex.quote, self.options.include))})."
 
 
-class UrlLength(UrlRule):
+class UrlLength(PageRule):
     reason = "url-length"
     sentence = f"the protocol takes URLs of {MIN_LENGTH} to {MAX_LENGTH:,} characters"
 
@@ -304,10 +308,20 @@ class ListingRules:
     def __init__(self, crawl: Crawl, options: Options) -> None:
         self.all = [rule(crawl, options) for rule in RULES]
         self.site_rules = [rule for rule in self.all if isinstance(rule, SiteRule)]
-        self._tests = [(rule.applies, rule) for rule in self.all if isinstance(rule, UrlRule)]
+        self._page_rules = [rule for rule in self.all if isinstance(rule, PageRule)]
+        self._first_answer_rule = cache(self._find_answer_rule)
 
     def first_against(self, url: UrlSummary) -> Rule | None:
-        for applies, rule in self._tests:
-            if applies(url):
+        """Of the rules that judge a URL by itself."""
+        if answer_rule := self._first_answer_rule(url.standing):
+            return answer_rule
+        for rule in self._page_rules:
+            if rule.applies(url):
+                return rule
+        return None
+
+    def _find_answer_rule(self, standing: Standing) -> Rule | None:
+        for rule in self.all:
+            if isinstance(rule, AnswerRule) and rule.applies(standing):
                 return rule
         return None

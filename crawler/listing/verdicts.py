@@ -77,10 +77,10 @@ class Verdicts:
     def _apply_url_rules(self, crawl: Crawl, options: Options) -> None:
         for url in queries.summaries(self.db, crawl.last_finished_walk):
             if url.has_target and self.aliases.canonical_fault(url.id):
-                url = url._replace(has_target=False)
+                url.has_target = False
             rule = self._rules.first_against(url)
             self._verdicts[url.id] = self._places[rule] if rule else _LISTED
-            if url.outcome is not None:
+            if url.standing.outcome is not None:
                 self.links_count[url.id] = rule is None or _may_be_fetched(url.path, crawl, options)
 
     def _apply_site_rules(self) -> None:

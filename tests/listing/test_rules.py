@@ -6,14 +6,17 @@ from crawler.config.options import Options
 from crawler.listing import rules
 from crawler.listing.guard import is_too_many
 from crawler.listing.priority import priority_for
-from crawler.listing.rule import Rule, SiteRule
+from crawler.listing.rule import AnswerRule, PageRule, SiteRule
 from storage.facts import Facts
-from storage.queries import UrlSummary
+from storage.queries import Standing, UrlSummary
 from storage.records import VISITED, Answer, Check, Content, Crawl, Links, Outcome, Page, UrlState
 
 CRAWL = Crawl("https://example.com", [], {})
-PLAIN = UrlSummary(1, "/a", UrlState.LISTABLE, True, Outcome.PAGE, False, Facts())
 NOINDEX = Facts(noindex="X-Robots-Tag: noindex")
+
+
+def summary(path="/a", state=UrlState.LISTABLE, is_linked=True, outcome=Outcome.PAGE, has_target=False, facts=None):
+    return UrlSummary(1, path, Standing(state, is_linked, outcome), has_target, facts or Facts())
 
 
 def reason(url, **options):
@@ -42,21 +45,21 @@ def reason(url, **options):
     },
 )
 def test_the_first_rule_that_applies_gives_the_reason(fields, options, expected):
-    assert reason(PLAIN._replace(**fields), **options) == expected
+    assert reason(summary(**fields), **options) == expected
 
 
 def test_every_state_and_outcome_that_is_no_page_has_a_rule_of_its_own():
     for state in set(UrlState) - VISITED - {UrlState.QUEUED}:
-        assert reason(PLAIN._replace(state=state, outcome=None)) not in (None, "queued"), state
+        assert reason(summary(state=state, outcome=None)) not in (None, "queued"), state
     for outcome in set(Outcome) - {Outcome.PAGE, Outcome.DOCUMENT, Outcome.NOT_MODIFIED}:
-        assert reason(PLAIN._replace(outcome=outcome)) == outcome
+        assert reason(summary(outcome=outcome)) == outcome
 
 
-def test_every_rule_is_in_the_list_and_site_rules_come_last():
-    defined = {rule for rule in vars(rules).values() if isinstance(rule, type) and issubclass(rule, Rule)}
+def test_every_rule_is_in_the_list_and_the_list_is_in_the_order_applied():
+    kinds = (AnswerRule, PageRule, SiteRule)
+    defined = {rule for rule in vars(rules).values() if isinstance(rule, type) and issubclass(rule, kinds)}
     assert {rule for rule in defined if hasattr(rule, "reason")} == set(rules.RULES)
-    is_site_rule = [issubclass(rule, SiteRule) for rule in rules.RULES]
-    assert is_site_rule == sorted(is_site_rule)
+    assert list(rules.RULES) == [rule for kind in kinds for rule in rules.RULES if issubclass(rule, kind)]
 
 
 def page(fingerprint=1, digest=1, title="a", links=b""):
