@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import NamedTuple
 
 
 @contextmanager
@@ -21,6 +22,20 @@ class TagConflict(Exception):
         super().__init__(f"the language {tag} is given to both {first} and {second}")
 
 
+class Member(NamedTuple):
+    """One page of a language group."""
+
+    tag: str
+    url: str
+
+
+class SpooledEntry(NamedTuple):
+    url: str
+    fields: str  # a JSON object
+    inherited_date: str | None
+    group: dict[str, str]  # URLs by language tag
+
+
 class EntrySpool:
     """Entries by URL in first-seen order, and the language groups they belong to."""
 
@@ -30,49 +45,78 @@ class EntrySpool:
     def add(self, url: str, fields: str, inherited_date: str | None = None) -> None:
         """`fields` is a JSON object, laid over whatever the URL had."""
         self._db.execute(
-            """INSERT INTO entries (url, fields, inherited) VALUES (?1, ?2, ?3)
-            ON CONFLICT (url) DO UPDATE SET fields = json_patch(fields, ?2), inherited = coalesce(?3, inherited)""",
+            """INSERT INTO entries (url, fields, inherited_date) VALUES (?, ?, ?)
+            ON CONFLICT (url) DO UPDATE SET
+                fields = json_patch(fields, excluded.fields),
+                inherited_date = coalesce(excluded.inherited_date, inherited_date)""",
             (url, fields, inherited_date),
         )
 
-    def field(self, url: str, name: str) -> str | None:
-        query = "SELECT json_extract(fields, '$.' || ?) FROM entries WHERE url = ?"
-        value: str | None = self._db.execute(query, (name, url)).fetchone()[0]
-        return value
+    def language_of(self, url: str) -> str | None:
+        query = "SELECT json_extract(fields, '$.lang') FROM entries WHERE url = ?"
+        language: str | None = self._db.execute(query, (url,)).fetchone()[0]
+        return language
 
-    def link(self, members: list[tuple[str, str]]) -> None:
-        """Makes one group of these (tag, URL) pairs and of the groups they are in already."""
-        query = "SELECT coalesce(family, id) FROM entries WHERE url = ?"
-        family, *others = sorted({self._db.execute(query, (url,)).fetchone()[0] for _, url in members})
-        for other in others:
-            members = [*self._members(other), *members]
-            self._db.execute("DELETE FROM tags WHERE family = ?", (other,))
-        known = dict(self._members(family))
+    def link(self, members: list[Member]) -> None:
+        """Makes one group of these members and of the groups they are in already. Raises TagConflict."""
+        group_id, *other_ids = sorted({self._group_id(member.url) for member in members})
+        for other_id in other_ids:
+            members = self._dissolve(other_id) + members
+        group = self._group(group_id)
         for tag, url in members:
-            if tag not in known:
-                known[tag] = url
-                self._db.execute("INSERT INTO tags VALUES (?, ?, ?)", (family, tag, url))
-                self._db.execute("UPDATE entries SET family = ? WHERE url = ?", (family, url))
-            elif known[tag] != url:
-                raise TagConflict(tag, known[tag], url)
+            if tag not in group:
+                group[tag] = url
+                self._db.execute("INSERT INTO members VALUES (?, ?, ?)", (group_id, tag, url))
+                self._db.execute("UPDATE entries SET group_id = ? WHERE url = ?", (group_id, url))
+            elif group[tag] != url:
+                raise TagConflict(tag, group[tag], url)
 
-    def __iter__(self) -> Iterator[tuple[str, str, str | None, dict[str, str]]]:
-        """Each URL with its fields, its inherited date and its whole group."""
-        for url, fields, inherited, family in self._db.execute("SELECT url, fields, inherited, family FROM entries"):
-            yield url, fields, inherited, dict(self._members(family)) if family else {}
+    def __iter__(self) -> Iterator[SpooledEntry]:
+        query = "SELECT url, fields, inherited_date, group_id FROM entries"
+        for url, fields, inherited_date, group_id in self._db.execute(query):
+            group = self._group(group_id) if group_id else {}
+            yield SpooledEntry(url, fields, inherited_date, group)
 
-    def _members(self, family: int) -> list[tuple[str, str]]:
-        return self._db.execute("SELECT tag, url FROM tags WHERE family = ? ORDER BY tag", (family,)).fetchall()
+    def _group_id(self, url: str) -> int:
+        """An entry in no group would found one under its own id."""
+        query = "SELECT coalesce(group_id, id) FROM entries WHERE url = ?"
+        group_id: int = self._db.execute(query, (url,)).fetchone()[0]
+        return group_id
+
+    def _group(self, group_id: int) -> dict[str, str]:
+        return dict(self._db.execute("SELECT tag, url FROM members WHERE group_id = ? ORDER BY tag", (group_id,)))
+
+    def _dissolve(self, group_id: int) -> list[Member]:
+        members = [Member(tag, url) for tag, url in self._group(group_id).items()]
+        self._db.execute("DELETE FROM members WHERE group_id = ?", (group_id,))
+        return members
 
 
 @contextmanager
 def entry_spool() -> Iterator[EntrySpool]:
     schema = """
-        CREATE TABLE entries (id INTEGER PRIMARY KEY, url TEXT UNIQUE, fields TEXT, inherited TEXT, family INTEGER);
-        CREATE TABLE tags (family INTEGER, tag TEXT, url TEXT, PRIMARY KEY (family, tag)) WITHOUT ROWID
+        CREATE TABLE entries (
+            id INTEGER PRIMARY KEY, url TEXT UNIQUE, fields TEXT, inherited_date TEXT, group_id INTEGER
+        );
+        CREATE TABLE members (group_id INTEGER, tag TEXT, url TEXT, PRIMARY KEY (group_id, tag)) WITHOUT ROWID
     """
     with _scratch(schema) as db:
         yield EntrySpool(db)
+
+
+class Position(NamedTuple):
+    file: str
+    line: int
+
+
+class OneWayLink(NamedTuple):
+    """An hreflang link from `url` that `alternate` does not return."""
+
+    file: str
+    line: int
+    url: str
+    alternate: str
+    alternate_has_entry: bool
 
 
 class UrlSpool:
@@ -81,24 +125,24 @@ class UrlSpool:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def add(self, url: str, file: str, line: int) -> tuple[str, int] | None:
-        """Returns the file and line of an earlier entry for the same URL."""
+    def add(self, url: str, file: str, line: int) -> Position | None:
+        """Returns the position of an earlier entry for the same URL."""
         if self._db.execute("INSERT OR IGNORE INTO urls VALUES (?, ?, ?)", (url, file, line)).rowcount:
             return None
-        first_file, first_line = self._db.execute("SELECT file, line FROM urls WHERE url = ?", (url,)).fetchone()
-        return first_file, first_line
+        earlier = self._db.execute("SELECT file, line FROM urls WHERE url = ?", (url,)).fetchone()
+        return Position(*earlier)
 
     def add_alternate(self, url: str, alternate: str, line: int) -> None:
         self._db.execute("INSERT OR IGNORE INTO alternates VALUES (?, ?, ?)", (url, alternate, line))
 
-    def unreturned(self) -> Iterator[tuple[str, int, str, str, bool]]:
-        """File, line, URL and alternate of each one-way pair, and whether the alternate has an entry at all."""
-        return self._db.execute(
+    def one_way_links(self) -> Iterator[OneWayLink]:
+        rows = self._db.execute(
             """SELECT u.file, a.line, a.url, a.alternate, a.alternate IN (SELECT url FROM urls)
             FROM alternates a JOIN urls u USING (url)
             WHERE NOT EXISTS (SELECT 1 FROM alternates WHERE url = a.alternate AND alternate = a.url)
             ORDER BY u.file, a.line"""
         )
+        return (OneWayLink(*row) for row in rows)
 
 
 @contextmanager

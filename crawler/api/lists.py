@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Iterable
-from contextlib import nullcontext
 from pathlib import Path
+from typing import IO
 
 from crawler.config.options import OutputOptions
 from crawler.errors import UsageError
+from crawler.events import Observer
 from crawler.sitemaps.entry import EntryLike
 from crawler.sitemaps.lists import read_list
 from crawler.sitemaps.merge import merged
@@ -19,13 +20,19 @@ def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) 
         return write_entries(checked, output)
 
 
-def build(source: str, output: OutputOptions) -> Written:
-    """`-` is standard input."""
-    if (path := output_path(output)) and path.resolve() == Path(source).resolve():
+def build(source: str, output: OutputOptions, observer: Observer, encoding: str | None = None) -> Written:
+    """`-` is standard input. Without `encoding`, the list's own is detected."""
+    if source == "-":
+        return write_list(read_list(sys.stdin.buffer, "standard input", observer, encoding), output)
+    path = output_path(output)
+    if path and path.resolve() == Path(source).resolve():
         raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
+    with _open(source) as file:
+        return write_list(read_list(file, source, observer, encoding), output)
+
+
+def _open(source: str) -> IO[bytes]:
     try:
-        opened = nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb")  # noqa: SIM115
+        return Path(source).open("rb")
     except OSError as error:
         raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
-    with opened as file:
-        return write_list(read_list(file, "standard input" if source == "-" else source), output)

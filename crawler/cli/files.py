@@ -13,7 +13,7 @@ from crawler.cli.display import Display
 from crawler.cli.flags import given_alone, takes
 from crawler.cli.summary import say_written
 from crawler.config.model import Group
-from crawler.sitemaps.check import ERROR, Problem
+from crawler.sitemaps.check import Level, Problem
 from crawler.text import plural
 from crawler.urls.normalise import is_url
 
@@ -25,11 +25,15 @@ _SHOWN = 1000
 @takes(Group.OUTPUT, "quiet")
 def build(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Text, CSV, JSON or JSON Lines; - is standard input.")],
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The list's encoding, such as windows-1251. Default: detect it.")
+    ] = None,
     **flags: Any,
 ) -> None:
     """Write a sitemap from a list of URLs."""
     options = given_alone(flags).options()
-    say_written(lists.build(file, options), Display(options.quiet))
+    display = Display(options.quiet)
+    say_written(lists.build(file, options, display, encoding), display)
 
 
 @command(_PANEL, "crawler check sitemap.xml", "crawler check https://example.com/sitemap.xml")
@@ -45,7 +49,7 @@ def check(
         shown[problem.level] += 1
         if shown[problem.level] <= _SHOWN:
             line = f"{problem.file}:{problem.line}: {problem.level}: {problem.message}".replace("\n", " ")
-            show(line, "red" if problem.level == ERROR else "yellow")
+            show(line, "red" if problem.level is Level.ERROR else "yellow")
 
     totals = check_source(source, options, report)
     if not options.quiet:

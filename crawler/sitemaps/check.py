@@ -1,240 +1,133 @@
-"""Finds what is wrong with anyone's sitemap. An error breaks the protocol; a warning is legal but likely to mislead."""
+"""Finds what is wrong with anyone's sitemap: in each file as a whole, and between entries and files."""
 
-import re
-import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
 
 from lxml import etree
 
 from crawler.config.options import MAX_URLS
-from crawler.dates import normalise_date, to_seconds
-from crawler.sitemaps import fields, xml
-from crawler.sitemaps.reader import Document, Element, Item, Opener, SitemapError, part_source, texts_in
-from crawler.sitemaps.structure import faults_in
+from crawler.sitemaps import xml
+from crawler.sitemaps.check_elements import ElementChecker
+from crawler.sitemaps.check_values import check_written_url
+from crawler.sitemaps.document import Document
+from crawler.sitemaps.items import Item, SitemapError
+from crawler.sitemaps.problems import Level as Level
+from crawler.sitemaps.problems import Problem as Problem
+from crawler.sitemaps.problems import Reporter
+from crawler.sitemaps.problems import Totals as Totals
+from crawler.sitemaps.reader import Opener, part_source
 from crawler.urls.normalise import origin_of
 from storage.spool import UrlSpool, url_spool
 
-ERROR, WARNING = "error", "warning"
-
-_W3C_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-](0\d|1[0-4]):[0-5]\d))?", re.ASCII)
-_DECIMAL = re.compile(r"\+?(\d+\.?\d*|\.\d+)", re.ASCII)
-_ILLEGAL_IN_URL = re.compile(r'[\0- "<>\\^`{|}\x7f]|%(?![0-9A-Fa-f]{2})')
-_WELL_FORMED_URL = re.compile(r"https?://[^/?#@]+([/?#].*)?", re.I | re.S)
-
-
-@dataclass(frozen=True)
-class Problem:
-    file: str
-    line: int
-    level: str
-    message: str
-
-
-@dataclass
-class Totals:
-    files: int = 0
-    urls: int = 0
-    errors: int = 0
-    warnings: int = 0
+_MAX_ORIGINS = 1000
 
 
 def check_sitemap(source: str, open_source: Opener, report: Callable[[Problem], None]) -> Totals:
     """Checks a sitemap, or an index and its parts. Raises SitemapError only if `source` cannot be opened."""
+    reporter = Reporter(report)
     with url_spool() as spool:
-        checker = _Checker(spool, report)
-        with open_source(source) as file:
-            parts = checker.check_file(source, Document(file), is_part=False)
-        opened: dict[str, str] = {}
-        for line, loc in parts:
-            part = part_source(source, loc)
-            try:
-                if opened.setdefault(part, loc) != loc:
-                    raise SitemapError(f"that file stands for {opened[part]} already; check the index by its URL")
-                with open_source(part) as file:
-                    checker.check_file(part, Document(file), is_part=True)
-            except SitemapError as error:
-                checker.note(ERROR, f"cannot read the part {part}: {error}", line, source)
-        checker.check_returns()
-        return checker.totals
+        checker = _Checker(open_source, spool, reporter)
+        parts = checker.check_file(source, is_part=False)
+        checker.check_parts(source, parts)
+        checker.check_return_links()
+    return reporter.totals
+
+
+class _NestedIndex(Exception):
+    pass
 
 
 class _Checker:
-    def __init__(self, spool: UrlSpool, report: Callable[[Problem], None]) -> None:
-        self._spool, self._report = spool, report
-        self._file, self._line = "", 1
+    def __init__(self, open_source: Opener, spool: UrlSpool, reporter: Reporter) -> None:
+        self._open_source = open_source
+        self._spool = spool
+        self._reporter = reporter
         self._origins: list[str] = []
-        self._news = 0
-        self.totals = Totals()
 
-    def note(self, level: str, message: str, line: int | None = None, file: str | None = None) -> None:
-        self.totals.errors += level == ERROR
-        self.totals.warnings += level == WARNING
-        self._report(Problem(file or self._file, line or self._line, level, message))
-
-    def check_file(self, name: str, document: Document, is_part: bool) -> list[tuple[int, str]]:
-        """Returns the line and URL of each part that the file names."""
-        self._file, self._line, self._news, count = name, 1, 0, 0
-        self.totals.files += 1
+    def check_file(self, source: str, *, is_part: bool) -> dict[str, int]:
+        """Returns the URL of each part that the file names, with its line."""
         parts: dict[str, int] = {}
-        try:
-            for count, item in enumerate(document, 1):
-                self._line = item.line
-                if item.is_part and is_part:
-                    self.note(ERROR, "this is an index named by an index, and indexes do not nest")
-                    return []
-                if count == MAX_URLS + 1:
-                    self.note(ERROR, f"there are more than {MAX_URLS:,} entries in this file")
-                url = self._check_item(item, document)
-                if url and item.is_part and parts.setdefault(url, item.line) != item.line:
-                    self.note(WARNING, f"duplicate of the part on line {parts[url]}")
-            if not count:
-                self.note(ERROR, "it is empty, and a sitemap needs at least one entry", 1)
-        except SitemapError as error:
-            self.note(ERROR, str(error), error.line)
+        with self._open_source(source) as file:
+            self._reporter.move_to(source, 1)
+            self._reporter.totals.files += 1
+            document = Document(file)
+            try:
+                self._check_items(document, parts, is_part)
+            except _NestedIndex:
+                self._reporter.error("this is an index named by an index, and indexes do not nest")
+                return {}
+            except SitemapError as error:
+                self._reporter.error(str(error), error.line)
         for message in _file_errors(document):
-            self.note(ERROR, message, 1)
-        return [(line, url) for url, line in parts.items()]
+            self._reporter.error(message, line=1)
+        return parts
 
-    def check_returns(self) -> None:
-        for file, line, url, alternate, has_entry in self._spool.unreturned():
-            if has_entry:
-                self.note(
-                    ERROR, f"hreflang is not returned: {url} names {alternate}, which does not name it back", line, file
-                )
-            elif origin_of(alternate) in self._origins:
-                self.note(WARNING, f"the hreflang alternate {alternate} has no entry here to name it back", line, file)
-
-    def _check_item(self, item: Item, document: Document) -> str | None:
-        element = item.element
-        if element is not None:
-            expected, name = "sitemap" if item.is_part else "url", etree.QName(element)
-            if name.namespace != etree.QName(document.root or "").namespace or name.localname != expected:
-                self.note(ERROR, f"<{name.localname}> stands where <{expected}> should")
-                return None
-        url = self._check_url(item.loc)
-        if url and not item.is_part:
-            self.totals.urls += 1
-            if first := self._spool.add(url, self._file, item.line):
-                self.note(WARNING, f"duplicate of the entry at {first[0]}:{first[1]}: {url}")
-            if origin_of(url) not in self._origins and len(self._origins) < 1000:
-                self._origins.append(origin_of(url))
-                if len(self._origins) > 1:
-                    self.note(
-                        WARNING, f"mixed hosts: {origin_of(url)} and {self._origins[0]} need the same verified owner"
+    def check_parts(self, index: str, parts: dict[str, int]) -> None:
+        url_of_source: dict[str, str] = {}
+        for url, line in parts.items():
+            source = part_source(index, url)
+            try:
+                if source in url_of_source:
+                    raise SitemapError(
+                        f"that file stands for {url_of_source[source]} already; check the index by its URL"
                     )
-        if element is not None:
-            self._check_children(element, url, document)
+                url_of_source[source] = url
+                self.check_file(source, is_part=True)
+            except SitemapError as error:
+                self._reporter.move_to(index, line)
+                self._reporter.error(f"cannot read the part {source}: {error}")
+
+    def check_return_links(self) -> None:
+        for link in self._spool.one_way_links():
+            self._reporter.move_to(link.file, link.line)
+            if link.alternate_has_entry:
+                self._reporter.error(
+                    f"hreflang is not returned: {link.url} names {link.alternate}, which does not name it back"
+                )
+            elif origin_of(link.alternate) in self._origins:
+                self._reporter.warn(f"the hreflang alternate {link.alternate} has no entry here to name it back")
+
+    def _check_items(self, document: Document, parts: dict[str, int], is_part: bool) -> None:
+        """Adds to `parts` as it goes, so that those above a syntax error are still followed."""
+        elements = ElementChecker(document, self._spool, self._reporter)
+        count = 0
+        for count, item in enumerate(document, 1):
+            self._reporter.line = item.line
+            if item.is_part and is_part:
+                raise _NestedIndex
+            if count == MAX_URLS + 1:
+                self._reporter.error(f"there are more than {MAX_URLS:,} entries in this file")
+            url = self._check_item(item, elements)
+            if url and item.is_part:
+                first_line = parts.setdefault(url, item.line)
+                if first_line != item.line:
+                    self._reporter.warn(f"duplicate of the part on line {first_line}")
+        if count == 0:
+            self._reporter.error("it is empty, and a sitemap needs at least one entry", line=1)
+
+    def _check_item(self, item: Item, elements: ElementChecker) -> str | None:
+        """Returns its normalised URL, if it has one."""
+        expected = "sitemap" if item.is_part else "url"
+        if item.element is not None and not elements.check_name(item.element, expected):
+            return None
+        url = check_written_url(item.loc, self._reporter)
+        if url and not item.is_part:
+            self._reporter.totals.urls += 1
+            self._check_duplicate(url, item.line)
+            self._check_origin(origin_of(url))
+        if item.element is not None:
+            elements.check_children(item.element, url)
         return url
 
-    def _check_children(self, element: Element, url: str | None, document: Document) -> None:
-        self._check_structure(element, document)
-        namespace, images = etree.QName(element).namespace, 0
-        links: list[Element] = []
-        for child in element.iterchildren(etree.Element):
-            self._line, name = document.line_of(child), etree.QName(child)
-            if name.namespace == namespace:
-                self._check_value(name.localname, child.text or "")
-            elif self._is_known_extension(name):
-                images += name.localname == "image"
-                if name.localname == "link":
-                    links.append(child)
-                else:
-                    self._check_structure(child, document)
-                    self._check_media(child, name.localname)
-        if images > fields.MAX_IMAGES:
-            self.note(ERROR, f"{images:,} images are more than the {fields.MAX_IMAGES:,} allowed for a page")
-        if links and url:
-            self._check_alternates(url, links, document)
+    def _check_duplicate(self, url: str, line: int) -> None:
+        if earlier := self._spool.add(url, self._reporter.file, line):
+            self._reporter.warn(f"duplicate of the entry at {earlier.file}:{earlier.line}: {url}")
 
-    def _check_value(self, name: str, text: str) -> None:
-        if name == "lastmod":
-            self._check_date(name, text.strip())
-        elif name == "priority" and not (_DECIMAL.fullmatch(text.strip()) and float(text) <= 1):
-            self.note(ERROR, f"priority is {text[:50]!r}, not a number from 0.0 to 1.0")
-        elif name == "changefreq" and text not in fields.CHANGEFREQS:
-            self.note(ERROR, f"changefreq is {text[:50]!r}, not one of {', '.join(fields.CHANGEFREQS)}")
-
-    def _check_date(self, name: str, text: str) -> None:
-        try:
-            normalised = normalise_date(text) if _W3C_DATE.fullmatch(text) else None
-        except ValueError:
-            normalised = None
-        if not normalised:
-            self.note(ERROR, f"{name} is {text[:50]!r}, not a date such as 2024-01-31 or 2024-01-31T09:00:00Z")
-        elif name == "lastmod" and to_seconds(normalised) > time.time() + 86_400:
-            self.note(WARNING, f"lastmod {text} is in the future")
-
-    def _check_structure(self, element: Element, document: Document) -> None:
-        for culprit, is_error, message in faults_in(element):
-            self.note(ERROR if is_error else WARNING, message, document.line_of(culprit))
-
-    def _is_known_extension(self, name: etree.QName) -> bool:
-        namespace = xml.EXTENSIONS.get("xhtml" if name.localname == "link" else name.localname)
-        if namespace and name.namespace != namespace:
-            self.note(ERROR, f"<{name.localname}> has the namespace {name.namespace}, not {namespace}")
-        elif not namespace and name.namespace in xml.EXTENSIONS.values():
-            self.note(ERROR, f"<{name.localname}> does not belong in <url>")
-        return name.namespace == namespace and namespace is not None
-
-    def _check_media(self, element: Element, prefix: str) -> None:
-        texts = texts_in(element)
-        for key in sorted(texts.keys() & {"publication_date", "expiration_date"}):
-            self._check_date(key, texts[key])
-            texts[key] = "2000-01-01"  # reported once is enough
-        if prefix == "image":
-            self._check_url(texts.get("loc", ""))
-        elif prefix == "video":
-            for key in sorted(texts.keys() & {"thumbnail_loc", "content_loc", "player_loc"}):
-                texts[key] = self._check_url(texts[key]) or "https://example.com/"
-            self._passes(fields.check_video, {key: texts[key] for key in texts.keys() & fields.VIDEO_FIELDS})
-        elif prefix == "news":
-            self._passes(fields.check_news, {key: texts[key] for key in texts.keys() & fields.NEWS_FIELDS})
-            self._news += 1
-            if self._news == xml.MAX_NEWS + 1:
-                self.note(ERROR, f"there are more than {xml.MAX_NEWS:,} news entries in this file")
-
-    def _check_alternates(self, url: str, links: list[Element], document: Document) -> None:
-        group: dict[str, str] = {}
-        for link in links:
-            self._line, written = document.line_of(link), link.get("hreflang")
-            if written is None and (link.get("media") or link.get("rel") != "alternate"):  # a mobile or AMP version
-                continue
-            tag = self._passes(fields.check_language, written or "", "hreflang ")
-            target = self._check_url(link.get("href", "").strip())
-            if link.get("rel") != "alternate":
-                self.note(ERROR, 'an hreflang link needs rel="alternate"')
-            if tag and "_" in (written or ""):
-                self.note(ERROR, f"hreflang {written!r} needs a hyphen: {tag}")
-            if tag and target and group.setdefault(tag, target) != target:
-                self.note(ERROR, f"hreflang {tag} is given to both {group[tag]} and {target}")
-            if target and target != url:
-                self._spool.add_alternate(url, target, self._line)
-        if group and url not in group.values():
-            self.note(WARNING, f"the hreflang links of {url} do not name the page itself")
-
-    def _check_url(self, text: str) -> str | None:
-        if not text:
-            self.note(ERROR, "the URL is missing")
-            return None
-        url: str | None = self._passes(fields.check_url, text)
-        if "\ufffd" in text:
-            self.note(ERROR, f"the URL {text} is not UTF-8")
-        elif url and (not _WELL_FORMED_URL.fullmatch(text) or len(text) < fields.MIN_LENGTH):
-            self.note(ERROR, f"the URL is malformed, or holds credentials; write it as {url}")
-        elif url and (illegal := _ILLEGAL_IN_URL.search(text)):
-            self.note(ERROR, f"the URL {text} has an unescaped {illegal[0]!r}; write it as {url}")
-        elif url and (not text.isascii() or "#" in text or re.search(r"[\[\]]", text[text.find("/", 8) :])):
-            self.note(WARNING, f"the URL {text} has a fragment or unescaped characters; write it as {url}")
-        return url
-
-    def _passes(self, check: fields.Check, value: Any, prefix: str = "") -> Any:
-        try:
-            return check(value)
-        except ValueError as error:
-            self.note(ERROR, f"{prefix}{error}")
-            return None
+    def _check_origin(self, origin: str) -> None:
+        if origin in self._origins or len(self._origins) == _MAX_ORIGINS:
+            return
+        if self._origins:
+            self._reporter.warn(f"mixed hosts: {origin} and {self._origins[0]} need the same verified owner")
+        self._origins.append(origin)
 
 
 def _file_errors(document: Document) -> Iterator[str]:

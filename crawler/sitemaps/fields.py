@@ -13,11 +13,13 @@ from crawler.urls.normalise import MAX_LENGTH, resolve
 
 MIN_LENGTH = 12  # the schema's
 MAX_IMAGES = 1000
+MAX_VIDEOS = 1000
 CHANGEFREQS = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "never")
 
 Check = Callable[[Any], Any]
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_EMPTY: tuple[object, ...] = (None, "", (), [], {})
 _ALIASES = {"loc": "url", "lastmod": "modified", "alternates": "alternate"}
 _NEWS_ALIASES = {"publication_name": "name", "publication_language": "language", "date": "publication_date"}
 
@@ -39,26 +41,31 @@ def check_language(value: Any) -> str:
 
 
 def check_changefreq(value: Any) -> str:
-    if str(value).strip().lower() not in CHANGEFREQS:
+    changefreq = str(value).strip().lower()
+    if changefreq not in CHANGEFREQS:
         raise ValueError(f"changefreq is {value!r}, not one of {', '.join(CHANGEFREQS)}")
-    return str(value).strip().lower()
+    return changefreq
 
 
 def _number(name: str, least: int, greatest: int, kind: type[int] | type[float]) -> Check:
+    noun = "whole number" if kind is int else "number"
+
     def check(value: Any) -> float:
-        try:
-            number = (
-                float(value) if isinstance(value, int | float | str | Decimal) and not isinstance(value, bool) else -1
-            )
-        except (ValueError, OverflowError):
-            number = -1
-        if not least <= number <= greatest or kind(number) != number:
-            raise ValueError(
-                f"{name} is {value!r}, not a {'whole ' * (kind is int)}number from {least} to {greatest:,}"
-            )
-        return kind(abs(round(number, 6)))
+        number = _as_float(value)
+        if number is None or not least <= number <= greatest or kind(number) != number:
+            raise ValueError(f"{name} is {value!r}, not a {noun} from {least} to {greatest:,}")
+        return kind(abs(round(number, 6)))  # abs, for -0.0
 
     return check
+
+
+def _as_float(value: Any) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, (int, float, str, Decimal)):
+        return None
+    try:
+        return float(value)
+    except (ValueError, OverflowError):
+        return None
 
 
 check_priority = _number("priority", 0, 1, float)
@@ -75,15 +82,17 @@ def _text(name: str, longest: int) -> Check:
 
 
 def _yes_or_no(value: Any) -> bool:
-    if str(value).lower() not in ("true", "false", "yes", "no"):
+    text = str(value).lower()
+    if text not in ("true", "false", "yes", "no"):
         raise ValueError(f"{value!r} is neither yes nor no")
-    return str(value).lower() in ("true", "yes")
+    return text in ("true", "yes")
 
 
 def _many(name: str, check: Check, most: int) -> Check:
     def check_all(values: Any) -> list[Any]:
-        one = isinstance(values, str | Mapping) or not isinstance(values, Iterable)
-        checked = [check(value) for value in ([values] if one else values)]
+        if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+            values = [values]
+        checked = [check(value) for value in values]
         if checked and isinstance(checked[0], str):
             checked = list(dict.fromkeys(checked))
         if len(checked) > most:
@@ -100,7 +109,7 @@ def _news_language(value: Any) -> str:
     return tag
 
 
-def _record(
+def _check_record(
     what: str, value: Any, checks: Mapping[str, Check], needed: Iterable[str], aliases: Mapping[str, str]
 ) -> dict[str, Any]:
     """The fields of a dataclass or mapping that have a value, checked, in the order of `checks`."""
@@ -108,7 +117,7 @@ def _record(
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     if not isinstance(value, Mapping):
         raise ValueError(f"{value!r:.200} is not {what}")
-    given = {aliases.get(name, name): item for name, item in value.items() if item not in (None, "", (), [], {})}
+    given = {aliases.get(name, name): item for name, item in value.items() if item not in _EMPTY}
     for name in given:
         if name not in checks:
             raise ValueError(f"{what} has no field {name!r}; its fields are {', '.join(checks)}")
@@ -145,7 +154,7 @@ NEWS_FIELDS: dict[str, Check] = {
 
 
 def check_video(value: Any) -> dict[str, Any]:
-    video = _record("a video", value, VIDEO_FIELDS, ("thumbnail_loc", "title", "description"), {"tag": "tags"})
+    video = _check_record("a video", value, VIDEO_FIELDS, ("thumbnail_loc", "title", "description"), {"tag": "tags"})
     if "content_loc" not in video and "player_loc" not in video:
         raise ValueError("a video needs content_loc or player_loc")
     return video
@@ -153,13 +162,17 @@ def check_video(value: Any) -> dict[str, Any]:
 
 def check_news(value: Any) -> dict[str, Any]:
     if isinstance(value, Mapping) and (publication := value.get("publication")):
-        rest = {name: item for name, item in value.items() if name != "publication"}
-        value = rest | (dict(publication) if isinstance(publication, Mapping) else {"name": publication})
-    return _record("a news entry", value, NEWS_FIELDS, NEWS_FIELDS, _NEWS_ALIASES)
+        if not isinstance(publication, Mapping):
+            publication = {"name": publication}
+        value = {name: item for name, item in value.items() if name != "publication"}
+        value.update(publication)
+    return _check_record("a news entry", value, NEWS_FIELDS, NEWS_FIELDS, _NEWS_ALIASES)
 
 
 def _image(value: Any) -> str:
-    return check_url(value.get("loc") or value.get("url") if isinstance(value, Mapping) else value)
+    if isinstance(value, Mapping):
+        value = value.get("loc") or value.get("url")
+    return check_url(value)
 
 
 def _alternates(value: Any) -> list[tuple[str, Any]]:
@@ -176,7 +189,7 @@ _ENTRY_FIELDS: dict[str, Check] = {
     "lang": check_language,
     "alternate": _alternates,
     "images": _many("images", _image, MAX_IMAGES),
-    "videos": _many("videos", check_video, 1000),
+    "videos": _many("videos", check_video, MAX_VIDEOS),
     "news": check_news,
 }
 
@@ -185,4 +198,4 @@ def check_entry(value: Any) -> dict[str, Any]:
     """An entry's fields as JSON values. The entries in `alternate` are left for the caller to check."""
     if isinstance(value, str):
         return {"url": check_url(value)}
-    return _record("an entry", value, _ENTRY_FIELDS, ("url",), _ALIASES)
+    return _check_record("an entry", value, _ENTRY_FIELDS, ("url",), _ALIASES)

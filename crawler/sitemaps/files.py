@@ -11,16 +11,18 @@ from typing import BinaryIO
 
 from crawler.errors import UsageError
 
+_MAX_NAME_BYTES = 220  # leaves room for what a draft's name adds
+
 
 def check_writable(path: Path) -> None:
     """Raises UsageError now rather than after hours of work. Leaves nothing behind."""
     try:
+        if path.is_dir():
+            raise UsageError(f"Cannot write {path}: it is a folder. Name a file.")
         if path.exists() and not path.is_file():
-            raise UsageError(
-                f"Cannot write {path}: it is {'a folder' if path.is_dir() else 'no ordinary file'}. Name a file."
-            )
+            raise UsageError(f"Cannot write {path}: it is no ordinary file. Name a file.")
         folder = next(parent for parent in path.resolve().parents if parent.exists())
-        if len(os.fsencode(path.name)) > 220:
+        if len(os.fsencode(path.name)) > _MAX_NAME_BYTES:
             raise UsageError(f"Cannot write {path}: its name is too long.")
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
@@ -31,15 +33,17 @@ class Drafts:
     """Files written aside in one folder, to be renamed into place once all of them are whole."""
 
     def __init__(self, path: Path) -> None:
-        self._folder, self._prefix = path.parent, f".{path.name}."
+        self._folder = path.parent
+        self._prefix = f".{path.name}."
         self._drafts: list[Path] = []
 
     @contextmanager
     def create(self) -> Iterator[BinaryIO]:
         if not self._drafts:
             self._folder.mkdir(parents=True, exist_ok=True)
-        self._drafts.append(self._folder / f"{self._prefix}{os.getpid()}-{len(self._drafts)}.draft")
-        with self._drafts[-1].open("wb") as file:
+        draft = self._folder / f"{self._prefix}{os.getpid()}-{len(self._drafts)}.draft"
+        self._drafts.append(draft)
+        with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -50,8 +54,7 @@ class Drafts:
         for draft, path in zip(self._drafts, paths, strict=True):
             if path == paths[-1]:
                 self._sync_folder()  # the parts must outlast a power cut if the index does
-            filecmp.clear_cache()
-            if not (path.is_file() and filecmp.cmp(draft, path, shallow=False)):
+            if not _has_same_bytes(path, draft):
                 draft.replace(path.resolve())
                 changed += 1
         self._sync_folder()
@@ -70,6 +73,11 @@ class Drafts:
                 os.fsync(folder)
             finally:
                 os.close(folder)
+
+
+def _has_same_bytes(path: Path, draft: Path) -> bool:
+    filecmp.clear_cache()
+    return path.is_file() and filecmp.cmp(draft, path, shallow=False)
 
 
 @contextmanager

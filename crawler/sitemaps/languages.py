@@ -19,6 +19,10 @@ def normalise_language(tag: str) -> str | None:
     found = _TAG.fullmatch(text)
     if not found:
         return None
-    language, script, region = found[1], (found[2] or "").title(), (found[3] or "").upper()
-    normalised = "-".join(filter(None, (language, script, region)))
-    return normalised if langcodes.tag_is_valid(normalised) and not _NOT_COUNTRIES.fullmatch(region) else None
+    language = found[1]
+    script = (found[2] or "").title()
+    region = (found[3] or "").upper()
+    normalised = "-".join(subtag for subtag in (language, script, region) if subtag)
+    if _NOT_COUNTRIES.fullmatch(region) or not langcodes.tag_is_valid(normalised):
+        return None
+    return normalised

@@ -3,11 +3,17 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from crawler.errors import UsageError
 from crawler.sitemaps.entry import Entry, EntryLike
 from crawler.sitemaps.fields import check_entry
-from storage.spool import EntrySpool, TagConflict, entry_spool
+from storage.spool import EntrySpool, Member, TagConflict, entry_spool
+
+
+class _Added(NamedTuple):
+    url: str
+    own_language: str | None
 
 
 @contextmanager
@@ -16,7 +22,7 @@ def merged(entries: Iterable[tuple[str, EntryLike]]) -> Iterator[Iterator[Entry]
     with entry_spool() as spool:
         for position, entry in entries:
             try:
-                _add(spool, entry, None, None)
+                _add(spool, entry)
             except (ValueError, TagConflict) as error:
                 raise UsageError(f"{position}: {error}.") from None
             except RecursionError:
@@ -24,23 +30,37 @@ def merged(entries: Iterable[tuple[str, EntryLike]]) -> Iterator[Iterator[Entry]
         yield _entries(spool)
 
 
-def _add(spool: EntrySpool, entry: EntryLike, tag: str | None, inherited_date: str | None) -> tuple[str, str | None]:
-    """Returns the entry's URL and its own language. `tag` is what another entry calls it."""
+def _add(spool: EntrySpool, entry: EntryLike, tag: str | None = None, inherited_date: str | None = None) -> _Added:
+    """`tag` and `inherited_date` come from the entry that names this one as an alternate."""
     fields = check_entry(entry)
-    url, own, alternates = fields.pop("url"), fields.pop("lang", None), fields.pop("alternate", None)
-    spool.add(url, json.dumps(fields | {"lang": own} if own else fields), inherited_date)
+    url = fields.pop("url")
+    alternates = fields.pop("alternate", None)
+    own_language = fields.get("lang")
+    spool.add(url, json.dumps(fields), inherited_date)
     if alternates:
-        if not (language := own or tag or spool.field(url, "lang")):
+        language = own_language or tag or spool.language_of(url)
+        if not language:
             raise ValueError("an entry with alternate needs its own lang")
-        members = [(language, url)]
-        for other_tag, alternate in alternates:
-            other_url, other_own = _add(spool, alternate, other_tag, fields.get("modified", inherited_date))
-            members += [(name, other_url) for name in (other_tag, other_own) if name]
-        spool.link(members)
-    return url, own
+        members = _add_alternates(spool, alternates, fields.get("modified", inherited_date))
+        spool.link([Member(language, url), *members])
+    return _Added(url, own_language)
+
+
+def _add_alternates(spool: EntrySpool, alternates: list[tuple[str, EntryLike]], date: str | None) -> list[Member]:
+    members = []
+    for tag, alternate in alternates:
+        added = _add(spool, alternate, tag, date)
+        members.append(Member(tag, added.url))
+        if added.own_language:
+            members.append(Member(added.own_language, added.url))
+    return members
 
 
 def _entries(spool: EntrySpool) -> Iterator[Entry]:
-    for url, stored, inherited_date, group in spool:
-        fields = {"modified": inherited_date} | json.loads(stored) | {"lang": None}
-        yield Entry(url, alternate=group if len(set(group.values())) > 1 else None, **fields)
+    for stored in spool:
+        fields = json.loads(stored.fields)
+        fields.setdefault("modified", stored.inherited_date)
+        fields.pop("lang", None)
+        if len(set(stored.group.values())) > 1:
+            fields["alternate"] = stored.group
+        yield Entry(stored.url, **fields)

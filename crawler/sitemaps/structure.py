@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from lxml import etree
 
-from crawler.sitemaps.reader import Element
+from crawler.sitemaps.items import Element
+from crawler.sitemaps.problems import Level
 
 _VIDEO = (
     "thumbnail_loc title description content_loc player_loc duration expiration_date rating content_segment_loc "
@@ -23,37 +25,55 @@ _CHILDREN = {
     "publication": ["name", "language"],
 }
 _REPEATABLE = {"tag", "price", "id", "content_segment_loc"}
-_SPELLINGS = {
+_EXTENSIBLE = {"url", "sitemap"}
+_TEXT_PATTERNS = {
     **dict.fromkeys(("live", "family_friendly", "requires_subscription"), "yes|no|Yes|No|YES|NO"),
     **dict.fromkeys(("duration", "view_count"), r"\s*[0-9]+\s*"),
     "language": "zh-cn|zh-tw|[a-z]{2,3}",
 }
 
 
-def faults_in(element: Element) -> Iterator[tuple[Element, bool, str]]:
-    """Each misplaced element, whether search engines will stumble on it, and what is wrong.
+class Fault(NamedTuple):
+    element: Element
+    level: Level
+    message: str
 
-    Elements of other namespaces are left to the caller.
-    """
-    own = etree.QName(element)
-    order, reached = _CHILDREN.get(own.localname, []), -1
-    if order and any((text or "").strip() for text in (element.text, element.tail, *(child.tail for child in element))):
-        yield element, True, f"there is stray text in or after <{own.localname}>"
-    if own.localname in _SPELLINGS and not re.fullmatch(_SPELLINGS[own.localname], element.text or ""):
-        yield element, True, f"{(element.text or '')[:50]!r} is not how <{own.localname}> is written"
+
+def faults_in(element: Element) -> Iterator[Fault]:
+    """What is misplaced or miswritten in an element. Elements of other namespaces are left to the caller."""
+    name = etree.QName(element)
+    if name.localname in _CHILDREN and _has_stray_text(element):
+        yield Fault(element, Level.ERROR, f"there is stray text in or after <{name.localname}>")
+    text = element.text or ""
+    if name.localname in _TEXT_PATTERNS and not re.fullmatch(_TEXT_PATTERNS[name.localname], text):
+        yield Fault(element, Level.ERROR, f"{text[:50]!r} is not how <{name.localname}> is written")
+    yield from _faults_in_children(element, name)
+
+
+def _has_stray_text(element: Element) -> bool:
+    texts = [element.text, element.tail, *(child.tail for child in element)]
+    return any(text and text.strip() for text in texts)
+
+
+def _faults_in_children(element: Element, parent: etree.QName) -> Iterator[Fault]:
+    order = _CHILDREN.get(parent.localname, [])
+    furthest = 0  # in that order
     seen: set[str] = set()
     for child in element.iterchildren(etree.Element):
-        name = etree.QName(child)
-        if name.namespace not in (own.namespace, None) and own.localname in ("url", "sitemap"):
-            reached = len(order)
-        elif name.namespace != own.namespace or name.localname not in order:
-            yield child, True, f"<{name.localname}> does not belong in <{own.localname}>, or has the wrong namespace"
-        else:
-            if name.localname in seen - _REPEATABLE:
-                yield child, True, f"<{name.localname}> is repeated"
-            elif order.index(name.localname) < reached:
-                yield child, False, f"<{name.localname}> is out of the schema's order"
-            seen.add(name.localname)
-            reached = max(reached, order.index(name.localname))
-            if len(child) or name.localname in _SPELLINGS:
-                yield from faults_in(child)
+        qualified = etree.QName(child)
+        name = qualified.localname
+        if parent.localname in _EXTENSIBLE and qualified.namespace not in (parent.namespace, None):
+            furthest = len(order)  # extensions come last
+            continue
+        if qualified.namespace != parent.namespace or name not in order:
+            message = f"<{name}> does not belong in <{parent.localname}>, or has the wrong namespace"
+            yield Fault(child, Level.ERROR, message)
+            continue
+        if name in seen and name not in _REPEATABLE:
+            yield Fault(child, Level.ERROR, f"<{name}> is repeated")
+        elif order.index(name) < furthest:
+            yield Fault(child, Level.WARNING, f"<{name}> is out of the schema's order")
+        seen.add(name)
+        furthest = max(furthest, order.index(name))
+        if len(child) > 0 or name in _TEXT_PATTERNS:
+            yield from faults_in(child)

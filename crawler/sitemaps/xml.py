@@ -1,7 +1,7 @@
 """Checked entries as XML. It is put together as text, because splitting has to count each entry's bytes."""
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from crawler.sitemaps.entry import Entry
 
@@ -22,6 +22,11 @@ URLSET_START = f'{_DECLARATION}<urlset xmlns="{SITEMAP}"{_PREFIXES}>\n'.encode()
 URLSET_END = b"</urlset>\n"
 
 
+class IndexEntry(NamedTuple):
+    url: str
+    lastmod: str | None
+
+
 def url_element(entry: Entry, *, lastmod: bool = True, priority: bool = True) -> bytes:
     """One line. `entry.alternate` is its whole language group, itself included."""
     text = f"<url><loc>{_escape(entry.url)}</loc>"
@@ -38,32 +43,46 @@ def url_element(entry: Entry, *, lastmod: bool = True, priority: bool = True) ->
     for video in entry.videos:
         text += f"<video:video>{_children('video', cast(Mapping[str, Any], video))}</video:video>"
     if entry.news:
-        article = dict(cast(Mapping[str, Any], entry.news))
-        publication = _children("news", {name: article.pop(name) for name in ("name", "language")})
-        text += f"<news:news><news:publication>{publication}</news:publication>{_children('news', article)}</news:news>"
+        text += _news_element(cast(Mapping[str, Any], entry.news))
     return f"{text}</url>\n".encode()
 
 
-def index_document(parts: list[tuple[str, str | None]]) -> bytes:
-    """From each part's URL and lastmod."""
+def index_document(parts: list[IndexEntry], *, lastmod: bool = True) -> bytes:
     text = f'{_DECLARATION}<sitemapindex xmlns="{SITEMAP}">\n'
-    for url, lastmod in parts:
-        text += f"<sitemap><loc>{_escape(url)}</loc>{f'<lastmod>{lastmod}</lastmod>' if lastmod else ''}</sitemap>\n"
+    for url, date in parts:
+        text += f"<sitemap><loc>{_escape(url)}</loc>"
+        if date and lastmod:
+            text += f"<lastmod>{date}</lastmod>"
+        text += "</sitemap>\n"
     return f"{text}</sitemapindex>\n".encode()
+
+
+def _news_element(news: Mapping[str, Any]) -> str:
+    publication = _children("news", {"name": news["name"], "language": news["language"]})
+    article = _children("news", {"publication_date": news["publication_date"], "title": news["title"]})
+    return f"<news:news><news:publication>{publication}</news:publication>{article}</news:news>"
 
 
 def _children(prefix: str, fields: Mapping[str, Any]) -> str:
     text = ""
     for name, value in fields.items():
-        tag, items = ("tag", value) if name == "tags" else (name, [value])
-        text += "".join(f"<{prefix}:{tag}>{_value(item)}</{prefix}:{tag}>" for item in items)
+        if name == "tags":
+            text += "".join(_element(f"{prefix}:tag", tag) for tag in value)
+        else:
+            text += _element(f"{prefix}:{name}", value)
     return text
+
+
+def _element(name: str, value: object) -> str:
+    return f"<{name}>{_value(value)}</{name}>"
 
 
 def _value(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return _decimal(value) if isinstance(value, float) else _escape(str(value)).replace("\r", "&#13;")
+    if isinstance(value, float):
+        return _decimal(value)
+    return _escape(str(value)).replace("\r", "&#13;")
 
 
 def _decimal(number: float) -> str:

@@ -10,7 +10,8 @@ from tools import cli, listed, urls_in
 from crawler.api.lists import build
 from crawler.config.options import OutputOptions
 from crawler.errors import UsageError
-from crawler.sitemaps import reader, xml
+from crawler.events import Observer
+from crawler.sitemaps import document, reader, xml
 from crawler.sitemaps.check import check_sitemap
 
 S = "https://example.com"
@@ -24,7 +25,7 @@ ROWS = [
 
 def built(content):
     Path("list").write_bytes(content.encode() if isinstance(content, str) else content)
-    build("list", OutputOptions())
+    build("list", OutputOptions(), Observer())
     return [[child.text for child in url] for url in urls_in().values()]
 
 
@@ -68,8 +69,8 @@ def test_images_in_one_cell_or_several():
     assert [image[0].text for image in urls_in()[f"{S}/"][1:]] == [f"{S}/a,1.png", f"{S}/b%20c.png", f"{S}/d.png"]
 
 
-def test_a_long_json_array_is_streamed_with_true_line_numbers():
-    with pytest.raises(UsageError, match="line 9002"):
+def test_a_long_json_array_is_streamed_and_its_items_are_counted():
+    with pytest.raises(UsageError, match="item 9001"):
         built(json.dumps([*(f"{S}/{n}" for n in range(9000)), "wrong"], indent=0))
 
 
@@ -82,7 +83,7 @@ def test_a_long_json_array_is_streamed_with_true_line_numbers():
         (TABLE + f'"{S}/c,,\n{S}/d,,\n', "ine 4.* several lines"),
         (f"{S}/a\nexample.com/b\n", "line 2.*absolute"),
         (f"{S}/a,2020-01-31\n", "ine 1.* several columns"),
-        (f'["{S}/a",\n "b" oops]', "line 2"),
+        (f'["{S}/a",\n "{S}/b" oops]', "item 3.*JSON"),
         (f'{{"url": "{S}/a"}}\n{{"url": "{S}/b"\n{{"url": "{S}/c"}}', "line 2.*JSON"),
         (f'{{"url": "{S}/a"}}\n{{"url": "{S}/a", "listed": "maybe"}}', "line 2.*listed"),
         *[
@@ -192,7 +193,7 @@ def test_the_reader_expands_no_entity_and_has_a_cap(monkeypatch):
     )
     with pytest.raises(reader.SitemapError, match="DOCTYPE"):
         list(reader.Document(io.BytesIO(hostile.encode())))
-    monkeypatch.setattr(reader, "MAX_READ_BYTES", 1 << 20)
+    monkeypatch.setattr(document, "MAX_READ_BYTES", 1 << 20)
     with pytest.raises(reader.SitemapError, match="more than 1 MB"):
         list(reader.Document(io.BytesIO(gzip.compress(b"\n" * 5_000_000))))
 

@@ -16,7 +16,8 @@ from crawler import Entry, News, Video, sitemap, write_sitemap
 from crawler.sitemaps import xml
 from crawler.sitemaps.check import check_sitemap
 from crawler.sitemaps.fields import check_entry
-from crawler.sitemaps.reader import open_file, read_items, texts_in
+from crawler.sitemaps.items import texts_in
+from crawler.sitemaps.reader import open_file, read_items
 
 S = "https://example.com"
 VIDEO = {"thumbnail_loc": f"{S}/t.jpg", "title": "T", "description": "D", "player_loc": f"{S}/play"}

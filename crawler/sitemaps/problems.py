@@ -1,0 +1,53 @@
+"""What checking a sitemap finds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Level(StrEnum):
+    ERROR = "error"  # breaks the protocol
+    WARNING = "warning"  # legal, but likely to mislead
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    line: int
+    level: Level
+    message: str
+
+
+@dataclass
+class Totals:
+    files: int = 0
+    urls: int = 0
+    errors: int = 0
+    warnings: int = 0
+
+
+class Reporter:
+    """Counts each problem and passes it on, placed at the `file` and `line` that were set last."""
+
+    def __init__(self, report: Callable[[Problem], None]) -> None:
+        self._report = report
+        self.file = ""
+        self.line = 1
+        self.totals = Totals()
+
+    def move_to(self, file: str, line: int) -> None:
+        self.file = file
+        self.line = line
+
+    def error(self, message: str, line: int | None = None) -> None:
+        self.add(Level.ERROR, message, line)
+
+    def warn(self, message: str) -> None:
+        self.add(Level.WARNING, message)
+
+    def add(self, level: Level, message: str, line: int | None = None) -> None:
+        if level is Level.ERROR:
+            self.totals.errors += 1
+        else:
+            self.totals.warnings += 1
+        self._report(Problem(self.file, line or self.line, level, message))

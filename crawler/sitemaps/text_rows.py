@@ -1,0 +1,162 @@
+"""The rows of a list with one URL a line, or of a table with a header."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+from crawler.sitemaps.columns import columns_of, entry_of, has_url_column
+from crawler.sitemaps.fields import CHANGEFREQS
+from crawler.sitemaps.rows import BadRow, Row
+
+_HEAD_LINES = 50
+_MAX_CELL_LENGTH = 1 << 24
+_DOS_END_OF_FILE = "\x1a"
+_INVISIBLE = "\ufeff\u200b"
+
+_HAS_URL = re.compile("https?://", re.I)
+_STARTS_WITH_URL = re.compile(r"""\s*["']?https?://""", re.I)
+_LOOKS_LIKE_AN_ADDRESS = re.compile(r"""\s*["']?(\S*:/|/|[\w-]+(\.[\w-]+)+(/\S*)?\s*$|[\w-]+/\S*\s*$)""")
+_SEVERAL_COLUMNS = re.compile(
+    rf"""\t
+    | "\s*[,;|] | [,;|]\s*"                 # a quoted cell
+    | \s\#                                  # a comment
+    | \shttps?:// | ^[^?]*[,;|]https?://    # a second URL
+    | [,;|]\s | [,;|][^/]*\s                # words
+    | [,;|\s](\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}})([T\s,;|]|$)  # a date
+    | (?<![\d.]{{3}})[,;|]([01][.,]\d\d?|{"|".join(CHANGEFREQS)})([,;|]|$)          # a priority or a frequency""",
+    re.X,
+)
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: tuple[str, ...]
+
+
+def text_rows(text: IO[str]) -> Iterator[Row]:
+    head = list(itertools.islice(text, _HEAD_LINES))
+    lines = (line.rstrip(_DOS_END_OF_FILE) for line in itertools.chain(head, text))
+    preamble = list(itertools.takewhile(_is_preamble, head))
+    header = _find_header(preamble)
+    if header is None:
+        _refuse_unnamed_columns(preamble, head[len(preamble) :])
+        has_title = len(preamble) < len(head) and _is_title(preamble)
+        return _bare_rows(lines, skip=len(preamble) if has_title else 0)
+    if len(header.names) == 1:
+        return _column_rows(lines, header)
+    return _table_rows(lines, header)
+
+
+def _is_preamble(line: str) -> bool:
+    return line.startswith("#") or not _HAS_URL.search(line)
+
+
+def _find_header(preamble: list[str]) -> _Header | None:
+    """The last line that names a URL column."""
+    for number, line in reversed(list(enumerate(preamble, 1))):
+        for delimiter in sorted("\t;,|", key=line.count, reverse=True):
+            names = tuple(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), ()))
+            if has_url_column(names):
+                return _Header(number, delimiter, names)
+    return None
+
+
+def _is_title(preamble: list[str]) -> bool:
+    """One line of words above an empty line. Anything more, or anything like an address, must be a URL."""
+    written = [line for line in preamble if line.strip() and not line.startswith("#")]
+    if len(written) != 1 or preamble[-1].strip():
+        return False
+    return not any(_LOOKS_LIKE_AN_ADDRESS.match(line) for line in preamble)
+
+
+def _refuse_unnamed_columns(preamble: list[str], first_lines: list[str]) -> None:
+    """Any URL may hold a comma, but not every URL the same number of them."""
+    rows = [line.strip() for line in first_lines if line.strip()]
+    for delimiter in ",;|":
+        counts = {row.rstrip(delimiter).count(delimiter) for row in rows}
+        is_regular = len(counts) == 1 and counts != {0}
+        has_header = any(delimiter in line and not line.startswith("#") for line in preamble)
+        if is_regular and (len(rows) > 2 or has_header):
+            raise _several_columns(len(preamble) + 1)
+
+
+def _several_columns(line: int) -> BadRow:
+    return BadRow(
+        f"line {line}",
+        "there seem to be several columns, but no header that names them. Put one above them, such as "
+        "url,lastmod,priority; or just url, if each line is one URL",
+    )
+
+
+def _bare_rows(lines: Iterator[str], skip: int) -> Iterator[Row]:
+    """With no header, a line that looks like several columns is refused."""
+    for number, line in enumerate(itertools.islice(lines, skip, None), skip + 1):
+        url = _unquote(_trim(line).rstrip(",;"))  # a spreadsheet's empty columns
+        if not url or url.startswith("#"):
+            continue
+        if _SEVERAL_COLUMNS.search(url):
+            raise _several_columns(number)
+        yield Row(f"line {number}", url)
+
+
+def _column_rows(lines: Iterator[str], header: _Header) -> Iterator[Row]:
+    """Under a header of one column, a line is one URL whatever it looks like."""
+    for number, line in enumerate(itertools.islice(lines, header.line, None), header.line + 1):
+        url = _unquote(_trim(line))
+        if not url or url.startswith("#") or _is_repeated_header(url):
+            continue
+        if "\t" in url:
+            raise _several_columns(number)
+        yield Row(f"line {number}", url)
+
+
+def _is_repeated_header(cell: str) -> bool:
+    return not _STARTS_WITH_URL.match(cell) and has_url_column((cell,))
+
+
+def _trim(line: str) -> str:
+    return line.strip().strip(_INVISIBLE)
+
+
+def _unquote(cell: str) -> str:
+    if len(cell) < 2 or cell[0] != '"' or cell[-1] != '"':
+        return cell
+    inside = cell[1:-1]
+    if '"' in inside.replace('""', ""):
+        return cell
+    return inside.replace('""', '"').strip()
+
+
+def _table_rows(lines: Iterator[str], header: _Header) -> Iterator[Row]:
+    csv.field_size_limit(_MAX_CELL_LENGTH)
+    body = itertools.islice(lines, header.line, None)
+    reader = csv.reader(body, delimiter=header.delimiter, skipinitialspace=True)
+    one_line_columns = columns_of(header.names).single.values()
+    position = f"line {header.line + 1}"
+    try:
+        for cells in reader:
+            if "".join(cells[len(header.names) :]).strip():
+                raise ValueError(
+                    f"there are more cells than the header has. Quote a value with {header.delimiter!r} in it"
+                )
+            if any("\n" in cells[index].strip() for index in one_line_columns if index < len(cells)):
+                raise ValueError("a value runs over several lines. Close its quote")
+            if _holds_data(cells, header):
+                if len(cells) == 1 and _SEVERAL_COLUMNS.search(cells[0].strip()):
+                    raise ValueError(f"its columns are not separated by {header.delimiter!r}, as the header's are")
+                yield Row(position, entry_of(header.names, cells))
+            position = f"line {header.line + reader.line_num + 1}"
+    except UnicodeError:
+        raise  # a ValueError too, but of the whole file
+    except (csv.Error, ValueError) as error:
+        raise BadRow(position, str(error)) from None
+
+
+def _holds_data(cells: list[str], header: _Header) -> bool:
+    """False for an empty row, a repeat of the header, or a comment."""
+    if not "".join(cells).strip() or tuple(cells) == header.names:
+        return False
+    return not cells[0].startswith("#") or any(_STARTS_WITH_URL.match(cell) for cell in cells)
