@@ -1,4 +1,4 @@
-"""Dates as people and servers write them, and the two spellings that a sitemap takes."""
+"""Dates as people and servers write them, and the two forms that a sitemap takes."""
 
 import re
 from datetime import UTC, date, datetime, timedelta, timezone
@@ -17,7 +17,7 @@ _MONTHS = [
     "november",
     "december",
 ]
-_ZONES = {
+_ZONE_HOURS = {
     "z": 0,
     "ut": 0,
     "utc": 0,
@@ -29,14 +29,24 @@ _ZONES = {
     "est": -5,
     "cdt": -5,
     "cst": -6,
+    "mdt": -6,
+    "mst": -7,
+    "pdt": -7,
+    "pst": -8,
 }
-_ZONES |= {"mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
 
 _ISO = re.compile(r"\d{4}-?\d\d-?\d\d(?P<time>[T ]\d\d(?!\.).*)?")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+")
+_ORDINAL_SUFFIX = re.compile(r"(?<=\d)(st|nd|rd|th)\b")
+_SEPARATOR = re.compile(r"[\s,./-]+")
 _TIME = re.compile(
-    r"(?:,?\s+(?:at\s+)?|t)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
-    r"\s*(?P<half>[ap]\.?m\.?)?\s*(?P<zone>[a-z]{1,4})?\s*(?P<offset>[+-]\d\d?(?::?\d\d)?)?(?:\s*(?:utc|[(\[](?P<note>.*)[)\]]))?"
+    r"""(?:,?\s+(?:at\s+)?|t)
+    (?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?
+    \s*(?P<am_pm>[ap]\.?m\.?)?
+    \s*(?P<zone>[a-z]{1,4})?
+    \s*(?P<offset>[+-]\d\d?(?::?\d\d)?)?
+    (?:\s*(?:utc|[(\[](?P<bracketed_zone>.*)[)\]]))?""",
+    re.X,
 )
 
 
@@ -97,23 +107,42 @@ def _parse_words(text: str) -> date:
     if not time:
         return _day(text)
     day = _day(f"{text[: time.start()]} {text[time.end() :]}")
+    minute = int(time["minute"])
+    second = int(time["second"] or 0)
+    return datetime(day.year, day.month, day.day, _hour(time), minute, second, tzinfo=_zone(time))
+
+
+def _hour(time: re.Match[str]) -> int:
     hour = int(time["hour"])
-    if time["half"]:
-        if hour > 12:
-            raise ValueError(text)
-        hour = hour % 12 + (12 if time["half"].startswith("p") else 0)
-    offset = timedelta(hours=_ZONES[time["zone"] or ("utc" if time["offset"] or not time["note"] else time["note"])])
+    if not time["am_pm"]:
+        return hour
+    if hour > 12:
+        raise ValueError(time[0])
+    if time["am_pm"].startswith("p"):
+        return hour % 12 + 12
+    return hour % 12
+
+
+def _zone(time: re.Match[str]) -> timezone:
+    """An offset outranks a zone's name, as in `GMT+0200 (CEST)`."""
+    if time["zone"] and time["zone"] not in _ZONE_HOURS:
+        raise ValueError(time["zone"])
     if time["offset"]:
-        digits = time["offset"][1:].replace(":", "")
-        hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "0")
-        offset = timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if time["offset"][0] == "-" else 1)
-    return datetime(
-        day.year, day.month, day.day, hour, int(time["minute"]), int(time["second"] or 0), 0, timezone(offset)
-    )
+        return timezone(_offset(time["offset"]))
+    name = time["zone"] or time["bracketed_zone"] or "utc"
+    return timezone(timedelta(hours=_ZONE_HOURS[name]))
+
+
+def _offset(text: str) -> timedelta:
+    digits = text[1:].replace(":", "")
+    if len(digits) <= 2:
+        digits += "00"
+    offset = timedelta(hours=int(digits[:-2]), minutes=int(digits[-2:]))
+    return -offset if text.startswith("-") else offset
 
 
 def _day(text: str) -> date:
-    first, second, third = re.split(r"[\s,./-]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text).strip(" ,."))
+    first, second, third = _SEPARATOR.split(_ORDINAL_SUFFIX.sub("", text).strip(" ,."))
     if len(first) == 4 and first.isdigit():
         return date(int(first), _month(second), int(third))
     if first.isalpha():
@@ -122,24 +151,32 @@ def _day(text: str) -> date:
         if second.isdigit() and len(third) == 2:  # 25.01.31 is year first in some countries
             raise _Ambiguous
         return date(_year(third), _month(second), int(first))
-    one, two = int(first), int(second)
-    if two > 12 or (one == two and len(third) == 4):
-        return date(_year(third), one, two)
-    if one > 12 and len(third) == 4:
-        return date(_year(third), two, one)
+    return _day_in_either_order(int(first), int(second), third)
+
+
+def _day_in_either_order(first: int, second: int, year: str) -> date:
+    """Such as 1/31/2025 and 31/1/2025, where only the numbers can tell the month from the day."""
+    has_full_year = len(year) == 4
+    if second > 12 or (first == second and has_full_year):
+        return date(_year(year), month=first, day=second)
+    if first > 12 and has_full_year:
+        return date(_year(year), month=second, day=first)
     raise _Ambiguous
 
 
 def _month(text: str) -> int:
     if text.isdigit():
         return int(text)
-    (month,) = [number for number, name in enumerate(_MONTHS, 1) if len(text) >= 3 and name.startswith(text)]
-    return month
+    for number, name in enumerate(_MONTHS, 1):
+        if len(text) >= 3 and name.startswith(text):
+            return number
+    raise ValueError(text)
 
 
 def _year(text: str) -> int:
-    if len(text) == 2:
-        return int(text) + (2000 if int(text) < 70 else 1900)
-    if len(text) != 4:
+    if len(text) == 4:
+        return int(text)
+    if len(text) != 2:
         raise ValueError(text)
-    return int(text)
+    century = 2000 if int(text) < 70 else 1900
+    return century + int(text)
