@@ -1,5 +1,6 @@
 """Text from a file that a person saved."""
 
+import io
 from pathlib import Path
 from typing import IO
 
@@ -7,17 +8,19 @@ UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "u
 
 _BLOCK_BYTES = 256  # a multiple of 4, so that UTF-16 and UTF-32 stay aligned in a sample
 _SAMPLE_BYTES = 1 << 20
-_DOS_END_OF_FILE = b"\x1a"
+
+# ASCII is shown to chardet as letters. It expects prose, and would take a table of digits in UTF-16 for Chinese in the
+# other byte order, a title that begins "BMW" for a bitmap, and a short file with DOS's end mark for binary data.
+_ASCII = bytes(range(0x21, 0x7F)) + b"\x1a"
+_AS_LETTERS = bytes.maketrans(_ASCII, b"a" * len(_ASCII))
 
 
-def detect_encoding(data: bytes, candidates: tuple[str, ...] = UNICODE) -> str:
-    """The candidate that fits `data` best. If none does it is UTF-8, so that decoding says what is wrong."""
+def detect_encoding(file: IO[bytes], candidates: tuple[str, ...] = UNICODE) -> str:
+    """The candidate that fits best. If none does it is UTF-8, so that decoding says what is wrong."""
     import chardet  # slow to load, and most commands read no such file
 
-    # To chardet, a short text with a control code is binary, and one that begins "BMW" is a bitmap.
-    sample = data.replace(_DOS_END_OF_FILE, b" ").lower()
     result = chardet.detect(
-        sample,
+        _sample(file).translate(_AS_LETTERS),
         max_bytes=_SAMPLE_BYTES,
         include_encodings=candidates,
         no_match_encoding="utf-8",
@@ -26,12 +29,11 @@ def detect_encoding(data: bytes, candidates: tuple[str, ...] = UNICODE) -> str:
     return result["encoding"] or "utf-8"
 
 
-def read_sample(file: IO[bytes]) -> bytes:
-    """The start of a file of any size, and the later blocks that say something about its encoding."""
-    file.seek(0)
-    sample = bytearray(file.read(_BLOCK_BYTES))
+def _sample(file: IO[bytes]) -> bytes:
+    """The blocks that are not plain ASCII, however late in the file they come. Leaves the file at its start."""
+    sample = bytearray()
     while len(sample) < _SAMPLE_BYTES and (block := file.read(_BLOCK_BYTES)):
-        if not block.isascii():
+        if not block.isascii() or b"\0" in block:
             sample += block
     file.seek(0)
     return bytes(sample)
@@ -40,4 +42,4 @@ def read_sample(file: IO[bytes]) -> bytes:
 def read_text(path: Path) -> str:
     """A small file of settings. Raises OSError, or UnicodeError if it is not Unicode."""
     data = path.read_bytes()
-    return data.decode(detect_encoding(data))
+    return data.decode(detect_encoding(io.BytesIO(data)))

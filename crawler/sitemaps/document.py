@@ -18,7 +18,7 @@ from crawler.textfile import detect_encoding
 MAX_READ_BYTES = 512 << 20
 
 _CHUNK = 1 << 16
-_SAMPLE_BYTES = 256
+_SAMPLE_BYTES = 32
 _MAX_LINE_BYTES = 4 * _CHUNK
 _ROOT = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex)[\s>]")
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
@@ -76,7 +76,7 @@ class Document:
         """UTF-16 and UTF-32 become UTF-8, so that lines and the root element can be found in the bytes."""
         first = next(chunks, b"")
         chunks = itertools.chain([first], chunks)
-        encoding = detect_encoding(first[:_SAMPLE_BYTES])
+        encoding = detect_encoding(io.BytesIO(first[:_SAMPLE_BYTES]))
         if encoding in ("ascii", "utf-8"):
             return chunks
         self._is_recoded = True

@@ -10,7 +10,7 @@ from typing import IO, Any
 import ijson  # type: ignore[import-untyped]
 
 from crawler.sitemaps.columns import entry_of_json
-from crawler.sitemaps.loose_json import strict_json
+from crawler.sitemaps.loose_json import SURROGATE_MARK, strict_json
 from crawler.sitemaps.rows import BadRow, Row
 
 _Events = Iterator[tuple[str, Any]]
@@ -142,6 +142,8 @@ def _items(events: _Events) -> Iterator[Any]:
 
 def _value(event: str, value: Any, events: _Events) -> Any:
     """The whole value that begins with this event."""
+    if event == "string":
+        return value.replace(SURROGATE_MARK, "\ud800")  # refused in a URL, and dropped from a title
     if event == "start_map":
         return {key: _value(*next(events), events) for key in _keys(events)}
     if event == "start_array":

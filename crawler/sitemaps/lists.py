@@ -16,7 +16,7 @@ from crawler.sitemaps.entry import EntryLike
 from crawler.sitemaps.json_rows import json_rows
 from crawler.sitemaps.rows import BadRow, Row
 from crawler.sitemaps.text_rows import text_rows
-from crawler.textfile import UNICODE, detect_encoding, read_sample
+from crawler.textfile import UNICODE, detect_encoding
 
 # A list of URLs has too few letters to tell code pages apart, so only the commonest is ever guessed.
 _CANDIDATES = (*UNICODE, "cp1252")
@@ -62,7 +62,7 @@ def _unpack(file: IO[bytes], copy: IO[bytes], name: str) -> None:
 
 
 def _decode(file: IO[bytes], name: str, observer: Observer, given: str | None) -> IO[str]:
-    encoding = given or detect_encoding(read_sample(file), _CANDIDATES)
+    encoding = given or detect_encoding(file, _CANDIDATES)
     text = io.TextIOWrapper(file, encoding)
     if is_code_page(encoding):
         review = review_code_page if given else review_guess
