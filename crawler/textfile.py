@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 from typing import IO
 
-UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+UNICODE = ("utf-32", "utf-32-le", "utf-32-be", "utf-16", "utf-16-le", "utf-16-be", "ascii", "utf-8-sig", "utf-8")
 
 _BLOCK_BYTES = 256  # a multiple of 4, so that UTF-16 and UTF-32 stay aligned in a sample
 _SAMPLE_BYTES = 1 << 20
@@ -16,17 +16,17 @@ _AS_LETTERS = bytes.maketrans(_ASCII, b"a" * len(_ASCII))
 
 
 def detect_encoding(file: IO[bytes], candidates: tuple[str, ...] = UNICODE) -> str:
-    """The candidate that fits best. If none does it is UTF-8, so that decoding says what is wrong."""
+    """The candidate that fits best, or else the last. Only decoding shows whether the whole file agrees."""
     import chardet  # slow to load, and most commands read no such file
 
     result = chardet.detect(
         _sample(file).translate(_AS_LETTERS),
         max_bytes=_SAMPLE_BYTES,
         include_encodings=candidates,
-        no_match_encoding="utf-8",
+        no_match_encoding=candidates[-1],
         compat_names=False,
     )
-    return result["encoding"] or "utf-8"
+    return result["encoding"] or candidates[-1]
 
 
 def _sample(file: IO[bytes]) -> bytes:

@@ -65,7 +65,7 @@ class Document:
         file: Any = io.BufferedReader(self._file)
         for _ in range(2):  # a .gz that a server compressed again
             if file.peek(2).startswith(b"\x1f\x8b"):
-                file = gzip.GzipFile(fileobj=file)
+                file = gzip.GzipFile(fileobj=file, mode="rb")
         while chunk := file.read(_CHUNK):
             self.size += len(chunk)
             if self.size > MAX_READ_BYTES:
