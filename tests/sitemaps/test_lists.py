@@ -1,0 +1,43 @@
+import gzip
+from pathlib import Path
+
+import pytest
+from sitemaps.samples import TABLE, TABLE_READ, A, Warnings, assert_refused, built, urlset
+from sites import html, web
+from tools import cli, listed
+
+UNICODE_LISTS = {
+    "UTF-8": TABLE,
+    "UTF-8 with a mark": TABLE.encode("utf-8-sig"),
+    "UTF-16 with tabs": TABLE.replace(",", "\t").encode("utf-16"),
+    "UTF-16 without a mark": TABLE.encode("utf-16-le"),
+    "UTF-32": TABLE.encode("utf-32"),
+    "gzip": gzip.compress(TABLE.encode()),
+}
+
+
+@pytest.mark.parametrize("content", UNICODE_LISTS.values(), ids=UNICODE_LISTS)
+def test_unicode_is_read_without_a_warning(content):
+    warnings = Warnings()
+    assert built(content, warnings) == TABLE_READ
+    assert warnings.heard == []
+
+
+BAD_LISTS = {
+    "workbook": (b"PK\x03\x04", "workbook"),
+    "empty": ("", "no entries"),
+    "XML": (urlset(A), "line 1.*XML"),
+    "damaged gzip": (gzip.compress(TABLE.encode())[:-9], "damaged gzip"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), BAD_LISTS.values(), ids=BAD_LISTS)
+def test_a_bad_row_is_named_and_nothing_is_written(content, message):
+    assert_refused(content, message)
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_an_export_builds_the_crawls_sitemap(serve, form):
+    listed(serve(web(8) | {"/2": html(status=404), "/3": html(headers={"Last-Modified": "1 Jan 2020 10:00 GMT"})}))
+    rows = cli("export", "--format", form).stdout
+    assert cli("build", "-", "-o", "-", input=rows).stdout == Path("sitemap.xml").read_text()
