@@ -16,6 +16,7 @@ from crawler.sitemaps.rows import BadRow, Row
 _Events = Iterator[tuple[str, Any]]
 
 _CHUNK = 1 << 16
+_LINE_DECODER = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name))
 _LIST_KEYS = {"urls", "urllist", "entries", "pages", "items", "data", "rows", "results"}
 
 
@@ -37,7 +38,7 @@ def json_rows(text: IO[str]) -> Iterator[Row]:
 
 def _parse_line(line: str) -> Any:
     """Raises ValueError unless the line is exactly one row."""
-    value = json.loads(line.rstrip().removesuffix(","))
+    value = _LINE_DECODER.decode(line.rstrip().removesuffix(","))
     if isinstance(value, list):
         raise ValueError("an array of rows")
     if isinstance(value, dict) and any(isinstance(value[key], list) and _is_list_key(key) for key in value):

@@ -32,6 +32,11 @@ def test_json_as_people_save_it(content):
     assert built(content) == TABLE_READ
 
 
+@pytest.mark.parametrize("form", ["{}", "[{}]"], ids=["line", "array"])
+def test_nan_is_no_value(form):
+    assert built(form.format(json.dumps({"url": f"{S}/", "priority": float("nan")}))) == [[f"{S}/"]]
+
+
 def test_half_an_emoji_is_dropped_from_a_title():
     built(json.dumps([{"url": f"{S}/", "videos": [VIDEO | {"title": "😀 \ud83d… \\ud83d"}]}]))
     assert root_of("sitemap.xml").findtext(".//{*}title") == "😀 … \\ud83d"
