@@ -1,19 +1,16 @@
-"""The commands that need no crawl."""
+"""The commands that need no crawl. Each imports its own job, so that a crawl starts without them."""
 
 from collections import Counter
 from typing import Annotated, Any
 
 import typer
 
-from crawler.api import lists
-from crawler.api.check import check_source
 from crawler.cli.app import command
 from crawler.cli.console import show
 from crawler.cli.display import Display
 from crawler.cli.flags import given_alone, takes
 from crawler.cli.summary import say_written
 from crawler.config.model import Group
-from crawler.sitemaps.check import Level, Problem
 from crawler.text import plural
 from crawler.urls.normalise import is_url
 
@@ -31,6 +28,8 @@ def build(
     **flags: Any,
 ) -> None:
     """Write a sitemap from a list of URLs."""
+    from crawler.api import lists
+
     options = given_alone(flags).options()
     display = Display(options.quiet)
     say_written(lists.build(file, options, display, encoding), display)
@@ -42,6 +41,9 @@ def check(
     source: Annotated[str, typer.Argument(metavar="FILE|URL", help="A sitemap or an index.")], **flags: Any
 ) -> None:
     """Validate anyone's sitemap. Exits 1 if it has errors."""
+    from crawler.api.check import check_source
+    from crawler.sitemaps.check import Level, Problem
+
     options = given_alone(flags, [source] if is_url(source) else []).options()
     shown = Counter[str]()
 

@@ -1,4 +1,4 @@
-"""The commands that answer from the state file."""
+"""The commands that answer from the state file. Each imports its own job, so that a crawl starts without them."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,10 +22,9 @@ from crawler.cli.flags import STATE, given_for_stored_crawl, takes
 from crawler.cli.streams import standard_output, text_output
 from crawler.config.model import Group
 from crawler.config.options import Options
-from crawler.report import changes as published_changes
-from crawler.report.export import export_rows, write_csv, write_jsonl
-from crawler.report.html import render_report
-from crawler.report.why import Explanation, explain
+
+if TYPE_CHECKING:
+    from crawler.report.why import Explanation
 
 _PANEL = "Look into a crawl"
 
@@ -68,13 +67,15 @@ def why(
     url: Annotated[str, typer.Argument(metavar="URL", help="A URL in any form, or its path.")], **flags: Any
 ) -> None:
     """Explain why a URL is listed or not."""
+    from crawler.report.why import explain
+
     with _opened(given_for_stored_crawl(flags).options()) as state:
         explanation = explain(*state, url)
     with standard_output():
         _show_explanation(explanation)
 
 
-def _show_explanation(explanation: Explanation) -> None:
+def _show_explanation(explanation: "Explanation") -> None:
     show(explanation.url, "bold")
     show(explanation.verdict, "green" if explanation.listed else "yellow")
     show()
@@ -96,6 +97,8 @@ def export(
     **flags: Any,
 ) -> None:
     """Write a row for every known URL, with the reason for each one left out."""
+    from crawler.report.export import export_rows, write_csv, write_jsonl
+
     options = given_for_stored_crawl(flags).options()
     if form is None and output.lower().endswith((".jsonl", ".ndjson", ".json")):
         form = Format.JSONL
@@ -108,6 +111,8 @@ def export(
 @takes(*STATE, "quiet")
 def report(output: OutputFile = "report.html", **flags: Any) -> None:
     """Write one HTML page of what needs fixing, with charts."""
+    from crawler.report.html import render_report
+
     options = given_for_stored_crawl(flags).options()
     with _opened(options) as state, text_output(output, options.state_path) as file:
         file.write(render_report(*state))
@@ -119,10 +124,12 @@ def report(output: OutputFile = "report.html", **flags: Any) -> None:
 @takes(*STATE)
 def changes(as_json: AsJson = False, **flags: Any) -> None:
     """List what the last crawl added to the sitemap, changed and removed."""
+    from crawler.report.changes import write_json, write_lines
+
     with _opened(given_for_stored_crawl(flags).options()) as state, standard_output() as file:
         if as_json:
-            published_changes.write_json(state.db, state.crawl, file)
-        elif not published_changes.write_lines(state.db, state.crawl, file):
+            write_json(state.db, state.crawl, file)
+        elif not write_lines(state.db, state.crawl, file):
             Display().note("The last crawl published no change.")
 
 

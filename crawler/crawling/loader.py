@@ -110,13 +110,14 @@ class PageLoader:
             return self._read_html(request, answer.headers, body.html, millis)
         detail = (body.media_type or "no content type")[:100]
         if content_type.is_document(body.media_type):
-            page = self._parse(request, answer.headers, None)
+            page = _parse(request, answer.headers, None)
             return _with_page(request, answer.headers, page, FetchResult(Outcome.DOCUMENT, 200, detail, millis))
         return FetchResult(Outcome.NOT_HTML, 200, detail, millis)
 
     def _read_html(self, request: FetchRequest, headers: Headers, body: bytes, millis: int) -> FetchResult:
-        html = content_type.decode_html(body, _content_type(headers), request.url)
-        page = self._parse(request, headers, html)
+        with self._parsing:
+            html = content_type.decode_html(body, _content_type(headers), request.url)
+            page = _parse(request, headers, html)
         script_redirect = None
         if request.options.render and not page.meta_refresh:
             site = request.options.parsing.scope.site
@@ -124,14 +125,11 @@ class PageLoader:
             rendered = self._open_browser().render(
                 request.url, html.utf8, site, request.options.max_bytes, seconds_left
             )
-            page = self._parse(request, headers, replace(html, utf8=rendered.html, base=rendered.base))
+            with self._parsing:
+                page = _parse(request, headers, replace(html, utf8=rendered.html, base=rendered.base))
             script_redirect = rendered.moved_to
         result = FetchResult(Outcome.PAGE, 200, millis=millis, size=len(body))
         return _with_page(request, headers, page, result, script_redirect)
-
-    def _parse(self, request: FetchRequest, headers: Headers, html: Html | None) -> ParsedPage:
-        with self._parsing:
-            return parse_page(request.url, headers, html, request.options.parsing, time.time())
 
     def _open_browser(self) -> "Browser":
         from crawler.net.browser import Browser  # an optional extra
@@ -142,6 +140,10 @@ class PageLoader:
             if self._browser is None:
                 self._browser = Browser(self._client)
             return self._browser
+
+
+def _parse(request: FetchRequest, headers: Headers, html: Html | None) -> ParsedPage:
+    return parse_page(request.url, headers, html, request.options.parsing, time.time())
 
 
 def _content_type(headers: Headers) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from lxml import etree
 
@@ -33,18 +34,21 @@ def parse_tree(html: bytes) -> list[Element]:
 
 def shown_elements(roots: list[Element], *tags: str) -> Iterator[Element]:
     """The elements with these tags, but for those in templates. A shadow root's template is shown."""
+    has_templates = any(next(root.iter(_TEMPLATE_END), None) is not None for root in roots)
+    if not has_templates:
+        return chain.from_iterable(root.iter(*tags) for root in roots)
+    return _outside_templates(chain.from_iterable(root.iter(*tags, "template", _TEMPLATE_END) for root in roots))
+
+
+def _outside_templates(elements: Iterator[Element]) -> Iterator[Element]:
     open_templates_are_inert: list[bool] = []
-    for root in roots:
-        if next(root.iter(_TEMPLATE_END), None) is None:
-            yield from root.iter(*tags)
-            continue
-        for element in root.iter(*tags, "template", _TEMPLATE_END):
-            if element.tag == "template":
-                open_templates_are_inert.append(element.get("shadowrootmode") is None)
-            elif element.tag == _TEMPLATE_END:
-                del open_templates_are_inert[-1:]
-            elif not any(open_templates_are_inert):
-                yield element
+    for element in elements:
+        if element.tag == "template":
+            open_templates_are_inert.append(element.get("shadowrootmode") is None)
+        elif element.tag == _TEMPLATE_END:
+            del open_templates_are_inert[-1:]
+        elif not any(open_templates_are_inert):
+            yield element
 
 
 def is_inside(element: Element, tag: str) -> bool:

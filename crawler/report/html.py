@@ -2,6 +2,8 @@
 
 import time
 
+import jinja2
+
 from crawler.config.options import Options
 from crawler.dates import format_time
 from crawler.events import Observer
@@ -17,8 +19,6 @@ from storage.records import Crawl
 
 
 def render_report(db: Database, crawl: Crawl, options: Options) -> str:
-    import jinja2  # slow to load, and only this command needs it
-
     verdicts = Verdicts(db, crawl, options)
     site = JudgedCrawl(db, crawl, verdicts, rank(db, verdicts, Observer()))
     environment = jinja2.Environment(

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from crawler.dates import normalise_date, to_seconds
 from crawler.sitemaps import fields
 from crawler.sitemaps.problems import Reporter
+from crawler.urls.normalise import MIN_LENGTH
 
 _Checked = TypeVar("_Checked")
 
@@ -42,7 +43,7 @@ def check_written_url(text: str, reporter: Reporter) -> str | None:
 
 def _check_url_form(text: str, url: str, reporter: Reporter) -> None:
     path = text[text.find("/", len("https://")) :]
-    if not _WELL_FORMED_URL.fullmatch(text) or len(text) < fields.MIN_LENGTH:
+    if not _WELL_FORMED_URL.fullmatch(text) or len(text) < MIN_LENGTH:
         reporter.error(f"the URL is malformed, or holds credentials; write it as {url}")
     elif illegal := _ILLEGAL_IN_URL.search(text):
         reporter.error(f"the URL {text} has an unescaped {illegal[0]!r}; write it as {url}")

@@ -9,9 +9,8 @@ from typing import Any
 from crawler.dates import normalise_date
 from crawler.sitemaps.languages import normalise_language
 from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import MAX_LENGTH, resolve
+from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, resolve
 
-MIN_LENGTH = 12  # the schema's
 MAX_IMAGES = 1000
 MAX_VIDEOS = 1000
 CHANGEFREQS = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "never")
