@@ -15,7 +15,8 @@ from crawler.listing.publish import Publication, preview, publish
 from crawler.net.settings import http_settings
 from crawler.sitemaps.writer import check_output, output_path
 from crawler.urls.credentials import without_credentials
-from crawler.urls.start import check_one_site
+from crawler.urls.normalise import origin_of
+from crawler.urls.start import check_one_site, start_url
 from storage.crawls import erase, load_crawl, save_crawl
 from storage.database import Database, transaction, writing
 from storage.records import Crawl
@@ -33,7 +34,7 @@ def crawl_site(given: Given, observer: Observer) -> JobResult:
         raise UsageError("Give a URL to start from, or put one in crawler.toml as url.")
     check_one_site(given.urls)
     start_urls = [without_credentials(url.strip()) for url in given.urls]
-    options = given.options()
+    options = given.for_site(origin_of(start_url(start_urls[0]))).options()
     _check_before_crawling(options)
     with state_errors(), writing(options.state_path, observer.upgrading, create=True) as db:
         stored = load_crawl(db)
@@ -49,7 +50,7 @@ def crawl_site(given: Given, observer: Observer) -> JobResult:
 
 def resume(given: Given, observer: Observer) -> JobResult:
     with open_for_writing(given.options().state_path, observer) as (db, stored, stored_options):
-        options = given.options(stored_options)
+        options = given.for_site(stored.site).options(stored_options)
         _check_credentials(stored, options)
         _check_before_crawling(options)
         plan = plan_resume(stored, options, requires_cluster="cluster" in given.values)

@@ -1,7 +1,7 @@
 """The commands that write a sitemap from a crawl."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +15,6 @@ from crawler.cli.signals import say_on_interrupt
 from crawler.cli.summary import say_result
 from crawler.config.given import Given
 from crawler.config.model import Group
-from crawler.config.options import OPTIONS, Options
 from crawler.errors import CrawlPaused, PublishRefused
 from crawler.events import Observer
 
@@ -38,14 +37,14 @@ def crawl(
     **flags: Any,
 ) -> None:
     """Bring a site's sitemap up to date: start a crawl, continue it, or refresh it."""
-    _crawl_with(jobs.crawl_site, given_for_job(flags, urls or ()))
+    _crawl_with(jobs.crawl_site, given_for_job(flags, urls or ()), flags)
 
 
 @command(PANEL, "crawler resume", "crawler resume --depth 5")
 @takes(*Group, but=("fresh",))
 def resume(**flags: Any) -> None:
     """Continue with the stored options, and retry pages that failed temporarily."""
-    _crawl_with(jobs.resume, given_for_stored_crawl(flags))
+    _crawl_with(jobs.resume, given_for_stored_crawl(flags), flags)
 
 
 @command(PANEL, "crawler finalize --gzip", "crawler finalize --include /blog/ -o blog.xml")
@@ -59,10 +58,10 @@ def finalize(**flags: Any) -> None:
     say_result(result, display)
 
 
-def _crawl_with(job: Callable[[Given, Observer], JobResult], given: Given) -> None:
+def _crawl_with(job: Callable[[Given, Observer], JobResult], given: Given, flags: Mapping[str, Any]) -> None:
     options = given.options()
     display = Display(options.quiet, options.verbose)
-    which = _flags_for_the_same_state(options)
+    which = _flags_for_the_same_state(flags)
 
     def how_to_continue() -> str:
         progress = display.progress
@@ -81,10 +80,5 @@ def _crawl_with(job: Callable[[Given, Observer], JobResult], given: Given) -> No
     say_result(result, display)
 
 
-def _flags_for_the_same_state(options: Options) -> str:
-    flags = ""
-    if options.config:
-        flags += f" --config {shlex.quote(options.config)}"
-    if options.db != OPTIONS["db"].default:
-        flags += f" --db {shlex.quote(options.db)}"
-    return flags
+def _flags_for_the_same_state(flags: Mapping[str, Any]) -> str:
+    return "".join(f" --{name} {shlex.quote(flags[name])}" for name in STATE if flags[name])

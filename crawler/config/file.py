@@ -8,9 +8,10 @@ from typing import Any
 from crawler.config.given import Given, nearest_name
 from crawler.config.model import Kept, Option, flag_of
 from crawler.config.options import OPTIONS
-from crawler.config.values import InvalidValue, Names, Switch
+from crawler.config.values import InvalidValue, Names, Switch, is_secret_header
 from crawler.errors import UsageError
 from crawler.textfile import read_text
+from crawler.urls.credentials import credentials_of
 
 DEFAULT_PATH = Path("crawler.toml")
 
@@ -24,24 +25,39 @@ class _StartUrls(Names):
 
 
 def with_whole_config(given: Given, path: Path) -> Given:
-    """For a command that starts a job. URLs that were given replace the file's, and its passwords with them."""
+    """For a command that starts a job."""
     config = _read(path, OPTIONS)
-    if not given.urls:
-        config = config.with_url_password()
-    return given.over(config)
+    values = dict(config.values)
+    values.pop("auth", None)
+    if "header" in values:
+        values["header"] = tuple(header for header in values["header"] if not is_secret_header(header))
+    if given.values.get("quiet"):
+        values.pop("verbose", None)
+    return given.over(Given(values, config.urls, _login(config, given)))
 
 
 def with_state_and_credentials(given: Given, path: Path, accepted: Collection[str]) -> Given:
     """For a command that works on a stored crawl, which has the rest. `accepted` names the command's options."""
-    secret = [name for name in accepted if OPTIONS[name].type.may_be_secret]
-    config = _read(path, ["db", *secret]).with_url_password()
+    config = _read(path, [name for name in ("db", "proxy", "auth", "header") if name in accepted])
     values = {}
-    for name, value in config.values.items():
-        if name == "db":
-            values[name] = value
-        elif name in secret and (part := OPTIONS[name].type.secret_part(value)):
-            values[name] = part
-    return given.over(Given(values))
+    if "db" in config.values:
+        values["db"] = config.values["db"]
+    if credentials_of(config.values.get("proxy", "")):
+        values["proxy"] = config.values["proxy"]
+    return given.over(Given(values, login=_login(config, given)))
+
+
+def _login(config: Given, given: Given) -> Given | None:
+    """The file's credentials for the site itself."""
+    values: dict[str, Any] = {}
+    if auth := config.with_url_password().values.get("auth"):
+        values["auth"] = auth
+    headers = [header for header in config.values.get("header", ()) if is_secret_header(header)]
+    if "auth" in given.values:  # which that header would replace
+        headers = [header for header in headers if not header.startswith("Authorization:")]
+    if headers:
+        values["header"] = tuple(headers)
+    return Given(values, config.urls) if values else None
 
 
 def _read(path: Path, wanted: Collection[str]) -> Given:

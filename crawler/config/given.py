@@ -12,6 +12,8 @@ from crawler.config.options import OPTIONS, Options
 from crawler.config.values import InvalidValue
 from crawler.errors import UsageError
 from crawler.urls.credentials import credentials_of
+from crawler.urls.normalise import may_lead_to, origin_of
+from crawler.urls.start import start_url
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,22 @@ class Given:
 
     values: Mapping[str, Any] = field(default_factory=dict, repr=False)
     urls: Sequence[str] = field(default=(), repr=False)
+    login: "Given | None" = None  # a config file's credentials and URLs, held back until the site is known
 
     def over(self, lower: "Given") -> "Given":
         """These values win, but repeatable options add up."""
         values = dict(lower.values)
         for name, value in self.values.items():
             values[name] = _combined(name, values.get(name, ()), value)
-        return Given(values, self.urls or lower.urls)
+        return Given(values, self.urls or lower.urls, self.login or lower.login)
+
+    def for_site(self, site: str) -> "Given":
+        """With the config file's credentials, unless that file is for another site."""
+        if self.login is None:
+            return self
+        if self.login.urls and not may_lead_to(origin_of(start_url(self.login.urls[0])), site):
+            return self
+        return self.over(Given(self.login.values))
 
     def with_url_password(self) -> "Given":
         """A password in a URL serves as `auth`, unless the same source gives that too."""
@@ -56,9 +67,7 @@ def from_arguments(arguments: Mapping[str, object], urls: Sequence[str] = ()) ->
 
 def _checked(name: str, argument: object) -> Any:
     option = OPTIONS[name]
-    value = _plain(argument)
-    if isinstance(value, str):
-        value = option.type.from_text(value)
+    value = option.type.from_argument(_plain(argument))
     try:
         return option.type.normalise(option.type.check(value), None)
     except InvalidValue as error:
@@ -73,6 +82,8 @@ def _plain(value: object) -> object:
         return value.pattern
     if isinstance(value, timedelta):
         return value.total_seconds()
+    if isinstance(value, float):  # numpy's, say
+        return float(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):

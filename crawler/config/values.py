@@ -15,6 +15,7 @@ from crawler.urls.normalise import is_url, resolve
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(\d{1,9}(\.\d+)?[smhdw] ?)+|\d{1,10}(\.\d+)?")
+_USER_IN_URL = re.compile(r"(?<=://)[^/?#]*@")
 _HEADER = re.compile(r"(?!#)([!#$%&'*+.^_`|~\w-]+):[ \t]*([^\0\r\n]*)", re.ASCII)
 
 
@@ -29,9 +30,9 @@ class ValueType:
     repeatable = False
     may_be_secret = False
 
-    def from_text(self, text: str) -> object:
-        """A command line has only text, whatever the type."""
-        return text
+    def from_argument(self, value: object) -> object:
+        """The looser forms that a flag or a Python keyword may take, though a config file may not."""
+        return value
 
     def check(self, value: object) -> Any:
         try:
@@ -50,23 +51,23 @@ class ValueType:
     def from_stored(self, stored: Any, folder: Path) -> Any:
         return stored
 
-    def secret_part(self, value: Any) -> Any:
-        """As much of the value as cannot be had back from the stored form."""
-        return None
-
     def secret_names(self, flag: str, value: Any) -> list[str]:
-        """What the user has to pass again to resume."""
-        return [flag] if self.secret_part(value) else []
+        """What the stored form leaves out, and the user has to pass again to resume."""
+        return []
 
     def refusal(self, value: object) -> InvalidValue:
         if self.may_be_secret:
             return InvalidValue(f"takes {self.expected}")
-        return InvalidValue(f"takes {self.expected}, not {value!r}")
+        shown = _USER_IN_URL.sub("", repr(value))
+        return InvalidValue(f"takes {self.expected}, not {shown}")
 
 
 class Switch(ValueType):
     accepts = bool
     expected = "true or false"
+
+    def from_argument(self, value: object) -> object:
+        return bool(value) if isinstance(value, int) and value in (0, 1) else value
 
 
 class Number(ValueType):
@@ -76,10 +77,11 @@ class Number(ValueType):
         self.expected = expected
         self.metavar = metavar
 
-    def from_text(self, text: str) -> object:
-        with suppress(ValueError):
-            return self._kind(text)
-        return text
+    def from_argument(self, value: object) -> object:
+        if isinstance(value, str):
+            with suppress(ValueError):
+                return self._kind(value)
+        return value
 
 
 def whole_number(least: int, greatest: int) -> Number:
@@ -142,7 +144,7 @@ class Headers(Names):
             value = [f"{name}: {content}" for name, content in value.items()]
         headers: list[str] = []
         for item in super().normalise(value, folder):
-            if item.startswith("@"):
+            if item.startswith("@") and "\0" not in item:
                 headers += _headers_in_file(_under(folder, item[1:]))
             elif header := _header(item):
                 headers.append(header)
@@ -153,11 +155,8 @@ class Headers(Names):
     def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
         return [header for header in value if not is_secret_header(header)]
 
-    def secret_part(self, value: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(filter(is_secret_header, value))
-
     def secret_names(self, flag: str, value: tuple[str, ...]) -> list[str]:
-        return sorted({f"{flag} {header.partition(':')[0]}" for header in self.secret_part(value)})
+        return sorted({f"{flag} {header.partition(':')[0]}" for header in value if is_secret_header(header)})
 
 
 def is_secret_header(header: str) -> bool:
@@ -253,8 +252,8 @@ class UserAndPassword(ValueType):
     def to_stored(self, value: str, folder: Path) -> None:
         return None
 
-    def secret_part(self, value: str) -> str:
-        return value
+    def secret_names(self, flag: str, value: str) -> list[str]:
+        return [flag]
 
 
 class ProxyUrl(ValueType):
@@ -271,8 +270,8 @@ class ProxyUrl(ValueType):
     def to_stored(self, value: str, folder: Path) -> str:
         return without_credentials(value)
 
-    def secret_part(self, value: str) -> str | None:
-        return value if credentials_of(value) else None
+    def secret_names(self, flag: str, value: str) -> list[str]:
+        return [flag] if credentials_of(value) else []
 
 
 class UserAgent(ValueType):

@@ -49,9 +49,13 @@ class Markup:
 def read_markup(html: bytes) -> Markup:
     markup = Markup()
     roots = parse_tree(html)
-    for element in shown_elements(roots, *_READERS):
-        _READERS[element.tag](markup, element)
-    for element in shown_elements(roots, "link"):  # last, so that the page's own links are queued first
+    relations = []
+    for element in shown_elements(roots, "link", *_READERS):
+        if read := _READERS.get(element.tag):
+            read(markup, element)
+        else:
+            relations.append(element)
+    for element in relations:  # last, so that the page's own links are queued first
         _read_relation(markup, element)
     markup.fingerprint = fingerprint(roots, html)
     return markup

@@ -41,6 +41,12 @@ def test_resume_and_finalize_keep_the_stored_options_and_take_the_configs_creden
     assert {request.headers["Authorization"] for request in site.log} == {"Basic YW5uOnB3"}
 
 
+def test_the_way_to_continue_names_the_same_state_file(serve):
+    site = serve({"/": html("/slow"), "/slow": html(wait=60)})
+    Path("crawler.toml").write_text(f'url = "{site.url}"\ndb = "other.db"\ntime-limit = 0.5\n')
+    assert cli("crawl", "--db", "crawl.db", code=3).stderr.endswith("crawler resume --db crawl.db\n")
+
+
 def test_build_and_check_read_no_config():
     Path("crawler.toml").write_text("not TOML")
     cli("build", "-", input="https://example.com/")

@@ -45,7 +45,7 @@ def test_paths_are_relative_to_the_file(monkeypatch):
     monkeypatch.setenv("HOME", "/home/ann")
     saved("Cookie: a=b\n", "site/headers")
     content = 'db = "state/c.db"\noutput = "-"\nca-bundle = "~/ca.pem"\nheader = "@headers"\nfrom-sitemap = "old.xml"'
-    options = with_whole_config(Given(), saved(content, "site/job.toml")).options()
+    options = with_whole_config(Given(), saved(content, "site/job.toml")).for_site("https://a.test").options()
     assert options == Options(
         db="site/state/c.db",
         output="-",
@@ -67,6 +67,8 @@ def test_paths_are_relative_to_the_file(monkeypatch):
         "a date for a time": ("recheck-after = 2020-01-01", "recheck-after takes a time"),
         "a bad pattern": ('include = "("', "include '(' is not a regular expression"),
         "a missing header file": ('header = "@absent"', "header names absent, which cannot be read"),
+        "a NUL in a file's name": ('header = "@a\\u0000"', "header takes"),
+        "a number for a switch": ("gzip = 1", "gzip takes true or false"),
         "fresh": ("fresh = true", "fresh is for one run only"),
         "force, though off": ("force = false", "force is for one run only"),
         "two forms of a key": ("max-pages = 1\nmax_pages = 2", "same option as max-pages"),
@@ -80,9 +82,10 @@ def test_a_bad_file_is_named_with_its_fault(content, message):
         with_whole_config(Given(), saved(content))
 
 
-def test_a_refused_secret_is_not_shown():
+@cases("content", {"a password": 'auth = ["s3cret"]', "in a URL": 'from-sitemap = ["http://ann:s3cret@a.test/"]'})
+def test_a_refused_secret_is_not_shown(content):
     with pytest.raises(UsageError) as refusal:
-        with_whole_config(Given(), saved('auth = ["s3cret"]'))
+        with_whole_config(Given(), saved(content))
     assert "s3cret" not in str(refusal.value)
 
 
@@ -95,7 +98,7 @@ def test_a_stored_crawl_takes_only_the_state_file_and_credentials():
         header = ["Accept-Language: nl", "Cookie: a=b"]
     """
     given = with_state_and_credentials(Given(), saved(content), OPTIONS)
-    assert given.options() == Options(db="c.db", auth="ann:pw", header=("Cookie: a=b",))
+    assert given.for_site("https://example.com").options() == Options(db="c.db", auth="ann:pw", header=("Cookie: a=b",))
 
 
 def test_a_command_without_credentials_opens_no_header_file():
@@ -103,6 +106,22 @@ def test_a_command_without_credentials_opens_no_header_file():
     assert given.options() == Options(db="c.db")
 
 
-def test_a_replaced_url_takes_its_password_with_it():
-    given = with_whole_config(from_arguments({}, ["https://b.test/"]), saved('url = "https://ann:pw@a.test/"'))
-    assert (given.urls, given.options().auth) == (["https://b.test/"], None)
+@cases(
+    ("site", "expected"),
+    {
+        "its own site": ("https://a.test", ("ann:pw", {"Accept: x", "Cookie: a=b"})),
+        "a twin": ("https://www.a.test", ("ann:pw", {"Accept: x", "Cookie: a=b"})),
+        "another site": ("https://b.test", (None, {"Accept: x"})),
+    },
+)
+def test_credentials_are_for_the_files_own_site(site, expected):
+    path = saved('url = "https://ann:pw@a.test/"\nheader = ["Accept: x", "Cookie: a=b"]')
+    crawl = with_whole_config(from_arguments({}, [site]), path).for_site(site).options()
+    resume = with_state_and_credentials(Given(), path, OPTIONS).for_site(site).options(Options(header=("Accept: x",)))
+    assert (crawl.auth, set(crawl.header)) == (resume.auth, set(resume.header)) == expected
+
+
+def test_a_flag_overrules_a_key_of_another_name_that_would_undo_it():
+    path = saved('verbose = true\nheader = "Authorization: Basic x"')
+    given = with_whole_config(from_arguments({"quiet": True, "auth": "a:b"}), path)
+    assert given.for_site("https://a.test").options() == Options(quiet=True, auth="a:b")

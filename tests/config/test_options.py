@@ -25,6 +25,8 @@ def options(**arguments):
         "a number as text": ("depth", "03", 3),
         "a fraction as text": ("rate", ".5", 0.5),
         "a whole number for a fraction": ("timeout", 5, 5.0),
+        "1 for on": ("gzip", 1, True),
+        "a subclass of float": ("timeout", type("Seconds", (float,), {})(3), 3.0),
         "a time with units": ("time_limit", "1h30m", 5400),
         "a time in seconds": ("recheck_after", 90, 90),
         "a timedelta": ("recheck_after", timedelta(days=1), 86_400),
@@ -47,6 +49,7 @@ def test_values_are_normalised(name, argument, expected):
 @cases(
     ("name", "argument"),
     {
+        "2 for on": ("gzip", 2),
         "a switch for a number": ("depth", True),
         "a fraction for a whole number": ("workers", 2.5),
         "too large a number": ("workers", 5000),
