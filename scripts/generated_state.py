@@ -1,0 +1,38 @@
+"""A finished crawl of any size in format 1, without the hours of crawling."""
+
+import random
+import sqlite3
+import struct
+from contextlib import closing
+from pathlib import Path
+
+from environment import ROOT
+
+WALK = 1798198452  # as in the dump
+
+
+def write_state(path: Path, pages: int) -> None:
+    """Each page has 50 links: 20 for navigation, and 30 scattered over the site."""
+    dice = random.Random(0)
+    ids = range(1, pages + 1)
+
+    def url(number: int) -> tuple[object, ...]:
+        target = "/" if number == 1 else f"/catalog/section-{number % 100:02}/item-{number:07}"
+        return number, target, 32 * len(str(number)), number // 10 or None
+
+    def page(number: int) -> tuple[object, ...]:
+        links = struct.pack("<50I", *range(1, 21), *dice.choices(ids, k=30))
+        return number, dice.getrandbits(48), dice.getrandbits(48), f'"{number}"', f"Item {number}", links
+
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript((ROOT / "tests/fixtures/format-1.sql").read_text())
+        db.executescript("PRAGMA journal_mode = WAL; DELETE FROM urls; DELETE FROM pages; DELETE FROM listings")
+        db.execute(f"UPDATE crawl SET record = json_set(record, '$.finished', json('true'), '$.live_walk', {WALK})")
+        db.executemany(f"INSERT INTO urls VALUES (?, ?, {WALK}, ?, ?, 'listable', 0)", map(url, ids))
+        db.executemany(
+            f"""INSERT INTO pages (id, digest, fingerprint, etag, title, links, outcome, status, walk, run, reading,
+                checked_at, millis, script_only, size, changed, revision, nofollow, mirrored)
+            VALUES (?, ?, ?, ?, ?, ?, 'page', 200, {WALK}, 2, 3496534, {WALK}, 3, 0, 12000, 0, 0, x'', x'')""",
+            map(page, ids),
+        )
+        db.commit()
