@@ -173,7 +173,7 @@ class Scheduler:
     def _warn_of_trouble(self) -> None:
         if self._recorded_since_sample < SAMPLE_EVERY:
             return
-        self._recorded_since_sample = 0
+        self._recorded_since_sample %= SAMPLE_EVERY
         sample = self._frontier.last_in_queue(SAMPLE_SIZE)
         if shape := self._queue_watch.flooding_shape(sample, self._counts[UrlState.QUEUED]):
             self._warn_once(
