@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from crawler.config.options import Options
-from crawler.net.client import REDIRECT_STATUSES, HttpClient, Response
+from crawler.net.client import HttpClient, Response
 from crawler.net.download import Download, download
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
 from crawler.parse import content_type
@@ -175,7 +175,7 @@ def _without_body(answer: Download[object], millis: int) -> FetchResult:
         return result._replace(outcome=Outcome.BLOCKED)
     if answer.status == 304:
         return result._replace(outcome=Outcome.NOT_MODIFIED, validators=validators_in(answer.headers, trust_date=True))
-    if answer.status in REDIRECT_STATUSES and "location" in answer.headers:
+    if answer.is_redirect:
         return result._replace(outcome=Outcome.REDIRECT, location=answer.location, cookies=_cookies(answer.headers))
     return result
 

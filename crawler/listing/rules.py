@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 
 from crawler.config.options import Options
@@ -230,8 +230,11 @@ class UrlLength(PageRule):
     sentence = f"the protocol takes URLs of {MIN_LENGTH} to {MAX_LENGTH:,} characters"
 
     def applies(self, url: UrlSummary) -> bool:
-        published_root = self.options.public_url or self.crawl.site
-        return not MIN_LENGTH <= len(published_root) + len(url.path) <= MAX_LENGTH
+        return not MIN_LENGTH <= self._root_length + len(url.path) <= MAX_LENGTH
+
+    @cached_property
+    def _root_length(self) -> int:
+        return len(self.options.scope(self.crawl.site).published_root)
 
 
 class Duplicate(SiteRule):

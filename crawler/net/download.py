@@ -26,7 +26,8 @@ class Download(Generic[Body]):
     detail: str  # the status in words, or what went wrong
     headers: HTTPHeaderDict
     failure: TemporaryFailure | None = None
-    location: str | None = None
+    is_redirect: bool = False
+    location: str | None = None  # of a redirect, if it is a valid URL
     body: Body | None = None
 
 
@@ -48,7 +49,8 @@ def download(
                 response.discard()
     except FetchError as error:
         return Download(None, str(error), HTTPHeaderDict(), error.failure)
-    return Download(response.status, _detail(response, failure), response.headers, failure, response.location, body)
+    detail = _detail(response, failure)
+    return Download(response.status, detail, response.headers, failure, response.is_redirect, response.location, body)
 
 
 def _failure_in(response: Response) -> TemporaryFailure | None:
