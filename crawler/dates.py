@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, date, datetime, timedelta, timezone
 
+_HOUR = 3600
 _MONTHS = [
     "january",
     "february",
@@ -87,6 +88,16 @@ def to_seconds(normalised: str) -> float:
 def is_in_the_future(seconds: float, now: float) -> bool:
     """By more than a clock is set back in the ordinary way. Such a time was stored under a wrong clock, and is void."""
     return seconds > now + 300
+
+
+def is_the_present(normalised: str, now: float) -> bool:
+    """Whether a date may be `now` itself, as a clock in some time zone would give it."""
+    if "T" not in normalised:
+        return format_time(now - 8 * _HOUR)[:10] <= normalised <= format_time(now + 14 * _HOUR)[:10]
+    seconds_ahead = to_seconds(normalised) - now
+    whole_hours = round(seconds_ahead / _HOUR)
+    tolerance = 15 if whole_hours == 0 else 3
+    return abs(whole_hours) <= 14 and abs(seconds_ahead - whole_hours * _HOUR) <= tolerance
 
 
 class _Ambiguous(ValueError):

@@ -38,15 +38,17 @@ def add_option_set(db: Database, options: Mapping[str, Any]) -> int:
 
 def erase(db: Database) -> None:
     junk_tables = ("families", "held", "assessments", "fruit", "marks", "learned_ids")
-    for table in ("crawl", "urls", "pages", "seeds", "listings", "option_sets", *junk_tables):
+    lastmod_tables = ("pending_changes", "template")
+    for table in ("crawl", "urls", "pages", "seeds", "listings", "option_sets", *junk_tables, *lastmod_tables):
         db.execute(f"DELETE FROM {table}")
 
 
-def replace_seeds(db: Database, paths: Iterable[str]) -> None:
+def replace_seeds(db: Database, seeds: Iterable[tuple[str, str | None]]) -> None:
+    """Each is a path with its lastmod."""
     db.execute("DELETE FROM seeds")
-    for path in paths:
+    for path, lastmod in seeds:
         db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path,))
-        db.execute("INSERT OR IGNORE INTO seeds SELECT id FROM urls WHERE path = ?", (path,))
+        db.execute("INSERT OR IGNORE INTO seeds SELECT id, ? FROM urls WHERE path = ?", (lastmod, path))
 
 
 def move_walks_back(db: Database, crawl: Crawl, seconds: int) -> Crawl:
@@ -62,6 +64,7 @@ def forget(db: Database, before_walk: int) -> None:
     No stored link is left dangling: a walk that visits a page meets all its links too.
     """
     db.execute("DELETE FROM pages WHERE walk < ?", (before_walk,))
+    db.execute("DELETE FROM pending_changes WHERE id NOT IN (SELECT id FROM pages)")
     db.execute("DELETE FROM fruit WHERE walk < ?", (before_walk,))
     db.execute(
         "DELETE FROM listings WHERE revision IS NULL AND (SELECT walk FROM urls WHERE id = listings.id) < ?",

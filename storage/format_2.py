@@ -53,6 +53,8 @@ SCRIPT = """
         stated_date TEXT,
         changed INTEGER NOT NULL,
         revision INTEGER NOT NULL,
+        doubted_date TEXT,
+        last_change TEXT,
         links BLOB NOT NULL,
         nofollow_links BLOB NOT NULL,
         mirrored_links BLOB NOT NULL,
@@ -60,7 +62,8 @@ SCRIPT = """
         images BLOB,
         fetched_at INTEGER NOT NULL,
         changed_at INTEGER,
-        outcome_changed_at INTEGER
+        outcome_changed_at INTEGER,
+        snapshot BLOB
     );
     CREATE INDEX failing ON pages (walk) WHERE failing_since IS NOT NULL;
 
@@ -108,6 +111,21 @@ SCRIPT = """
         urls_not_fetched INTEGER NOT NULL
     );
 
+    -- Changes that await the crawl's end, and those that turned out to be the template's. See `changes.py`.
+    CREATE TABLE pending_changes (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
+    CREATE TABLE template (
+        hash INTEGER NOT NULL,
+        kind TEXT NOT NULL,
+        pages INTEGER NOT NULL,
+        quote TEXT,
+        is_site_wide INTEGER NOT NULL,
+        crawl INTEGER NOT NULL,
+        found_at INTEGER NOT NULL,
+        PRIMARY KEY (hash, kind)
+    ) WITHOUT ROWID;
+
+    ALTER TABLE seeds ADD COLUMN lastmod TEXT;
+
     -- A checksum of the IndexNow key, if the URL was sent with one that had yet to be validated.
     ALTER TABLE listings ADD COLUMN unconfirmed_key INTEGER;
 """
@@ -129,9 +147,10 @@ _MOVE_PAGES = """
             iif(script_only, '{"script_only":true}', '{}'),
             json_object('title', title, 'noindex', noindex, 'bad_canonical', bad_canonical)
         ),
-        lastmod, lastmod_source, stated, changed, revision,
+        lastmod, lastmod_source, stated, changed, revision, NULL, NULL,
         links, nofollow, mirrored, alternates, images,
-        checked_at, iif(changed, checked_at, NULL), NULL
+        checked_at, iif(changed, checked_at, NULL), NULL,
+        NULL
     FROM old_pages WHERE id <= :last
 """
 _RENAME_STATES = """

@@ -210,6 +210,11 @@ def seeds(db: Database) -> Iterator[int]:
     return (url_id for (url_id,) in db.execute("SELECT id FROM seeds"))
 
 
+def seed_date(db: Database, url_id: int) -> str | None:
+    row = db.execute("SELECT lastmod FROM seeds WHERE id = ?", (url_id,)).fetchone()
+    return row[0] if row else None
+
+
 def all_links(db: Database) -> Iterator[tuple[int, tuple[int, ...]]]:
     return ((url_id, unpack_ids(links)) for url_id, links in db.execute("SELECT id, links FROM pages"))
 

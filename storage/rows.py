@@ -1,7 +1,7 @@
 """Between records and the rows of `urls` (as u) and `pages` (as p)."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -21,10 +21,13 @@ from storage.records import (
     Links,
     Outcome,
     Page,
+    Snapshot,
     Url,
     UrlState,
     Validators,
 )
+
+_Record = TypeVar("_Record")
 
 # One line for each field of Page.
 _PAGE_COLUMNS = """
@@ -36,9 +39,10 @@ _PAGE_COLUMNS = """
     etag, last_modified, robots_header, link_header,
     parser_version, rendered, fingerprint, digest, likeness, blocks,
     facts,
-    lastmod, lastmod_source, stated_date, changed, revision,
+    lastmod, lastmod_source, stated_date, changed, revision, doubted_date, last_change,
     links, nofollow_links, mirrored_links, alternates, images,
-    fetched_at, changed_at, outcome_changed_at
+    fetched_at, changed_at, outcome_changed_at,
+    snapshot
 """
 _PAGE_NAMES = [name.strip() for name in _PAGE_COLUMNS.split(",")]
 _SAVE_PAGE = f"REPLACE INTO pages (id, {_PAGE_COLUMNS}) VALUES (?{', ?' * len(_PAGE_NAMES)})"
@@ -52,6 +56,7 @@ OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 _FACTS_DECODER = msgspec.json.Decoder(Facts)
 _BLOCKS_DECODER = msgspec.msgpack.Decoder(Blocks)
+_SNAPSHOT_DECODER = msgspec.msgpack.Decoder(Snapshot)
 
 
 def url_from(row: Sequence[Any]) -> Url:
@@ -72,8 +77,8 @@ def page_from(row: Sequence[Any]) -> Page:
     target, target_elsewhere, cookie_gate, *rest = rest
     etag, last_modified, robots_header, link_header, *rest = rest
     parser_version, rendered, fingerprint, digest, likeness, blocks, facts, *rest = rest
-    lastmod, source, stated_date, changed, revision, *rest = rest
-    links, nofollow_links, mirrored_links, alternates, images, *history = rest
+    lastmod, source, stated_date, changed, revision, doubted, evidence, *rest = rest
+    links, nofollow_links, mirrored_links, alternates, images, *history, snapshot = rest
     content = Content(parser_version, bool(rendered), fingerprint, digest, likeness, blocks_from(blocks))
     return Page(
         Answer(OUTCOMES[outcome], status, detail, millis, size),
@@ -84,9 +89,12 @@ def page_from(row: Sequence[Any]) -> Page:
         Validators(etag, last_modified, robots_header, link_header),
         content if parser_version else None,
         facts_from(facts),
-        Lastmod(lastmod, DateSource(source) if source else None, stated_date, bool(changed), revision),
+        Lastmod(
+            lastmod, DateSource(source) if source else None, stated_date, bool(changed), revision, doubted, evidence
+        ),
         Links(links, nofollow_links, mirrored_links, alternates, images),
         History(*history),
+        unpacked(_SNAPSHOT_DECODER, snapshot) if snapshot else None,
     )
 
 
@@ -98,8 +106,12 @@ def facts_from(text: str) -> Facts:
 
 
 def blocks_from(packed: bytes | None) -> Blocks:
+    return unpacked(_BLOCKS_DECODER, packed) if packed else Blocks()
+
+
+def unpacked(decoder: msgspec.msgpack.Decoder[_Record], packed: bytes) -> _Record:
     try:
-        return _BLOCKS_DECODER.decode(packed) if packed else Blocks()
+        return decoder.decode(packed)
     except msgspec.DecodeError as error:
         raise UnreadableRecord("a page's content is unreadable") from error
 
@@ -126,5 +138,6 @@ def save_page(db: Database, url_id: int, page: Page) -> None:
         *page.lastmod,
         *page.links,
         *page.history,
+        page.snapshot and msgspec.msgpack.encode(page.snapshot),
     )
     db.execute(_SAVE_PAGE, row)

@@ -3,6 +3,7 @@
 from crawler.api.jobs import JobResult
 from crawler.cli.console import say
 from crawler.cli.display import Display, clock
+from crawler.lastmod.evidence import describe_template_change
 from crawler.net.traffic import Traffic
 from crawler.sitemaps.writer import Written
 from crawler.text import plural, tally
@@ -44,6 +45,8 @@ def say_result(result: JobResult, display: Display) -> None:
             _row("", line)
     if publication.changes:
         _row("Changes", ", ".join(f"{count:,} {change}" for change, count in publication.changes.items()))
+    if publication.template:
+        _row("Template", describe_template_change(publication.template))
     _row("Time", clock(display.elapsed))
     if publication.left_out:
         say("`crawler why URL` explains any URL; `crawler report` shows what needs fixing.", "dim")

@@ -89,6 +89,9 @@ class Options(OutputOptions):
     )
     documents: bool = option(False, Switch(), Group.LISTED, "List PDF and office files too.", on_change=Effect.REWALK)
     images: bool = option(False, Switch(), Group.LISTED, "Add each page's images.")
+    ignore_content: tuple[str, ...] = option(
+        (), values.Selectors(), Group.LISTED, "Changes in what matches move no lastmod.", on_change=Effect.REFETCH
+    )
     public_url: str | None = option(
         None, values.BaseUrl(), Group.LISTED, "Where the crawled site's root is published.", on_change=Effect.REFETCH
     )

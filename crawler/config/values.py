@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+from cssselect import SelectorError
+from lxml import etree
+from lxml.cssselect import CSSSelector
 
 from crawler.textfile import read_text
 from crawler.urls.credentials import credentials_of, without_credentials
@@ -129,6 +132,19 @@ class Patterns(Names):
             except (re.error, OverflowError) as error:
                 raise InvalidValue(f"'{pattern}' is not a regular expression: {error}") from None
         return patterns
+
+
+class Selectors(Names):
+    metavar = "SELECTOR"
+
+    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
+        selectors = super().normalise(value, folder)
+        for selector in selectors:
+            try:
+                CSSSelector(selector, translator="html")(etree.Element("html"))
+            except (SelectorError, etree.XPathError, ValueError, RecursionError) as error:
+                raise InvalidValue(f"'{selector}' is not a CSS selector that can be used: {error}") from None
+        return selectors
 
 
 class Headers(Names):

@@ -33,6 +33,8 @@ def conditional_headers(page: Page) -> dict[str, str]:
         return {}
     if page.links.mirrored:  # whether it still mirrors depends on another page
         return {}
+    if page.lastmod.doubted:  # only the body shows whether that date stays
+        return {}
     headers = {}
     if etag := page.validators.etag:
         headers["If-None-Match"] = _with_and_without_gzip(etag)

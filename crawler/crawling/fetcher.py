@@ -31,19 +31,20 @@ class Fetcher:
 
     def fetch(self, path: str, previous: Page | None, send: Send) -> FetchResult:
         """`previous` is what the URL answered before, if the options still let that be used."""
-        url = self._scope.site + path
-        if previous is None:
-            return self._request_in_full(send, url, {})
-        if uses_jar(previous):
-            own_cookies = self._session.sender.client.settings.credentials.get("Cookie")
-            request = partial(self._request_in_full, send)
-            return CookieGateFetch(url, request, self._scope, self._may_fetch, own_cookies).run()
-        if conditions := self._conditions(path, previous):
-            result = self._request(send, url, conditions)
+        if previous and not uses_jar(previous) and (conditions := self._conditions(path, previous)):
+            result = self._request(send, self._scope.site + path, conditions)
             if result.outcome is not Outcome.NOT_MODIFIED:
                 return result
             if headers_are_unchanged(previous.validators, result.validators):
                 return result
+        return self.fetch_in_full(path, previous, send)
+
+    def fetch_in_full(self, path: str, previous: Page | None, send: Send) -> FetchResult:
+        url = self._scope.site + path
+        if uses_jar(previous):
+            own_cookies = self._session.sender.client.settings.credentials.get("Cookie")
+            request = partial(self._request_in_full, send)
+            return CookieGateFetch(url, request, self._scope, self._may_fetch, own_cookies).run()
         return self._request_in_full(send, url, {})
 
     def probe(self, path: str) -> FetchResult:

@@ -1,56 +1,11 @@
-"""What a page keeps from its previous fetch: a lastmod that follows the content, its times, and grace."""
+"""What a page keeps from its previous fetch: its dates, its times, and grace."""
 
 from crawler.dates import date_or_none, format_time, is_in_the_future, to_seconds
-from crawler.parse.blocks import NO_TEXT
 from crawler.parse.directives import MAX_SECONDS_AHEAD
-from storage.records import Answer, Check, Content, DateSource, Failure, History, Lastmod, Outcome, Page, Target
+from storage.records import Answer, Check, DateSource, Failure, History, Lastmod, Outcome, Page, Target
 
 GRACE_SECONDS = 7 * 86_400
 DOUBT_SECONDS = 7 * 86_400
-
-
-def derive_lastmod(page: Page, previous: Page | None, declared_date: str | None, header_date: str | None) -> Lastmod:
-    stated = _stated(declared_date, header_date)
-    if previous is None or previous.content is None:
-        return stated
-    before = previous.lastmod
-    date_moved = stated.date is not None and stated.date != (before.stated or before.date)
-    changed = _has_changed(page, previous, date_moved=date_moved)
-    if date_moved and (declared_date or changed):
-        return stated._replace(changed=True, revision=before.revision + 1)
-    if changed:
-        lastmod = Lastmod(format_time(page.check.at), DateSource.OBSERVED, changed=True, revision=before.revision + 1)
-    else:
-        lastmod = before._replace(changed=False)
-    return lastmod._replace(stated=stated.date if stated.date != lastmod.date else None)
-
-
-def _stated(declared_date: str | None, header_date: str | None) -> Lastmod:
-    if declared_date:
-        return Lastmod(declared_date, DateSource.DECLARED)
-    if header_date:
-        return Lastmod(header_date, DateSource.HEADER)
-    return Lastmod()
-
-
-def _has_changed(page: Page, previous: Page, *, date_moved: bool) -> bool:
-    now = page.content
-    before = previous.content
-    if now is None or before is None or not _are_comparable(now, before):
-        return date_moved
-    if now.fingerprint == NO_TEXT and before.fingerprint == NO_TEXT:
-        return date_moved and now.digest != before.digest
-    if now.fingerprint == before.fingerprint:
-        return False
-    if now.parser_version == before.parser_version:
-        return True
-    # Another parser may find other text in the same bytes, so the answer has to show a change of its own.
-    return date_moved or page.answer.size != previous.answer.size or page.validators.etag != previous.validators.etag
-
-
-def _are_comparable(now: Content, before: Content) -> bool:
-    is_document = now.digest is None  # of which only the date is known
-    return not is_document and now.rendered == before.rendered
 
 
 def keep_dates(page: Page, previous: Page | None) -> Page:
@@ -58,21 +13,21 @@ def keep_dates(page: Page, previous: Page | None) -> Page:
     if previous is None or previous.content is None:
         return page
     content = previous.content._replace(digest=None)
-    return page._replace(content=content, lastmod=previous.lastmod._replace(changed=False))
+    return page._replace(content=content, lastmod=previous.lastmod._replace(changed=False), snapshot=previous.snapshot)
 
 
 def after_not_modified(previous: Page, check: Check) -> Page:
     return previous._replace(check=check, failure=None, lastmod=previous.lastmod._replace(changed=False))
 
 
-def derive_history(page: Page, previous: Page | None) -> History:
+def derive_history(page: Page, previous: Page | None, *, has_other_content: bool = False) -> History:
     """For an answer in full. A first answer is a change only if it is an error, which may be a bad night's."""
     now = page.check.at
     if previous is None:
         return History(now) if page.has_worked else History(now, now, now)
     if _outcome_of(page) != _outcome_of(previous) or _lost_most_links(page, previous):
         return History(now, now, now)
-    if page.lastmod.changed or page.links != previous.links:
+    if has_other_content or page.links != previous.links:
         return previous.history._replace(fetched_at=now, changed_at=now)
     return previous.history._replace(fetched_at=now)
 

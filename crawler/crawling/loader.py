@@ -12,6 +12,7 @@ from lxml.etree import LxmlError
 
 from crawler.config.options import MEGABYTE, Options
 from crawler.crawling.parsing_slots import ParsingSlots
+from crawler.lastmod.comparison import Comparison
 from crawler.net.client import HttpClient, Response
 from crawler.net.download import Download, download, millis_since
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
@@ -35,7 +36,7 @@ class LoadOptions:
 
 
 def load_options(options: Options, scope: Scope) -> LoadOptions:
-    parsing = ParseOptions(scope, product_token(options.user_agent), options.follow_nofollow)
+    parsing = ParseOptions(scope, product_token(options.user_agent), options.follow_nofollow, options.ignore_content)
     return LoadOptions(parsing, options.max_page_bytes, options.render)
 
 
@@ -58,6 +59,7 @@ class FetchResult(NamedTuple):
     validators: Validators = Validators()
     page: ParsedPage | None = None
     server_date: str | None = None  # the Date header
+    comparison: Comparison | None = None  # of the page with its snapshot
 
 
 def no_answer(error: FetchError) -> FetchResult:
@@ -202,7 +204,7 @@ def _with_page(
     request: FetchRequest, headers: Headers, page: ParsedPage, result: FetchResult, script_redirect: str | None = None
 ) -> FetchResult:
     """A page that sends the browser on to another URL is a redirect."""
-    result = result._replace(page=page, validators=validators_in(headers, trust_date=bool(page.header_date)))
+    result = result._replace(page=page, validators=validators_in(headers, trust_date=bool(page.dates.header)))
     redirects = {"Refresh header": page.header_refresh, "meta refresh": page.meta_refresh, "script": script_redirect}
     for how, url in redirects.items():
         if url and not request.options.parsing.scope.are_same(url, request.url):

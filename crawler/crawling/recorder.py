@@ -8,10 +8,11 @@ from crawler.crawling.cookie_gate import redirect_loop, uses_jar
 from crawler.crawling.loader import FetchResult
 from crawler.crawling.reuse import ReusePolicy
 from crawler.junk.detector import JunkDetector
+from crawler.lastmod.dating import date_page, may_be_a_change, with_seed_date
 from crawler.listing.rules import Document, Exclusion, ListingRules
 from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.urls import shapes
-from storage import queries
+from storage import changes, queries
 from storage.database import Database
 from storage.frontier import Frontier
 from storage.packing import pack_alternates, pack_ids, pack_images
@@ -50,6 +51,7 @@ class Recorder:
         self._scope = junk.scope
         self._rules = ListingRules(crawl, options)
         self._is_rendering = options.render
+        self._has_seeds = options.from_sitemap is not None
 
     def reuse_stored(self, url: Url, page: Page) -> None:
         """Takes a page into this walk with no request."""
@@ -65,7 +67,7 @@ class Recorder:
         previous = previous and history.without_future_times(previous, check.at, result.server_date)
         is_locked_out = result.status in (401, 403) and previous is not None and previous.has_worked
         if result.outcome is Outcome.NOT_MODIFIED and previous:
-            page = history.after_not_modified(previous, check)
+            page = with_seed_date(history.after_not_modified(previous, check), self._seed_date(url))
         elif is_locked_out:
             page = self._failed_page(previous, result._replace(outcome=Outcome.BLOCKED), check)
         elif result.failure:
@@ -84,13 +86,20 @@ class Recorder:
         )
 
     def _answered_page(self, url: Url, previous: Page | None, result: FetchResult, check: Check) -> Page:
-        if result.page:
+        change = None
+        if result.page and result.comparison:
             page = self._page_with_content(url, previous, result, result.page, check)
+            page, change = date_page(page, previous, result.comparison, result.page.dates, self._seed_date(url))
+            if previous:
+                changes.save_pending(self._db, url.id, change)
         else:
             page = history.keep_dates(self._bare_page(previous, result, check), previous)
         if previous is None and self._crawl.published_at:
             return page._replace(history=history.history_of_new_page(page))
-        return page._replace(history=history.derive_history(page, previous))
+        return page._replace(history=history.derive_history(page, previous, has_other_content=may_be_a_change(change)))
+
+    def _seed_date(self, url: Url) -> str | None:
+        return queries.seed_date(self._db, url.id) if self._has_seeds else None
 
     def _bare_page(self, previous: Page | None, result: FetchResult, check: Check) -> Page:
         answer = Answer(result.outcome, result.status, result.detail, result.millis, result.size)
@@ -105,13 +114,12 @@ class Recorder:
         content = Content(
             PARSER_VERSION, self._is_rendering, parsed.fingerprint, parsed.digest, parsed.likeness, parsed.blocks
         )
-        page = self._bare_page(previous, result, check)._replace(
+        return self._bare_page(previous, result, check)._replace(
             validators=result.validators,
             content=content,
             facts=parsed.facts,
             links=self._links(url, parsed),
         )
-        return page._replace(lastmod=history.derive_lastmod(page, previous, parsed.declared_date, parsed.header_date))
 
     def _cookie_gate(self, previous: Page | None, result: FetchResult) -> CookieGate | None:
         if (result.cookies or result.location) and uses_jar(self._reuse.usable(previous)):

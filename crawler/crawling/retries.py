@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from crawler.crawling.confirmation import Confirmer
 from crawler.crawling.cookie_gate import uses_jar
 from crawler.crawling.fetcher import Fetcher
 from crawler.crawling.loader import FetchResult
@@ -23,6 +24,7 @@ class FetchTask:
     url: Url
     previous: Page | None
     usable: Page | None  # `previous`, if the options still let that be used
+    fetched: FetchResult | None = None  # on the way to the site, so that the first try needs no request
     tries: int = 0
     outages: int = 0  # after each, the tries begin anew
     in_flight_since: float | None = None
@@ -38,21 +40,26 @@ class Retry(NamedTuple):
 class Retrier:
     """It never waits for a retry itself, so that the worker is free in the meantime."""
 
-    def __init__(self, fetcher: Fetcher, sender: RequestSender, start_path: str) -> None:
+    def __init__(self, fetcher: Fetcher, confirmer: Confirmer, sender: RequestSender, start_path: str) -> None:
         self._fetcher = fetcher
+        self._confirmer = confirmer
         self.sender = sender
         self._outages = OutageDetector(fetcher.probe, sender.limiter, start_path)
 
     def try_once(self, task: FetchTask) -> FetchResult | Retry:
         sent_at = time.monotonic()
-        result = self._fetcher.fetch(task.url.path, task.usable, partial(self._send, task))
+        send = partial(self._send, task)
+        result = task.fetched or self._fetcher.fetch(task.url.path, task.usable, send)
         if may_be_an_outage(result):
             return self._after_failure(task, result, sent_at)
         task.failure = None
         # A page that needs a jar's cookie would be no use as a probe.
         if result.outcome in (Outcome.PAGE, Outcome.NOT_MODIFIED) and not uses_jar(task.usable):
             self._outages.note_success(task.url.path, sent_at)
-        return result
+        snapshot = task.previous.snapshot if task.previous else None
+        return self._confirmer.compared(
+            result, snapshot, partial(self._fetcher.fetch_in_full, task.url.path, task.usable, send)
+        )
 
     def failure_so_far(self, task: FetchTask) -> FetchResult | None:
         """For a task that is cut short, if the failure is known to be the URL's own."""

@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import replace
 
+from crawler.crawling.confirmation import Confirmer, reading_rules
 from crawler.crawling.fetcher import Fetcher
 from crawler.crawling.plan import Mode, RunPlan, holds_another_site
 from crawler.crawling.probing import Prober
@@ -12,7 +13,7 @@ from crawler.crawling.reuse import find_option_set, is_usable
 from crawler.crawling.robots import fetch_robots
 from crawler.crawling.scheduler import PassLimits, PassResult, Scheduler, Stop
 from crawler.crawling.session import Session, open_session
-from crawler.crawling.sources import seed_paths
+from crawler.crawling.sources import read_seeds
 from crawler.crawling.start import ResolvedStart, resolve_start
 from crawler.crawling.url_filter import UrlFilter
 from crawler.dates import format_time, is_in_the_future
@@ -20,13 +21,14 @@ from crawler.errors import CrawlFailed, CrawlPaused, UsageError
 from crawler.events import Observer
 from crawler.junk import tracker
 from crawler.junk.learned_ids import adopt_id, forget_ids_that_matter, volatile_ids
+from crawler.lastmod.comparison import Context
 from crawler.listing.verdicts import Verdicts
 from crawler.net.traffic import Traffic
 from crawler.urls.normalise import are_twins, split
 from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope
 from crawler.urls.start import start_url
-from storage import queries
+from storage import changes, queries
 from storage.crawls import erase, forget, load_crawl, move_walks_back, replace_seeds, save_crawl
 from storage.database import Database, transaction
 from storage.marks import LearnedId
@@ -135,7 +137,7 @@ class _Run:
     def _read_seeds(self, site: str) -> None:
         source = self._options.from_sitemap
         scope = self._scope(site)
-        replace_seeds(self._db, seed_paths(source, scope, self._session.sender, self._observer) if source else ())
+        replace_seeds(self._db, read_seeds(source, scope, self._session.sender, self._observer) if source else ())
 
     def _make_passes(self, crawl: Crawl, start: ResolvedStart) -> Crawl:
         """Until nothing is left to fetch, or --max-pages are listed."""
@@ -188,7 +190,8 @@ class _Run:
 
     def _scheduler(self, crawl: Crawl, robots: Robots, start: ResolvedStart) -> Scheduler:
         prober = self._prober(crawl, robots)
-        retrier = Retrier(prober.fetcher, self._session.sender, self._working_start_path(start))
+        confirmer = Confirmer(Context(reading_rules(self._options), crawl.first_run, changes.site_stamps(self._db)))
+        retrier = Retrier(prober.fetcher, confirmer, self._session.sender, self._working_start_path(start))
         return Scheduler(self._db, crawl, self._options, prober, retrier, self._observer)
 
     def _prober(self, crawl: Crawl, robots: Robots) -> Prober:

@@ -205,7 +205,7 @@ class Scheduler:
             if task.url.id in held:
                 continue
             if task.url.path in fetched:
-                self._record(task.url, task.previous, fetched.pop(task.url.path))
+                self._pool.submit(replace(task, fetched=fetched.pop(task.url.path)))
             elif task.usable and not self._needs_request_now(task.url, task.usable):
                 self._recorder.reuse_stored(task.url, task.usable)
             else:

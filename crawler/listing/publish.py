@@ -9,6 +9,7 @@ from crawler.dates import format_time
 from crawler.errors import CrawlFailed
 from crawler.events import Observer
 from crawler.junk.findings import JunkFinding, JunkFindings
+from crawler.lastmod.verdict import settle_changes
 from crawler.listing import guard
 from crawler.listing.alternates import Alternates
 from crawler.listing.hints import nothing_listable, warnings_about
@@ -18,7 +19,8 @@ from crawler.parse.directives import MAX_SECONDS_AHEAD
 from crawler.sitemaps.entry import Entry
 from crawler.sitemaps.writer import Written, write_entries
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
-from storage import listings, queries
+from storage import changes, listings, queries
+from storage.changes import TemplateChange
 from storage.crawls import save_crawl
 from storage.database import Database, transaction
 from storage.listings import Change
@@ -35,11 +37,13 @@ class Publication:
     left_out: Mapping[str, int]
     junk: list[JunkFinding]
     changes: dict[Change, int] | None = None  # against an earlier publication, if there was one
+    template: TemplateChange | None = None  # the block that changed on most pages, and moved no date
 
 
 def preview(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
     """Writes a sitemap of which the state takes no notice."""
     sitemap = _Sitemap(db, crawl, options, observer)
+    sitemap.check()
     return Publication(crawl, sitemap.write(), sitemap.verdicts.count_by_reason(), sitemap.junk())
 
 
@@ -48,6 +52,9 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
     counted = replace(crawl, listed=sitemap.verdicts.listed, most_inbound=sitemap.ranking.most_inbound)
     if crawl.finalize_options is None:  # a run's own counts hold even if the guard refuses
         save_crawl(db, counted)
+    sitemap.check()
+    if crawl.finished:
+        settle_changes(db, crawl.first_run, sitemap.verdicts.is_listed, sitemap.verdicts.listed)
     written = sitemap.write()
     root = options.scope(crawl.site).published_root
     published = replace(counted, published_root=root, published_at=format_time(time.time()))
@@ -58,8 +65,9 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
             listings.clear_listings(db)
         listings.record_publication(db, crawl.first_run, sitemap.verdicts.is_listed)
         save_crawl(db, published)
-    changes = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
-    return Publication(published, written, sitemap.verdicts.count_by_reason(), sitemap.junk(), changes)
+    counts = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
+    template = changes.widest_template_change(db, crawl.first_run)
+    return Publication(published, written, sitemap.verdicts.count_by_reason(), sitemap.junk(), counts, template)
 
 
 class _Sitemap:
@@ -73,13 +81,15 @@ class _Sitemap:
         self.verdicts = Verdicts(db, crawl, options)
         self.ranking = rank(db, self.verdicts, observer)
 
-    def write(self) -> Written:
+    def check(self) -> None:
         for warning in warnings_about(self._db, self._crawl, self._options, self.verdicts):
             self._observer.warn(warning)
         if not self.verdicts.listed:
             raise CrawlFailed(nothing_listable(self._db, self.verdicts))
         if not self._options.force:
             guard.check(self._db, self._crawl, self._options, self.verdicts, self._observer)
+
+    def write(self) -> Written:
         try:
             return write_entries(self._entries(), self._options, self._scope.published_root)
         except OSError as error:

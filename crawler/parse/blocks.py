@@ -1,4 +1,4 @@
-"""A page's content as short hashes, by which it is compared with other pages and with itself."""
+"""A page's content as short hashes, by which it is compared with other pages."""
 
 import re
 import zlib
@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 from crawler.parse.checksum import checksum
 from crawler.parse.echo import Echo
-from crawler.parse.main_part import MainPart, split_blocks, without_spaces
+from crawler.parse.main_part import MainPart
+from crawler.parse.marks import BREAK, without_spaces
 from crawler.urls.parameters import path_part
 from storage.packing import pack_ids
 from storage.records import Blocks
@@ -32,7 +33,7 @@ def fingerprint(main: MainPart) -> int:
 
 def blocks_of(title: bytes, main: MainPart, echo: Echo | None, off_site_texts: Iterable[bytes] = ()) -> Blocks:
     """A link to another site leads the crawl to no page, so its text is what the page brings."""
-    text = _packed([without_spaces(title), *split_blocks(without_spaces(main.prose))])
+    text = _packed([without_spaces(title), *without_spaces(main.prose).split(BREAK)])
     blocks = Blocks(text, _packed(map(without_spaces, main.link_texts)), _packed(main.media))
     if echo is None:
         return blocks
@@ -43,7 +44,7 @@ def blocks_of(title: bytes, main: MainPart, echo: Echo | None, off_site_texts: I
 
 
 def _written(main: MainPart) -> list[bytes]:
-    return [block for block in map(bytes.strip, split_blocks(main.prose)) if block]
+    return [block for block in map(bytes.strip, main.prose.split(BREAK)) if block]
 
 
 def _with_numbers_joined(blocks: list[bytes]) -> Iterator[bytes]:

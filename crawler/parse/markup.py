@@ -1,12 +1,13 @@
 """What an HTML document says, with its references as written but for the links' fragments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lxml import etree
 
 from crawler.parse import json_ld
+from crawler.parse.date_elements import hatom_dates, microdata_dates
 from crawler.parse.main_part import MainPart, read_main_part
 from crawler.parse.tree import Element, is_inside, parse_tree, shown_elements
 
@@ -25,6 +26,7 @@ class Relations:
 @dataclass
 class Markup:
     title: str | None = None
+    language: str = ""
     base: str | None = None
     links: dict[str, str] = field(default_factory=dict)  # each reference with its text
     nofollow_links: dict[str, str] = field(default_factory=dict)
@@ -33,10 +35,13 @@ class Markup:
     images: list[str] = field(default_factory=list)
     metas: list[Meta] = field(default_factory=list)
     refresh: str | None = None
-    json_ld_dates: list[str] = field(default_factory=list)
+    dated_nodes: list[json_ld.DatedNode] = field(default_factory=list)
+    microdata_dates: list[str] = field(default_factory=list)
+    hatom_dates: list[str] = field(default_factory=list)
     has_scripts: bool = False
     is_next_js: bool = False
     main: MainPart = field(default_factory=MainPart)
+    is_title_ignored: bool = False
 
     @property
     def relations(self) -> Relations:
@@ -48,9 +53,11 @@ class Markup:
         return Relations(canonicals, alternates)
 
 
-def read_markup(html: bytes) -> Markup:
+def read_markup(html: bytes, ignored_selectors: Sequence[str]) -> Markup:
     markup = Markup()
     roots = parse_tree(html)
+    if not roots:
+        return markup
     relations = []
     for element in shown_elements(roots, "link", *_READERS):
         if read := _READERS.get(element.tag):
@@ -59,7 +66,11 @@ def read_markup(html: bytes) -> Markup:
             relations.append(element)
     for element in relations:  # last, so that the page's own links are queued first
         _read_relation(markup, element)
-    markup.main = read_main_part(roots, html)
+    markup.language = roots[0].get("lang", "")
+    markup.microdata_dates = microdata_dates(roots[0], html)
+    markup.hatom_dates = hatom_dates(roots[0], html)
+    markup.main = read_main_part(roots, html, ignored_selectors)
+    markup.is_title_ignored = next(roots[0].iter("title"), None) is None
     return markup
 
 
@@ -119,7 +130,7 @@ def _read_meta(markup: Markup, element: Element) -> None:
 
 def _read_script(markup: Markup, element: Element) -> None:
     if "ld+json" in element.get("type", "").lower():
-        markup.json_ld_dates += json_ld.modified_dates(element.text or "")
+        markup.dated_nodes += json_ld.dated_nodes(element.text or "")
         return
     markup.has_scripts = True
     if "/_next/" in element.get("src", ""):

@@ -9,10 +9,12 @@ from typing import NamedTuple
 from crawler.parse import blocks
 from crawler.parse.checksum import checksum
 from crawler.parse.content_type import Html
-from crawler.parse.directives import Directive, is_for_us, plausible_date, refresh_target, robots_directives
+from crawler.parse.directives import Directive, is_for_us, refresh_target, robots_directives
 from crawler.parse.echo import Echo
-from crawler.parse.headers import Headers, escape_header, header_links, modified_date, refresh_url
+from crawler.parse.headers import Headers, escape_header, header_links, refresh_url
 from crawler.parse.markup import Markup, read_markup
+from crawler.parse.passages import Passages, passages_of
+from crawler.parse.stated_dates import StatedDates, stated_dates
 from crawler.urls.dated import has_query_or_date
 from crawler.urls.normalise import MAX_LENGTH, origin_of, resolve, split
 from crawler.urls.scope import Scope
@@ -20,7 +22,7 @@ from storage.facts import Facts
 from storage.records import Blocks
 
 # Raise this when the same answer would give other facts. Pages stored by an older parser are then fetched in full.
-PARSER_VERSION = 3
+PARSER_VERSION = 4
 MAX_IMAGES = 1000
 
 _NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
@@ -32,6 +34,7 @@ class ParseOptions:
     scope: Scope
     robots_token: str
     follow_nofollow: bool = False
+    ignore_content: tuple[str, ...] = ()
 
 
 class PageLinks(NamedTuple):
@@ -50,8 +53,8 @@ class ParsedPage(NamedTuple):
     images: list[str]  # as `Scope.to_reference` gives them
     header_refresh: str | None
     meta_refresh: str | None
-    declared_date: str | None
-    header_date: str | None
+    dates: StatedDates
+    passages: Passages
     fingerprint: int
     digest: int | None  # of the whole page; None for a document
     blocks: Blocks
@@ -75,7 +78,7 @@ class _Canonical(NamedTuple):
 
 def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOptions, now: float) -> ParsedPage:
     """Without `html`, it is a document, of which only the headers are read."""
-    markup = read_markup(html.utf8) if html else Markup()
+    markup = read_markup(html.utf8, options.ignore_content) if html else Markup()
     base = _base_of(url, html, markup)
     noindex, nofollow = _robots(markup, headers, options.robots_token)
     canonical, bad_canonical = _choose_canonical(list(_canonicals(markup, base, headers, url)), options.scope, url)
@@ -103,8 +106,10 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
         images=_images(markup.images, base, options.scope),
         header_refresh=refresh_url(headers, url),
         meta_refresh=base.resolve(meta_refresh) if meta_refresh else None,
-        declared_date=_declared_date(markup, now),
-        header_date=modified_date(headers, now),
+        dates=stated_dates(markup, headers, [url, canonical or url], now),
+        passages=passages_of(
+            "" if markup.is_title_ignored else markup.title or "", markup.main.marked, markup.language
+        ),
         fingerprint=blocks.fingerprint(markup.main),
         digest=checksum(html.utf8) if html else None,
         blocks=page_blocks,
@@ -211,11 +216,3 @@ def _images(sources: Iterable[str], base: _Base, scope: Scope) -> list[str]:
         if len(found) == MAX_IMAGES:
             break
     return list(found)
-
-
-def _declared_date(markup: Markup, now: float) -> str | None:
-    in_metas = [meta.content for meta in markup.metas if meta.name == "article:modified_time"]
-    for text in markup.json_ld_dates + in_metas:
-        if date := plausible_date(text, now):
-            return date
-    return None

@@ -10,6 +10,7 @@ from crawler.dates import format_time
 from crawler.errors import UsageError
 from crawler.junk.findings import JunkFindings
 from crawler.junk.learned_ids import volatile_ids
+from crawler.lastmod.evidence import explain_lastmod
 from crawler.listing import junk_rules, rules
 from crawler.listing.alternates import Alternates
 from crawler.listing.priority import exact_priority, priority_for
@@ -22,16 +23,11 @@ from crawler.urls.scope import Scope
 from storage import queries
 from storage.database import Database
 from storage.distance import MAX_HOPS
-from storage.records import Crawl, DateSource, Lastmod, Outcome, Page, Target, Url
+from storage.records import Crawl, Outcome, Page, Target, Url
 
 _SHOWN = 10
 _MAX_STEPS = 30_000
 _HOST_AND_PATH = re.compile(r"[\w-]+(\.[\w-]+)*\.[a-z]{2,}/")
-_DATE_SOURCES = {
-    DateSource.DECLARED: "as the page declares (JSON-LD dateModified or article:modified_time)",
-    DateSource.HEADER: "from the Last-Modified header",
-    DateSource.OBSERVED: "when a crawl saw that its main content had changed",
-}
 
 
 class Section(NamedTuple):
@@ -94,12 +90,6 @@ def _never_met(db: Database, crawl: Crawl, path: str) -> Explanation:
     return Explanation(crawl.site + path, False, "Not listed: the crawl never met this URL.", sections)
 
 
-def _lastmod(lastmod: Lastmod) -> str:
-    if lastmod.source is None:
-        return "None: neither the page nor its server gives a date to trust, and no change has been seen."
-    return f"{lastmod.date}, {_DATE_SOURCES[lastmod.source]}"
-
-
 class _Explainer:
     def __init__(self, db: Database, crawl: Crawl, options: Options, url: Url, page: Page | None) -> None:
         self._db = db
@@ -125,7 +115,7 @@ class _Explainer:
             verdict = f"Not listed ({rule.reason}): {rule.sentence}."
         elif self._page:
             sections.append(Section("Priority", [self._priority(len(referrers))]))
-            sections.append(Section("Lastmod", [_lastmod(self._page.lastmod)]))
+            sections.append(Section("Lastmod", list(explain_lastmod(self._db, self._url.id, self._page))))
             sections.append(Section("hreflang", list(self._alternates(self._page))))
         filled = [section for section in sections if section.lines]
         return Explanation(self._crawl.site + self._url.path, rule is None, verdict, filled)

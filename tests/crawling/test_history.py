@@ -1,4 +1,4 @@
-"""Lastmod, times and grace, from one fetch to the next."""
+"""Times and grace, from one fetch to the next."""
 
 from tools import cases
 
@@ -6,8 +6,6 @@ from crawler.crawling.history import (
     GRACE_SECONDS,
     after_temporary_failure,
     derive_history,
-    derive_lastmod,
-    keep_dates,
     without_future_times,
 )
 from storage.facts import Facts
@@ -22,55 +20,18 @@ from storage.records import (
     Links,
     Outcome,
     Page,
-    Validators,
 )
 
 OLD, NEW, NOW = "2020-01-01", "2021-01-01", "1970-01-01T00:01:40Z"
 BEFORE = Lastmod(OLD, DateSource.HEADER, revision=1)
 
 
-def page(text=1, digest=1, parser=2, rendered=False, size=1, etag=None):
-    content = Content(parser, rendered, text, digest)
-    answer = Answer(Outcome.PAGE, 200, size=size)
-    return Page(answer, Check(1, 1, 100, 1), validators=Validators(etag), content=content, lastmod=BEFORE)
+def page():
+    return Page(Answer(Outcome.PAGE, 200), Check(1, 1, 100, 1), content=Content(2, False, 1, 1), lastmod=BEFORE)
 
 
 def failed(at, status=500):
     return Page(Answer(Outcome.HTTP_ERROR, status, f"HTTP {status}"), Check(2, 2, at, 1))
-
-
-@cases(
-    ("before", "now", "declared", "header", "expected"),
-    {
-        "nothing changed": (page(), page(), None, OLD, (OLD, False)),
-        "a deployment moved the header": (page(), page(digest=2), None, NEW, (OLD, False)),
-        "a new declared date": (page(), page(), NEW, OLD, (NEW, True)),
-        "an edit with its date": (page(), page(text=2), None, NEW, (NEW, True)),
-        "a silent edit": (page(), page(text=2), None, OLD, (NOW, True)),
-        "no text, other bytes and date": (page(text=0), page(text=0, digest=2), None, NEW, (NEW, True)),
-        "no text, the same bytes": (page(text=0), page(text=0), None, NEW, (OLD, False)),
-        "a newer document": (page(0, None), page(0, None), None, NEW, (NEW, True)),
-        "rendered for the first time": (page(), page(text=2, rendered=True), None, OLD, (OLD, False)),
-        "a new parser alone": (page(parser=1), page(text=2, digest=2), None, OLD, (OLD, False)),
-        "a new parser and a deployment": (page(parser=1), page(etag="b"), None, NEW, (OLD, False)),
-        "a new parser and a longer page": (page(parser=1), page(text=2, size=2), None, OLD, (NOW, True)),
-        "a new parser and another ETag": (page(parser=1), page(text=2, etag="b"), None, None, (NOW, True)),
-        "back after a 404": (keep_dates(failed(50), page()), page(), None, NEW, (OLD, False)),
-    },
-)
-def test_lastmod(before, now, declared, header, expected):
-    lastmod = derive_lastmod(now, before, declared, header)
-    assert (lastmod.date, lastmod.changed) == expected
-    assert lastmod.revision == BEFORE.revision + lastmod.changed
-
-
-def test_a_first_date_is_the_declared_one_and_no_change():
-    assert derive_lastmod(page(), None, NEW, OLD) == Lastmod(NEW, DateSource.DECLARED)
-
-
-def test_a_date_that_was_passed_over_is_not_taken_for_a_later_edit():
-    redeployed = page()._replace(lastmod=derive_lastmod(page(), page(), None, NEW))
-    assert derive_lastmod(page(text=2), redeployed, None, NEW).date == NOW
 
 
 def test_grace_runs_from_the_first_failure():
@@ -89,7 +50,6 @@ def test_an_answer_under_other_options_gets_no_grace():
     ("now", "expected"),
     {
         "the same": (page(), (100, 2, 1)),
-        "other text": (page()._replace(lastmod=Lastmod(changed=True)), (100, 100, 1)),
         "other links": (page()._replace(links=Links(nofollow=b"1234")), (100, 100, 1)),
         "a new noindex": (page()._replace(facts=Facts(noindex="meta")), (100, 100, 100)),
         "a new canonical": (page()._replace(target=7), (100, 100, 100)),
@@ -98,6 +58,10 @@ def test_an_answer_under_other_options_gets_no_grace():
 )
 def test_what_counts_as_a_change(now, expected):
     assert derive_history(now, page()._replace(history=History(3, 2, 1))) == expected
+
+
+def test_other_content_counts_as_a_change():
+    assert derive_history(page(), page()._replace(history=History(3, 2, 1)), has_other_content=True) == (100, 100, 1)
 
 
 @cases(

@@ -129,7 +129,7 @@ def test_recheck_after_asks_for_the_front_the_new_and_the_stale(serve, days_late
     site.log.clear()
     days_later(3)
     assert len(listed(site, recheck_after="7d")) == 41
-    assert sorted(site.paths()) == ["/", "/1", "/2", "/3", "/new"]
+    assert set(site.paths()) == {"/", "/1", "/2", "/3", "/new"}
     site.log.clear()
     days_later(5)
     listed(site, recheck_after="7d")

@@ -7,6 +7,7 @@ from storage.database import writing
 from storage.facts import Facts
 from storage.records import (
     Answer,
+    BlockHashes,
     Check,
     Content,
     CookieGate,
@@ -17,6 +18,7 @@ from storage.records import (
     Links,
     Outcome,
     Page,
+    Snapshot,
     Validators,
 )
 from storage.rows import save_page
@@ -31,9 +33,10 @@ FULL = Page(
     Validators("etag", "date", "robots", 9),
     Content(10, True, 11, 12),
     Facts('a "title"\0 é', "noindex", "canonical", True),
-    Lastmod("2020", DateSource.HEADER, "2021", True, 13),
+    Lastmod("2020", DateSource.HEADER, "2021", True, 13, "2022", "Text went."),
     Links(b"a", b"b", b"c", "[]", b"d"),
     History(14, 15, 16),
+    Snapshot(17, 18, BlockHashes(1, b"efgh", 2, (19,)), BlockHashes(), True, 20, 21),
 )
 
 

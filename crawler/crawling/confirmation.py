@@ -1,0 +1,65 @@
+"""Compares a page with its snapshot, and asks for it again to see whether what changed differs on every request."""
+
+import json
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from crawler.config.options import Options
+from crawler.crawling.loader import FetchResult
+from crawler.lastmod.comparison import Comparison, Context, compare
+from crawler.lastmod.verdict import MANY_PAGES
+from crawler.parse.checksum import checksum
+from crawler.parse.passages import NO_PASSAGES, PASSAGES_VERSION
+from storage.records import Outcome, Snapshot
+
+_MAX_REQUESTS = 3
+_MAX_COUNTED = 100_000
+
+
+def reading_rules(options: Options) -> int:
+    return checksum(json.dumps([PASSAGES_VERSION, options.render, sorted(set(options.ignore_content))]).encode())
+
+
+class Confirmer:
+    """Shared by the worker threads."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._pages_by_block: Counter[int] = Counter()  # it only saves requests, so a crash may lose it
+        self._lock = threading.Lock()
+
+    def compared(
+        self, result: FetchResult, before: Snapshot | None, ask_again: Callable[[], FetchResult]
+    ) -> FetchResult:
+        """If no further request succeeds, the first answer is believed."""
+        if result.page is None:
+            return result
+        now = time.time()
+        answers = [result.page.passages]
+        comparison = compare(before, answers, self._context, now)
+        for _ in range(_MAX_REQUESTS):
+            if result.outcome is not Outcome.PAGE or not self._is_in_doubt(comparison, len(answers), before):
+                break
+            again = ask_again()
+            if again.outcome is Outcome.PAGE and again.page:
+                answers.append(again.page.passages)
+                comparison = compare(before, answers, self._context, now)
+        self._count(comparison)
+        if comparison.has_noise:  # the answers may be two versions, and then a 304 would hide the newer
+            result = result._replace(validators=result.validators._replace(etag=None, last_modified=None))
+        return result._replace(page=result.page and result.page._replace(passages=NO_PASSAGES), comparison=comparison)
+
+    def _is_in_doubt(self, comparison: Comparison, answers: int, before: Snapshot | None) -> bool:
+        """Where a page picks things at random, two answers may agree by chance."""
+        if all(self._pages_by_block[block] >= MANY_PAGES for block in comparison.suspects):
+            return False
+        had_noise = before is not None and before.own.unsteady > len(before.own.stamps)
+        return answers == 1 or comparison.has_noise or had_noise
+
+    def _count(self, comparison: Comparison) -> None:
+        with self._lock:
+            if len(self._pages_by_block) > _MAX_COUNTED:
+                self._pages_by_block.clear()
+            self._pages_by_block.update(set(comparison.suspects))

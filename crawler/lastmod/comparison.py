@@ -1,0 +1,135 @@
+"""A page's snapshot against one or more new answers. What differs between those is noise, and is set aside."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import reduce
+from operator import and_, or_
+from typing import NamedTuple
+from zlib import crc32
+
+from crawler.lastmod import hashes
+from crawler.lastmod.stamps import has_words, lone_shapes, tells_the_time
+from crawler.parse.passages import Passages
+from storage.differences import Difference, NewBlock
+from storage.records import BlockHashes, Snapshot
+
+MAX_STAMPS = 16  # of a page
+_MAX_QUOTES = 12
+
+
+class Context(NamedTuple):
+    """What holds for all pages of a crawl."""
+
+    rules: int
+    crawl: int
+    site_stamps: frozenset[int] = frozenset()
+
+
+class Comparison(NamedTuple):
+    snapshot: Snapshot
+    own: Difference = Difference()
+    listed: Difference = Difference()
+    lists_count: bool = False
+
+    @property
+    def counted(self) -> list[Difference]:
+        return [self.own, self.listed] if self.lists_count else [self.own]
+
+    @property
+    def suspects(self) -> list[int]:
+        """The blocks that make it a change, unless they are the template's."""
+        return [block for kind in self.counted for block in (*(new.hash for new in kind.came), *kind.went)]
+
+    @property
+    def has_noise(self) -> bool:
+        """Other than stamps."""
+        return any(kind.noise for kind in self.counted)
+
+
+class _Steady(NamedTuple):
+    blocks: Counter[bytes]
+    stored: BlockHashes
+    noise: list[bytes]
+    new_stamps: dict[int, bytes]
+
+
+def compare(before: Snapshot | None, answers: Sequence[Passages], context: Context, now: float) -> Comparison:
+    first = answers[0]
+    snapshot = Snapshot(context.rules, context.crawl, _as_it_is(first.own), _as_it_is(first.listed), first.is_list)
+    if before is None or before.rules != context.rules:
+        return Comparison(snapshot)
+    if len(answers) == 1 and (snapshot.own, snapshot.listed) == (before.own, before.listed):
+        return Comparison(snapshot)
+    own = _steady(before.own, [answer.own for answer in answers], context.site_stamps)
+    listed = _steady(before.listed, [answer.listed for answer in answers], context.site_stamps)
+    quotes = first.quotes()
+    own_difference = _difference(before.own, own, quotes, now)
+    listed_difference = _difference(before.listed, listed, quotes, now)
+    return Comparison(
+        snapshot._replace(own=own.stored, listed=listed.stored),
+        _less_what_moved(own_difference, listed_difference),
+        _less_what_moved(listed_difference, own_difference),
+        lists_count=first.is_list or before.is_list,
+    )
+
+
+def _as_it_is(blocks: Iterable[bytes]) -> BlockHashes:
+    return hashes.pack(list(map(crc32, blocks)))
+
+
+def _steady(before: BlockHashes, answers: list[list[bytes]], site_stamps: Collection[int]) -> _Steady:
+    """A block is steady if every answer has it. One that the page had already stays while any answer has it."""
+    known = hashes.known_hashes(before)
+    in_each = [Counter(answer) for answer in answers]
+    in_all = reduce(and_, in_each)
+    in_any = reduce(or_, in_each)
+    in_some = in_any - in_all
+    steady = in_all | Counter({block: min(in_any[block], known[crc32(block)]) for block in in_some})
+    shapes = [lone_shapes(answer) for answer in answers]
+    remembered = [shape for shape in shapes[0] if shape in before.stamps or shape in site_stamps]
+    new_stamps = {shape: block for shape, block in shapes[0].items() if _is_stamp(shape, shapes, known)}
+    stamps = list(dict.fromkeys([*remembered, *new_stamps]))[:MAX_STAMPS]
+    stamp_blocks = {found[shape] for shape in stamps for found in shapes if shape in found}
+    for block in stamp_blocks:
+        del steady[block]
+    unsteady = max(0, len(answers[0]) - steady.total())
+    stored = _as_it_is(steady.elements())._replace(unsteady=unsteady, stamps=tuple(stamps))
+    return _Steady(steady, stored, [block for block in in_some if block not in stamp_blocks], new_stamps)
+
+
+def _is_stamp(shape: int, shapes: list[dict[int, bytes]], known: Counter[int]) -> bool:
+    """Not if one answer is as before: that is an edit which has yet to reach every server."""
+    blocks = [found[shape] for found in shapes if shape in found]
+    return len(blocks) == len(shapes) and len(set(blocks)) > 1 and not any(crc32(block) in known for block in blocks)
+
+
+def _difference(before: BlockHashes, steady: _Steady, quotes: Mapping[bytes, str], now: float) -> Difference:
+    came, went = hashes.came_and_went(before, Counter(map(crc32, steady.blocks.elements())))
+    wanted = set(came)
+    new_blocks = [block for block in steady.blocks if crc32(block) in wanted]  # in the page's order
+    shapes = {block: shape for shape, block in lone_shapes(steady.blocks.elements()).items()} if came else {}
+    shapes |= {block: shape for shape, block in steady.new_stamps.items()}
+
+    def described(block: bytes, *, is_quoted: bool = True) -> NewBlock:
+        shape = shapes.get(block) if has_words(block) else None
+        return NewBlock(crc32(block), quotes.get(block) if is_quoted else None, shape)
+
+    clocks = [block for block in new_blocks if tells_the_time(block, now)]
+    stamps = map(described, [*steady.new_stamps.values(), *clocks][:MAX_STAMPS])
+    replaced_by_noise = max(0, steady.stored.unsteady - before.unsteady)
+    return Difference(
+        came=tuple(described(block, is_quoted=place < _MAX_QUOTES) for place, block in enumerate(new_blocks)),
+        went=tuple(went) if len(went) > replaced_by_noise else (),
+        replaced_by_noise=replaced_by_noise,
+        noise=tuple(map(crc32, steady.noise[: hashes.BUCKETS])),
+        stamps=tuple(stamp for stamp in stamps if stamp.shape is not None),
+    )
+
+
+def _less_what_moved(difference: Difference, other: Difference) -> Difference:
+    """A lone link becomes part of a list when another is put beside it, and has not changed by that."""
+    came_there = {block.hash for block in other.came}
+    return difference._replace(
+        came=tuple(block for block in difference.came if block.hash not in other.went),
+        went=tuple(block for block in difference.went if block not in came_there),
+    )

@@ -1,0 +1,127 @@
+"""Once a crawl has ended, tells the edits among its pending changes from the template and from noise."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from crawler.lastmod.dating import UNKNOWN_BLOCK
+from storage import changes, queries
+from storage.changes import Kind, Sighting, TemplateChange
+from storage.database import Database, transaction
+from storage.differences import Difference, NewBlock, PendingChange
+from storage.records import Page
+from storage.rows import save_page
+
+MANY_PAGES = 10
+TEMPLATE_SECONDS = 90 * 86_400
+_CACHED_LOOKUPS = 50_000
+
+
+class Excuses(NamedTuple):
+    """What the whole site says of the blocks of one kind on one page."""
+
+    is_template: Callable[[int], bool]
+    is_noise: Callable[[int], bool]
+    is_stamp: Callable[[int], bool]
+
+
+class Edit(NamedTuple):
+    came: list[NewBlock]
+    has_lost_text: bool
+
+
+def least_for_template(site_pages: int) -> int:
+    return max(2, min(MANY_PAGES, math.ceil(site_pages / 2)))
+
+
+def edit_in(difference: Difference, excuses: Excuses) -> Edit:
+    """Each noisy block that came has taken the place of one that went, which may not be known as noise itself."""
+
+    def is_noisy(block: NewBlock) -> bool:
+        return excuses.is_noise(block.hash) or (block.shape is not None and excuses.is_stamp(block.shape))
+
+    steady_came = [block for block in difference.came if not is_noisy(block)]
+    steady_went = [block for block in difference.went if not excuses.is_noise(block)]
+    noise_came = len(difference.came) - len(steady_came) + difference.replaced_by_noise
+    noise_went = len(difference.went) - len(steady_went)
+    lost = [block for block in steady_went if not excuses.is_template(block)]
+    came = [block for block in steady_came if not excuses.is_template(block.hash)]
+    return Edit(came, len(lost) > max(0, noise_came - noise_went))
+
+
+def covers(change: TemplateChange, snapshot_crawl: int, crawl: int) -> bool:
+    """A page may meet a change of the template late: it was skipped or failing, or was read just before the change."""
+    if change.crawl == crawl or change.crawl > snapshot_crawl:
+        return True
+    return change.is_site_wide and change.crawl == snapshot_crawl
+
+
+def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool], site_pages: int) -> None:
+    """`crawl` is its first run. Only listed pages are counted, as one edit shows on all of a page's other URLs."""
+    now = int(time.time())
+    pending = changes.all_pending(db)
+    sightings = (sighting for url_id, change in pending if is_listed(url_id) for sighting in _sightings(change))
+    with transaction(db), changes.counting(db, sightings):
+        changes.forget_template(db, now - TEMPLATE_SECONDS)
+        changes.note_template(db, least_for_template(site_pages), site_pages, crawl, now)
+        judge = _Judge(db, crawl)
+        for url_id, change in changes.all_pending(db):
+            if page := queries.page_by_id(db, url_id):
+                save_page(db, url_id, judge.settled(page, change))
+        changes.clear_pending(db)
+
+
+def _sightings(change: PendingChange) -> Iterator[Sighting]:
+    own = _quotes_by_hash(change.own)
+    yield from (Sighting(block, Kind.OWN, quote) for block, quote in own.items())
+    yield from (
+        Sighting(block, Kind.ANYWHERE, quote) for block, quote in (_quotes_by_hash(change.listed) | own).items()
+    )
+    yield from (Sighting(block, Kind.OWN_NOISE) for block in change.own.noise)
+    yield from (Sighting(block, Kind.LISTED_NOISE) for block in change.listed.noise)
+    for stamp in change.own.stamps + change.listed.stamps:
+        if stamp.shape is not None:
+            yield Sighting(stamp.shape, Kind.STAMP, stamp.quote)
+
+
+def _quotes_by_hash(difference: Difference) -> dict[int, str | None]:
+    return dict.fromkeys(difference.went) | {block.hash: block.quote for block in difference.came}
+
+
+class _Judge:
+    def __init__(self, db: Database, crawl: int) -> None:
+        self._crawl = crawl
+        self._stamps = changes.site_stamps(db)
+        self._template_change = lru_cache(_CACHED_LOOKUPS)(partial(changes.template_change, db))
+        self._was_counted = lru_cache(_CACHED_LOOKUPS)(partial(changes.was_counted, db))
+
+    def settled(self, page: Page, change: PendingChange) -> Page:
+        """A page's own text is not the template's just because many lists quote it."""
+        since = page.snapshot.crawl if page.snapshot else 0
+        own_excuses = self._excuses(Kind.OWN, Kind.OWN_NOISE, since)
+        edits = [edit_in(change.own, own_excuses)]
+        if change.lists_count:
+            edits.append(edit_in(change.listed, self._excuses(Kind.ANYWHERE, Kind.LISTED_NOISE, since)))
+        evidence = _evidence(edits) or change.certain_because
+        lastmod = change.if_changed._replace(evidence=evidence) if evidence else change.if_unchanged
+        blocks = [*(block.hash for block in change.own.came), *change.own.went]
+        template_block = next(filter(own_excuses.is_template, blocks), None)
+        return page._replace(lastmod=lastmod, snapshot=change.snapshot._replace(template_block=template_block))
+
+    def _excuses(self, template_kind: Kind, noise_kind: Kind, since: int) -> Excuses:
+        def is_template(block: int) -> bool:
+            change = self._template_change(block, template_kind)
+            return change is not None and covers(change, since, self._crawl)
+
+        return Excuses(is_template, lambda block: self._was_counted(block, noise_kind), self._stamps.__contains__)
+
+
+def _evidence(edits: list[Edit]) -> str | None:
+    came = [block for edit in edits for block in edit.came]
+    if came == [UNKNOWN_BLOCK]:
+        return "Its text changed."
+    if came:
+        return f'This came: "{came[0].quote}"' if came[0].quote else "Text came."
+    return "Text went." if any(edit.has_lost_text for edit in edits) else None

@@ -1,0 +1,129 @@
+"""Times such as "3 days ago", which read differently each day though nothing has changed."""
+
+# ruff: noqa: RUF001
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+
+class _Language(NamedTuple):
+    hints: str  # every phrase has one of these in it, and looking for them is far quicker than the pattern
+    phrase: str  # AMOUNT stands for one or more numbers, each with its unit
+    numbers: str  # those that are written as words
+    units: str  # their stems
+
+
+_ENGLISH = _Language(
+    "ago|Ago|day|hour|ust now|ast week|ast month|ast year",
+    r"(?:(?:about|over|almost|less than) )?AMOUNT (?:ago|left|remaining)|(?:ends|starts|expires) in AMOUNT"
+    r"|today|yesterday|just now|moments ago|last (?:week|month|year)",
+    r"(?:a )?few|an?|one|two|three|four|five|six|seven|eight|nine|ten",
+    r"sec|min|hour|hr|day|week|wk|month|mo|year|yr|[smhdwy]\b",
+)
+_SCANDINAVIAN = _Language(
+    "sedan|siden|dag|går",
+    r"(?:f[öo]r )?AMOUNT (?:sedan|siden)|i ?dag|i ?går",
+    "ett?|en",
+    "sek|min|tim|dag|veck|uge|uke|mån|år",
+)
+_LANGUAGES = {
+    "da": _SCANDINAVIAN,
+    "nb": _SCANDINAVIAN,
+    "no": _SCANDINAVIAN,
+    "sv": _SCANDINAVIAN,
+    "de": _Language(
+        "vor|Vor|eute|estern|erade eben",
+        r"vor (?:etwa )?AMOUNT|heute|(?:vor)?gestern|gerade eben",
+        "eine[mr]|wenigen|zwei|drei",
+        "sek|min|stunde|std|tag|woche|monat|jahr",
+    ),
+    "es": _Language(
+        "hace|Hace|hoy|Hoy|yer",
+        r"hace AMOUNT|hoy|(?:ante)?ayer",
+        "un[oa]?s?|dos|tres",
+        "seg|min|hora|día|semana|mes|año",
+    ),
+    "fr": _Language(
+        "l y a|ujourd|hier|Hier|instant",
+        r"il y a (?:environ )?AMOUNT|aujourd['’]hui|(?:avant-)?hier|à l['’]instant",
+        "une?|quelques|deux|trois",
+        r"sec|min|heure|jour|semaine|mois|an|[hj]\b",
+    ),
+    "it": _Language(
+        "fa|ggi|eri", r"AMOUNT fa|oggi|ieri", "un[a'’]?|pochi|due|tre", "sec|min|or|giorn|settiman|mes|ann"
+    ),
+    "nl": _Language(
+        "geleden|andaag|isteren",
+        r"AMOUNT geleden|vandaag|(?:eer)?gisteren",
+        "een|één|twee|drie",
+        "sec|min|uur|uren|dag|we+k|maand|ja+r",
+    ),
+    "pl": _Language(
+        "temu|zisiaj|czoraj",
+        r"(?:AMOUNT|minutę|godzinę|dzień|tydzień|miesiąc|rok) temu|dzisiaj|wczoraj",
+        "kilka|dwa",
+        "sek|min|godz|dni|dzie|ty[dg]|mies|rok|lat",
+    ),
+    "pt": _Language(
+        "há|Há|atrás|oje|ntem",
+        r"há AMOUNT|AMOUNT atrás|hoje|(?:ante)?ontem",
+        "uma?|dois|duas",
+        "seg|min|hora|dia|semana|m[êe]s|ano",
+    ),
+    "ru": _Language(
+        "назад|егодня|чера|олько что",
+        r"(?:AMOUNT|минуту|час|день|неделю|месяц|год) назад|сегодня|(?:поза)?вчера|только что",
+        "несколько|дв[ае]|три",
+        "сек|мин|ч|дн|день|нед|мес|год|лет",
+    ),
+    "tr": _Language("önce|ugün|dün|Dün", r"AMOUNT önce|bugün|dün", "bir|iki", "saniye|dakika|saat|gün|hafta|ay|yıl"),
+}
+# These have no spaces between words, and cannot be taken for anything else.
+_UNSPACED = _Language(
+    "前|전|今日|昨日|今天|昨天|刚刚|오늘|어제",
+    r"(?:\d{1,4} ?[个個ヶかカ]?"
+    r"(?:秒|分钟|分鐘|分|時間|小时|小時|日|天|週間|周|週|月|年|초|분|시간|일|주|개월|달|년) ?){1,3}[前전]"
+    r"|今日|昨日|今天|昨天|前天|刚刚|오늘|어제",
+    "",
+    "",
+)
+_LANGUAGES |= dict.fromkeys(["ja", "ko", "zh"], _UNSPACED)
+
+_TIME_OF_DAY = r"(?:,? ?(?:\w{1,3} |a las )?\d\d?:\d\d(?: ?[ap]m)?)?"
+_IN_ITS_PLACE = "…"
+_REACH = 80  # characters of a phrase on either side of its hint
+
+
+def without_relative_times(marked: bytes, language_tag: str) -> bytes:
+    """In English, which turns up on any site, and in the language that the page names."""
+    own_language = _LANGUAGES.get(language_tag[:2].lower())
+    for language in [_ENGLISH, own_language] if own_language else [_ENGLISH]:
+        for hint in language.hints.split("|"):
+            if hint.encode() in marked:
+                marked = _IN_ITS_PLACE.join(_between_phrases(marked.decode(), hint, _pattern(language))).encode()
+    return marked
+
+
+def _between_phrases(text: str, hint: str, pattern: re.Pattern[str]) -> Iterator[str]:
+    done = 0
+    at = text.find(hint)
+    while at >= 0:
+        nearby = pattern.finditer(text, max(done, at - _REACH), at + _REACH)
+        if phrase := next((found for found in nearby if found.start() <= at < found.end()), None):
+            yield text[done : phrase.start()]
+            done = phrase.end()
+        at = text.find(hint, max(done, at + 1))
+    yield text[done:]
+
+
+@cache
+def _pattern(language: _Language) -> re.Pattern[str]:
+    one = rf"(?:\d{{1,4}}|{language.numbers}) ?(?:{language.units})[^\W\d]{{0,6}}\.?"
+    amount = rf"{one}(?:,? (?:\w{{1,3}} )?{one}){{0,3}}"
+    phrase = f"(?:{language.phrase.replace('AMOUNT', amount)})"
+    if language is not _UNSPACED:
+        phrase = rf"(?:\b|(?<!\d)(?=\d)){phrase}(?!(?-i:[a-zа-я]))"  # a tag may be all that parts it from the next word
+    with_any_spaces = (phrase + _TIME_OF_DAY).replace(" ?", r"\s*").replace(" ", r"\s+")
+    return re.compile(with_any_spaces, re.I)

@@ -1,0 +1,67 @@
+"""When a page, or its server, says that it last changed."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from crawler.dates import date_or_none, format_time, is_the_present, to_seconds
+from crawler.parse import json_ld
+from crawler.parse.directives import plausible_date
+from crawler.parse.headers import Headers, modified_date
+from crawler.parse.markup import Markup
+from storage.records import DateSource
+
+
+class StatedDate(NamedTuple):
+    date: str
+    source: DateSource
+
+
+class StatedDates(NamedTuple):
+    declared: StatedDate | None = None  # the best that the page itself gives
+    doubted: str | None = None  # a better one that may be just the time of the request
+    header: str | None = None
+
+
+def stated_dates(markup: Markup, headers: Headers, page_urls: Collection[str], now: float) -> StatedDates:
+    header = modified_date(headers, now)
+    doubted = None
+    for declared in _declared(markup, page_urls, now):
+        if not any(is_the_present(declared.date, time) for time in _times_of_the_request(headers, now)):
+            return StatedDates(declared, doubted, header)
+        doubted = doubted or declared.date
+    return StatedDates(None, doubted, header)
+
+
+def _declared(markup: Markup, page_urls: Collection[str], now: float) -> Iterator[StatedDate]:
+    written = {
+        DateSource.JSON_LD: json_ld.own_dates(markup.dated_nodes, page_urls) if markup.dated_nodes else [],
+        DateSource.ARTICLE_META: [meta.content for meta in markup.metas if meta.name == "article:modified_time"],
+        DateSource.OPEN_GRAPH: [meta.content for meta in markup.metas if meta.name == "og:updated_time"],
+        DateSource.MICRODATA: _if_lone(markup.microdata_dates),
+        DateSource.HATOM: _if_lone(markup.hatom_dates),
+    }
+    for source, texts in written.items():
+        for text in texts:
+            if date := plausible_date(_from_timestamp(text), now):
+                yield StatedDate(date, source)
+
+
+def _if_lone(texts: list[str]) -> list[str]:
+    """Several are the dates of a list's items."""
+    dates = set(filter(None, map(date_or_none, texts)))
+    return list(dates) if len(dates) == 1 else []
+
+
+def _from_timestamp(text: str) -> str:
+    """Open Graph's dates are often seconds since 1970."""
+    return format_time(int(text)) if len(text) == 10 and text.isdecimal() else text
+
+
+def _times_of_the_request(headers: Headers, now: float) -> list[float]:
+    """By our clock and by the server's, and when a cache fetched the page."""
+    sent = date_or_none(headers.get("date"))
+    times = [now, to_seconds(sent)] if sent else [now]
+    age = headers.get("age") or ""
+    if age.isdecimal() and len(age) < 10:
+        times.append(now - int(age))
+    return times

@@ -1,0 +1,56 @@
+"""Elements that a reader does not see, or that the user says to ignore. They are renamed, and later steps skip them."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from lxml.cssselect import CSSSelector
+
+from crawler.parse.tree import Element
+
+UNSEEN = "unseen"
+
+_HIDDEN_AS_A_WORD = re.compile(rb"hidden(?<=\shidden)")
+_HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
+
+
+def mark_ignored(roots: list[Element], selectors: Iterable[str]) -> None:
+    ignored = [element for selector in selectors for root in roots for element in _compiled(selector)(root)]
+    for element in ignored:
+        for inner in list(element.iter("main")):
+            inner.tag = UNSEEN
+        element.tag = UNSEEN
+
+
+@cache
+def _compiled(selector: str) -> CSSSelector:
+    return CSSSelector(selector, translator="html")
+
+
+def streamed_parts(root: Element, html: bytes) -> list[Element]:
+    """React sends slow content late and hidden, and its script puts that in place. This takes the attribute off."""
+    if b' hidden id="S:' not in html:
+        return []
+    parts: list[Element] = root.xpath("body/div[@hidden][starts-with(@id, 'S:')]")
+    for part in parts:
+        del part.attrib["hidden"]
+    return parts
+
+
+def mark_hidden(part: Element, html: bytes) -> None:
+    """Looking for a word in `html` first is much quicker than searching the tree for nothing."""
+    hidden = [dialog for dialog in part.iter("dialog") if dialog.get("open") is None]
+    if _HIDDEN_AS_A_WORD.search(html):
+        hidden += [value.getparent() for value in part.xpath("descendant::*/@hidden") if value != "until-found"]
+    concealed = []
+    if b"aria-hidden" in html:
+        concealed += [value.getparent() for value in part.xpath("descendant::*/@aria-hidden") if value == "true"]
+    if b"display" in html or b"visibility" in html:
+        concealed += [style.getparent() for style in part.xpath("descendant::*/@style") if _HIDING_STYLE.search(style)]
+    for element in hidden + [element for element in concealed if not _is_the_whole_page(element)]:
+        element.tag = UNSEEN
+
+
+def _is_the_whole_page(element: Element) -> bool:
+    """Sites conceal that until their scripts have run, or while a dialog is open."""
+    return next(element.iter("body", "h1"), None) is not None
