@@ -4,18 +4,24 @@ import gzip
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from lxml import etree
+from urllib3 import HTTPHeaderDict
 
 import crawler
 from crawler.api.state import open_for_reading
 from crawler.events import Observer
+from crawler.parse.content_type import decode_html
+from crawler.parse.page import ParseOptions, parse_page
 from crawler.report.export import export_rows
+from crawler.urls.scope import Scope
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "crawler"]
+SITE = "http://example.com"
 
 
 def cli(*arguments, code=0, **options):
@@ -28,6 +34,12 @@ def cli(*arguments, code=0, **options):
 def cases(names, table):
     """Runs a test once for each named case of `table`."""
     return pytest.mark.parametrize(names, table.values(), ids=table.keys())
+
+
+def parsed(body, path="/d/p", content_type="text/html", headers=(), ignore=(), now=None):
+    html = decode_html(body.encode() if isinstance(body, str) else body, content_type)
+    options = ParseOptions(Scope(SITE), "sitemap-crawl", ignore_content=tuple(ignore))
+    return parse_page(SITE + path, HTTPHeaderDict(headers), html, options, now or time.time())
 
 
 def status():

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from crawler.parse.tree import Element
 
-_UPDATED_IN_A_TAG = re.compile(rb"updated[\w -]{0,200}[\"'>]")
+_UPDATED_IN_A_TAG = re.compile(rb"updated[\w -]{0,200}[\"'>=]")
 _OTHER_THINGS = ("Comment", "Answer", "Review", "WebSite")
 _COMMENT_CLASSES = {"comment", "comments", "comment-list", "commentlist"}
 
@@ -38,15 +38,19 @@ def _value(element: Element) -> str:
 
 def _is_about_the_page(element: Element) -> bool:
     """And not about the site, a comment, or another page in a sidebar."""
-    tags = set()
+    is_beside_the_content = False
     for ancestor in element.iterancestors():
-        is_a_comment = ancestor.tag != "body" and not _COMMENT_CLASSES.isdisjoint(ancestor.get("class", "").split())
-        if is_a_comment or (ancestor.tag not in ("html", "body") and _is_another_thing(ancestor)):
+        if ancestor.tag == "nav" or _is_another_thing(ancestor):
             return False
-        tags.add(ancestor.tag)
-    is_in_the_content = "article" in tags or "main" in tags
-    return "nav" not in tags and (is_in_the_content or tags.isdisjoint({"aside", "footer"}))
+        if ancestor.tag in ("aside", "footer"):
+            is_beside_the_content = True
+        elif ancestor.tag in ("article", "main"):
+            is_beside_the_content = False
+    return not is_beside_the_content
 
 
 def _is_another_thing(element: Element) -> bool:
-    return element.get("itemtype", "").endswith(_OTHER_THINGS)
+    if element.tag in ("html", "body"):
+        return False
+    is_a_comment = not _COMMENT_CLASSES.isdisjoint(element.get("class", "").split())
+    return is_a_comment or element.get("itemtype", "").endswith(_OTHER_THINGS)

@@ -43,7 +43,7 @@ def own_dates(nodes: Sequence[DatedNode], page_urls: Collection[str]) -> list[st
         is_a_part = bool(node.types) and node.types <= _MOSTLY_PARTS and not node.is_main_entity
         if named & places or (node.id and not is_a_part and _place(node.id, base) in places):
             naming_it.append(node)
-        elif named <= {""} and not is_a_part:  # some sites put their root in each article
+        elif named <= {"", None} and not is_a_part:  # some sites put their root in each article
             naming_none.append(node)
     if naming_it:
         return [node.date for node in sorted(naming_it, key=lambda node: node.types <= _MOSTLY_PARTS)]

@@ -1,23 +1,10 @@
 """A page's content as blocks."""
 
-import time
-
-from tools import cases
-from urllib3 import HTTPHeaderDict
+from tools import cases, parsed
 
 from crawler.parse.blocks import MAX_BLOCKS
-from crawler.parse.content_type import decode_html
 from crawler.parse.echo import Echo
-from crawler.parse.page import ParseOptions, parse_page
-from crawler.urls.scope import Scope
 from storage.packing import unpack_ids
-
-SITE = "http://example.com"
-
-
-def parsed(body, path="/p"):
-    html = decode_html(body.encode(), "text/html")
-    return parse_page(SITE + path, HTTPHeaderDict(), html, ParseOptions(Scope(SITE), "a"), time.time())
 
 
 @cases(

@@ -1,24 +1,10 @@
 """From bytes and headers to facts and links."""
 
 import pickle
-import time
 
 from hypothesis import given
 from hypothesis import strategies as st
-from tools import cases
-from urllib3 import HTTPHeaderDict
-
-from crawler.parse.content_type import decode_html
-from crawler.parse.page import ParseOptions, parse_page
-from crawler.urls.scope import Scope
-
-SITE = "http://example.com"
-
-
-def parsed(body, content_type="text/html", headers=()):
-    html = decode_html(body.encode() if isinstance(body, str) else body, content_type)
-    options = ParseOptions(Scope(SITE), "sitemap-crawl")
-    return parse_page(f"{SITE}/d/p", HTTPHeaderDict(headers), html, options, time.time())
+from tools import SITE, cases, parsed
 
 
 @cases(
@@ -84,11 +70,12 @@ def test_links(body, expected):
     },
 )
 def test_encodings(body, content_type, expected):
-    assert list(parsed(body, content_type).links.followed) == [expected]
+    assert list(parsed(body, content_type=content_type).links.followed) == [expected]
 
 
 TAGS = "<a href=|<base href=|<link rel=canonical href=|<img src=|<meta charset=|<main>|<p role=main>|<title>|>|\0|/é?é"
 TAGS += "|<meta http-equiv=refresh content=|<script type=application/ld+json>|</html>|<template>|&#0;|&#xD800;|<nav>"
+TAGS += "|<li>|<h2>|<div>|<time datetime=|<p class=updated>|3 days ago|&#xFDD1;|&#xFDD2;|&#xFDD3;"
 CHARSETS = ["utf-16", "iso-2022-jp", "big5", "x-user-defined", "iso-2022-kr", "iso-8859-8-i", "x-mac-cyrillic", "none"]
 
 
@@ -99,7 +86,7 @@ CHARSETS = ["utf-16", "iso-2022-jp", "big5", "x-user-defined", "iso-2022-kr", "i
 )
 def test_any_bytes_can_be_read_and_the_result_pickled(body, charset, header):
     headers = [(name, header) for name in ("X-Robots-Tag", "Link", "Refresh")]
-    page = parsed("<a href=?é></a>".encode() + body, f"text/html; charset={charset}", headers)
+    page = parsed("<a href=?é></a>".encode() + body, content_type=f"text/html; charset={charset}", headers=headers)
     assert all(path.startswith("/") and path.isascii() for path in page.links.followed)
     assert pickle.loads(pickle.dumps(page)) == page
 

@@ -1,0 +1,170 @@
+"""One page on two nights: which differences make it a suspect."""
+
+from tools import cases, parsed
+
+from crawler.lastmod.comparison import Context, compare
+
+PROSE = f"<p>{'Prune in early spring, before the buds break. ' * 12}</p>"
+
+
+def compared(before, *answers, now=0):
+    """`before` is a page or its snapshot."""
+    snapshot = compared(None, before).snapshot if isinstance(before, str) else before
+    return compare(snapshot, [parsed(answer).passages for answer in answers], Context(rules=1, crawl=1), now)
+
+
+def each(pattern, names):
+    return "".join(pattern.replace("@", name) for name in names.split())
+
+
+@cases(
+    "pattern",
+    {
+        "the title": "<title>@ | Garden</title>",
+        "an article's headline": "<article><header><h1>@</h1></header></article>",
+        "a picture": "<img src=/@.jpg>",
+        "a picture's version": "<img src=/a.jpg?v=@>",
+        "a lazy picture": "<img src=/blank.gif data-src=/@.jpg>",
+        "a picture in a gallery": each("<figure><a href=/@><img src=/@.jpg></a></figure>", "x y @"),
+        "a video": "<video><source src=/@.mp4></video>",
+        "a frame": "<iframe src=//player.test/@></iframe>",
+        "a time": "<time datetime=@>soon</time>",
+        "a link in a sentence": "<p>See <a href=/a>@</a> and <a href=/b>this</a>.</p>",
+        "a lone link": "<p><a href=/a.pdf>Get version @</a></p>",
+        "a price above a list": "<p>Costs @ <a href=/buy>Buy</a></p>" + each("<li><a href=/@>@</a>", "x y z"),
+        "a table of variants": "<table><tr><td>@<td><a href=/1>Buy</a>"
+        + each("<tr><td>@<td><a href=/@>Buy</a>", "x y"),
+        "a word that the page has elsewhere": "<dd>old<dd>new<dd>@",
+        "text beside a relative time": "<p>3 days ago, by @",
+        "a page that scripts reveal": "<div style='display:none'><h1>Roses</h1>@</div>",
+        "text that search reveals": "<p hidden=until-found>@",
+        "text that React streams": '<main></main><div hidden id="S:0">@</div>',
+    },
+)
+def test_an_edit(pattern):
+    assert compared(PROSE + pattern.replace("@", "old"), PROSE + pattern.replace("@", "new")).suspects
+
+
+@cases(
+    "pattern",
+    {
+        "the hidden attribute": "<p\nhidden>@",
+        "an inline style": "<p style='color:red; display : none'>@<p style=visibility:hidden>@",
+        "aria-hidden": "<p aria-hidden=true>@",
+        "a closed dialog": "<dialog>@</dialog>",
+        "hidden in a link": "<a href=/a>Roses<span hidden>@</span></a>",
+        "a form's token": "<input type=hidden value=@>",
+        "the words of a time": "<time datetime=2024-03-01>@</time><a href=/a><time datetime=2024-03-02>@</time></a>",
+    },
+)
+def test_what_no_reader_would_see_as_an_edit(pattern):
+    assert not compared(PROSE + pattern.replace("@", "old"), PROSE + pattern.replace("@", "new")).suspects
+
+
+LISTS = {
+    "items": "<li><a href=/@>About @</a></li>",
+    "in a line": "<a href=/@>About @</a> | ",
+    "with dates first": "<li><time datetime=2024-@>then</time> <a href=/@>About @</a></li>",
+    "with a line below": "<li><a href=/@>About @</a><br><small>by @</small></li>",
+    "cards": "<div class='card @'><img src=/@.jpg><h3><a href=/@>@</a></h3><p>All about @, in short</p></div>",
+    "products": "<div><a href=/@><img src=/@.jpg></a><div><a href=/@>@</a></div><div>€@</div><p>Buy</p></div>",
+    "whole cards as links": "<a href=/@><img src=/@.jpg><h3>@</h3><p>All about @</p></a>",
+}
+
+
+@cases("item", LISTS)
+def test_a_list_of_links_counts_only_if_it_outweighs_the_text(item):
+    before, now = (f"<h2>More</h2><div>{each(item, names)}</div>" for names in ("ash elm oak", "fir ash yew box"))
+    assert not compared(PROSE + before, PROSE + now).suspects
+    assert compared(before, now).suspects
+
+
+def test_a_lone_link_that_gets_a_neighbour_has_not_changed():
+    link = "<div><a href=/@>About @</a></div>"
+    assert not compared(PROSE + each(link, "ash"), PROSE + each(link, "ash elm")).suspects
+
+
+@cases(
+    ("language", "before", "now"),
+    {
+        "English": ("", "Posted 59 minutes ago by Ann", "Posted about an hour ago by Ann"),
+        "two units": ("en", "1 day, 3 hours ago", "2&nbsp;weeks\n ago"),
+        "short units": ("de", "<b>Ann</b>5h ago<i>Reply</i>", "<b>Ann</b>2d ago<i>Reply</i>"),
+        "a day's name": ("en-GB", "Today at 10:15 AM", "Yesterday at 10:15 AM"),
+        "a countdown": ("en", "Sale ends in 3 days", "Sale ends in 20 hours"),
+        "Chinese": ("zh-CN", "发布于3小时前", "发布于昨天"),
+        "Dutch": ("nl", "een week geleden", "2 weken geleden"),
+        "French": ("fr", "il y a une heure", "il y a 3 jours"),
+        "German": ("de", "Vor einem Tag", "Vor 2 Tagen"),
+        "Italian": ("it", "un giorno fa", "2 giorni fa"),
+        "Japanese": ("ja", "3日前に投稿", "1ヶ月前に投稿"),
+        "Korean": ("ko", "3일 전", "1개월 전"),
+        "Polish": ("pl", "godzinę temu", "2 dni temu"),
+        "Portuguese": ("pt-BR", "há um mês", "há 2 meses"),
+        "Russian": ("ru", "Вчера", "2 дня назад"),
+        "Spanish": ("es", "Hace un día", "Hace 2 días"),
+        "Swedish": ("sv", "igår", "för 2 dagar sedan"),
+        "Turkish": ("tr", "dün", "2 gün önce"),
+    },
+)
+def test_relative_times(language, before, now):
+    assert not compared(f"<html lang='{language}'><p>{before}", f"<html lang='{language}'><p>{now}").suspects
+
+
+def test_a_span_of_time_is_no_relative_time():
+    assert compared("<p>Ships in 3 days", "<p>Ships in 5 days").suspects
+
+
+def test_a_counter_is_confirmed_once_and_then_remembered():
+    views = f"{PROSE}<p>Seen %d times"
+    assert compared(views % 1, views % 9).suspects
+    confirmed = compared(views % 1, views % 9, views % 10)
+    assert not confirmed.suspects
+    assert not compared(confirmed.snapshot, views % 25).suspects
+    assert compared(confirmed.snapshot, "<p>Seen 25 times").suspects
+
+
+@cases(
+    ("now", "came", "has_lost_text"),
+    {"nothing else": ("<p>a<p>b", [], False), "an edit": ("<p>a<p>c", ["c"], True), "a cut": ("<p>a", [], True)},
+)
+def test_beside_a_random_block(now, came, has_lost_text):
+    own = compared("<p>a<p>b<p>x", f"{now}<p>y", f"{now}<p>z").own
+    assert ([block.quote for block in own.came], bool(own.went)) == (came, has_lost_text)
+
+
+def test_a_counter_does_not_hide_a_number_that_looks_like_it():
+    confirmed = compared("<p>10<p>500", "<p>10<p>510", "<p>10<p>511")
+    assert compared(confirmed.snapshot, "<p>12<p>520", "<p>12<p>521").suspects
+
+
+def test_an_edit_that_has_reached_only_one_server_counts_once_it_has_reached_all():
+    half_way = compared("<p>Costs 10", "<p>Costs 12", "<p>Costs 10")
+    assert not half_way.suspects
+    assert compared(half_way.snapshot, "<p>Costs 12", "<p>Costs 12").suspects
+
+
+def test_a_very_long_page_takes_little_room_and_still_shows_what_came():
+    rows = each("<p>Row @", " ".join(map(str, range(100_000))))
+    comparison = compared(rows, rows.replace("<p>Row 70000<", "<p>Edited<"))
+    assert [block.quote for block in comparison.own.came] == ["Edited"]
+    assert len(comparison.snapshot.own.packed) == 1024
+
+
+@cases(
+    ("selector", "is_change"),
+    {
+        "a class": ("p.sky", False),
+        "a list": ("b, DIV > [class^=s]", False),
+        "all": ("body", False),
+        "none": ("i", True),
+    },
+)
+def test_ignored_content(selector, is_change):
+    before, now = (parsed(f"<main><p>a<div><p class=sky>{sky}<a href=/a>", ignore=[selector]) for sky in ("sun", "fog"))
+    assert (before.passages != now.passages) is is_change
+    assert list(now.links.followed) == ["/a"]
+
+
+def test_the_title_can_be_ignored():
+    assert parsed("<title>(3) Inbox</title><p>a", ignore=["title"]).passages.own == [b"a"]

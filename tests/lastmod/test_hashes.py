@@ -1,0 +1,29 @@
+from collections import Counter
+from random import Random
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crawler.lastmod.hashes import BUCKETS, came_and_went, pack
+
+SIZES = st.integers(0, 3 * BUCKETS) | st.integers(BUCKETS - 2, BUCKETS + 2)
+
+
+def random_hashes(size, seed):
+    dice = Random(seed)
+    return [dice.getrandbits(32) for _ in range(size)]
+
+
+@given(SIZES, st.integers())
+def test_one_block_is_named_exactly_on_a_page_of_any_length(size, seed):
+    block, *others = random_hashes(size + 1, seed)
+    assert came_and_went(pack(others), Counter([block, *others])) == ([block], [])
+    assert came_and_went(pack([block, *others]), Counter(others)) == ([], [block])
+
+
+@given(SIZES, SIZES, SIZES, st.integers())
+def test_any_difference_shows_and_nothing_else_does(kept, gone, new, seed):
+    blocks = random_hashes(kept + gone + new, seed)
+    before = pack(blocks[: gone + kept])
+    assert any(came_and_went(before, Counter(blocks[gone:]))) is bool(gone or new)
+    assert len(before.packed) <= 4 * BUCKETS

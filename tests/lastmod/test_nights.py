@@ -1,0 +1,207 @@
+"""Whole sites, night after night."""
+
+import itertools
+import random
+import time
+from pathlib import Path
+
+import pytest
+from sites import Answer, canonical, html, hub, sequence
+from tools import cases, cli, listed, values
+
+import crawler
+from storage import listings
+from storage.crawls import load_crawl
+from storage.database import reading
+from storage.listings import Change
+
+POSTS = [f"/post-{letter}{other}" for letter in "abc" for other in "abcdefghij"]
+
+
+def post(path, more="", **answer):
+    """With no <main>, and a footer in a plain div."""
+    text = f"<h1>On {path}</h1><p>{f'All about {path}. ' * 20}</p>{more}<div>Garden, since 1990</div>"
+    return html(head=f"<title>On {path} | Garden</title>", text=text, **answer)
+
+
+def blog(more=lambda path: "", posts=POSTS, **answer):
+    return hub({path: (lambda _, path=path: post(path, more(path), **answer)) for path in posts})
+
+
+def changed():
+    with reading(Path("crawl.db"), print) as db:
+        return set(listings.changed_paths(db, load_crawl(db).first_run, Change.CHANGED))
+
+
+def night(site, answers=(), **options):
+    site.answers |= answers
+    site.log.clear()
+    listed(site, **options)
+    return changed()
+
+
+def dated(site):
+    return {path for path, date in values("lastmod", site).items() if date}
+
+
+def correction(path):
+    return "<p>Correction: twice a week.</p>" if path == POSTS[3] else ""
+
+
+requests = itertools.count()
+dice = random.Random(1)
+NOISE = {
+    "a banner": lambda path, number: f"<p>Offer {number}</p>",
+    "a banner on a long page": lambda path, number: f"<p>Offer {number}" + "".join(f"<p>{path}{n}" for n in range(300)),
+    "another host and version": lambda path, number: f"<img src=//cdn{number}.test{path}.jpg?v={number}>",
+    "a signed address": lambda path, number: f"<img src={path}.jpg?key={dice.getrandbits(64):x}>",
+    "a counter": lambda path, number: f"<p>{path} was seen {next(requests)} times</p>",
+    "a stamp of few values": lambda path, number: f"<p>Built in {number}.{dice.randrange(8)} s</p>",
+    "a clock": lambda path, number: f"<p>It is day {number}, {time.strftime('%H:%M:%S')}</p>",
+    "one of a few sayings": lambda path, number: f"<p>Saying {dice.choice('abcdefgh')}</p>",
+}
+
+
+@cases("noise", NOISE)
+def test_noise_moves_no_date_and_hides_no_edit(serve, noise):
+    site = serve(blog(lambda path: noise(path, 1)))
+    night(site, workers=1)
+    assert night(site, blog(lambda path: correction(path) + noise(path, 2)), workers=1) == {POSTS[3]}
+    assert night(site, blog(lambda path: correction(path) + noise(path, 3)), workers=1) == set()
+    assert night(site, blog(lambda path: noise(path, 4)), workers=1) == {POSTS[3]}
+    assert dated(site) == {POSTS[3]}
+
+
+@pytest.mark.parametrize(("name", "extra"), [("a counter", 0), ("a banner", 10)])
+def test_known_noise_costs_few_requests(serve, name, extra):
+    site = serve({})
+    for number in range(3):
+        night(site, blog(lambda path, number=number: NOISE[name](path, number)), workers=1)
+    assert sum(path in POSTS for path in site.paths()) == len(POSTS) + extra
+
+
+def test_when_every_page_is_rewritten_every_date_moves(serve):
+    site = serve(blog(lambda path: f"<p>Costs {POSTS.index(path)}"))
+    night(site)
+    assert night(site, blog(lambda path: f"<p>Costs {100 + POSTS.index(path)}")) == set(POSTS)
+
+
+@cases(
+    ("pages", "sold", "is_template"),
+    {"nine": (30, 9, False), "ten": (30, 10, True), "under half": (7, 3, False), "half": (7, 4, True)},
+)
+def test_how_many_pages_make_the_template(serve, pages, sold, is_template):
+    site = serve(blog(posts=POSTS[:pages]))
+    night(site)
+    now = blog(lambda path: "<p>Sold out" * (path in POSTS[:sold]), POSTS[:pages])
+    assert night(site, now) == (set() if is_template else set(POSTS[:sold]))
+
+
+def test_a_phrase_that_was_the_templates_once_counts_on_one_page_later(serve):
+    site = serve(blog())
+    night(site)
+    night(site, blog(lambda path: "<p>Sold out" * (path in POSTS[:12])))
+    assert night(site, blog(lambda path: "<p>Sold out" * (path in POSTS[:13]))) == {POSTS[12]}
+
+
+def test_a_page_that_meets_the_new_template_late_has_not_changed(serve):
+    site = serve(blog())
+    night(site)
+    with_banner = blog(lambda path: "<p>Sale")
+    night(site, with_banner | {POSTS[0]: post(POSTS[0]), POSTS[1]: Answer(status=500)}, retries=0)
+    night(site, {POSTS[0]: with_banner[POSTS[0]]}, retries=0)
+    night(site, with_banner)
+    assert dated(site) == set()
+
+
+def test_an_edit_counts_though_other_urls_and_many_lists_show_it(serve):
+    def answers(text):
+        article = f"<h2><a href=/a>Roses</a></h2><p>{text}</p>"
+        other = "<article><h2><a href=/b>Ferns</a></h2><p>Shade</p></article>"
+        variants = {f"/a?reply={n}": html(head=canonical("/a"), text=article) for n in range(12)}
+        lists = {path: html(text=f"<h1>{path}</h1><article>{article}</article>{other}") for path in POSTS[:12]}
+        return hub({"/a": html(text=article), **variants, **lists})
+
+    site = serve(answers("Sun"))
+    night(site)
+    assert "/a" in night(site, answers("Full sun"))
+
+
+def test_an_edit_counts_if_no_second_request_succeeds(serve):
+    site = serve(blog(posts=POSTS[:5]))
+    night(site)
+    assert night(site, {POSTS[3]: sequence(post(POSTS[3], "<p>More"), Answer(status=500))}) == {POSTS[3]}
+    assert len(site.asked(POSTS[3])) == 4
+
+
+def test_the_start_page_is_confirmed_too(serve):
+    site = serve({"/": lambda _: html("/a", text=f"Visitor {next(requests)}"), "/a": post("/a")})
+    night(site)
+    assert night(site) == set()
+
+
+def test_a_bad_night_that_the_guard_refused_moves_no_date(serve):
+    site = serve(blog())
+    night(site)
+    with pytest.raises(crawler.PublishRefused):
+        night(site, {path: html(head="<meta name=robots content=noindex>", text="Back soon") for path in POSTS})
+    assert night(site, blog(correction)) == {POSTS[3]}
+
+
+def test_kills_and_an_early_finalize_change_no_verdict(serve, spawn):
+    site = serve(blog())
+    night(site)
+    site.answers |= blog(lambda path: f"{correction(path)}<p>Sale<p>Seen {next(requests)} times", wait=0.02)
+    for _ in range(3):
+        process = spawn("crawl", site.url, "--workers", "1")
+        site.await_requests(len(site.log) + 18)
+        process.kill()
+        process.wait()
+    cli("finalize")
+    assert "decided when" in cli("why", POSTS[0]).stdout
+    cli("resume")
+    assert changed() == dated(site) == {POSTS[3]}
+
+
+def test_ignored_content_moves_no_date_nor_does_naming_it(serve):
+    site = serve({})
+
+    def weather(number, **options):
+        answers = blog(lambda path: f"<p class=sky>{'fog' * number} at {path}</p>" + correction(path) * (number > 2))
+        return night(site, answers, **options)
+
+    weather(1)
+    assert weather(2, ignore_content=".sky") == set()
+    assert weather(3, ignore_content=[".sky"]) == {POSTS[3]}
+    assert weather(4) == set()
+
+
+@cases("selector", {"broken": "p[", "empty": "", "a pseudo-element": "p::before", "a namespace": "svg|a"})
+def test_a_bad_selector_is_named(selector):
+    with pytest.raises(ValueError, match="is not a CSS selector"):
+        crawler.crawl("http://127.0.0.1:9/", ignore_content=selector)
+
+
+def test_a_sitemaps_dates_serve_pages_that_state_none(serve):
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    site = serve(blog(posts=["/a", "/b"]), etags=True)
+    night(site)
+    dates = {"a": "2024-03-05", "b": now}
+    entries = "".join(
+        f"<url><loc>{site.url}{name}</loc><lastmod>{date}</lastmod></url>" for name, date in dates.items()
+    )
+    Path("old.xml").write_text(f"<urlset>{entries}</urlset>")
+    assert night(site, from_sitemap="old.xml") == set()
+    assert values("lastmod", site) == {"/": None, "/a": "2024-03-05", "/b": None}
+
+
+def test_why_and_the_summary_give_the_evidence(serve):
+    site = serve(blog(lambda path: "<p>Old advice</p>" * (path == POSTS[1])))
+    night(site)
+    edit = "<p>New\n \x1b[2J[b]advice " + "and more " * 20
+    site.answers |= blog(lambda path: "<p>Sale on</p>" + edit * (path == POSTS[0]))
+    assert '"Sale on" came on 30 pages' in cli("crawl", site.url).stderr
+    first, second = (cli("why", path).stdout for path in POSTS[:2])
+    assert '"New \ufffd[2J[b]advice and more' in first
+    assert '"Sale on" came on 30 pages' in first
+    assert "went" in second
