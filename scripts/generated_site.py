@@ -2,6 +2,7 @@
 
 /count gives the distinct pages served since it was last asked; /requests gives all requests for pages so far,
 /refusals those that got a 503, and /others those for tools and for URLs that do not exist.
+/edition moves on a night: first each page gains the same banner, and then each is rewritten.
 Each page is about 12 KB, with 20 navigation links, 10 children and 20 scattered links.
 """
 
@@ -80,6 +81,7 @@ class Site:
         self.served = bytearray(pages)
         self.requests = 0
         self.others = 0
+        self.edition = 1
         self.navigation = "".join(link_to(number % pages) for number in range(20))
         words = random.Random(1)
         self.text = "".join(f"<p>{' '.join(words.choices(WORDS, k=73))}</p>\n" for _ in range(20))
@@ -96,9 +98,16 @@ class Site:
         return (
             f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>Item {number}</title></head><body>\n'
             f"<nav><ul>{self.navigation}</ul></nav>\n<main><h1>Item {number}</h1>\n"
-            f"{self.text}<ul>{children}</ul></main>\n"
+            f"{self.text_of(number)}<ul>{children}</ul></main>\n"
             f"<aside><ul>{scattered}</ul>{tools}</aside></body></html>\n"
         ).encode()
+
+    def text_of(self, number: int) -> str:
+        if self.edition == 1:
+            return self.text
+        if self.edition == 2:
+            return f"<p>Free delivery this week</p>{self.text}"
+        return self.text.replace("<p>", f"<p>On item {number}: ")
 
     def tool_page(self, number: int) -> bytes:
         head = f'<title>Tools for item {number}</title><meta name="robots" content="noindex">'
@@ -115,6 +124,9 @@ class Site:
             status, body = "200 OK", str(self.requests).encode()
         elif path == "/refusals":
             status, body = "200 OK", str(self.trouble.refusals).encode()
+        elif path == "/edition":
+            self.edition += 1
+            status, body = "200 OK", str(self.edition).encode()
         elif path == "/others":
             status, body = "200 OK", str(self.others).encode()
         elif path != "/robots.txt" and self.trouble.refuses():
@@ -122,8 +134,9 @@ class Site:
         elif number < self.pages and path == path_of(number):
             self.requests += 1
             self.served[number] |= method == "GET"
-            headers = f'Content-Type: text/html; charset=utf-8\r\nETag: "v1-{number:x}"\r\n'
-            status, body = ("304 Not Modified", b"") if b'"v1-' in request else ("200 OK", self.page(number))
+            headers = f'Content-Type: text/html; charset=utf-8\r\nETag: "v{self.edition}-{number:x}"\r\n'
+            is_unchanged = b'"v%d-' % self.edition in request
+            status, body = ("304 Not Modified", b"") if is_unchanged else ("200 OK", self.page(number))
         elif path != "/robots.txt":
             self.others += 1
             if self.tools and path.startswith("/tool?"):

@@ -87,6 +87,9 @@ class Generated:
     def other_requests(self) -> int:
         return self._number("/others")
 
+    def next_edition(self) -> None:
+        self._number("/edition")
+
     def _number(self, path: str) -> int:
         self._connection.request("GET", path)
         return int(self._connection.getresponse().read())

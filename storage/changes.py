@@ -21,7 +21,9 @@ class Kind(StrEnum):
     ANYWHERE = "anywhere"  # or in a list of links
     OWN_NOISE = "own-noise"
     LISTED_NOISE = "listed-noise"
-    STAMP = "stamp"  # the hash is a shape
+    # The hash is a shape:
+    STAMP = "stamp"
+    CLOCK = "clock"
 
 
 class Sighting(NamedTuple):
@@ -53,6 +55,10 @@ def is_pending(db: Database, url_id: int) -> bool:
     return bool(db.execute("SELECT 1 FROM pending_changes WHERE id = ?", (url_id,)).fetchone())
 
 
+def count_pending(db: Database) -> int:
+    return int(db.execute("SELECT count(*) FROM pending_changes").fetchone()[0])
+
+
 def clear_pending(db: Database) -> None:
     db.execute("DELETE FROM pending_changes")
 
@@ -70,8 +76,9 @@ def counting(db: Database, sightings: Iterable[Sighting]) -> Iterator[None]:
     db.execute("DROP TABLE counts")
 
 
-def was_counted(db: Database, block: int, kind: Kind) -> bool:
-    return bool(db.execute("SELECT 1 FROM counts WHERE hash = ? AND kind = ?", (block, kind)).fetchone())
+def count_of(db: Database, block: int, kind: Kind) -> int:
+    row = db.execute("SELECT pages FROM counts WHERE hash = ? AND kind = ?", (block, kind)).fetchone()
+    return row[0] if row else 0
 
 
 def note_template(db: Database, least_pages: int, site_pages: int, crawl: int, now: int) -> None:
@@ -83,7 +90,7 @@ def note_template(db: Database, least_pages: int, site_pages: int, crawl: int, n
 
 
 def forget_template(db: Database, before: int) -> None:
-    db.execute("DELETE FROM template WHERE found_at < ? AND kind != 'stamp'", (before,))
+    db.execute("DELETE FROM template WHERE found_at < ?", (before,))
 
 
 def template_change(db: Database, block: int, kind: Kind) -> TemplateChange | None:

@@ -8,7 +8,7 @@ from storage.records import Lastmod, Snapshot
 class NewBlock(NamedTuple):
     hash: int
     quote: str | None = None
-    shape: int | None = None  # its hash without digits, if that could mark it as a stamp on any page
+    shape: int | None = None  # its hash without its digits, if it has some and no other block shares that
 
 
 class Difference(NamedTuple):
@@ -18,7 +18,8 @@ class Difference(NamedTuple):
     went: tuple[int, ...] = ()
     replaced_by_noise: int = 0  # so many of those that went, though nothing says which
     noise: tuple[int, ...] = ()  # these differed between two requests
-    stamps: tuple[NewBlock, ...] = ()  # these did so only in their digits, or tell the time
+    stamps: tuple[int, ...] = ()  # the shapes of those that did so only in their digits
+    clocks: tuple[int, ...] = ()  # the shapes of those that came and may tell the time
 
 
 class PendingChange(NamedTuple):

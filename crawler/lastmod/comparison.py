@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from crawler.lastmod import hashes
-from crawler.lastmod.stamps import has_words, lone_shapes, tells_the_time
+from crawler.lastmod.stamps import lone_shapes, tells_the_time
 from crawler.parse.passages import Passages
 from storage.differences import Difference, NewBlock
 from storage.records import BlockHashes, Snapshot
@@ -50,7 +50,8 @@ class _Steady(NamedTuple):
     blocks: Counter[bytes]
     stored: BlockHashes
     noise: list[bytes]
-    new_stamps: dict[int, bytes]
+    shapes: dict[bytes, int]
+    new_stamps: list[int]
 
 
 def compare(before: Snapshot | None, answers: Sequence[Passages], context: Context, now: float) -> Comparison:
@@ -87,14 +88,15 @@ def _steady(before: BlockHashes, answers: list[list[bytes]], site_stamps: Collec
     steady = in_all | Counter({block: min(in_any[block], known[crc32(block)]) for block in in_some})
     shapes = [lone_shapes(answer) for answer in answers]
     remembered = [shape for shape in shapes[0] if shape in before.stamps or shape in site_stamps]
-    new_stamps = {shape: block for shape, block in shapes[0].items() if _is_stamp(shape, shapes, known)}
+    new_stamps = [shape for shape in shapes[0] if _is_stamp(shape, shapes, known)]
     stamps = list(dict.fromkeys([*remembered, *new_stamps]))[:MAX_STAMPS]
     stamp_blocks = {found[shape] for shape in stamps for found in shapes if shape in found}
     for block in stamp_blocks:
         del steady[block]
     unsteady = max(0, len(answers[0]) - steady.total())
     stored = _as_it_is(steady.elements())._replace(unsteady=unsteady, stamps=tuple(stamps))
-    return _Steady(steady, stored, [block for block in in_some if block not in stamp_blocks], new_stamps)
+    noise = [block for block in in_some if block not in stamp_blocks]
+    return _Steady(steady, stored, noise, {block: shape for shape, block in shapes[0].items()}, new_stamps)
 
 
 def _is_stamp(shape: int, shapes: list[dict[int, bytes]], known: Counter[int]) -> bool:
@@ -107,22 +109,16 @@ def _difference(before: BlockHashes, steady: _Steady, quotes: Mapping[bytes, str
     came, went = hashes.came_and_went(before, Counter(map(crc32, steady.blocks.elements())))
     wanted = set(came)
     new_blocks = [block for block in steady.blocks if crc32(block) in wanted]  # in the page's order
-    shapes = {block: shape for shape, block in lone_shapes(steady.blocks.elements()).items()} if came else {}
-    shapes |= {block: shape for shape, block in steady.new_stamps.items()}
-
-    def described(block: bytes, *, is_quoted: bool = True) -> NewBlock:
-        shape = shapes.get(block) if has_words(block) else None
-        return NewBlock(crc32(block), quotes.get(block) if is_quoted else None, shape)
-
-    clocks = [block for block in new_blocks if tells_the_time(block, now)]
-    stamps = map(described, [*steady.new_stamps.values(), *clocks][:MAX_STAMPS])
+    timely = [block for block in new_blocks if block in steady.shapes and tells_the_time(block, now)]
+    quoted = {block: quotes.get(block) for block in new_blocks[:_MAX_QUOTES]}
     replaced_by_noise = max(0, steady.stored.unsteady - before.unsteady)
     return Difference(
-        came=tuple(described(block, is_quoted=place < _MAX_QUOTES) for place, block in enumerate(new_blocks)),
+        came=tuple(NewBlock(crc32(block), quoted.get(block), steady.shapes.get(block)) for block in new_blocks),
         went=tuple(went) if len(went) > replaced_by_noise else (),
         replaced_by_noise=replaced_by_noise,
         noise=tuple(map(crc32, steady.noise[: hashes.BUCKETS])),
-        stamps=tuple(stamp for stamp in stamps if stamp.shape is not None),
+        stamps=tuple(steady.new_stamps[:MAX_STAMPS]),
+        clocks=tuple(steady.shapes[block] for block in timely),
     )
 
 

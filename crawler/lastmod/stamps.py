@@ -1,30 +1,32 @@
 """Stamps: blocks that differ from one request to the next only in their digits, such as a counter or a clock."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from zlib import crc32
 
 _DIGITS = b"0123456789"
 _MINUTES = re.compile(rb"\d:([0-5]\d)")
-_LEAST_LETTERS = 3
-
-
-def shape_of(block: bytes) -> int:
-    return crc32(block.translate(None, _DIGITS))
+_WORD = re.compile(r"[^\W\d]{2}")
 
 
 def lone_shapes(blocks: Iterable[bytes]) -> dict[int, bytes]:
-    """The blocks with digits whose shape no other has. To remember a shared one would hide a change in the others."""
-    with_digits = [block for block in blocks if block.translate(None, _DIGITS) != block]
-    shapes = list(map(shape_of, with_digits))
-    counts = Counter(shapes)
-    return {shape: block for shape, block in zip(shapes, with_digits, strict=True) if counts[shape] == 1}
+    """The blocks with digits, by their shape: a hash without the digits, and with the words before a bare number.
 
-
-def has_words(block: bytes) -> bool:
-    """A bare number that is a counter on one page may be a price on the next."""
-    return sum(map(str.isalpha, block[:100].decode(errors="ignore"))) >= _LEAST_LETTERS
+    A shape that two blocks share is left out, as to remember it would hide a change in the other.
+    """
+    by_shape: dict[int, list[bytes]] = defaultdict(list)
+    label = b""
+    for block in blocks:
+        masked = block.translate(None, _DIGITS)
+        if _WORD.search(masked[:200].decode(errors="ignore")):
+            label = masked
+            shape = crc32(masked)
+        else:  # a bare number that is a counter in one place is a price in another
+            shape = crc32(masked, crc32(label + b":"))
+        if masked != block:
+            by_shape[shape].append(block)
+    return {shape: found[0] for shape, found in by_shape.items() if len(found) == 1}
 
 
 def tells_the_time(block: bytes, now: float) -> bool:

@@ -66,7 +66,7 @@ def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool], s
     with transaction(db), changes.counting(db, sightings):
         changes.forget_template(db, now - TEMPLATE_SECONDS)
         changes.note_template(db, least_for_template(site_pages), site_pages, crawl, now)
-        judge = _Judge(db, crawl)
+        judge = _Judge(db, crawl, site_pages)
         for url_id, change in changes.all_pending(db):
             if page := queries.page_by_id(db, url_id):
                 save_page(db, url_id, judge.settled(page, change))
@@ -81,9 +81,8 @@ def _sightings(change: PendingChange) -> Iterator[Sighting]:
     )
     yield from (Sighting(block, Kind.OWN_NOISE) for block in change.own.noise)
     yield from (Sighting(block, Kind.LISTED_NOISE) for block in change.listed.noise)
-    for stamp in change.own.stamps + change.listed.stamps:
-        if stamp.shape is not None:
-            yield Sighting(stamp.shape, Kind.STAMP, stamp.quote)
+    yield from (Sighting(shape, Kind.STAMP) for shape in {*change.own.stamps, *change.listed.stamps})
+    yield from (Sighting(shape, Kind.CLOCK) for shape in {*change.own.clocks, *change.listed.clocks})
 
 
 def _quotes_by_hash(difference: Difference) -> dict[int, str | None]:
@@ -91,11 +90,13 @@ def _quotes_by_hash(difference: Difference) -> dict[int, str | None]:
 
 
 class _Judge:
-    def __init__(self, db: Database, crawl: int) -> None:
+    def __init__(self, db: Database, crawl: int, site_pages: int) -> None:
         self._crawl = crawl
+        # Some real times of day are the present by chance, but never most of them.
+        self._least_for_clock = max(least_for_template(site_pages), min(changes.count_pending(db), site_pages) / 2)
         self._stamps = changes.site_stamps(db)
         self._template_change = lru_cache(_CACHED_LOOKUPS)(partial(changes.template_change, db))
-        self._was_counted = lru_cache(_CACHED_LOOKUPS)(partial(changes.was_counted, db))
+        self._count_of = lru_cache(_CACHED_LOOKUPS)(partial(changes.count_of, db))
 
     def settled(self, page: Page, change: PendingChange) -> Page:
         """A page's own text is not the template's just because many lists quote it."""
@@ -115,7 +116,10 @@ class _Judge:
             change = self._template_change(block, template_kind)
             return change is not None and covers(change, since, self._crawl)
 
-        return Excuses(is_template, lambda block: self._was_counted(block, noise_kind), self._stamps.__contains__)
+        return Excuses(is_template, lambda block: self._count_of(block, noise_kind) > 0, self._is_stamp)
+
+    def _is_stamp(self, shape: int) -> bool:
+        return shape in self._stamps or self._count_of(shape, Kind.CLOCK) >= self._least_for_clock
 
 
 def _evidence(edits: list[Edit]) -> str | None:

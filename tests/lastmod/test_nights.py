@@ -54,6 +54,7 @@ NOISE = {
     "a banner": lambda path, number: f"<p>Offer {number}</p>",
     "a banner on a long page": lambda path, number: f"<p>Offer {number}" + "".join(f"<p>{path}{n}" for n in range(300)),
     "another host and version": lambda path, number: f"<img src=//cdn{number}.test{path}.jpg?v={number}>",
+    "a bare counter": lambda path, number: f"<dt>Views<dd>{next(requests)}<dt>Likes<dd>7",
     "a signed address": lambda path, number: f"<img src={path}.jpg?key={dice.getrandbits(64):x}>",
     "a counter": lambda path, number: f"<p>{path} was seen {next(requests)} times</p>",
     "a stamp of few values": lambda path, number: f"<p>Built in {number}.{dice.randrange(8)} s</p>",
@@ -72,12 +73,18 @@ def test_noise_moves_no_date_and_hides_no_edit(serve, noise):
     assert dated(site) == {POSTS[3]}
 
 
-@pytest.mark.parametrize(("name", "extra"), [("a counter", 0), ("a banner", 10)])
+@pytest.mark.parametrize(("name", "extra"), [("a counter", 0), ("a bare counter", 0), ("a banner", 10)])
 def test_known_noise_costs_few_requests(serve, name, extra):
     site = serve({})
     for number in range(3):
         night(site, blog(lambda path, number=number: NOISE[name](path, number)), workers=1)
     assert sum(path in POSTS for path in site.paths()) == len(POSTS) + extra
+
+
+def test_a_time_of_day_that_is_the_present_by_chance_is_an_edit(serve):
+    site = serve(blog(lambda path: "<p>Doors open at 99:99"))
+    night(site)
+    assert night(site, blog(lambda path: f"<p>Doors open at 19:{POSTS.index(path):02}")) == set(POSTS)
 
 
 def test_when_every_page_is_rewritten_every_date_moves(serve):
