@@ -13,6 +13,9 @@ from storage.rows import unpacked
 
 _DECODER = msgspec.msgpack.Decoder(PendingChange)
 
+# Any other page's change may be that of a bad night which was never published, so it waits for the next good answer.
+_IS_READY = "run >= ? AND failing_since IS NULL AND outcome IN ('page', 'document')"
+
 
 class Kind(StrEnum):
     """What a page says of a hash."""
@@ -46,21 +49,26 @@ def save_pending(db: Database, url_id: int, change: PendingChange | None) -> Non
         db.execute("REPLACE INTO pending_changes VALUES (?, ?)", (url_id, msgspec.msgpack.encode(change)))
 
 
-def all_pending(db: Database) -> Iterator[tuple[int, PendingChange]]:
-    rows = db.execute("SELECT id, record FROM pending_changes")
+def ready_to_settle(db: Database, crawl: int) -> Iterator[tuple[int, PendingChange]]:
+    rows = db.execute(f"SELECT id, record FROM pending_changes CROSS JOIN pages USING (id) WHERE {_IS_READY}", (crawl,))
     return ((url_id, unpacked(_DECODER, record)) for url_id, record in rows)
+
+
+def clear_settled(db: Database, crawl: int) -> None:
+    page = "SELECT 1 FROM pages WHERE id = pending_changes.id"
+    db.execute(f"DELETE FROM pending_changes WHERE EXISTS ({page} AND {_IS_READY})", (crawl,))
+
+
+def checked_pages(db: Database, crawl: int) -> Iterator[int]:
+    return (url_id for (url_id,) in db.execute(f"SELECT id FROM pages WHERE {_IS_READY}", (crawl,)))
+
+
+def has_pending(db: Database) -> bool:
+    return bool(db.execute("SELECT 1 FROM pending_changes").fetchone())
 
 
 def is_pending(db: Database, url_id: int) -> bool:
     return bool(db.execute("SELECT 1 FROM pending_changes WHERE id = ?", (url_id,)).fetchone())
-
-
-def count_pending(db: Database) -> int:
-    return int(db.execute("SELECT count(*) FROM pending_changes").fetchone()[0])
-
-
-def clear_pending(db: Database) -> None:
-    db.execute("DELETE FROM pending_changes")
 
 
 @contextmanager
@@ -84,8 +92,8 @@ def count_of(db: Database, block: int, kind: Kind) -> int:
 def note_template(db: Database, least_pages: int, site_pages: int, crawl: int, now: int) -> None:
     db.execute(
         """REPLACE INTO template SELECT hash, kind, pages, quote, pages * 2 > ?, ?, ? FROM counts
-        WHERE pages >= ? AND kind IN ('own', 'anywhere', 'stamp')""",
-        (site_pages, crawl, now, least_pages),
+        WHERE pages >= ? AND kind IN (?, ?, ?)""",
+        (site_pages, crawl, now, least_pages, Kind.OWN, Kind.ANYWHERE, Kind.STAMP),
     )
 
 
@@ -101,12 +109,12 @@ def template_change(db: Database, block: int, kind: Kind) -> TemplateChange | No
 
 def widest_template_change(db: Database, crawl: int) -> TemplateChange | None:
     row = db.execute(
-        """SELECT pages, quote, is_site_wide, crawl FROM template WHERE crawl = ? AND kind = 'own'
+        """SELECT pages, quote, is_site_wide, crawl FROM template WHERE crawl = ? AND kind = ?
         ORDER BY pages DESC, length(quote) DESC, hash LIMIT 1""",
-        (crawl,),
+        (crawl, Kind.OWN),
     ).fetchone()
     return TemplateChange(*row) if row else None
 
 
 def site_stamps(db: Database) -> frozenset[int]:
-    return frozenset(shape for (shape,) in db.execute("SELECT hash FROM template WHERE kind = 'stamp'"))
+    return frozenset(shape for (shape,) in db.execute("SELECT hash FROM template WHERE kind = ?", (Kind.STAMP,)))

@@ -78,6 +78,11 @@ def is_in_use(path: Path) -> bool:
         return True
 
 
+def release_free_space(db: Database) -> None:
+    """Outside a transaction. A file that began in format 1 keeps the space, and uses it again."""
+    db.executescript("PRAGMA incremental_vacuum")
+
+
 def log_size(db: Database) -> int:
     """Bytes in the write-ahead log, which cannot be emptied while a reader holds an old view."""
     _, _, file = db.execute("PRAGMA database_list").fetchone()
@@ -183,6 +188,8 @@ def _upgrade(db: Database, path: Path, upgrading: Progress) -> None:
     """A step that fails is rolled back as the connection closes."""
     for version in range(_version(db, path), len(MIGRATIONS)):
         step = MIGRATIONS[version]
+        if version == 0:  # only an empty file can be given this
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.executescript(f"BEGIN IMMEDIATE; {step.script}")
         if step.convert_rows:
             step.convert_rows(db, upgrading)

@@ -191,7 +191,7 @@ class BlockHashes(NamedTuple):
     """Blocks of one kind, less those that differ on every request."""
 
     size: int = 0
-    packed: bytes = b""  # their hashes; of very many, a fixed number of sums
+    packed: bytes = b""  # their hashes; of very many, a fixed number that `crawler.lastmod.hashes` explains
     unsteady: int = 0  # how many the page had besides
     stamps: tuple[int, ...] = ()  # the shapes of those that differ only in their digits
 
@@ -200,7 +200,7 @@ class Snapshot(NamedTuple):
     """The content that a page's lastmod speaks of, which the next answer is compared with."""
 
     rules: int  # a checksum of all that decides how a page is read
-    crawl: int  # the first run of the crawl that took it
+    crawl: int  # the first run of the last crawl that confirmed it
     own: BlockHashes
     listed: BlockHashes  # those in lists of links
     is_list: bool

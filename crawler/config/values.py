@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from cssselect import SelectorError
-from lxml import etree
-from lxml.cssselect import CSSSelector
 
+from crawler.css import xpath_for
 from crawler.textfile import read_text
 from crawler.urls.credentials import credentials_of, without_credentials
 from crawler.urls.normalise import is_url, resolve
@@ -141,8 +139,8 @@ class Selectors(Names):
         selectors = super().normalise(value, folder)
         for selector in selectors:
             try:
-                CSSSelector(selector, translator="html")(etree.Element("html"))
-            except (SelectorError, etree.XPathError, ValueError, RecursionError) as error:
+                xpath_for(selector)
+            except ValueError as error:
                 raise InvalidValue(f"'{selector}' is not a CSS selector that can be used: {error}") from None
         return selectors
 

@@ -11,10 +11,10 @@ from crawler.crawling.loader import FetchResult
 from crawler.lastmod.comparison import Comparison, Context, compare
 from crawler.lastmod.verdict import MANY_PAGES
 from crawler.parse.checksum import checksum
-from crawler.parse.passages import NO_PASSAGES, PASSAGES_VERSION
+from crawler.parse.passages import PASSAGES_VERSION, Passages
 from storage.records import Outcome, Snapshot
 
-_MAX_REQUESTS = 3
+_MAX_EXTRA_REQUESTS = 3
 _MAX_COUNTED = 100_000
 
 
@@ -39,7 +39,7 @@ class Confirmer:
         now = time.time()
         answers = [result.page.passages]
         comparison = compare(before, answers, self._context, now)
-        for _ in range(_MAX_REQUESTS):
+        for _ in range(_MAX_EXTRA_REQUESTS):
             if result.outcome is not Outcome.PAGE or not self._is_in_doubt(comparison, len(answers), before):
                 break
             again = ask_again()
@@ -47,19 +47,19 @@ class Confirmer:
                 answers.append(again.page.passages)
                 comparison = compare(before, answers, self._context, now)
         self._count(comparison)
-        if comparison.has_noise:  # the answers may be two versions, and then a 304 would hide the newer
+        if comparison.differences.has_noise:  # the answers may be two versions, and then a 304 would hide the newer
             result = result._replace(validators=result.validators._replace(etag=None, last_modified=None))
-        return result._replace(page=result.page and result.page._replace(passages=NO_PASSAGES), comparison=comparison)
+        return result._replace(page=result.page and result.page._replace(passages=Passages()), comparison=comparison)
 
     def _is_in_doubt(self, comparison: Comparison, answers: int, before: Snapshot | None) -> bool:
         """Where a page picks things at random, two answers may agree by chance."""
-        if all(self._pages_by_block[block] >= MANY_PAGES for block in comparison.suspects):
+        if all(self._pages_by_block[block] >= MANY_PAGES for block in comparison.differences.suspects):
             return False
         had_noise = before is not None and before.own.unsteady > len(before.own.stamps)
-        return answers == 1 or comparison.has_noise or had_noise
+        return answers == 1 or comparison.differences.has_noise or had_noise
 
     def _count(self, comparison: Comparison) -> None:
         with self._lock:
             if len(self._pages_by_block) > _MAX_COUNTED:
                 self._pages_by_block.clear()
-            self._pages_by_block.update(set(comparison.suspects))
+            self._pages_by_block.update(set(comparison.differences.suspects))

@@ -16,8 +16,10 @@ def keep_dates(page: Page, previous: Page | None) -> Page:
     return page._replace(content=content, lastmod=previous.lastmod._replace(changed=False), snapshot=previous.snapshot)
 
 
-def after_not_modified(previous: Page, check: Check) -> Page:
-    return previous._replace(check=check, failure=None, lastmod=previous.lastmod._replace(changed=False))
+def after_not_modified(previous: Page, check: Check, first_run: int) -> Page:
+    lastmod = previous.lastmod._replace(changed=False)
+    snapshot = previous.snapshot and previous.snapshot._replace(crawl=first_run)
+    return previous._replace(check=check, failure=None, lastmod=lastmod, snapshot=snapshot)
 
 
 def derive_history(page: Page, previous: Page | None, *, has_other_content: bool = False) -> History:

@@ -8,7 +8,7 @@ from crawler.crawling.cookie_gate import redirect_loop, uses_jar
 from crawler.crawling.loader import FetchResult
 from crawler.crawling.reuse import ReusePolicy
 from crawler.junk.detector import JunkDetector
-from crawler.lastmod.dating import date_page, may_be_a_change, with_seed_date
+from crawler.lastmod.dating import date_page, with_seed_date
 from crawler.listing.rules import Document, Exclusion, ListingRules
 from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.urls import shapes
@@ -67,7 +67,8 @@ class Recorder:
         previous = previous and history.without_future_times(previous, check.at, result.server_date)
         is_locked_out = result.status in (401, 403) and previous is not None and previous.has_worked
         if result.outcome is Outcome.NOT_MODIFIED and previous:
-            page = with_seed_date(history.after_not_modified(previous, check), self._seed_date(url))
+            page = history.after_not_modified(previous, check, self._crawl.first_run)
+            page = with_seed_date(page, self._seed_date(url))
         elif is_locked_out:
             page = self._failed_page(previous, result._replace(outcome=Outcome.BLOCKED), check)
         elif result.failure:
@@ -96,7 +97,8 @@ class Recorder:
             page = history.keep_dates(self._bare_page(previous, result, check), previous)
         if previous is None and self._crawl.published_at:
             return page._replace(history=history.history_of_new_page(page))
-        return page._replace(history=history.derive_history(page, previous, has_other_content=may_be_a_change(change)))
+        has_other_content = change is not None and change.may_be_an_edit
+        return page._replace(history=history.derive_history(page, previous, has_other_content=has_other_content))
 
     def _seed_date(self, url: Url) -> str | None:
         return queries.seed_date(self._db, url.id) if self._has_seeds else None

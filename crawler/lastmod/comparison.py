@@ -10,7 +10,7 @@ from zlib import crc32
 from crawler.lastmod import hashes
 from crawler.lastmod.stamps import lone_shapes, tells_the_time
 from crawler.parse.passages import Passages
-from storage.differences import Difference, NewBlock
+from storage.differences import Difference, Differences, NewBlock
 from storage.records import BlockHashes, Snapshot
 
 MAX_STAMPS = 16  # of a page
@@ -27,23 +27,7 @@ class Context(NamedTuple):
 
 class Comparison(NamedTuple):
     snapshot: Snapshot
-    own: Difference = Difference()
-    listed: Difference = Difference()
-    lists_count: bool = False
-
-    @property
-    def counted(self) -> list[Difference]:
-        return [self.own, self.listed] if self.lists_count else [self.own]
-
-    @property
-    def suspects(self) -> list[int]:
-        """The blocks that make it a change, unless they are the template's."""
-        return [block for kind in self.counted for block in (*(new.hash for new in kind.came), *kind.went)]
-
-    @property
-    def has_noise(self) -> bool:
-        """Other than stamps."""
-        return any(kind.noise for kind in self.counted)
+    differences: Differences = Differences()
 
 
 class _Steady(NamedTuple):
@@ -66,19 +50,26 @@ def compare(before: Snapshot | None, answers: Sequence[Passages], context: Conte
     quotes = first.quotes()
     own_difference = _difference(before.own, own, quotes, now)
     listed_difference = _difference(before.listed, listed, quotes, now)
-    return Comparison(
-        snapshot._replace(own=own.stored, listed=listed.stored),
+    differences = Differences(
         _less_what_moved(own_difference, listed_difference),
         _less_what_moved(listed_difference, own_difference),
-        lists_count=first.is_list or before.is_list,
+        lists_count=first.is_list or before.is_list or _was_written_in(listed_difference, first),
     )
+    return Comparison(snapshot._replace(own=own.stored, listed=listed.stored), differences)
+
+
+def _was_written_in(listed: Difference, passages: Passages) -> bool:
+    """Answers and reviews can look like teasers. But a new teaser pushes a whole other one out."""
+    paragraphs = set(map(crc32, passages.paragraphs_in_lists))
+    new_paragraphs = sum(block.hash in paragraphs for block in listed.came)
+    return new_paragraphs > 0 and len(listed.went) <= new_paragraphs and not listed.noise
 
 
 def _as_it_is(blocks: Iterable[bytes]) -> BlockHashes:
     return hashes.pack(list(map(crc32, blocks)))
 
 
-def _steady(before: BlockHashes, answers: list[list[bytes]], site_stamps: Collection[int]) -> _Steady:
+def _steady(before: BlockHashes, answers: list[Sequence[bytes]], site_stamps: Collection[int]) -> _Steady:
     """A block is steady if every answer has it. One that the page had already stays while any answer has it."""
     known = hashes.known_hashes(before)
     in_each = [Counter(answer) for answer in answers]
@@ -116,7 +107,7 @@ def _difference(before: BlockHashes, steady: _Steady, quotes: Mapping[bytes, str
         came=tuple(NewBlock(crc32(block), quoted.get(block), steady.shapes.get(block)) for block in new_blocks),
         went=tuple(went) if len(went) > replaced_by_noise else (),
         replaced_by_noise=replaced_by_noise,
-        noise=tuple(map(crc32, steady.noise[: hashes.BUCKETS])),
+        noise=tuple(map(crc32, steady.noise[: hashes.MAX_HASHES])),
         stamps=tuple(steady.new_stamps[:MAX_STAMPS]),
         clocks=tuple(steady.shapes[block] for block in timely),
     )

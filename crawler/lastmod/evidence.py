@@ -26,7 +26,7 @@ def explain_lastmod(db: Database, url_id: int, page: Page) -> Iterator[str]:
     if page.snapshot:
         yield from _what_did_not_count(db, page.snapshot)
     if changes.is_pending(db, url_id):
-        yield "Its last answer differs. Whether that is a change is decided when the finished crawl is published."
+        yield "Its last answer differs. Whether that is a change is decided when a crawl that checked it is published."
 
 
 def describe_template_change(change: TemplateChange) -> str:
@@ -42,7 +42,7 @@ def _about_the_date(lastmod: Lastmod) -> Iterator[str]:
     if lastmod.evidence:
         yield f"The last change: {lastmod.evidence}"
     if lastmod.doubted:
-        yield f"It declares {lastmod.doubted}, the time of the request. That counts if the next check finds it too."
+        yield f"It declares {lastmod.doubted}, the time of the request. That counts if it stays."
 
 
 def _what_did_not_count(db: Database, snapshot: Snapshot) -> Iterator[str]:

@@ -1,46 +1,67 @@
-"""A page's blocks as hashes, in a bounded space that still shows which few of them came or went."""
+"""A page's blocks as hashes, in a bounded space that still shows which few of them came or went.
 
-from collections import Counter
-from collections.abc import Collection, Iterable
+Of a long page it keeps the first and last hashes, where the template is, and the sum of all hashes in each bucket.
+If one block comes or goes in a bucket, that sum changes by just the block's hash.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 
 from storage.packing import pack_ids, unpack_ids
 from storage.records import BlockHashes
 
-BUCKETS = 256
+MAX_HASHES = 256
+_AT_EACH_END = 40
+_BUCKETS = MAX_HASHES - 2 * _AT_EACH_END
 _MODULUS = 1 << 32
 
 
-def pack(hashes: Collection[int]) -> BlockHashes:
-    kept = sorted(hashes) if len(hashes) <= BUCKETS else _sums(hashes)
-    return BlockHashes(len(hashes), pack_ids(kept))
+def pack(hashes: Sequence[int]) -> BlockHashes:
+    """`hashes` are in the page's order."""
+    if len(hashes) <= MAX_HASHES:
+        return BlockHashes(len(hashes), pack_ids(sorted(hashes)))
+    return BlockHashes(len(hashes), pack_ids([*_sums(hashes), *hashes[:_AT_EACH_END], *hashes[-_AT_EACH_END:]]))
 
 
 def known_hashes(blocks: BlockHashes) -> Counter[int]:
-    """None, if only their sums are stored."""
-    return Counter(unpack_ids(blocks.packed) if blocks.size <= BUCKETS else ())
+    stored = unpack_ids(blocks.packed)
+    return Counter(stored if blocks.size <= MAX_HASHES else stored[_BUCKETS:])
 
 
 def came_and_went(before: BlockHashes, now: Counter[int]) -> tuple[list[int], list[int]]:
-    """Two blocks that change in one bucket of a long page pass for one that no other page has."""
-    if before.size <= BUCKETS and now.total() <= BUCKETS:
-        known = known_hashes(before)
-        return list((now - known).elements()), list((known - now).elements())
-    stored = unpack_ids(before.packed)
-    sums_before = stored if before.size > BUCKETS else _sums(stored)
+    """What cannot be told apart in a bucket passes for one block that went, and that no other page has."""
+    known = known_hashes(before)
+    went = list((known - now).elements())
+    if before.size <= MAX_HASHES:
+        return list((now - known).elements())[:MAX_HASHES], went
     came = []
-    went = []
-    for old, new in zip(sums_before, _sums(now.elements()), strict=True):
-        added = (new - old) % _MODULUS
-        if added in now:
-            came.append(added)
-        elif added:
-            went.append(_MODULUS - added)
+    by_bucket: dict[int, set[int]] = defaultdict(set)
+    for block in now:
+        by_bucket[block % _BUCKETS].add(block)
+    sums_before = unpack_ids(before.packed)[:_BUCKETS]
+    sums_now = _sums([*now.elements(), *went])
+    for bucket, (old, new) in enumerate(zip(sums_before, sums_now, strict=True)):
+        if old == new:
+            continue
+        if added := _blocks_that_sum_to((new - old) % _MODULUS, by_bucket[bucket]):
+            came += added
+        else:
+            went.append((old - new) % _MODULUS)
     return came, went
 
 
 def _sums(hashes: Iterable[int]) -> list[int]:
-    """If one block comes or goes in a bucket, its sum changes by just that block's hash."""
-    sums = [0] * BUCKETS
+    sums = [0] * _BUCKETS
     for block in hashes:
-        sums[block % BUCKETS] += block
+        sums[block % _BUCKETS] += block
     return [total % _MODULUS for total in sums]
+
+
+def _blocks_that_sum_to(total: int, blocks: Collection[int]) -> list[int]:
+    """One or two of them, or none."""
+    if total in blocks:
+        return [total]
+    for block in blocks:
+        if (other := (total - block) % _MODULUS) in blocks:
+            return [block, other]
+    return []

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from crawler.lastmod.dating import UNKNOWN_BLOCK
 from storage import changes, queries
 from storage.changes import Kind, Sighting, TemplateChange
-from storage.database import Database, transaction
-from storage.differences import Difference, NewBlock, PendingChange
+from storage.database import Database, release_free_space, transaction
+from storage.differences import Difference, Differences, NewBlock, PendingChange
 from storage.records import Page
 from storage.rows import save_page
 
@@ -42,13 +42,17 @@ def edit_in(difference: Difference, excuses: Excuses) -> Edit:
     def is_noisy(block: NewBlock) -> bool:
         return excuses.is_noise(block.hash) or (block.shape is not None and excuses.is_stamp(block.shape))
 
+    noisy_came = [block for block in difference.came if is_noisy(block)]
     steady_came = [block for block in difference.came if not is_noisy(block)]
     steady_went = [block for block in difference.went if not excuses.is_noise(block)]
-    noise_came = len(difference.came) - len(steady_came) + difference.replaced_by_noise
-    noise_went = len(difference.went) - len(steady_went)
-    lost = [block for block in steady_went if not excuses.is_template(block)]
     came = [block for block in steady_came if not excuses.is_template(block.hash)]
-    return Edit(came, len(lost) > max(0, noise_came - noise_went))
+    lost = [block for block in steady_went if not excuses.is_template(block)]
+    noise_went = len(difference.went) - len(steady_went)
+    # A clock shows the same on many pages, and then last night's passes for the template.
+    shared_clocks = sum(block.shape in difference.clocks and excuses.is_template(block.hash) for block in noisy_came)
+    clocks_went = min(shared_clocks, len(steady_went) - len(lost))
+    replaced = difference.replaced_by_noise + len(noisy_came) - noise_went - clocks_went
+    return Edit(came, len(lost) > max(0, replaced))
 
 
 def covers(change: TemplateChange, snapshot_crawl: int, crawl: int) -> bool:
@@ -58,42 +62,41 @@ def covers(change: TemplateChange, snapshot_crawl: int, crawl: int) -> bool:
     return change.is_site_wide and change.crawl == snapshot_crawl
 
 
-def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool], site_pages: int) -> None:
+def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool]) -> None:
     """`crawl` is its first run. Only listed pages are counted, as one edit shows on all of a page's other URLs."""
+    if not changes.has_pending(db):
+        return
     now = int(time.time())
-    pending = changes.all_pending(db)
-    sightings = (sighting for url_id, change in pending if is_listed(url_id) for sighting in _sightings(change))
+    site_pages = sum(map(is_listed, changes.checked_pages(db, crawl)))
+    listed = (change for url_id, change in changes.ready_to_settle(db, crawl) if is_listed(url_id))
+    sightings = (sighting for change in listed for sighting in _sightings(change.differences))
     with transaction(db), changes.counting(db, sightings):
         changes.forget_template(db, now - TEMPLATE_SECONDS)
         changes.note_template(db, least_for_template(site_pages), site_pages, crawl, now)
         judge = _Judge(db, crawl, site_pages)
-        for url_id, change in changes.all_pending(db):
+        for url_id, change in changes.ready_to_settle(db, crawl):
             if page := queries.page_by_id(db, url_id):
                 save_page(db, url_id, judge.settled(page, change))
-        changes.clear_pending(db)
+        changes.clear_settled(db, crawl)
+    release_free_space(db)
 
 
-def _sightings(change: PendingChange) -> Iterator[Sighting]:
-    own = _quotes_by_hash(change.own)
-    yield from (Sighting(block, Kind.OWN, quote) for block, quote in own.items())
-    yield from (
-        Sighting(block, Kind.ANYWHERE, quote) for block, quote in (_quotes_by_hash(change.listed) | own).items()
-    )
-    yield from (Sighting(block, Kind.OWN_NOISE) for block in change.own.noise)
-    yield from (Sighting(block, Kind.LISTED_NOISE) for block in change.listed.noise)
-    yield from (Sighting(shape, Kind.STAMP) for shape in {*change.own.stamps, *change.listed.stamps})
-    yield from (Sighting(shape, Kind.CLOCK) for shape in {*change.own.clocks, *change.listed.clocks})
-
-
-def _quotes_by_hash(difference: Difference) -> dict[int, str | None]:
-    return dict.fromkeys(difference.went) | {block.hash: block.quote for block in difference.came}
+def _sightings(differences: Differences) -> Iterator[Sighting]:
+    own, listed, _ = differences
+    quotes = {block.hash: block.quote for block in own.came}
+    yield from (Sighting(block, Kind.OWN, quotes.get(block)) for block in set(own.came_and_went))
+    yield from (Sighting(block, Kind.ANYWHERE) for block in {*own.came_and_went, *listed.came_and_went})
+    yield from (Sighting(block, Kind.OWN_NOISE) for block in own.noise)
+    yield from (Sighting(block, Kind.LISTED_NOISE) for block in listed.noise)
+    yield from (Sighting(shape, Kind.STAMP) for shape in {*own.stamps, *listed.stamps})
+    yield from (Sighting(shape, Kind.CLOCK) for shape in {*own.clocks, *listed.clocks})
 
 
 class _Judge:
     def __init__(self, db: Database, crawl: int, site_pages: int) -> None:
         self._crawl = crawl
-        # Some real times of day are the present by chance, but never most of them.
-        self._least_for_clock = max(least_for_template(site_pages), min(changes.count_pending(db), site_pages) / 2)
+        # Real times of day can be the present by chance, but not on half of all pages.
+        self._least_for_clock = max(least_for_template(site_pages), site_pages / 2)
         self._stamps = changes.site_stamps(db)
         self._template_change = lru_cache(_CACHED_LOOKUPS)(partial(changes.template_change, db))
         self._count_of = lru_cache(_CACHED_LOOKUPS)(partial(changes.count_of, db))
@@ -101,14 +104,14 @@ class _Judge:
     def settled(self, page: Page, change: PendingChange) -> Page:
         """A page's own text is not the template's just because many lists quote it."""
         since = page.snapshot.crawl if page.snapshot else 0
+        own, listed, lists_count = change.differences
         own_excuses = self._excuses(Kind.OWN, Kind.OWN_NOISE, since)
-        edits = [edit_in(change.own, own_excuses)]
-        if change.lists_count:
-            edits.append(edit_in(change.listed, self._excuses(Kind.ANYWHERE, Kind.LISTED_NOISE, since)))
+        edits = [edit_in(own, own_excuses)]
+        if lists_count:
+            edits.append(edit_in(listed, self._excuses(Kind.ANYWHERE, Kind.LISTED_NOISE, since)))
         evidence = _evidence(edits) or change.certain_because
         lastmod = change.if_changed._replace(evidence=evidence) if evidence else change.if_unchanged
-        blocks = [*(block.hash for block in change.own.came), *change.own.went]
-        template_block = next(filter(own_excuses.is_template, blocks), None)
+        template_block = next(filter(own_excuses.is_template, own.came_and_went), None)
         return page._replace(lastmod=lastmod, snapshot=change.snapshot._replace(template_block=template_block))
 
     def _excuses(self, template_kind: Kind, noise_kind: Kind, since: int) -> Excuses:

@@ -54,7 +54,7 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
         save_crawl(db, counted)
     sitemap.check()
     if crawl.finished:
-        settle_changes(db, crawl.first_run, sitemap.verdicts.is_listed, sitemap.verdicts.listed)
+        settle_changes(db, crawl.first_run, sitemap.verdicts.is_listed)
     written = sitemap.write()
     root = options.scope(crawl.site).published_root
     published = replace(counted, published_root=root, published_at=format_time(time.time()))

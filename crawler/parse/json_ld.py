@@ -3,10 +3,10 @@
 import html
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from crawler.urls.normalise import resolve, split
+from crawler.parse.own_urls import OwnUrls
 
 _CDATA = re.compile(r"(?://|/\*)? ?(?:<!\[CDATA\[|\]\]>)(?: ?\*/)?")
 _NEVER_THE_PAGE = {"WebSite", "Comment", "Answer", "BreadcrumbList", "SiteNavigationElement", "WPHeader", "WPFooter"}
@@ -30,24 +30,21 @@ def dated_nodes(script: str) -> Iterator[DatedNode]:
             return
 
 
-def own_dates(nodes: Sequence[DatedNode], page_urls: Collection[str]) -> list[str]:
-    """Best first. `page_urls` are the page's own URL, and its canonical."""
-    base = next(iter(page_urls))
-    places = {_place(url, base) for url in page_urls}
+def own_dates(nodes: Sequence[DatedNode], own_urls: OwnUrls) -> list[str]:
+    """Best first."""
     naming_it = []
-    naming_none = []
+    naming_no_other = []
     for node in nodes:
         if node.types & _NEVER_THE_PAGE:
             continue
-        named = {_place(url, base) for url in node.urls}
         is_a_part = bool(node.types) and node.types <= _MOSTLY_PARTS and not node.is_main_entity
-        if named & places or (node.id and not is_a_part and _place(node.id, base) in places):
+        if any(map(own_urls.include, node.urls)) or (node.id and not is_a_part and own_urls.include(node.id)):
             naming_it.append(node)
-        elif named <= {"", None} and not is_a_part:  # some sites put their root in each article
-            naming_none.append(node)
+        elif not is_a_part and not any(map(own_urls.is_another_page, node.urls)):
+            naming_no_other.append(node)
     if naming_it:
         return [node.date for node in sorted(naming_it, key=lambda node: node.types <= _MOSTLY_PARTS)]
-    return _outside_lists(naming_none)
+    return _outside_lists(naming_no_other)
 
 
 def _outside_lists(nodes: list[DatedNode]) -> list[str]:
@@ -56,12 +53,6 @@ def _outside_lists(nodes: list[DatedNode]) -> list[str]:
     for node in nodes:
         dates.setdefault(node.types, set()).add(node.date)
     return [node.date for node in nodes if len(dates[node.types]) == 1]
-
-
-def _place(reference: str, base: str) -> str | None:
-    """Without the host, which a staging site has another of."""
-    url = resolve(reference, base)
-    return split(url)[1].rstrip("/") if url else None
 
 
 def _nodes_in(data: Any, *, is_main_entity: bool) -> Iterator[DatedNode]:

@@ -8,8 +8,8 @@ from lxml import etree
 
 from crawler.parse.marks import BREAK, LINK, MEDIA, TEASER, take_out, without_spaces
 from crawler.parse.teasers import TEASER_TAG, mark_teasers
-from crawler.parse.tree import Element
-from crawler.parse.unseen import UNSEEN, mark_hidden, mark_ignored, streamed_parts
+from crawler.parse.tree import Element, is_inside
+from crawler.parse.unseen import UNSEEN, mark_hidden, streamed_parts
 
 _NOT_TEXT = f"title|script|style|noscript|{UNSEEN}"
 _NOT_CONTENT = f"{_NOT_TEXT}|template|nav|header|footer|aside"
@@ -37,7 +37,7 @@ _STYLESHEET = f"""
       <otherwise><apply-templates/></otherwise>
     </choose>
   </template>
-  <template match="time">
+  <template match="time|relative-time">
     <value-of select="@datetime"/>
     <if test="not(@datetime)"><apply-templates/></if>
   </template>
@@ -51,7 +51,7 @@ _STYLESHEET = f"""
     <apply-templates/>
   </template>
   <template mode="in-link" match="{_NOT_TEXT}|template"/>
-  <template mode="in-link" match="img|time[@datetime]"><apply-templates select="."/></template>
+  <template mode="in-link" match="img|time[@datetime]|relative-time[@datetime]"><apply-templates select="."/></template>
 </stylesheet>
 """
 
@@ -76,9 +76,8 @@ class _Stylesheets(threading.local):
 _stylesheets = _Stylesheets()
 
 
-def read_main_part(roots: list[Element], html: bytes, ignored_selectors: Sequence[str]) -> MainPart:
+def read_main_part(roots: list[Element], html: bytes) -> MainPart:
     """`roots` is the tree of `html`, in which this renames elements."""
-    mark_ignored(roots, ignored_selectors)
     streamed = streamed_parts(roots[0], html)
     main = next((element for element in roots[0].iter("main") if element.get("hidden") is None), None)
     if b"role=" in html:
@@ -107,8 +106,13 @@ def _apply_roles(root: Element, main: Element | None) -> Element | None:
 
 def _keep_own_headers(part: Element, *, is_main: bool) -> None:
     for header in part.iter("header"):
-        if is_main or next(header.iterancestors("article"), None) is not None:
+        if is_main or is_inside(header, "article") or _holds_the_headline(header):
             header.tag = "div"
+
+
+def _holds_the_headline(header: Element) -> bool:
+    """The site's own header has a menu, or a name that leads home."""
+    return header.find(".//h1") is not None and not header.xpath("boolean(.//nav | .//h1//a | .//a//h1)")
 
 
 def _read(parts: list[Element], stylesheet: etree.XSLT) -> MainPart:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from crawler.parse import json_ld
-from crawler.parse.date_elements import hatom_dates, microdata_dates
+from crawler.parse.date_elements import DateElement, hatom_dates, microdata_dates
 from crawler.parse.main_part import MainPart, read_main_part
 from crawler.parse.tree import Element, is_inside, parse_tree, shown_elements
+from crawler.parse.unseen import mark_ignored
 
 
 class Meta(NamedTuple):
@@ -36,8 +37,8 @@ class Markup:
     metas: list[Meta] = field(default_factory=list)
     refresh: str | None = None
     dated_nodes: list[json_ld.DatedNode] = field(default_factory=list)
-    microdata_dates: list[str] = field(default_factory=list)
-    hatom_dates: list[str] = field(default_factory=list)
+    microdata_dates: list[DateElement] = field(default_factory=list)
+    hatom_dates: list[DateElement] = field(default_factory=list)
     has_scripts: bool = False
     is_next_js: bool = False
     main: MainPart = field(default_factory=MainPart)
@@ -67,9 +68,10 @@ def read_markup(html: bytes, ignored_selectors: Sequence[str]) -> Markup:
     for element in relations:  # last, so that the page's own links are queued first
         _read_relation(markup, element)
     markup.language = roots[0].get("lang", "")
+    mark_ignored(roots, ignored_selectors)
     markup.microdata_dates = microdata_dates(roots[0], html)
     markup.hatom_dates = hatom_dates(roots[0], html)
-    markup.main = read_main_part(roots, html, ignored_selectors)
+    markup.main = read_main_part(roots, html)
     markup.is_title_ignored = next(roots[0].iter("title"), None) is None
     return markup
 

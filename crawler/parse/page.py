@@ -13,6 +13,7 @@ from crawler.parse.directives import Directive, is_for_us, refresh_target, robot
 from crawler.parse.echo import Echo
 from crawler.parse.headers import Headers, escape_header, header_links, refresh_url
 from crawler.parse.markup import Markup, read_markup
+from crawler.parse.own_urls import OwnUrls
 from crawler.parse.passages import Passages, passages_of
 from crawler.parse.stated_dates import StatedDates, stated_dates
 from crawler.urls.dated import has_query_or_date
@@ -106,7 +107,7 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
         images=_images(markup.images, base, options.scope),
         header_refresh=refresh_url(headers, url),
         meta_refresh=base.resolve(meta_refresh) if meta_refresh else None,
-        dates=stated_dates(markup, headers, [url, canonical or url], now),
+        dates=stated_dates(markup, headers, OwnUrls(url, canonical), now),
         passages=passages_of(
             "" if markup.is_title_ignored else markup.title or "", markup.main.marked, markup.language
         ),

@@ -1,54 +1,66 @@
 """What a reader would notice a change in: a page's own blocks, apart from those in its lists of links."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from crawler.parse.addresses import parts_of
 from crawler.parse.marks import BREAK, LINK, MEDIA, TEASER, take_out, without_spaces
 from crawler.parse.relative_times import without_relative_times
 
 # Raise this when the same page would give other passages. Those of two versions are not compared.
 PASSAGES_VERSION = 1
 
-_MAX_ANNOTATION = 40  # bytes beside a link in a list, such as a date or a price
+# In bytes, less white space:
+_MAX_ANNOTATION = 40  # beside a link in a list, such as a date or a price
+_MAX_SEPARATOR = 3  # between two links
+_LEAST_TITLE = 15
+_LEAST_PARAGRAPH = 80
+
 _QUOTE_CHARACTERS = 60
-# A site's name in each title, and a host or a version in each address, are then blocks that many pages share.
-_TITLE_SEPARATOR = re.compile(r"\s(?:[-–—|·•»]|::)\s|｜")  # noqa: RUF001
-_ADDRESS_PART = re.compile(rb"(?:https?:)?//[^/,]*|[^,?]+")
+_DATE_FIRST = re.compile(rb"[\w,./-]{0,15}(?:(?:19|20)\d\d|%s)" % "…".encode())
+# The site's name in each title is then a block that many pages share.
+_TITLE_SEPARATOR = re.compile(r"\s(?:[-–—|·•»/>]|::)\s|:\s|｜")  # noqa: RUF001
 
 
 class Passages(NamedTuple):
     """Blocks are in UTF-8, without white space. A link's text is a block, as is the text on either side of it."""
 
-    own: list[bytes]
-    listed: list[bytes]
-    is_list: bool  # its lists outweigh its own text
-    written: bytes  # all of it as marked text
+    own: Sequence[bytes] = ()
+    listed: Sequence[bytes] = ()
+    is_list: bool = False  # its lists outweigh its own text
+    paragraphs_in_lists: Sequence[bytes] = ()  # excerpts, or answers that look like them
+    written: bytes = b""  # all of it as marked text
 
     def quotes(self) -> dict[bytes, str]:
-        """The start of each block, as it is written."""
-        text, addresses = _text_and_addresses(self.written.replace(TEASER, b""))
-        return {without_spaces(block): _start_of(block) for block in text + addresses}
+        """The start of each block as it is written, or of the address that it is a part of."""
+        pieces = self.written.replace(TEASER, b"").split(MEDIA)
+        addresses = without_spaces(b",".join(pieces[1::2])).split(b",")
+        quotes = {part: _start_of(address) for address in addresses for part in parts_of(address)}
+        return quotes | {without_spaces(block): _start_of(block) for block in _split(BREAK.join(pieces[::2]))}
 
 
-NO_PASSAGES = Passages([], [], False, b"")
+class _Blocks(NamedTuple):
+    in_order: list[bytes]
+    text_bytes: int
 
 
 def passages_of(title: str, marked: bytes, language_tag: str) -> Passages:
     title_parts = [part.encode() for part in _TITLE_SEPARATOR.split(title)]
     written = without_relative_times(BREAK.join([*title_parts, marked]), language_tag)
-    outside_teasers, listed = take_out(without_spaces(written), TEASER)
-    own: list[bytes] = []
+    outside_teasers, teasers = take_out(without_spaces(written), TEASER)
+    own_lines: list[bytes] = []
+    listed_lines = list(teasers)
     for are_links, group in groupby(filter(None, outside_teasers.split(BREAK)), _is_line_of_links):
         lines = list(group)
         own_part, listed_part = _divide(lines) if are_links else (lines, [])
-        own += own_part
-        listed += listed_part
-    own_text, own_addresses = _text_and_addresses(BREAK.join(own))
-    listed_text, listed_addresses = _text_and_addresses(BREAK.join(listed))
-    is_list = sum(map(len, listed_text)) > sum(map(len, own_text)) - len(without_spaces(b"".join(title_parts)))
-    return Passages(own_text + own_addresses, listed_text + listed_addresses, is_list, written)
+        own_lines += own_part
+        listed_lines += listed_part
+    own = _blocks_in(own_lines)
+    listed = _blocks_in(listed_lines)
+    is_list = listed.text_bytes > own.text_bytes - len(without_spaces(b"".join(title_parts)))
+    return Passages(own.in_order, listed.in_order, is_list, _paragraphs_in(teasers), written)
 
 
 def _is_line_of_links(line: bytes) -> bool:
@@ -57,35 +69,57 @@ def _is_line_of_links(line: bytes) -> bool:
     if MEDIA in line:
         line, _ = take_out(line, MEDIA)
     annotation, link_texts = take_out(line, LINK)
-    return any(link_texts) and len(annotation) <= _MAX_ANNOTATION + 3 * (len(link_texts) - 1)
+    return any(link_texts) and len(annotation) <= _MAX_ANNOTATION + _MAX_SEPARATOR * (len(link_texts) - 1)
 
 
 def _divide(lines: list[bytes]) -> tuple[list[bytes], list[bytes]]:
     """Lines of links that follow each other, as what is the page's own and what is listed."""
-    beside_links, links = take_out(BREAK.join(lines), LINK)
-    annotations = list(filter(None, beside_links.split(BREAK)))
+    pieces = BREAK.join(lines).split(LINK)
+    links = pieces[1::2]
     names = len(set(links))  # "Add to basket" on each line names no page
-    is_a_sentence = len(lines) == 1 and names == 2 and any(map(_has_letters, annotations))
-    if names < 2 or is_a_sentence:
+    if names < 2:
         return lines, []
-    if len(annotations) >= 3:
-        return [], lines
-    return list(_words_beside_links(lines)), links
+    words = [piece for piece in pieces[::2] if piece != BREAK and _has_letters(piece)]
+    is_a_sentence = len(lines) == 1 and names == 2 and words
+    if is_a_sentence or (words and _are_labelled_values(lines, links)):
+        return lines, []
+    is_each_annotated = len(lines) >= 3 and len(words) >= 3
+    return ([], lines) if is_each_annotated else (words, links)
 
 
-def _words_beside_links(lines: list[bytes]) -> Iterator[bytes]:
-    """Not the commas, which come and go with the links."""
-    return (piece for piece in BREAK.join(lines).split(LINK)[::2] if _has_letters(piece))
+def _are_labelled_values(lines: list[bytes], links: list[bytes]) -> bool:
+    """As in a box of facts, or a recipe's "200 g flour"."""
+    labelled = sum(not line.startswith((LINK, MEDIA)) and not _DATE_FIRST.match(line) for line in lines)
+    return labelled >= 2 and labelled * 2 > len(lines) and sum(map(len, links)) < _LEAST_TITLE * len(links)
 
 
 def _has_letters(text: bytes) -> bool:
     return any(map(str.isalnum, text.decode()))
 
 
-def _text_and_addresses(marked: bytes) -> tuple[list[bytes], list[bytes]]:
-    text, addresses = take_out(marked, MEDIA)
-    blocks = text.replace(LINK, BREAK).split(BREAK)
-    return list(filter(None, blocks)), list(dict.fromkeys(_ADDRESS_PART.findall(b",".join(addresses))))
+def _blocks_in(lines: list[bytes]) -> _Blocks:
+    first, *rest = BREAK.join(lines).split(MEDIA)
+    blocks = _split(first)
+    text_bytes = sum(map(len, blocks))
+    seen: set[bytes] = set()
+    for addresses, text in zip(rest[::2], rest[1::2], strict=False):
+        parts = dict.fromkeys(part for address in addresses.split(b",") for part in parts_of(address))
+        blocks += [part for part in parts if part not in seen]
+        seen.update(parts)
+        after = _split(text)
+        blocks += after
+        text_bytes += sum(map(len, after))
+    return _Blocks(blocks, text_bytes)
+
+
+def _paragraphs_in(teasers: list[bytes]) -> list[bytes]:
+    beside_links = BREAK.join(BREAK.join(teasers).split(LINK)[::2])
+    text = BREAK.join(beside_links.split(MEDIA)[::2])
+    return [block for block in text.split(BREAK) if len(block) >= _LEAST_PARAGRAPH]
+
+
+def _split(text: bytes) -> list[bytes]:
+    return list(filter(None, text.replace(LINK, BREAK).split(BREAK)))
 
 
 def _start_of(block: bytes) -> str:

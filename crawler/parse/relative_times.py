@@ -19,18 +19,19 @@ _ENGLISH = _Language(
     "ago|Ago|day|hour|ust now|ast week|ast month|ast year",
     r"(?:(?:about|over|almost|less than) )?AMOUNT (?:ago|left|remaining)|(?:ends|starts|expires) in AMOUNT"
     r"|today|yesterday|just now|moments ago|last (?:week|month|year)",
-    r"(?:a )?few|an?|one|two|three|four|five|six|seven|eight|nine|ten",
+    r"(?:a )?few|an?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve",
     r"sec|min|hour|hr|day|week|wk|month|mo|year|yr|[smhdwy]\b",
 )
 _SCANDINAVIAN = _Language(
-    "sedan|siden|dag|går",
-    r"(?:f[öo]r )?AMOUNT (?:sedan|siden)|i ?dag|i ?går",
+    "sedan|siden|sidan|dag|går",
+    r"(?:f[öo]r )?AMOUNT (?:sedan|siden|sidan)|i ?dag|i ?går",
     "ett?|en",
     "sek|min|tim|dag|veck|uge|uke|mån|år",
 )
 _LANGUAGES = {
     "da": _SCANDINAVIAN,
     "nb": _SCANDINAVIAN,
+    "nn": _SCANDINAVIAN,
     "no": _SCANDINAVIAN,
     "sv": _SCANDINAVIAN,
     "de": _Language(
@@ -41,13 +42,13 @@ _LANGUAGES = {
     ),
     "es": _Language(
         "hace|Hace|hoy|Hoy|yer",
-        r"hace AMOUNT|hoy|(?:ante)?ayer",
+        r"hace (?:más de |casi )?AMOUNT|hace un momento|hoy|(?:ante)?ayer",
         "un[oa]?s?|dos|tres",
         "seg|min|hora|día|semana|mes|año",
     ),
     "fr": _Language(
         "l y a|ujourd|hier|Hier|instant",
-        r"il y a (?:environ )?AMOUNT|aujourd['’]hui|(?:avant-)?hier|à l['’]instant",
+        r"il y a (?:environ |(?:plus|moins) d(?:e |['’]))?AMOUNT|aujourd['’]hui|(?:avant-)?hier|à l['’]instant",
         "une?|quelques|deux|trois",
         r"sec|min|heure|jour|semaine|mois|an|[hj]\b",
     ),
@@ -83,7 +84,7 @@ _LANGUAGES = {
 # These have no spaces between words, and cannot be taken for anything else.
 _UNSPACED = _Language(
     "前|전|今日|昨日|今天|昨天|刚刚|오늘|어제",
-    r"(?:\d{1,4} ?[个個ヶかカ]?"
+    r"(?:[約约약] ?)?(?:\d{1,4} ?[个個ヶかカ]?"
     r"(?:秒|分钟|分鐘|分|時間|小时|小時|日|天|週間|周|週|月|年|초|분|시간|일|주|개월|달|년) ?){1,3}[前전]"
     r"|今日|昨日|今天|昨天|前天|刚刚|오늘|어제",
     "",
@@ -100,27 +101,34 @@ def without_relative_times(marked: bytes, language_tag: str) -> bytes:
     """In English, which turns up on any site, and in the language that the page names."""
     own_language = _LANGUAGES.get(language_tag[:2].lower())
     for language in [_ENGLISH, own_language] if own_language else [_ENGLISH]:
-        for hint in language.hints.split("|"):
-            if hint.encode() in marked:
-                marked = _IN_ITS_PLACE.join(_between_phrases(marked.decode(), hint, _pattern(language))).encode()
+        if hints := [hint for hint in language.hints.split("|") if hint.encode() in marked]:
+            marked = _IN_ITS_PLACE.join(_between_phrases(marked.decode(), hints, _pattern(language))).encode()
     return marked
 
 
-def _between_phrases(text: str, hint: str, pattern: re.Pattern[str]) -> Iterator[str]:
+def _between_phrases(text: str, hints: list[str], pattern: re.Pattern[str]) -> Iterator[str]:
     done = 0
-    at = text.find(hint)
-    while at >= 0:
-        nearby = pattern.finditer(text, max(done, at - _REACH), at + _REACH)
-        if phrase := next((found for found in nearby if found.start() <= at < found.end()), None):
+    for start, end in _stretches_around(text, hints):
+        for phrase in pattern.finditer(text, start, end):
             yield text[done : phrase.start()]
             done = phrase.end()
-        at = text.find(hint, max(done, at + 1))
     yield text[done:]
+
+
+def _stretches_around(text: str, hints: list[str]) -> list[tuple[int, int]]:
+    """In order, and not overlapping."""
+    stretches: list[tuple[int, int]] = []
+    for at in sorted(found.start() for hint in hints for found in re.finditer(hint, text)):
+        start = max(0, at - _REACH)
+        if stretches and start <= stretches[-1][1]:
+            start, _ = stretches.pop()
+        stretches.append((start, at + _REACH))
+    return stretches
 
 
 @cache
 def _pattern(language: _Language) -> re.Pattern[str]:
-    one = rf"(?:\d{{1,4}}|{language.numbers}) ?(?:{language.units})[^\W\d]{{0,6}}\.?"
+    one = rf"(?:\d{{1,3}}|{language.numbers}) ?(?:{language.units})[^\W\d]{{0,6}}\.?"
     amount = rf"{one}(?:,? (?:\w{{1,3}} )?{one}){{0,3}}"
     phrase = f"(?:{language.phrase.replace('AMOUNT', amount)})"
     if language is not _UNSPACED:

@@ -1,13 +1,15 @@
 """When a page, or its server, says that it last changed."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from crawler.dates import date_or_none, format_time, is_the_present, to_seconds
 from crawler.parse import json_ld
+from crawler.parse.date_elements import DateElement
 from crawler.parse.directives import plausible_date
 from crawler.parse.headers import Headers, modified_date
 from crawler.parse.markup import Markup
+from crawler.parse.own_urls import OwnUrls
 from storage.records import DateSource
 
 
@@ -22,23 +24,23 @@ class StatedDates(NamedTuple):
     header: str | None = None
 
 
-def stated_dates(markup: Markup, headers: Headers, page_urls: Collection[str], now: float) -> StatedDates:
+def stated_dates(markup: Markup, headers: Headers, own_urls: OwnUrls, now: float) -> StatedDates:
     header = modified_date(headers, now)
     doubted = None
-    for declared in _declared(markup, page_urls, now):
+    for declared in _declared(markup, own_urls, now):
         if not any(is_the_present(declared.date, time) for time in _times_of_the_request(headers, now)):
             return StatedDates(declared, doubted, header)
         doubted = doubted or declared.date
     return StatedDates(None, doubted, header)
 
 
-def _declared(markup: Markup, page_urls: Collection[str], now: float) -> Iterator[StatedDate]:
+def _declared(markup: Markup, own_urls: OwnUrls, now: float) -> Iterator[StatedDate]:
     written = {
-        DateSource.JSON_LD: json_ld.own_dates(markup.dated_nodes, page_urls) if markup.dated_nodes else [],
+        DateSource.JSON_LD: json_ld.own_dates(markup.dated_nodes, own_urls),
         DateSource.ARTICLE_META: [meta.content for meta in markup.metas if meta.name == "article:modified_time"],
         DateSource.OPEN_GRAPH: [meta.content for meta in markup.metas if meta.name == "og:updated_time"],
-        DateSource.MICRODATA: _if_lone(markup.microdata_dates),
-        DateSource.HATOM: _if_lone(markup.hatom_dates),
+        DateSource.MICRODATA: _if_lone(markup.microdata_dates, own_urls),
+        DateSource.HATOM: _if_lone(markup.hatom_dates, own_urls),
     }
     for source, texts in written.items():
         for text in texts:
@@ -46,8 +48,9 @@ def _declared(markup: Markup, page_urls: Collection[str], now: float) -> Iterato
                 yield StatedDate(date, source)
 
 
-def _if_lone(texts: list[str]) -> list[str]:
+def _if_lone(elements: list[DateElement], own_urls: OwnUrls) -> list[str]:
     """Several are the dates of a list's items."""
+    texts = [element.text for element in elements if element.about is None or own_urls.include(element.about)]
     dates = set(filter(None, map(date_or_none, texts)))
     return list(dates) if len(dates) == 1 else []
 

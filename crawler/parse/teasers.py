@@ -1,5 +1,6 @@
 """Cards that stand for other pages, each with a link and perhaps a picture, an excerpt or a price."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
@@ -10,6 +11,8 @@ TEASER_TAG = "teaser"
 _CARD_TAGS = {"article", "div", "figure", "li", "section", "tr"}
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _BLOCKS_AFTER_A_NAME = ("br", "div", "p")
+_NO_OTHER_PAGE = re.compile(r"#[^=]*$|\.(?:avif|gif|jpe?g|png|webp)(?:\?|$)", re.I)  # a place in a page, or a picture
+_DIGITS = re.compile(r"\d+")
 
 
 def mark_teasers(part: Element) -> None:
@@ -21,13 +24,18 @@ def mark_teasers(part: Element) -> None:
     by_kind: dict[Hashable, list[Element]] = defaultdict(list)
     for element in holders - with_the_headline:
         if element.tag in _CARD_TAGS:
-            by_kind[element.getparent(), element.tag, *element.get("class", "").split()[:1]].append(element)
+            by_kind[element.getparent(), element.tag, _first_class(element)].append(element)
     lists = [cards for cards in by_kind.values() if len(cards) > 1 and any(map(_has_a_link_with_text, cards))]
     around_lists = _with_ancestors((parent for cards in lists if (parent := cards[0].getparent()) is not None), part)
     for cards in lists:
         for card in cards:
             if card not in around_lists:
                 card.tag = TEASER_TAG
+
+
+def _first_class(element: Element) -> str:
+    """Without digits, as it may be "post-123"."""
+    return _DIGITS.sub("", element.get("class", "").strip().partition(" ")[0])
 
 
 def _may_name_a_card(link: Element) -> bool:
@@ -45,7 +53,7 @@ def _may_name_a_card(link: Element) -> bool:
 
 
 def _leads_elsewhere(link: Element) -> bool:
-    return "#" not in link.get("href", "#")
+    return not _NO_OTHER_PAGE.search(link.get("href", "#")[:2000])
 
 
 def _has_a_link_with_text(card: Element) -> bool:

@@ -2,29 +2,22 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
 
-from lxml.cssselect import CSSSelector
-
+from crawler.css import xpath_for
 from crawler.parse.tree import Element
 
 UNSEEN = "unseen"
 
-_HIDDEN_AS_A_WORD = re.compile(rb"hidden(?<=\shidden)")
+_HIDDEN_AS_A_WORD = re.compile(rb"hidden(?<=[\s\"']hidden)(?![\"'])")
 _HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 
 
 def mark_ignored(roots: list[Element], selectors: Iterable[str]) -> None:
-    ignored = [element for selector in selectors for root in roots for element in _compiled(selector)(root)]
+    ignored = [element for selector in selectors for root in roots for element in root.xpath(xpath_for(selector))]
     for element in ignored:
         for inner in list(element.iter("main")):
             inner.tag = UNSEEN
         element.tag = UNSEEN
-
-
-@cache
-def _compiled(selector: str) -> CSSSelector:
-    return CSSSelector(selector, translator="html")
 
 
 def streamed_parts(root: Element, html: bytes) -> list[Element]:
@@ -40,7 +33,7 @@ def streamed_parts(root: Element, html: bytes) -> list[Element]:
 def mark_hidden(part: Element, html: bytes) -> None:
     """Looking for a word in `html` first is much quicker than searching the tree for nothing."""
     hidden = [dialog for dialog in part.iter("dialog") if dialog.get("open") is None]
-    if _HIDDEN_AS_A_WORD.search(html):
+    if _HIDDEN_AS_A_WORD.search(html) or b"HIDDEN" in html:
         hidden += [value.getparent() for value in part.xpath("descendant::*/@hidden") if value != "until-found"]
     concealed = []
     if b"aria-hidden" in html:

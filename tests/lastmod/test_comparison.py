@@ -37,12 +37,16 @@ def each(pattern, names):
         "a word that the page has elsewhere": "<dd>old<dd>new<dd>@",
         "text beside a relative time": "<p>3 days ago, by @",
         "a page that scripts reveal": "<div style='display:none'><h1>Roses</h1>@</div>",
+        "a headline outside any article": "<div><header><h1>@</h1></header></div>",
+        "a recipe": "<li>@ g <a href=/a>flour</a><li>2 <a href=/b>eggs</a><li>1 tsp <a href=/c>salt</a>",
+        "a step with a lightbox": each("<div><a href=/@.jpg><img></a><p><a href=/a>Saw</a><p>@</div>", "x @"),
+        "a review under a linked heading": each(f"<div><h2><a href=/a>Pot</a></h2><p>@ {'word ' * 25}</div>", "x @"),
         "text that search reveals": "<p hidden=until-found>@",
         "text that React streams": '<main></main><div hidden id="S:0">@</div>',
     },
 )
 def test_an_edit(pattern):
-    assert compared(PROSE + pattern.replace("@", "old"), PROSE + pattern.replace("@", "new")).suspects
+    assert compared(PROSE + pattern.replace("@", "old"), PROSE + pattern.replace("@", "new")).differences.suspects
 
 
 @cases(
@@ -53,12 +57,14 @@ def test_an_edit(pattern):
         "aria-hidden": "<p aria-hidden=true>@",
         "a closed dialog": "<dialog>@</dialog>",
         "hidden in a link": "<a href=/a>Roses<span hidden>@</span></a>",
+        "minified": '<p class="x"hidden>@</p>',
+        "a signed picture": "<img src=/a.jpg?Expires=@&amp;X-Amz-Signature=@>",
         "a form's token": "<input type=hidden value=@>",
         "the words of a time": "<time datetime=2024-03-01>@</time><a href=/a><time datetime=2024-03-02>@</time></a>",
     },
 )
 def test_what_no_reader_would_see_as_an_edit(pattern):
-    assert not compared(PROSE + pattern.replace("@", "old"), PROSE + pattern.replace("@", "new")).suspects
+    assert not compared(PROSE + pattern.replace("@", "old"), PROSE + pattern.replace("@", "new")).differences.suspects
 
 
 LISTS = {
@@ -67,6 +73,7 @@ LISTS = {
     "with dates first": "<li><time datetime=2024-@>then</time> <a href=/@>About @</a></li>",
     "with a line below": "<li><a href=/@>About @</a><br><small>by @</small></li>",
     "cards": "<div class='card @'><img src=/@.jpg><h3><a href=/@>@</a></h3><p>All about @, in short</p></div>",
+    "posts": "<article class='post-12 post'><h3><a href=/@#src=more>@</a></h3><p>All about @</p></article>",
     "products": "<div><a href=/@><img src=/@.jpg></a><div><a href=/@>@</a></div><div>€@</div><p>Buy</p></div>",
     "whole cards as links": "<a href=/@><img src=/@.jpg><h3>@</h3><p>All about @</p></a>",
 }
@@ -75,13 +82,20 @@ LISTS = {
 @cases("item", LISTS)
 def test_a_list_of_links_counts_only_if_it_outweighs_the_text(item):
     before, now = (f"<h2>More</h2><div>{each(item, names)}</div>" for names in ("ash elm oak", "fir ash yew box"))
-    assert not compared(PROSE + before, PROSE + now).suspects
-    assert compared(before, now).suspects
+    assert not compared(PROSE + before, PROSE + now).differences.suspects
+    assert compared(before, now).differences.suspects
+
+
+def test_a_new_answer_counts_though_it_looks_like_a_teaser():
+    answer = f"<div><a href=/@><img src=/@.png></a><a href=/@>@</a><p>@ says {'word ' * 25}</p></div>"
+    before = PROSE + each(answer, "ann bob")
+    assert compared(before, PROSE + each(answer, "ann bob cy")).differences.suspects
+    assert not compared(before, PROSE + each(answer, "ann cy")).differences.suspects
 
 
 def test_a_lone_link_that_gets_a_neighbour_has_not_changed():
     link = "<div><a href=/@>About @</a></div>"
-    assert not compared(PROSE + each(link, "ash"), PROSE + each(link, "ash elm")).suspects
+    assert not compared(PROSE + each(link, "ash"), PROSE + each(link, "ash elm")).differences.suspects
 
 
 @cases(
@@ -108,20 +122,22 @@ def test_a_lone_link_that_gets_a_neighbour_has_not_changed():
     },
 )
 def test_relative_times(language, before, now):
-    assert not compared(f"<html lang='{language}'><p>{before}", f"<html lang='{language}'><p>{now}").suspects
+    assert not compared(
+        f"<html lang='{language}'><p>{before}", f"<html lang='{language}'><p>{now}"
+    ).differences.suspects
 
 
 def test_a_span_of_time_is_no_relative_time():
-    assert compared("<p>Ships in 3 days", "<p>Ships in 5 days").suspects
+    assert compared("<p>Ships in 3 days", "<p>Ships in 5 days").differences.suspects
 
 
 def test_a_counter_is_confirmed_once_and_then_remembered():
     views = f"{PROSE}<p>Seen %d times"
-    assert compared(views % 1, views % 9).suspects
+    assert compared(views % 1, views % 9).differences.suspects
     confirmed = compared(views % 1, views % 9, views % 10)
-    assert not confirmed.suspects
-    assert not compared(confirmed.snapshot, views % 25).suspects
-    assert compared(confirmed.snapshot, "<p>Seen 25 times").suspects
+    assert not confirmed.differences.suspects
+    assert not compared(confirmed.snapshot, views % 25).differences.suspects
+    assert compared(confirmed.snapshot, "<p>Seen 25 times").differences.suspects
 
 
 @cases(
@@ -129,25 +145,25 @@ def test_a_counter_is_confirmed_once_and_then_remembered():
     {"nothing else": ("<p>a<p>b", [], False), "an edit": ("<p>a<p>c", ["c"], True), "a cut": ("<p>a", [], True)},
 )
 def test_beside_a_random_block(now, came, has_lost_text):
-    own = compared("<p>a<p>b<p>x", f"{now}<p>y", f"{now}<p>z").own
+    own = compared("<p>a<p>b<p>x", f"{now}<p>y", f"{now}<p>z").differences.own
     assert ([block.quote for block in own.came], bool(own.went)) == (came, has_lost_text)
 
 
 def test_a_counter_does_not_hide_a_number_that_looks_like_it():
     confirmed = compared("<p>10<p>500", "<p>10<p>510", "<p>10<p>511")
-    assert compared(confirmed.snapshot, "<p>12<p>520", "<p>12<p>521").suspects
+    assert compared(confirmed.snapshot, "<p>12<p>520", "<p>12<p>521").differences.suspects
 
 
 def test_an_edit_that_has_reached_only_one_server_counts_once_it_has_reached_all():
     half_way = compared("<p>Costs 10", "<p>Costs 12", "<p>Costs 10")
-    assert not half_way.suspects
-    assert compared(half_way.snapshot, "<p>Costs 12", "<p>Costs 12").suspects
+    assert not half_way.differences.suspects
+    assert compared(half_way.snapshot, "<p>Costs 12", "<p>Costs 12").differences.suspects
 
 
 def test_a_very_long_page_takes_little_room_and_still_shows_what_came():
     rows = each("<p>Row @", " ".join(map(str, range(100_000))))
     comparison = compared(rows, rows.replace("<p>Row 70000<", "<p>Edited<"))
-    assert [block.quote for block in comparison.own.came] == ["Edited"]
+    assert [block.quote for block in comparison.differences.own.came] == ["Edited"]
     assert len(comparison.snapshot.own.packed) == 1024
 
 
@@ -157,6 +173,7 @@ def test_a_very_long_page_takes_little_room_and_still_shows_what_came():
         "a class": ("p.sky", False),
         "a list": ("b, DIV > [class^=s]", False),
         "all": ("body", False),
+        "by its text": ("p:contains('sun'), p:contains('fog')", False),
         "none": ("i", True),
     },
 )

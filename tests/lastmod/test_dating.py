@@ -3,7 +3,7 @@
 from tools import cases, parsed
 
 from crawler.lastmod.comparison import Context, compare
-from crawler.lastmod.dating import date_page, may_be_a_change
+from crawler.lastmod.dating import date_page
 from crawler.parse.page import PARSER_VERSION
 from crawler.parse.stated_dates import StatedDate, StatedDates
 from storage.records import Answer, Check, Content, DateSource, History, Outcome, Page, Validators
@@ -23,7 +23,7 @@ def night(previous, body="a", declared=None, doubted=None, header=None, seed=Non
     if change is None:
         return page
     return page._replace(
-        lastmod=change.if_changed if may_be_a_change(change) else change.if_unchanged, snapshot=change.snapshot
+        lastmod=change.if_changed if change.may_be_an_edit else change.if_unchanged, snapshot=change.snapshot
     )
 
 
@@ -39,14 +39,22 @@ def night(previous, body="a", declared=None, doubted=None, header=None, seed=Non
         "a date left standing": ([{"declared": OLD}, *[{"declared": OLD, "body": "b"}] * 2], NOW, 1),
         "a theme that begins to declare": ([{}, {"declared": OLD}], OLD, 0),
         "always the present": ([{"doubted": OLD}, {"doubted": NEW}], None, 0),
-        "published as it was fetched": ([{"doubted": NEW, "header": OLD}, {"declared": NEW}], NEW, 0),
+        "published as it was fetched": ([{"doubted": NEW}, {"declared": NEW}], NEW, 0),
         "edited as it was fetched": (
             [{"declared": OLD}, {"doubted": NEW, "body": "b"}, *[{"declared": NEW, "body": "b"}] * 2],
             NOW,
             1,
         ),
+        "a date that proves true": ([{"declared": OLD}, {"doubted": NEW}, {"declared": NEW}], NEW, 1),
+        "a declaration that goes and comes back": (
+            [{"declared": OLD}, {"declared": OLD, "body": "b"}, {"body": "b"}, {"declared": OLD, "body": "b"}],
+            NOW,
+            1,
+        ),
+        "a wrong date put right": ([{"declared": NEW}, {"declared": OLD}], OLD, 1),
+        "other selectors, and so another declaration": ([{"declared": OLD}, {"declared": NEW, "rules": 2}], OLD, 0),
         "a regenerated sitemap": ([{"seed": OLD}, {"seed": NEW}], OLD, 0),
-        "a sitemap that lags": ([{"seed": NEW}, {"seed": OLD, "body": "b"}], NOW, 1),
+        "a sitemap that lags": ([{"seed": OLD}, {"seed": NEW, "body": "b"}], NOW, 1),
         "a newer document": ([{"body": None, "header": OLD}, {"body": None, "header": NEW}], NEW, 1),
         "no text, other bytes": ([{"body": "<i>", "header": OLD}, {"body": "<b>", "header": NEW}], NEW, 1),
         "no text, the same bytes": ([{"body": "<i>", "header": OLD}, {"body": "<i>", "header": NEW}], OLD, 0),

@@ -3,6 +3,7 @@
 import itertools
 import random
 import time
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -48,17 +49,24 @@ def correction(path):
     return "<p>Correction: twice a week.</p>" if path == POSTS[3] else ""
 
 
+@cache
+def minute_of(night_number):
+    return time.strftime("%H:%M")
+
+
 requests = itertools.count()
 dice = random.Random(1)
 NOISE = {
     "a banner": lambda path, number: f"<p>Offer {number}</p>",
     "a banner on a long page": lambda path, number: f"<p>Offer {number}" + "".join(f"<p>{path}{n}" for n in range(300)),
-    "another host and version": lambda path, number: f"<img src=//cdn{number}.test{path}.jpg?v={number}>",
+    "another host and version": lambda path, number: (
+        f"<img src=//cdn{number}.test/cache/v{number}{path}.jpg?id={path}&amp;v={number}>"
+    ),
     "a bare counter": lambda path, number: f"<dt>Views<dd>{next(requests)}<dt>Likes<dd>7",
-    "a signed address": lambda path, number: f"<img src={path}.jpg?key={dice.getrandbits(64):x}>",
+    "a key in an address": lambda path, number: f"<img src={path}.jpg?key={dice.getrandbits(64):x}>",
     "a counter": lambda path, number: f"<p>{path} was seen {next(requests)} times</p>",
     "a stamp of few values": lambda path, number: f"<p>Built in {number}.{dice.randrange(8)} s</p>",
-    "a clock": lambda path, number: f"<p>It is day {number}, {time.strftime('%H:%M:%S')}</p>",
+    "a clock": lambda path, number: f"<p>It is day {number}, {minute_of(number)}:0{POSTS.index(path) // 14}</p>",
     "one of a few sayings": lambda path, number: f"<p>Saying {dice.choice('abcdefgh')}</p>",
 }
 
@@ -105,7 +113,7 @@ def test_how_many_pages_make_the_template(serve, pages, sold, is_template):
 
 
 def test_a_phrase_that_was_the_templates_once_counts_on_one_page_later(serve):
-    site = serve(blog())
+    site = serve(blog(), etags=True)
     night(site)
     night(site, blog(lambda path: "<p>Sold out" * (path in POSTS[:12])))
     assert night(site, blog(lambda path: "<p>Sold out" * (path in POSTS[:13]))) == {POSTS[12]}
@@ -119,6 +127,22 @@ def test_a_page_that_meets_the_new_template_late_has_not_changed(serve):
     night(site, {POSTS[0]: with_banner[POSTS[0]]}, retries=0)
     night(site, with_banner)
     assert dated(site) == set()
+
+
+def test_the_template_is_judged_among_the_pages_that_were_checked(serve):
+    start = {"/": html("/all", *POSTS[:3]), "/all": html(*POSTS)}
+    site = serve(blog() | start)
+    night(site)
+    assert night(site, blog(lambda path: "<p>Sale") | start, recheck_after="7d") == set()
+    assert night(site) == set()
+
+
+def test_the_space_of_pending_changes_is_given_back(serve):
+    site = serve(blog(lambda path: "".join(f"<p>Row {n} of {path}" for n in range(200))))
+    night(site)
+    size = Path("crawl.db").stat().st_size
+    assert len(night(site, blog(lambda path: "".join(f"<p>Line {n} of {path}" for n in range(200))))) == len(POSTS)
+    assert Path("crawl.db").stat().st_size < 1.2 * size
 
 
 def test_an_edit_counts_though_other_urls_and_many_lists_show_it(serve):
@@ -152,7 +176,8 @@ def test_a_bad_night_that_the_guard_refused_moves_no_date(serve):
     night(site)
     with pytest.raises(crawler.PublishRefused):
         night(site, {path: html(head="<meta name=robots content=noindex>", text="Back soon") for path in POSTS})
-    assert night(site, blog(correction)) == {POSTS[3]}
+    assert night(site, blog(correction) | {POSTS[5]: Answer(status=500)}, retries=0) == {POSTS[3]}
+    assert night(site, blog(correction)) == set()
 
 
 def test_kills_and_an_early_finalize_change_no_verdict(serve, spawn):
@@ -183,7 +208,7 @@ def test_ignored_content_moves_no_date_nor_does_naming_it(serve):
     assert weather(4) == set()
 
 
-@cases("selector", {"broken": "p[", "empty": "", "a pseudo-element": "p::before", "a namespace": "svg|a"})
+@cases("selector", {"broken": "p[", "empty": "", "a pseudo-element": "p::before", "a namespace": "p[svg|a]"})
 def test_a_bad_selector_is_named(selector):
     with pytest.raises(ValueError, match="is not a CSS selector"):
         crawler.crawl("http://127.0.0.1:9/", ignore_content=selector)

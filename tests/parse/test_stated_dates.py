@@ -78,11 +78,20 @@ def test_the_best_source_wins():
         "an article's footer": (f"<article><footer>{tag('class=updated', OWN)}", OWN),
         "the site's footer": (f"<footer>{tag('class=updated', OTHER)}", None),
         "a sidebar": (f"{tag('class=updated', OWN)}<aside><article>{tag('class=updated', OTHER)}", OWN),
+        "a sidebar in the main part": (f"<main><aside>{tag('class=updated', OTHER)}", None),
+        "a sidebar by its name": (f"<div id=sidebar>{tag('class=updated', OTHER)}", None),
+        "a layout with a sidebar": (f"<div class=sidebar><h1>Roses</h1>{tag('class=updated', OWN)}", OWN),
+        "a teaser": (f"<article><h2><a href=/other>Ferns</a></h2>{tag('class=updated', OTHER)}", None),
+        "a heading that links to itself": (f"<article><h2><a href=p>Roses</a></h2>{tag('class=updated', OWN)}", OWN),
         "a comment": (f"<div itemtype=//schema.org/Comment>{tag('itemprop=dateModified', OTHER)}", None),
     },
 )
 def test_dates_in_other_markup(body, expected):
     assert declared(body) == expected
+
+
+def test_ignored_content_gives_no_date():
+    assert declared(f"<p>{tag('class=updated', OTHER)}", ignore=["p"]) is None
 
 
 @cases(
