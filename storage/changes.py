@@ -73,7 +73,7 @@ def is_pending(db: Database, url_id: int) -> bool:
 
 @contextmanager
 def counting(db: Database, sightings: Iterable[Sighting]) -> Iterator[None]:
-    """Inside a transaction. The counts are in a temporary table, as a rewritten site has too many for memory."""
+    """Inside a transaction. The counts are in a temporary table, as they can be too many for memory."""
     db.execute("CREATE TEMP TABLE counts (hash, kind, quote, pages, PRIMARY KEY (hash, kind)) WITHOUT ROWID")
     db.executemany(
         """INSERT INTO counts VALUES (?, ?, ?, 1)
@@ -87,6 +87,10 @@ def counting(db: Database, sightings: Iterable[Sighting]) -> Iterator[None]:
 def count_of(db: Database, block: int, kind: Kind) -> int:
     row = db.execute("SELECT pages FROM counts WHERE hash = ? AND kind = ?", (block, kind)).fetchone()
     return row[0] if row else 0
+
+
+def notable_hashes(db: Database) -> Iterator[int]:
+    return (block for (block,) in db.execute("SELECT hash FROM counts UNION ALL SELECT hash FROM template"))
 
 
 def note_template(db: Database, least_pages: int, site_pages: int, crawl: int, now: int) -> None:

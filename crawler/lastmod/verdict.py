@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from crawler.lastmod.dating import UNKNOWN_BLOCK
+from crawler.lastmod.sieve import Sieve
 from storage import changes, queries
 from storage.changes import Kind, Sighting, TemplateChange
 from storage.database import Database, release_free_space, transaction
@@ -68,11 +69,13 @@ def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool]) -
         return
     now = int(time.time())
     site_pages = sum(map(is_listed, changes.checked_pages(db, crawl)))
+    least = least_for_template(site_pages)
+    changed = Sieve(block for _, change in changes.ready_to_settle(db, crawl) for block in _blocks(change.differences))
     listed = (change for url_id, change in changes.ready_to_settle(db, crawl) if is_listed(url_id))
-    sightings = (sighting for change in listed for sighting in _sightings(change.differences))
+    sightings = (sighting for change in listed for sighting in _sightings(change.differences, changed, least))
     with transaction(db), changes.counting(db, sightings):
         changes.forget_template(db, now - TEMPLATE_SECONDS)
-        changes.note_template(db, least_for_template(site_pages), site_pages, crawl, now)
+        changes.note_template(db, least, site_pages, crawl, now)
         judge = _Judge(db, crawl, site_pages)
         for url_id, change in changes.ready_to_settle(db, crawl):
             if page := queries.page_by_id(db, url_id):
@@ -81,13 +84,19 @@ def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool]) -
     release_free_space(db)
 
 
-def _sightings(differences: Differences) -> Iterator[Sighting]:
+def _blocks(differences: Differences) -> set[int]:
+    return {*differences.own.came_and_went, *differences.listed.came_and_went}
+
+
+def _sightings(differences: Differences, changed: Sieve, least: int) -> Iterator[Sighting]:
+    """Those that could excuse a change."""
     own, listed, _ = differences
+    common = {block for block in _blocks(differences) if changed.may_have(block, least)}
     quotes = {block.hash: block.quote for block in own.came}
-    yield from (Sighting(block, Kind.OWN, quotes.get(block)) for block in set(own.came_and_went))
-    yield from (Sighting(block, Kind.ANYWHERE) for block in {*own.came_and_went, *listed.came_and_went})
-    yield from (Sighting(block, Kind.OWN_NOISE) for block in own.noise)
-    yield from (Sighting(block, Kind.LISTED_NOISE) for block in listed.noise)
+    yield from (Sighting(block, Kind.OWN, quotes.get(block)) for block in common.intersection(own.came_and_went))
+    yield from (Sighting(block, Kind.ANYWHERE) for block in common)
+    yield from (Sighting(block, Kind.OWN_NOISE) for block in filter(changed.may_have, own.noise))
+    yield from (Sighting(block, Kind.LISTED_NOISE) for block in filter(changed.may_have, listed.noise))
     yield from (Sighting(shape, Kind.STAMP) for shape in {*own.stamps, *listed.stamps})
     yield from (Sighting(shape, Kind.CLOCK) for shape in {*own.clocks, *listed.clocks})
 
@@ -97,6 +106,7 @@ class _Judge:
         self._crawl = crawl
         # Real times of day can be the present by chance, but not on half of all pages.
         self._least_for_clock = max(least_for_template(site_pages), site_pages / 2)
+        self._notable = Sieve(changes.notable_hashes(db))
         self._stamps = changes.site_stamps(db)
         self._template_change = lru_cache(_CACHED_LOOKUPS)(partial(changes.template_change, db))
         self._count_of = lru_cache(_CACHED_LOOKUPS)(partial(changes.count_of, db))
@@ -116,12 +126,17 @@ class _Judge:
 
     def _excuses(self, template_kind: Kind, noise_kind: Kind, since: int) -> Excuses:
         def is_template(block: int) -> bool:
-            change = self._template_change(block, template_kind)
+            change = self._template_change(block, template_kind) if self._notable.may_have(block) else None
             return change is not None and covers(change, since, self._crawl)
 
-        return Excuses(is_template, lambda block: self._count_of(block, noise_kind) > 0, self._is_stamp)
+        def is_noise(block: int) -> bool:
+            return self._notable.may_have(block) and self._count_of(block, noise_kind) > 0
+
+        return Excuses(is_template, is_noise, self._is_stamp)
 
     def _is_stamp(self, shape: int) -> bool:
+        if not self._notable.may_have(shape):
+            return False
         return shape in self._stamps or self._count_of(shape, Kind.CLOCK) >= self._least_for_clock
 
 
