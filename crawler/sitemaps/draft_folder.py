@@ -5,11 +5,14 @@ import os
 import re
 import secrets
 import stat
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from filelock import FileLock
+
+_STARTING_SECONDS = 60
 
 
 class DraftFolder:
@@ -45,9 +48,15 @@ def remove_abandoned(folder: Path, name: str) -> None:
         if match := pattern.fullmatch(draft.name):
             runs.setdefault(folder / match[1], []).append(draft)
     for run, drafts in runs.items():
-        # An error means that the run is alive, or that there is no telling.
-        with suppress(OSError, NotImplementedError), FileLock(_lock_path(run), timeout=0):
-            _remove([*drafts, _lock_path(run)])
+        with suppress(OSError, NotImplementedError):  # the run is alive, or there is no telling
+            if not _may_be_starting(run, drafts):
+                with FileLock(_lock_path(run), timeout=0):
+                    _remove([*drafts, _lock_path(run)])
+
+
+def _may_be_starting(run: Path, drafts: list[Path]) -> bool:
+    """Its lock file is there an instant before it is locked."""
+    return drafts == [_lock_path(run)] and time.time() - _lock_path(run).stat().st_mtime < _STARTING_SECONDS
 
 
 def _lock_path(run: Path) -> Path:
