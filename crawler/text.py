@@ -4,11 +4,18 @@ import re
 from collections.abc import Mapping
 
 _CONTROL = re.compile("[\0-\t\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def printable(text: str) -> str:
     """Without the control characters by which a site's text could steer a terminal."""
     return _CONTROL.sub("\ufffd", text)
+
+
+def one_line(text: str | None, longest: int) -> str | None:
+    """Fit for XML, and cut short if need be."""
+    line = " ".join(NOT_XML.sub("", (text or "")[: 10 * longest]).split())
+    return (line if len(line) <= longest else line[: longest - 1] + "…") or None
 
 
 def tally(counts: Mapping[str, int]) -> str:

@@ -1,7 +1,7 @@
 """The crawl's own record, and the housekeeping that concerns all its rows."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -39,16 +39,19 @@ def add_option_set(db: Database, options: Mapping[str, Any]) -> int:
 def erase(db: Database) -> None:
     junk_tables = ("families", "held", "assessments", "fruit", "marks", "learned_ids")
     lastmod_tables = ("pending_changes", "template")
-    for table in ("crawl", "urls", "pages", "seeds", "listings", "option_sets", *junk_tables, *lastmod_tables):
+    for table in (
+        "crawl",
+        "urls",
+        "pages",
+        "seeds",
+        "seed_files",
+        "listings",
+        "option_sets",
+        *junk_tables,
+        *lastmod_tables,
+    ):
         db.execute(f"DELETE FROM {table}")
-
-
-def replace_seeds(db: Database, seeds: Iterable[tuple[str, str | None]]) -> None:
-    """Each is a path with its lastmod."""
-    db.execute("DELETE FROM seeds")
-    for path, lastmod in seeds:
-        db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path,))
-        db.execute("INSERT OR IGNORE INTO seeds SELECT id, ? FROM urls WHERE path = ?", (lastmod, path))
+    db.execute("UPDATE layouts SET record = json_remove(record, '$.parts')")
 
 
 def move_walks_back(db: Database, crawl: Crawl, seconds: int) -> Crawl:

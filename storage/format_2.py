@@ -124,7 +124,15 @@ SCRIPT = """
         PRIMARY KEY (hash, kind)
     ) WITHOUT ROWID;
 
+    -- See `seeds.py`.
+    ALTER TABLE seeds ADD COLUMN file INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE seeds ADD COLUMN lastmod TEXT;
+    ALTER TABLE seeds ADD COLUMN alternates TEXT;
+    ALTER TABLE seeds ADD COLUMN is_stale INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE seed_files (id INTEGER PRIMARY KEY, trail TEXT NOT NULL UNIQUE);
+
+    -- The files at each output path. `layout.py` describes the record.
+    CREATE TABLE layouts (output TEXT PRIMARY KEY, record TEXT NOT NULL);
 
     -- A checksum of the IndexNow key, if the URL was sent with one that had yet to be validated.
     ALTER TABLE listings ADD COLUMN unconfirmed_key INTEGER;
@@ -203,6 +211,8 @@ def _convert_crawl(db: sqlite3.Connection) -> int | None:
         record["options"]["credentials"] = _by_option(secrets)
         record["needs_new_walk"] = record.pop("walk_rules") is None
         record["upgraded_at_run"] = record["run"]
+        for options in filter(None, [record["options"], record.get("finalize_options")]):
+            options["from_sitemap"] = [options["from_sitemap"]] if options["from_sitemap"] else []
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UnreadableRecord("the crawl's record is unreadable") from error
     db.execute("UPDATE crawl SET record = ?", (json.dumps(record),))

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 
+import msgspec
+
 from storage.database import Database
+from storage.errors import UnreadableRecord
+from storage.layout import Layout
 
 
 class Change(StrEnum):
@@ -27,6 +31,18 @@ def record_publication(db: Database, crawl: int, is_listed: Callable[[int], bool
         WHERE revision IS NOT excluded.revision""",
         (crawl,),
     )
+
+
+def load_layout(db: Database, output: str) -> Layout:
+    row = db.execute("SELECT record FROM layouts WHERE output = ?", (output,)).fetchone()
+    try:
+        return msgspec.json.decode(row[0], type=Layout) if row else Layout()
+    except msgspec.DecodeError as error:
+        raise UnreadableRecord("the record of the sitemap's parts is unreadable") from error
+
+
+def save_layout(db: Database, output: str, layout: Layout) -> None:
+    db.execute("REPLACE INTO layouts VALUES (?, ?)", (output, msgspec.json.encode(layout).decode()))
 
 
 def is_published(db: Database, url_id: int) -> bool:

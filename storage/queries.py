@@ -22,6 +22,9 @@ _IS_CURRENT = "p.walk >= :since AND u.state IN ('queued', 'listable', 'unlisted'
 _STATE_OR_VERDICT = """iif(u.state != 'held', u.state,
     coalesce((SELECT verdict FROM held h JOIN families f ON f.id = h.family WHERE h.id = u.id), 'held'))"""
 
+# Those of --from-sitemap serve a page that states none.
+_ALTERNATES = "coalesce(p.alternates, (SELECT alternates FROM seeds s WHERE s.id = p.id))"
+
 _NO_FACTS = Facts()
 
 
@@ -47,6 +50,17 @@ class Pointer(NamedTuple):
     id: int
     outcome: Outcome
     target: Target
+
+
+class SitemapRow(NamedTuple):
+    """With its lists as they are stored."""
+
+    id: int
+    path: str
+    lastmod: str | None
+    alternates: str | None
+    images: bytes | None
+    facts: str = "{}"
 
 
 class Timing(NamedTuple):
@@ -237,12 +251,18 @@ def linking_to(db: Database, targets: set[int]) -> Iterator[int]:
 
 
 def alternates_of(db: Database, url_id: int) -> str | None:
-    row = db.execute("SELECT alternates FROM pages WHERE id = ?", (url_id,)).fetchone()
+    row = db.execute(f"SELECT {_ALTERNATES} FROM pages p WHERE id = ?", (url_id,)).fetchone()
     return row[0] if row else None
 
 
 def declared_alternates(db: Database) -> Iterator[tuple[int, str]]:
-    return db.execute("SELECT id, alternates FROM pages WHERE alternates NOT NULL")
+    return db.execute(f"SELECT id, {_ALTERNATES} AS declared FROM pages p WHERE declared NOT NULL")
+
+
+def count_read_before(db: Database, parser_version: int, last_finished_walk: int) -> int:
+    """The pages that an older parser read."""
+    query = "SELECT count(*) FROM pages WHERE outcome = 'page' AND parser_version < ? AND walk >= ?"
+    return int(db.execute(query, (parser_version, last_finished_walk)).fetchone()[0])
 
 
 def pages_with_fact(db: Database, name: str) -> Iterator[tuple[int, Facts]]:
@@ -251,10 +271,11 @@ def pages_with_fact(db: Database, name: str) -> Iterator[tuple[int, Facts]]:
     return ((url_id, facts_from(facts)) for url_id, facts in rows)
 
 
-def sitemap_rows(db: Database) -> Iterator[tuple[int, str, str | None, str | None, bytes | None]]:
-    """Id, path, lastmod, alternates and images of every visited URL, in URL order."""
-    return db.execute(
-        "SELECT id, u.path, p.lastmod, p.alternates, p.images FROM urls u CROSS JOIN pages p USING (id) ORDER BY u.path"
+def sitemap_rows(db: Database) -> Iterator[SitemapRow]:
+    """Of every visited URL, in URL order."""
+    columns = f"id, u.path, p.lastmod, {_ALTERNATES}, p.images, p.facts"
+    return map(
+        SitemapRow._make, db.execute(f"SELECT {columns} FROM urls u CROSS JOIN pages p USING (id) ORDER BY u.path")
     )
 
 

@@ -31,6 +31,7 @@ class Crawl:
     last_finished_walk: int = 0  # URLs not met since are no longer linked
     finished: bool = False
     started_at: str | None = None
+    ended_at: str | None = None  # of the last run that finished it
     published_at: str | None = None
     published_root: str | None = None  # what the listed paths were published under
     upgraded_at_run: int | None = None  # from format 1; until a later crawl has been published

@@ -1,8 +1,10 @@
 """Scratch databases, so that a million entries can be merged or compared without holding them in memory."""
 
+import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import groupby, islice
 from typing import NamedTuple
 
 
@@ -15,6 +17,22 @@ def _scratch(schema: str) -> Iterator[sqlite3.Connection]:
             yield db
     except sqlite3.OperationalError as error:
         raise OSError(0, f"{error}, in the temporary folder") from error
+
+
+def commonest(names: Iterable[str], least: int, first: Collection[str], limit: int) -> tuple[list[str], int]:
+    """Up to `limit` of the names that are in `first` or come `least` times, in that order; and how many there are."""
+    with _scratch("CREATE TABLE counts (name TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWID") as db:
+        runs = ((name, sum(1 for _ in run)) for name, run in groupby(names))
+        db.executemany(
+            "INSERT INTO counts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET count = count + excluded.count", runs
+        )
+        rows = db.execute(
+            """SELECT name, name IN (SELECT value FROM json_each(?)) AS is_first FROM counts
+            WHERE is_first OR count >= ? ORDER BY is_first DESC, count DESC, name""",
+            (json.dumps(list(first)), least),
+        )
+        chosen = [name for name, _ in islice(rows, max(0, limit))]
+        return chosen, len(chosen) + sum(1 for _ in rows)
 
 
 class TagConflict(Exception):

@@ -137,7 +137,7 @@ def _check_extra(extra: str, package: str) -> None:
 
 
 def _check_output(options: Options) -> None:
-    check_output(options)
+    check_output(options, has_news=bool(options.news))
     _check_paths_differ(options)
 
 

@@ -1,7 +1,8 @@
 """Sitemaps from data, with no crawl."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO
 
@@ -9,9 +10,12 @@ from crawler.config.options import OutputOptions
 from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.sitemaps.entry import EntryLike
-from crawler.sitemaps.lists import read_list
 from crawler.sitemaps.merge import merged
+from crawler.sitemaps.reader import SitemapError, Trail, open_file
+from crawler.sitemaps.sources import SourceReader
 from crawler.sitemaps.writer import Written, check_output, output_path, write_entries
+
+_STANDARD_INPUT = "standard input"
 
 
 def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) -> Written:
@@ -20,20 +24,31 @@ def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) 
         return write_entries(checked, output)
 
 
-def build(source: str, output: OutputOptions, observer: Observer, encoding: str | None = None) -> Written:
-    """`-` is standard input. Without `encoding`, the list's own is detected."""
-    if source == "-":
-        return write_list(read_list(sys.stdin.buffer, "standard input", observer, encoding), output)
+def build(sources: Sequence[str], output: OutputOptions, observer: Observer, encoding: str | None = None) -> Written:
+    """`-` is standard input. Without `encoding`, each list's own is detected."""
     check_output(output)
     path = output_path(output)
-    if path and path.resolve() == Path(source).resolve():
-        raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
-    with _open(source) as file:
-        return write_list(read_list(file, source, observer, encoding), output)
+    for source in sources:
+        if path and path.resolve() == Path(source).resolve():
+            raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
+    return write_list(_entries(sources, observer, encoding), output)
 
 
-def _open(source: str) -> IO[bytes]:
-    try:
-        return Path(source).open("rb")
-    except OSError as error:
-        raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
+def _entries(sources: Sequence[str], observer: Observer, encoding: str | None) -> Iterator[tuple[str, EntryLike]]:
+    reader = SourceReader(_open, observer, _refuse)
+    for source in sources:
+        name = _STANDARD_INPUT if source == "-" else source
+        try:
+            yield from ((position, entry) for _, position, entry in reader.read(name, encoding))
+        except SitemapError as error:
+            _refuse((name,), error)
+
+
+def _open(name: str) -> AbstractContextManager[IO[bytes]]:
+    return nullcontext(sys.stdin.buffer) if name == _STANDARD_INPUT else open_file(name)
+
+
+def _refuse(trail: Trail, error: SitemapError) -> None:
+    """`build` has no guard, and no memory of what a part held."""
+    named_by = f", a part of {trail[-2]}" if len(trail) > 1 else ""
+    raise UsageError(f"Cannot read {trail[-1]}{named_by}: {error.with_line()}.") from None

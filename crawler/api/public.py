@@ -86,6 +86,9 @@ def write_sitemap(
     index_base_url: str | None = None,
     no_priority: bool = False,
     no_lastmod: bool = False,
+    section: Mapping[str, str] | None = None,
+    split_by: str | None = None,
+    add_sitemap: str | Sequence[str] = (),
 ) -> list[Path]:
     """Writes any number of entries, split behind an index if need be. Returns the parts, if any, then the output path.
 
@@ -99,6 +102,9 @@ def write_sitemap(
         "index_base_url": index_base_url,
         "no_priority": no_priority,
         "no_lastmod": no_lastmod,
+        "section": section,
+        "split_by": split_by,
+        "add_sitemap": add_sitemap,
     }
     return write_list(_numbered(entries), from_arguments(keywords).options()).paths
 

@@ -21,18 +21,20 @@ _SHOWN = 1000
 @command(_PANEL, "crawler build urls.csv --gzip", "cat urls.txt | crawler build - -o -")
 @takes(Group.OUTPUT, "quiet")
 def build(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="Text, CSV, JSON or JSON Lines; - is standard input.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE", help="Text, CSV, JSON, sitemaps or feeds; - is standard input.")
+    ],
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="The list's encoding, such as windows-1251. Default: detect it.")
     ] = None,
     **flags: Any,
 ) -> None:
-    """Write a sitemap from a list of URLs."""
+    """Write a sitemap from lists of URLs, or from other sitemaps."""
     from crawler.api import lists
 
     options = given_alone(flags).options()
     display = Display(options.quiet)
-    say_written(lists.build(file, options, display, encoding), display)
+    say_written(lists.build(files, options, display, encoding), display)
 
 
 @command(_PANEL, "crawler check sitemap.xml", "crawler check https://example.com/sitemap.xml")

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from crawler.config.given import checked
+from crawler.config.values import OutputPath
 from crawler.errors import UsageError
 from crawler.sitemaps.files import check_writable, replacing
 
@@ -18,6 +20,7 @@ def text_output(name: str, state_path: Path) -> Iterator[IO[str]]:
         with standard_output() as file:
             yield file
         return
+    checked("--output", OutputPath(), name)
     if name.endswith(("/", ".gz")):
         raise UsageError(f"Cannot write {name}: name an uncompressed file, or pipe the output to gzip.")
     check_writable(Path(name))

@@ -3,6 +3,7 @@
 from crawler.api.jobs import JobResult
 from crawler.cli.console import say
 from crawler.cli.display import Display, clock
+from crawler.config.values import MAX_SECTIONS
 from crawler.lastmod.evidence import describe_template_change
 from crawler.net.traffic import Traffic
 from crawler.sitemaps.writer import Written
@@ -15,6 +16,9 @@ def say_written(written: Written, display: Display) -> None:
             "This file is past the protocol's limits (50,000 URLs, 50 MB, 1,000 news entries), "
             "so search engines may refuse it."
         )
+    if written.sections_past_the_limit:
+        smallest = plural(written.sections_past_the_limit, "smallest section")
+        display.warn(f"There can be {MAX_SECTIONS} sections, so the URLs of the {smallest} are with the rest.")
     if display.quiet:
         return
     where = str(written.paths[-1]) if written.paths else "standard output"
@@ -26,6 +30,8 @@ def say_written(written: Written, display: Display) -> None:
         say(f"Nothing to rewrite: {where} has the same {urls}{parts}.", "bold green")
     if written.index_base_url:
         _row("Parts at", f"{written.index_base_url}/ (--index-base-url changes this)")
+    if any(written.urls_by_section):
+        _row("Sections", tally({name or "in none": urls for name, urls in written.urls_by_section.items()}))
 
 
 def say_result(result: JobResult, display: Display) -> None:

@@ -49,7 +49,10 @@ class Given:
     def options(self, base: Options | None = None) -> Options:
         """These values over those of `base`, or over the defaults."""
         base = base or Options()
-        values = {name: _combined(name, getattr(base, name), value) for name, value in self.values.items()}
+        values = {
+            name: _combined(name, getattr(base, name) if OPTIONS[name].type.adds_to_stored else (), value)
+            for name, value in self.values.items()
+        }
         return replace(base, **values)
 
 
@@ -89,7 +92,7 @@ def _plain(value: object) -> object:
     if isinstance(value, float):  # numpy's, say
         return float(value)
     if isinstance(value, Mapping):
-        return dict(value)
+        return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return [_plain(item) for item in value]
     return value

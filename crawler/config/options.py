@@ -28,7 +28,7 @@ class OutputOptions:
     """Where and how a sitemap is written."""
 
     output: str = option(
-        "sitemap.xml", FilePath(), Group.OUTPUT, "Ends in .xml, .txt or .gz; - is standard output.", short="-o"
+        "sitemap.xml", values.OutputPath(), Group.OUTPUT, "Ends in .xml, .txt or .gz; - is standard output.", short="-o"
     )
     gzip: bool = option(False, Switch(), Group.OUTPUT, "Compress every file and add .gz.")
     urls_per_file: int = option(MAX_URLS, whole_number(1, MAX_URLS), Group.OUTPUT, "Split past N URLs.")
@@ -36,8 +36,15 @@ class OutputOptions:
     index_base_url: str | None = option(
         None, values.BaseUrl(), Group.OUTPUT, "Where the parts are served. Default: the site's root."
     )
+    section: tuple[str, ...] = option((), values.Sections(), Group.OUTPUT, "Give URLs that match parts of their own.")
+    split_by: str | None = option(None, values.Split(), Group.OUTPUT, "A section for each language or first folder.")
+    add_sitemap: tuple[str, ...] = option((), values.Urls(), Group.OUTPUT, "Name another tool's sitemap in the index.")
     no_priority: bool = option(False, Switch(), Group.OUTPUT, "Leave out priority.")
     no_lastmod: bool = option(False, Switch(), Group.OUTPUT, "Leave out lastmod.")
+
+    @property
+    def asks_for_an_index(self) -> bool:
+        return bool(self.section or self.split_by or self.add_sitemap)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,8 +84,8 @@ class Options(OutputOptions):
         False, Switch(), Group.CRAWLED, "Follow and count nofollow links.", on_change=Effect.REFETCH
     )
     ignore_robots: bool = option(False, Switch(), Group.CRAWLED, "Do not read robots.txt.", on_change=Effect.REWALK)
-    from_sitemap: str | None = option(
-        None, values.FileOrUrl(), Group.CRAWLED, "Also start from this sitemap's URLs.", on_change=Effect.REWALK
+    from_sitemap: tuple[str, ...] = option(
+        (), values.FilesOrUrls(), Group.CRAWLED, "Also start from a sitemap, feed or list.", on_change=Effect.REWALK
     )
 
     include: tuple[str, ...] = option(
@@ -89,6 +96,10 @@ class Options(OutputOptions):
     )
     documents: bool = option(False, Switch(), Group.LISTED, "List PDF and office files too.", on_change=Effect.REWALK)
     images: bool = option(False, Switch(), Group.LISTED, "Add each page's images.")
+    videos: bool = option(False, Switch(), Group.LISTED, "Add each page's videos.")
+    news: str | None = option(
+        None, values.PublicationName(), Group.LISTED, "Add a news part, for the publication of this name."
+    )
     ignore_content: tuple[str, ...] = option(
         (), values.Selectors(), Group.LISTED, "Changes in what matches move no lastmod.", on_change=Effect.REFETCH
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from crawler.config.model import Effect, Kept, Option
 from crawler.config.options import OPTIONS, Options
+from crawler.config.values import FilePath
 
 Stored = Mapping[str, Any]
 
@@ -34,6 +35,10 @@ def from_stored(stored: Stored, state_path: Path) -> Options:
         if stored.get(option.name) is not None:
             values[option.name] = option.type.from_stored(stored[option.name], folder)
     return Options(db=str(state_path), **values)
+
+
+def stored_path(path: Path, options: Options) -> str:
+    return FilePath().to_stored(str(path), _folder_of(options.state_path))
 
 
 def _folder_of(state_path: Path) -> Path:

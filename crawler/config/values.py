@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,8 +13,13 @@ import msgspec
 from crawler.css import xpath_for
 from crawler.textfile import read_text
 from crawler.urls.credentials import credentials_of, without_credentials
-from crawler.urls.normalise import is_url, resolve
+from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, is_url, resolve
 
+MAX_SECTIONS = 200
+NEWS_SECTION = "googlenews"
+
+_SECTION_NAME = re.compile(r"[A-Za-z0-9-]{1,60}")
+_URL_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(\d{1,9}(\.\d+)?[smhdw] ?)+|\d{1,10}(\.\d+)?")
 _USER_IN_URL = re.compile(r"(?<=://)[^/?#]*@")
@@ -29,6 +35,7 @@ class ValueType:
     expected = "text"
     metavar = "TEXT"
     repeatable = False
+    adds_to_stored = True  # if it is repeatable
     may_be_secret = False
 
     def from_argument(self, value: object) -> object:
@@ -132,6 +139,77 @@ class Patterns(Names):
         return patterns
 
 
+class Sections(Names):
+    """Held as NAME=RE."""
+
+    accepts: Any = str | list[str] | dict[str, str | list[str]]
+    expected = "NAME=RE, such as blog=/blog/"
+    metavar = "NAME=RE"
+
+    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
+        if isinstance(value, dict):
+            pairs = [(name, pattern) for name in value for pattern in Names().normalise(value[name], folder)]
+        else:
+            pairs = [section.partition("=")[::2] for section in super().normalise(value, folder)]
+        spellings: dict[str, str] = {}
+        for name, pattern in pairs:
+            self._check(name, pattern)
+            if spellings.setdefault(name.lower(), name) != name:
+                raise InvalidValue(f"has {name} and {spellings[name.lower()]}, which some systems take for one file")
+        if len(spellings) > MAX_SECTIONS:
+            raise InvalidValue(f"takes {MAX_SECTIONS} names at most, not {len(spellings):,}")
+        return tuple(f"{name}={pattern}" for name, pattern in pairs)
+
+    def _check(self, name: str, pattern: str) -> None:
+        if not pattern:
+            raise self.refusal(name)
+        if not _SECTION_NAME.fullmatch(name):
+            raise InvalidValue(f"has the name {name!r}. A name is up to 60 ASCII letters, digits and hyphens")
+        if name.lower() == NEWS_SECTION:
+            raise InvalidValue(f"has the name {name!r}, which is kept for --news")
+        Patterns().normalise(pattern, None)
+
+
+class SplitBy(StrEnum):
+    LANGUAGE = "language"
+    FOLDER = "folder"
+
+
+class Split(ValueType):
+    expected = "language, folder or none"
+    metavar = "language|folder"
+
+    def normalise(self, value: str, folder: Path | None) -> str | None:
+        if value not in (*SplitBy, "none"):
+            raise self.refusal(value)
+        return None if value == "none" else value
+
+
+class Urls(Names):
+    expected = "a URL such as https://example.com/forum/sitemap.xml"
+    metavar = "URL"
+
+    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
+        urls = []
+        for written in super().normalise(value, folder):
+            url = resolve(written)
+            if not url or not MIN_LENGTH <= len(url) <= MAX_LENGTH:
+                raise self.refusal(without_credentials(written))
+            urls.append(url)
+        return tuple(urls)
+
+
+class PublicationName(ValueType):
+    expected = "the publication's name, as one line of text"
+    metavar = "NAME"
+
+    def normalise(self, value: str, folder: Path | None) -> str:
+        name = " ".join(value.split())
+        if not (0 < len(name) <= 2048 and name.isprintable()):
+            raise self.refusal(value)
+        return name
+
+
 class Selectors(Names):
     metavar = "SELECTOR"
 
@@ -218,12 +296,36 @@ class FilePath(ValueType):
         return _shortened(folder / stored, Path.cwd()) if self.is_file(stored) else stored
 
 
-class FileOrUrl(FilePath):
+class OutputPath(FilePath):
+    def normalise(self, value: str, folder: Path | None) -> str:
+        if _URL_SCHEME.match(value):
+            raise InvalidValue(
+                f"takes a path, not the URL {without_credentials(value)}. Write the files to a folder, then upload them"
+            )
+        return super().normalise(value, folder)
+
+
+class _FileOrUrl(FilePath):
     expected = "a path or a URL"
-    metavar = "FILE|URL"
 
     def is_file(self, value: str) -> bool:
         return not is_url(value)
+
+
+class FilesOrUrls(Names):
+    expected = "a path or a URL, or a list of those"
+    metavar = "FILE|URL"
+    adds_to_stored = False
+    _each = _FileOrUrl()
+
+    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
+        return tuple(self._each.normalise(source, folder) for source in super().normalise(value, folder))
+
+    def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
+        return [self._each.to_stored(source, folder) for source in value]
+
+    def from_stored(self, stored: list[str], folder: Path) -> tuple[str, ...]:
+        return tuple(self._each.from_stored(source, folder) for source in stored)
 
 
 def _under(folder: Path | None, path: str) -> str:

@@ -51,7 +51,7 @@ class Recorder:
         self._scope = junk.scope
         self._rules = ListingRules(crawl, options)
         self._is_rendering = options.render
-        self._has_seeds = options.from_sitemap is not None
+        self._has_seeds = bool(options.from_sitemap)
 
     def reuse_stored(self, url: Url, page: Page) -> None:
         """Takes a page into this walk with no request."""

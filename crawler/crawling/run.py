@@ -12,8 +12,8 @@ from crawler.crawling.retries import Retrier
 from crawler.crawling.reuse import find_option_set, is_usable
 from crawler.crawling.robots import fetch_robots
 from crawler.crawling.scheduler import PassLimits, PassResult, Scheduler, Stop
+from crawler.crawling.seeds import read_seeds
 from crawler.crawling.session import Session, open_session
-from crawler.crawling.sources import read_seeds
 from crawler.crawling.start import ResolvedStart, resolve_start
 from crawler.crawling.url_filter import UrlFilter
 from crawler.dates import format_time, is_in_the_future
@@ -29,7 +29,7 @@ from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope
 from crawler.urls.start import start_url
 from storage import changes, queries
-from storage.crawls import erase, forget, load_crawl, move_walks_back, replace_seeds, save_crawl
+from storage.crawls import erase, forget, load_crawl, move_walks_back, save_crawl
 from storage.database import Database, transaction
 from storage.marks import LearnedId
 from storage.records import Crawl, Outcome, Page
@@ -76,7 +76,7 @@ class _Run:
         self._observer.note(f"{self._plan.mode.value} {crawl.site}{crawl.start_paths[0]}")
         if self._plan.mode is Mode.REFRESH:
             forget_ids_that_matter(self._db, crawl.site, self._prober(crawl, start.robots).ask)
-        crawl = self._make_passes(crawl, start)
+        crawl = replace(self._make_passes(crawl, start), ended_at=format_time(time.time()))
         with transaction(self._db):
             save_crawl(self._db, crawl)
             forget(self._db, min(crawl.walk, int(time.time()) - FORGET_SECONDS))
@@ -131,13 +131,9 @@ class _Run:
                 crawl = move_walks_back(self._db, crawl, crawl.walk - int(time.time()))
             save_crawl(self._db, crawl)
             if plan.reads_seeds:
-                self._read_seeds(start.site)
+                sources = self._options.from_sitemap
+                read_seeds(self._db, sources, self._scope(start.site), self._session.sender, self._observer)
         return crawl
-
-    def _read_seeds(self, site: str) -> None:
-        source = self._options.from_sitemap
-        scope = self._scope(site)
-        replace_seeds(self._db, read_seeds(source, scope, self._session.sender, self._observer) if source else ())
 
     def _make_passes(self, crawl: Crawl, start: ResolvedStart) -> Crawl:
         """Until nothing is left to fetch, or --max-pages are listed."""

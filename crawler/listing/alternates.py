@@ -50,10 +50,18 @@ class Alternates:
             group = dict.fromkeys(own_tags, url_id) | group
         return LanguageGroup({tag: self._url_of(group[tag]) for tag in sorted(group)}, dropped)
 
+    def own_tag(self, url_id: int, packed: str | None, preferred: str | None) -> str | None:
+        """The language that a page declares for itself, whether or not its alternates name it back."""
+        if packed is None:
+            return None
+        declared, _ = self._valid(packed)
+        tags = sorted(tag for tag, target in declared.items() if target == url_id and tag != "x-default")
+        return next((tag for tag in tags if tag.lower() == preferred), next(iter(tags), None))
+
     def _why_dropped(self, url_id: int, target: Target) -> str | None:
         if isinstance(target, str) or target == url_id:
             return None
-        if reason := self._verdicts.reason(target):
+        if reason := self._verdicts.reason_besides_include(target):
             return f"it is not listed ({reason})"
         if not self._tags_for(url_id, given_by=target):
             return "it does not name this page back"

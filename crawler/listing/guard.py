@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from crawler.config.options import Options
+from crawler.config.values import NEWS_SECTION
 from crawler.errors import PublishRefused
 from crawler.events import Observer
 from crawler.junk.family import load_families
@@ -12,12 +13,14 @@ from crawler.junk.learned_ids import volatile_ids
 from crawler.listing import junk_rules
 from crawler.listing.rules import Unlinked
 from crawler.listing.verdicts import Verdicts
-from crawler.sitemaps.reader import SitemapError, open_file, read_items
+from crawler.sitemaps.names import is_part_of
+from crawler.sitemaps.reader import IndexWalk, SitemapError, open_file, part_name
 from crawler.sitemaps.writer import output_path
 from crawler.text import tally
 from crawler.urls.normalise import resolve
 from storage import queries
 from storage.database import Database, transaction
+from storage.layout import Layout
 from storage.records import VISITED, Crawl
 
 TOLERATED = 20
@@ -31,14 +34,14 @@ def is_first_crawl_since_upgrade(crawl: Crawl) -> bool:
     return crawl.upgraded_at_run is not None and crawl.first_run > crawl.upgraded_at_run
 
 
-def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, observer: Observer) -> None:
+def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layout: Layout, observer: Observer) -> None:
     """Raises PublishRefused."""
     _check_failures(db, crawl, options, observer)
     path = output_path(options)
     if path and path.exists():
         comparison = _Comparison(db, crawl, options, verdicts, observer)
         with transaction(db):  # a lookup for each URL is much slower in a transaction of its own
-            comparison.read(path)
+            comparison.read(path, added={*layout.added, *options.add_sitemap})
         if is_too_many(comparison.lost.total(), comparison.total, options.max_shrink):
             raise PublishRefused(
                 f"Not published: {comparison.lost.total():,} of the {comparison.total:,} URLs in {path} would vanish "
@@ -102,10 +105,16 @@ class _Comparison:
         self._observer = observer
         self._has_junk = False
 
-    def read(self, path: Path) -> None:
+    def read(self, path: Path, added: set[str]) -> None:
+        """Less the files of --add-sitemap, and the news part, whose URLs are in the other parts too."""
+
+        def is_wanted(part: str) -> bool:
+            return resolve(part) not in added and not is_part_of(path, NEWS_SECTION, part_name(part))
+
         listed = self._verdicts.listed
+        walk = IndexWalk(open_file, lambda trail, error: self._warn(trail[-1], error), is_wanted=is_wanted)
         try:
-            for item in read_items(str(path), open_file, self._warn):
+            for _, item in walk.items(str(path)):
                 self._compare(item.loc)
                 if self.total % 4096 == 0:
                     self._observer.finalizing("Comparing", self.total, max(self.total, listed))

@@ -4,10 +4,12 @@ import shlex
 from collections.abc import Iterator
 
 from crawler.config.options import Options
+from crawler.config.values import SplitBy
 from crawler.junk import limits
 from crawler.junk.exclusions import cuts_off_pages
 from crawler.listing import junk_rules, rules
 from crawler.listing.verdicts import Verdicts
+from crawler.parse.page import PARSER_VERSION
 from crawler.text import plural, tally
 from crawler.urls.normalise import origin_of
 from storage import queries
@@ -29,9 +31,23 @@ def warnings_about(db: Database, crawl: Crawl, options: Options, verdicts: Verdi
         yield "The start page has scripts but no links. If scripts build this site, crawl it with --render."
     if home and home.links.nofollow and not home.links.followed:
         yield "Every link on the start page is nofollow. To follow them anyway, add --follow-nofollow."
+    yield from _media_warnings(db, crawl, options, verdicts)
     if failing := queries.count_failing(db, crawl.walk):
         pages = plural(sum(failing.values()), "page")
         yield f"{pages} failed temporarily ({tally(failing)}). `crawler resume` tries again."
+
+
+def _media_warnings(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts) -> Iterator[str]:
+    reads_new_facts = options.videos or options.news or options.split_by == SplitBy.LANGUAGE
+    if reads_new_facts and (old := queries.count_read_before(db, PARSER_VERSION, crawl.last_finished_walk)):
+        yield (
+            f"An older release read {plural(old, 'page')}. Their videos, news and languages are known once "
+            "`crawler crawl` has checked them again."
+        )
+    if options.videos:
+        pages = (facts for url_id, facts in queries.pages_with_fact(db, "videos") if verdicts.is_listed(url_id))
+        if incomplete := sum(bool(video.missing) for facts in pages for video in facts.videos):
+            yield f"--videos leaves out {plural(incomplete, 'incomplete video')}. `crawler report` shows them."
 
 
 def _trap_warnings(db: Database, crawl: Crawl, verdicts: Verdicts) -> Iterator[str]:

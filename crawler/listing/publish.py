@@ -1,30 +1,32 @@
 """Judge, rank, guard, write, and remember what was written."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 from crawler.config.options import Options
-from crawler.dates import format_time
+from crawler.config.stored import stored_path
+from crawler.dates import format_time, past_seconds
 from crawler.errors import CrawlFailed
 from crawler.events import Observer
 from crawler.junk.findings import JunkFinding, JunkFindings
 from crawler.lastmod.verdict import settle_changes
 from crawler.listing import guard
-from crawler.listing.alternates import Alternates
+from crawler.listing.entries import Entries
 from crawler.listing.hints import nothing_listable, warnings_about
 from crawler.listing.priority import rank
 from crawler.listing.verdicts import Verdicts
-from crawler.parse.directives import MAX_SECONDS_AHEAD
 from crawler.sitemaps.entry import Entry
-from crawler.sitemaps.writer import Written, write_entries
-from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
-from storage import changes, listings, queries
+from crawler.sitemaps.writer import Site, Written, output_path, write_entries
+from crawler.text import plural
+from storage import changes, listings
 from storage.changes import TemplateChange
 from storage.crawls import save_crawl
 from storage.database import Database, transaction
+from storage.layout import Layout
 from storage.listings import Change
-from storage.packing import unpack_images
 from storage.records import Crawl
 
 _JUNK_IN_SUMMARY = 5  # of each kind
@@ -43,8 +45,8 @@ class Publication:
 def preview(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
     """Writes a sitemap of which the state takes no notice."""
     sitemap = _Sitemap(db, crawl, options, observer)
-    sitemap.check()
-    return Publication(crawl, sitemap.write(), sitemap.verdicts.count_by_reason(), sitemap.junk())
+    sitemap.check(Layout())
+    return Publication(crawl, sitemap.write(Site()), sitemap.verdicts.count_by_reason(), sitemap.junk())
 
 
 def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
@@ -52,10 +54,13 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
     counted = replace(crawl, listed=sitemap.verdicts.listed, most_inbound=sitemap.ranking.most_inbound)
     if crawl.finalize_options is None:  # a run's own counts hold even if the guard refuses
         save_crawl(db, counted)
-    sitemap.check()
+    output = stored_path(output_path(options) or Path(), options)
+    layout = listings.load_layout(db, output)
+    sitemap.check(layout)
     if crawl.finished:
         settle_changes(db, crawl.first_run, sitemap.verdicts.is_listed)
-    written = sitemap.write()
+    ended = past_seconds(crawl.ended_at, time.time()) if crawl.finished else None
+    written = sitemap.write(Site(crawl_ended=ended, layout=layout, remember=partial(listings.save_layout, db, output)))
     root = options.scope(crawl.site).published_root
     published = replace(counted, published_root=root, published_at=format_time(time.time()))
     if crawl.finished and guard.is_first_crawl_since_upgrade(crawl):
@@ -81,47 +86,35 @@ class _Sitemap:
         self.verdicts = Verdicts(db, crawl, options)
         self.ranking = rank(db, self.verdicts, observer)
 
-    def check(self) -> None:
+    def check(self, layout: Layout) -> None:
         for warning in warnings_about(self._db, self._crawl, self._options, self.verdicts):
             self._observer.warn(warning)
         if not self.verdicts.listed:
             raise CrawlFailed(nothing_listable(self._db, self.verdicts))
         if not self._options.force:
-            guard.check(self._db, self._crawl, self._options, self.verdicts, self._observer)
+            guard.check(self._db, self._crawl, self._options, self.verdicts, layout, self._observer)
 
-    def write(self) -> Written:
+    def write(self, site: Site) -> Written:
+        entries = Entries(self._db, self._crawl, self._options, self.verdicts, self.ranking)
+        site = site._replace(root=self._scope.published_root, news_apart=bool(self._options.news))
         try:
-            return write_entries(self._entries(), self._options, self._scope.published_root)
+            written = write_entries(self._with_progress(entries), self._options, site)
         except OSError as error:
             where = "standard output" if self._options.output == "-" else self._options.output
             raise CrawlFailed(
                 f"Cannot write {where}: {error.strerror}. The crawl is saved; "
                 "`crawler finalize` writes the sitemap from it."
             ) from error
+        if count := entries.articles_without_language:
+            self._observer.warn(f"--news leaves out {plural(count, 'article')} of no known language. Set <html lang>.")
+        return written
 
     def junk(self) -> list[JunkFinding]:
         return JunkFindings(self._db, self._crawl, self.verdicts.is_listed).largest(_JUNK_IN_SUMMARY)
 
-    def _entries(self) -> Iterator[Entry]:
-        root = self._scope.published_root
-        alternates = Alternates(self._db, self.verdicts, root)
+    def _with_progress(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         total = self.verdicts.listed
-        latest_date = format_time(time.time() + MAX_SECONDS_AHEAD)
-        done = 0
-        for url_id, path, lastmod, declared_alternates, images in queries.sitemap_rows(self._db):
-            if not self.verdicts.is_listed(url_id):
-                continue
+        for done, entry in enumerate(entries):
             if done % 4096 == 0:
                 self._observer.finalizing("Writing", done, total)
-            done += 1
-            yield Entry(
-                root + path,
-                modified=lastmod if lastmod and lastmod <= latest_date else None,
-                priority=self.ranking.priority(url_id),
-                alternate=alternates.verify(url_id, declared_alternates).urls if declared_alternates else None,
-                images=self._images(images) if self._options.images else (),
-            )
-
-    def _images(self, packed: bytes | None) -> list[str]:
-        urls = dict.fromkeys(map(self._scope.publish_reference, unpack_images(packed)))
-        return [url for url in urls if MIN_LENGTH <= len(url) <= MAX_LENGTH]
+            yield entry

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 
 from crawler.config.options import Options
 from crawler.listing.aliases import Aliases
 from crawler.listing.rule import Rule
-from crawler.listing.rules import ListingRules
+from crawler.listing.rules import ListingRules, NotIncluded
 from storage import marks, queries
 from storage.database import Database
 from storage.queries import Pointer
@@ -23,6 +24,8 @@ class Verdicts:
         size = queries.last_id(db) + 1
         answer_of = lru_cache(maxsize=10_000)(partial(queries.current_answer, db, crawl.last_finished_walk))
         self.db = db
+        self._crawl = crawl
+        self._options = options
         self.aliases = Aliases(size, _pointers(db, crawl, options), answer_of)
         self.links_count = bytearray(size)  # by id, whether the page's links count toward priority
         self._rules = ListingRules(crawl, options)
@@ -55,6 +58,15 @@ class Verdicts:
     def reason(self, url_id: int) -> str | None:
         rule = self.rule_against(url_id)
         return rule.reason if rule else None
+
+    def reason_besides_include(self, url_id: int) -> str | None:
+        """A page that only --include leaves out belongs in another sitemap of the same site."""
+        is_not_included = isinstance(self.rule_against(url_id), NotIncluded)
+        return (self._without_include if is_not_included else self).reason(url_id)
+
+    @cached_property
+    def _without_include(self) -> "Verdicts":
+        return Verdicts(self.db, self._crawl, replace(self._options, include=(), max_pages=None))
 
     def left_out_by(self, kind: type[Rule]) -> Iterator[int]:
         for rule, place in self._places.items():

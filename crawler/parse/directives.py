@@ -1,4 +1,4 @@
-"""The small languages that headers and tags share: robots directives, refresh and dates."""
+"""The small languages that headers and tags share: robots directives, refresh, dates and language tags."""
 
 import re
 from enum import Flag, auto
@@ -9,6 +9,7 @@ MAX_REFRESH_SECONDS = 5
 MAX_SECONDS_AHEAD = 86_400  # for a date whose time zone is missing or wrong
 
 _WITH_VALUES = {"max-snippet", "max-image-preview", "max-video-preview", "unavailable_after"}
+_LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:-[a-z0-9]{2,8}){0,3}")
 _REFRESH = re.compile(r"\s*(\d{0,9})(?:\.[\d.]*)?(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(.*)", re.I | re.S)
 
 
@@ -58,6 +59,12 @@ def refresh_target(content: str) -> str | None:
         quote = target[0]
         target = target[1:].partition(quote)[0]
     return target or None
+
+
+def language_tag(text: str) -> str | None:
+    """In lower case, if it has a tag's form."""
+    tag = text.strip().lower().replace("_", "-")
+    return tag if _LANGUAGE_TAG.fullmatch(tag) else None
 
 
 def plausible_date(text: str | None, now: float) -> str | None:

@@ -9,6 +9,7 @@ from lxml import etree
 from crawler.parse import json_ld
 from crawler.parse.date_elements import DateElement, hatom_dates, microdata_dates
 from crawler.parse.main_part import MainPart, read_main_part
+from crawler.parse.srcset import widest
 from crawler.parse.tree import Element, is_inside, parse_tree, shown_elements
 from crawler.parse.unseen import mark_ignored
 
@@ -36,7 +37,7 @@ class Markup:
     images: list[str] = field(default_factory=list)
     metas: list[Meta] = field(default_factory=list)
     refresh: str | None = None
-    dated_nodes: list[json_ld.DatedNode] = field(default_factory=list)
+    json_ld: list[Any] = field(default_factory=list)
     microdata_dates: list[DateElement] = field(default_factory=list)
     hatom_dates: list[DateElement] = field(default_factory=list)
     has_scripts: bool = False
@@ -53,6 +54,13 @@ class Markup:
         alternates = self.in_head.alternates or self.in_body.alternates
         return Relations(canonicals, alternates)
 
+    def meta_values(self, *names: str) -> list[str]:
+        """In the order of `names`."""
+        return [meta.content for name in names for meta in self.metas if meta.name == name and meta.content.strip()]
+
+    def meta_value(self, *names: str) -> str | None:
+        return next((value.strip() for value in self.meta_values(*names)), None)
+
 
 def read_markup(html: bytes, ignored_selectors: Sequence[str]) -> Markup:
     markup = Markup()
@@ -67,7 +75,7 @@ def read_markup(html: bytes, ignored_selectors: Sequence[str]) -> Markup:
             relations.append(element)
     for element in relations:  # last, so that the page's own links are queued first
         _read_relation(markup, element)
-    markup.language = roots[0].get("lang", "")
+    markup.language = roots[0].get("lang") or roots[0].get("xml:lang", "")
     mark_ignored(roots, ignored_selectors)
     markup.microdata_dates = microdata_dates(roots[0], html)
     markup.hatom_dates = hatom_dates(roots[0], html)
@@ -101,6 +109,8 @@ def _read_frame(markup: Markup, element: Element) -> None:
 
 def _read_image(markup: Markup, element: Element) -> None:
     source = element.get("data-src") or element.get("data-lazy-src") or element.get("src", "")
+    if srcset := element.get("data-srcset") or element.get("data-lazy-srcset") or element.get("srcset"):
+        source = widest(source, srcset)
     if source.strip() and not source.startswith("data:"):
         markup.images.append(source)
 
@@ -125,14 +135,15 @@ def _relations_around(markup: Markup, element: Element) -> Relations:
 def _read_meta(markup: Markup, element: Element) -> None:
     content = element.get("content", "")
     if name := element.get("name") or element.get("property"):
-        markup.metas.append(Meta(name.strip().lower(), content))
+        for each_name in dict.fromkeys([name, element.get("property", name)]):  # a tag may serve as both
+            markup.metas.append(Meta(each_name.strip().lower(), content))
     elif element.get("http-equiv", "").strip().lower() == "refresh" and not is_inside(element, "noscript"):
         markup.refresh = markup.refresh or content
 
 
 def _read_script(markup: Markup, element: Element) -> None:
     if "ld+json" in element.get("type", "").lower():
-        markup.dated_nodes += json_ld.dated_nodes(element.text or "")
+        markup.json_ld.append(json_ld.read_script(element.text or ""))
         return
     markup.has_scripts = True
     if "/_next/" in element.get("src", ""):

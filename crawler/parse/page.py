@@ -3,19 +3,21 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from crawler.parse import blocks
 from crawler.parse.checksum import checksum
 from crawler.parse.content_type import Html
-from crawler.parse.directives import Directive, is_for_us, refresh_target, robots_directives
+from crawler.parse.directives import Directive, is_for_us, language_tag, refresh_target, robots_directives
 from crawler.parse.echo import Echo
 from crawler.parse.headers import Headers, escape_header, header_links, refresh_url
 from crawler.parse.markup import Markup, read_markup
+from crawler.parse.news import article_of
 from crawler.parse.own_urls import OwnUrls
 from crawler.parse.passages import Passages, passages_of
 from crawler.parse.stated_dates import StatedDates, stated_dates
+from crawler.parse.videos import videos_of
 from crawler.urls.dated import has_query_or_date
 from crawler.urls.normalise import MAX_LENGTH, origin_of, resolve, split
 from crawler.urls.scope import Scope
@@ -23,7 +25,7 @@ from storage.facts import Facts
 from storage.records import Blocks
 
 # Raise this when the same answer would give other facts. Pages stored by an older parser are then fetched in full.
-PARSER_VERSION = 4
+PARSER_VERSION = 5
 MAX_IMAGES = 1000
 
 _NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
@@ -92,12 +94,16 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     page_blocks = blocks.blocks_of(title, markup.main, echo, _off_site_texts(markup, base, options.scope))
     has_links = bool(markup.links or markup.nofollow_links)
     is_blank = blocks.has_nothing_to_compare(markup.main, has_scripts=markup.has_scripts, has_links=has_links)
+    own_urls = OwnUrls(url, canonical)
     facts = Facts(
         title=markup.title,
         noindex=noindex,
         bad_canonical=bad_canonical,
         script_only=markup.has_scripts and not has_links,
         says_not_found=blocks.says_not_found(title, markup.main, target),
+        language=language_tag(markup.language),
+        videos=videos_of(markup, partial(_media_reference, base=base, url=url, scope=options.scope)),
+        article=article_of(markup, own_urls, now),
     )
     return ParsedPage(
         facts=facts,
@@ -107,7 +113,7 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
         images=_images(markup.images, base, options.scope),
         header_refresh=refresh_url(headers, url),
         meta_refresh=base.resolve(meta_refresh) if meta_refresh else None,
-        dates=stated_dates(markup, headers, OwnUrls(url, canonical), now),
+        dates=stated_dates(markup, headers, own_urls, now),
         passages=passages_of(
             "" if markup.is_title_ignored else markup.title or "", markup.main.marked, markup.language
         ),
@@ -203,6 +209,13 @@ def _alternates(markup: Markup, base: _Base, headers: Headers, url: str) -> list
         if "alternate" in link.relations and link.hreflang:
             declared.append((link.hreflang, resolve(escape_header(link.reference), url)))
     return [(tag.strip()[:40], target) for tag, target in declared if target]
+
+
+def _media_reference(written: str, base: _Base, url: str, scope: Scope) -> str | None:
+    found = base.resolve(written)
+    if found is None or len(found) > MAX_LENGTH or scope.are_same(found, url):
+        return None
+    return scope.to_reference(found)
 
 
 def _images(sources: Iterable[str], base: _Base, scope: Scope) -> list[str]:

@@ -35,10 +35,11 @@ def stated_dates(markup: Markup, headers: Headers, own_urls: OwnUrls, now: float
 
 
 def _declared(markup: Markup, own_urls: OwnUrls, now: float) -> Iterator[StatedDate]:
+    own_nodes = json_ld.own_nodes(markup.json_ld, "dateModified", own_urls)
     written = {
-        DateSource.JSON_LD: json_ld.own_dates(markup.dated_nodes, own_urls),
-        DateSource.ARTICLE_META: [meta.content for meta in markup.metas if meta.name == "article:modified_time"],
-        DateSource.OPEN_GRAPH: [meta.content for meta in markup.metas if meta.name == "og:updated_time"],
+        DateSource.JSON_LD: [node.text("dateModified") or "" for node in own_nodes],
+        DateSource.ARTICLE_META: markup.meta_values("article:modified_time"),
+        DateSource.OPEN_GRAPH: markup.meta_values("og:updated_time"),
         DateSource.MICRODATA: _if_lone(markup.microdata_dates, own_urls),
         DateSource.HATOM: _if_lone(markup.hatom_dates, own_urls),
     }

@@ -9,16 +9,20 @@ from typing import IO, NamedTuple
 from crawler.config.options import Options
 from crawler.events import Observer
 from crawler.listing import rules
+from crawler.listing.entries import Entries
 from crawler.listing.priority import rank
 from crawler.listing.verdicts import Verdicts
+from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.languages import normalise_language
 from crawler.text import printable
 from storage import queries
 from storage.database import Database
+from storage.queries import SitemapRow
 from storage.records import Crawl, Page, Target
 
 
 class ExportRow(NamedTuple):
-    """Scripts read these by name and by place, so a new one goes last."""
+    """Scripts read these by name and by place, so a new one goes last, before `entry`."""
 
     url: str
     status: int | None
@@ -32,12 +36,17 @@ class ExportRow(NamedTuple):
     target: str | None
     referrer: str | None
     detail: str | None
+    entry: Entry | None  # if it is listed
+
+
+_COLUMNS = ExportRow._fields[:-1]
 
 
 def export_rows(db: Database, crawl: Crawl, options: Options) -> Iterator[ExportRow]:
     """In URL order, with URLs as they are published."""
     verdicts = Verdicts(db, crawl, options)
     ranking = rank(db, verdicts, Observer())
+    entries = Entries(db, crawl, options, verdicts, ranking)
     root = options.scope(crawl.site).published_root
 
     @lru_cache(maxsize=10_000)
@@ -50,6 +59,10 @@ def export_rows(db: Database, crawl: Crawl, options: Options) -> Iterator[Export
     for url, page in queries.in_path_order(db):
         reason = verdicts.reason(url.id)
         target = page.target if page else None
+        entry = None
+        if page and not reason:
+            row = SitemapRow(url.id, url.path, page.lastmod.date, queries.alternates_of(db, url.id), page.links.images)
+            entry = entries.entry(row, page.facts)
         yield ExportRow(
             url=root + url.path,
             status=page.answer.status if page else None,
@@ -63,6 +76,7 @@ def export_rows(db: Database, crawl: Crawl, options: Options) -> Iterator[Export
             target=url_of(verdicts.aliases.original_of(url.id) or target),
             referrer=url_of(url.parent),
             detail=_detail(page) if page else None,
+            entry=entry,
         )
 
 
@@ -72,13 +86,25 @@ def _detail(page: Page) -> str | None:
 
 def write_jsonl(rows: Iterable[ExportRow], file: IO[str]) -> None:
     for row in rows:
-        file.write(json.dumps(row._asdict()) + "\n")
+        fields = dict(zip(_COLUMNS, row, strict=False)) | _extensions(row.entry or Entry(row.url))
+        file.write(json.dumps(fields) + "\n")
+
+
+def _extensions(entry: Entry) -> dict[str, object]:
+    """As `crawler build` takes them."""
+    return {
+        "lang": normalise_language(entry.lang) if entry.lang else None,
+        "alternate": entry.alternate or {},
+        "images": entry.images,
+        "videos": entry.videos,
+        "news": entry.news,
+    }
 
 
 def write_csv(rows: Iterable[ExportRow], file: IO[str]) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(ExportRow._fields)
-    writer.writerows(map(_cell, row) for row in rows)
+    writer.writerow(_COLUMNS)
+    writer.writerows(map(_cell, row[: len(_COLUMNS)]) for row in rows)
 
 
 def _cell(value: object) -> object:

@@ -101,6 +101,15 @@ def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
                 yield Finding(url_id, f"{dropped.tag}: {dropped.why}", [dropped.target])
 
 
+@finding("videos", "Incomplete videos", "A sitemap cannot list these. Add what each lacks to its JSON-LD.")
+def incomplete_videos(site: JudgedCrawl) -> Iterator[Finding]:
+    for url_id, facts in queries.pages_with_fact(site.db, "videos"):
+        for video in facts.videos if site.verdicts.is_listed(url_id) else ():
+            if video.missing:
+                name = f'"{video.title}"' if video.title else "A video"
+                yield Finding(url_id, f"{name} lacks {', '.join(video.missing)}")
+
+
 @finding("traps", "Traps", "The crawl stopped following these. A pattern is for --exclude, if no page lies behind it.")
 def crawler_traps(site: JudgedCrawl) -> Iterator[Finding]:
     for trap in limits.group_traps(queries.in_states(site.db, limits.KINDS, site.crawl.last_finished_walk)):

@@ -116,7 +116,7 @@ class _Explainer:
         elif self._page:
             sections.append(Section("Priority", [self._priority(len(referrers))]))
             sections.append(Section("Lastmod", list(explain_lastmod(self._db, self._url.id, self._page))))
-            sections.append(Section("hreflang", list(self._alternates(self._page))))
+            sections.append(Section("hreflang", list(self._alternates())))
         filled = [section for section in sections if section.lines]
         return Explanation(self._crawl.site + self._url.path, rule is None, verdict, filled)
 
@@ -215,8 +215,9 @@ class _Explainer:
             f"the most linked page has {most:,}"
         )
 
-    def _alternates(self, page: Page) -> Iterator[str]:
-        group = Alternates(self._db, self._verdicts, self._crawl.site).verify(self._url.id, page.links.alternates)
+    def _alternates(self) -> Iterator[str]:
+        declared = queries.alternates_of(self._db, self._url.id)
+        group = Alternates(self._db, self._verdicts, self._crawl.site).verify(self._url.id, declared)
         for tag, url in group.urls.items():
             yield f"{tag}  {url}"
         for dropped in group.dropped:

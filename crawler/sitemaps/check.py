@@ -42,6 +42,7 @@ class _Checker:
         self._spool = spool
         self._reporter = reporter
         self._origins: list[str] = []
+        self._news_files: set[str] = set()
 
     def check_file(self, source: str, *, is_part: bool) -> dict[str, int]:
         """Returns the URL of each part that the file names, with its line."""
@@ -112,6 +113,8 @@ class _Checker:
         url = check_written_url(item.loc, self._reporter)
         if url and not item.is_part:
             self._reporter.totals.urls += 1
+            if item.element is not None and item.element.find("{*}news") is not None:
+                self._news_files.add(self._reporter.file)
             self._check_duplicate(url, item.line)
             self._check_origin(origin_of(url))
         if item.element is not None:
@@ -119,7 +122,9 @@ class _Checker:
         return url
 
     def _check_duplicate(self, url: str, line: int) -> None:
-        if earlier := self._spool.add(url, self._reporter.file, line):
+        """A news sitemap repeats URLs of the others."""
+        earlier = self._spool.add(url, self._reporter.file, line)
+        if earlier and (earlier.file in self._news_files) == (self._reporter.file in self._news_files):
             self._reporter.warn(f"duplicate of the entry at {earlier.file}:{earlier.line}: {url}")
 
     def _check_origin(self, origin: str) -> None:

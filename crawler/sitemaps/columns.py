@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from crawler.sitemaps.entry import EntryLike
+from crawler.sitemaps.entry import EntryLike, WholeGroup
 
 # For each field, patterns for the names that stand for it, most usual first.
 _NAMES = {
@@ -25,6 +25,7 @@ _NAMES = {
     "videos": ("videos?",),
     "news": ("news",),
 }
+_OF_AN_EXPORT = frozenset({"listed", "reason"})
 _IMAGES = re.compile(r"images?(urls?|loc)?\d*")
 _IGNORED_IN_NAME = re.compile(r"\(.*\)|[^a-z0-9]")
 _BETWEEN_URLS = re.compile(r"[\s,;|]+(?=https?://)")
@@ -73,7 +74,8 @@ def entry_of(names: tuple[str, ...], cells: list[Any]) -> EntryLike | None:
     if isinstance(fields.get("priority"), str):
         fields["priority"] = _priority(fields["priority"])
     if isinstance(fields.get("alternate"), Mapping):
-        fields["alternate"] = {tag: entry_of_json(value) for tag, value in fields["alternate"].items()}
+        alternates = {tag: entry_of_json(value) for tag, value in fields["alternate"].items()}
+        fields["alternate"] = WholeGroup(alternates) if _OF_AN_EXPORT.issubset(names) else alternates
     return fields
 
 

@@ -7,10 +7,12 @@ import itertools
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 from lxml import etree
 
+from crawler.sitemaps import feeds
 from crawler.sitemaps.items import Element, Item, SitemapError
 from crawler.sitemaps.xml_stream import XmlStream, escape_ampersands
 from crawler.textfile import detect_encoding
@@ -20,7 +22,7 @@ MAX_READ_BYTES = 512 << 20
 _CHUNK = 1 << 16
 _SAMPLE_BYTES = 32
 _MAX_LINE_BYTES = 4 * _CHUNK
-_ROOT = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex)[\s>]")
+_ROOT = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed)[\s>]")
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 
 
@@ -28,7 +30,7 @@ class Document:
     """One file. The attributes fill in as it is read."""
 
     def __init__(self, file: IO[bytes], *, tolerant: bool = False) -> None:
-        """A `tolerant` reading passes over whatever precedes the root element, and takes a bare & as text."""
+        """A `tolerant` reading passes over junk around the root element, takes a bare & as text, and reads feeds."""
         self._file = file
         self._tolerant = tolerant
         self._is_recoded = False  # to UTF-8, whatever the declaration says
@@ -37,10 +39,21 @@ class Document:
         self.root: str | None = None  # the root element's tag, with its namespace
         self.encoding = "utf-8"
         self.late_declaration = False
+        self.has_trailing_junk = False
 
     def __iter__(self) -> Iterator[Item]:
-        try:
+        with self._explained():
             yield from self._items()
+
+    def start_unless_xml(self) -> str | None:
+        with self._explained():
+            start = self._skip_to_content(self._recoded(self._chunks()))
+        return None if start.startswith(b"<") else start[:200].decode(errors="replace")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise SitemapError(f"the gzip data is damaged or cut off ({error})") from None
         except OSError as error:
@@ -110,13 +123,18 @@ class Document:
                 yield Item(loc, number)
 
     def _xml_items(self, chunks: Iterator[bytes]) -> Iterator[Item]:
-        stream = XmlStream("utf-8" if self._is_recoded else self.encoding)
+        stream = XmlStream("utf-8" if self._is_recoded else self.encoding, tolerant=self._tolerant)
         if self._tolerant:
             chunks = escape_ampersands(chunks)
         self.root = stream.read_root(chunks)
         is_index = self.root.endswith("sitemapindex")
+        is_feed = etree.QName(self.root).localname in feeds.FEED_ROOTS
         for element in stream.read_children(chunks):
-            yield self._item(element, is_index)
+            if not is_feed:
+                yield self._item(element, is_index)
+            elif feeds.is_feed_item(element) and (link := feeds.link_of(element)):
+                yield Item(link, self.line_of(element), element=element)
+        self.has_trailing_junk = stream.has_trailing_junk
 
     def _item(self, element: Element, is_part: bool) -> Item:
         tag = str(element.tag)

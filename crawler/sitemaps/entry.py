@@ -59,4 +59,8 @@ class Entry:
     news: News | Mapping[str, Any] | None = None
 
 
+class WholeGroup(dict[str, Any]):
+    """Alternates that are written as they are, and get no entries of their own: those of a sitemap or an export."""
+
+
 EntryLike: TypeAlias = Entry | str | Mapping[str, Any]

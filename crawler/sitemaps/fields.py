@@ -8,6 +8,7 @@ from typing import Any
 
 from crawler.dates import normalise_date
 from crawler.sitemaps.languages import normalise_language
+from crawler.text import NOT_XML
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, resolve
 
@@ -17,7 +18,6 @@ CHANGEFREQS = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "neve
 
 Check = Callable[[Any], Any]
 
-_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _EMPTY: tuple[object, ...] = (None, "", (), [], {})
 _ALIASES = {"loc": "url", "lastmod": "modified", "alternates": "alternate"}
 _NEWS_ALIASES = {"publication_name": "name", "publication_language": "language", "date": "publication_date"}
@@ -72,7 +72,7 @@ check_priority = _number("priority", 0, 1, float)
 
 def _text(name: str, longest: int) -> Check:
     def check(value: Any) -> str:
-        text = _NOT_XML.sub("", value).strip() if isinstance(value, str) else ""
+        text = NOT_XML.sub("", value).strip() if isinstance(value, str) else ""
         if not 0 < len(text) <= longest:
             raise ValueError(f"{name} must be text of 1 to {longest:,} characters")
         return text

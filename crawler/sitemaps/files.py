@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import shutil
 import stat
 import sys
 import tempfile
@@ -50,13 +49,6 @@ class Drafts:
             yield file
             file.flush()
             os.fsync(file.fileno())
-
-    def move(self, old_path: Path, new_path: Path) -> None:
-        """Makes the draft of `old_path` that of `new_path`."""
-        draft = self._drafts.pop(_target_of(old_path))
-        with draft.open("rb") as source, self.create(new_path) as file:
-            shutil.copyfileobj(source, file)  # the two may be on different file systems
-        draft.unlink()
 
     def publish(self) -> int:
         """Renames the drafts in order, and returns how many differed from what was there."""

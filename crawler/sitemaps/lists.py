@@ -83,7 +83,7 @@ def _rows(text: IO[str]) -> Iterator[Row]:
     start = text.read(4096).lstrip()
     _rewind(text)
     if start.startswith("<"):
-        raise BadRow("line 1", "this is XML or HTML, not a list. To validate a sitemap, use `crawler check`")
+        raise BadRow("line 1", "this is XML or HTML, not a list")
     if _JSON_START.match(start):
         return json_rows(text)
     return text_rows(text)

@@ -1,13 +1,13 @@
 """From entries as callers give them to entries as they are written: checked, merged, and in whole language groups."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from crawler.errors import UsageError
-from crawler.sitemaps.entry import Entry, EntryLike
-from crawler.sitemaps.fields import check_entry
+from crawler.sitemaps.entry import Entry, EntryLike, WholeGroup
+from crawler.sitemaps.fields import check_entry, check_url
 from storage.spool import EntrySpool, Member, TagConflict, entry_spool
 
 
@@ -35,6 +35,9 @@ def _add(spool: EntrySpool, entry: EntryLike, tag: str | None = None, inherited_
     fields = check_entry(entry)
     url = fields.pop("url")
     alternates = fields.pop("alternate", None)
+    if alternates and isinstance(entry, Mapping) and isinstance(entry.get("alternate"), WholeGroup):
+        fields["alternate"] = {language: check_url(alternate) for language, alternate in alternates}
+        alternates = None
     own_language = fields.get("lang")
     spool.add(url, json.dumps(fields), inherited_date)
     if alternates:
@@ -60,7 +63,6 @@ def _entries(spool: EntrySpool) -> Iterator[Entry]:
     for stored in spool:
         fields = json.loads(stored.fields)
         fields.setdefault("modified", stored.inherited_date)
-        fields.pop("lang", None)
         if len(set(stored.group.values())) > 1:
             fields["alternate"] = stored.group
         yield Entry(stored.url, **fields)

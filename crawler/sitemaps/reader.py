@@ -13,6 +13,10 @@ from crawler.sitemaps.items import SitemapError as SitemapError
 from crawler.urls.normalise import resolve
 
 Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
+Trail = tuple[str, ...]  # a source, then each file that leads from it to a part
+
+MAX_INDEX_LEVELS = 5
+MAX_FILES = 50_000
 
 _MAX_FILE_NAME = 255
 
@@ -26,28 +30,61 @@ def open_file(path: str | Path) -> IO[bytes]:
         raise SitemapError(str(error)) from None
 
 
-def read_items(source: str, open_source: Opener, skip: Callable[[str, SitemapError], None]) -> Iterator[Item]:
-    """Every URL entry of a sitemap, or of an index's parts. `skip` hears of each part that cannot be read."""
-    parts = []
-    with open_source(source) as file:
-        for item in Document(file, tolerant=True):
+class IndexWalk:
+    """Every URL entry of a sitemap or feed, or of an index's parts. A file that is named twice is read once."""
+
+    def __init__(
+        self,
+        open_source: Opener,
+        on_dead_part: Callable[[Trail, SitemapError], None],
+        on_trailing_junk: Callable[[str], None] = lambda name: None,
+        is_wanted: Callable[[str], bool] = lambda part_url: True,
+    ) -> None:
+        self._open_source = open_source
+        self._on_dead_part = on_dead_part
+        self._on_trailing_junk = on_trailing_junk
+        self._is_wanted = is_wanted
+        self._seen: set[str] = set()
+
+    def items(self, source: str) -> Iterator[tuple[Trail, Item]]:
+        """Raises SitemapError if `source` itself cannot be read."""
+        self._seen = {source}
+        return self._read((source,))
+
+    def _read(self, trail: Trail) -> Iterator[tuple[Trail, Item]]:
+        parts: list[str] = []
+        for item in self._items_in(trail):
             if not item.is_part:
+                yield trail, item
+            elif len(trail) > MAX_INDEX_LEVELS:
+                raise SitemapError(f"indexes are nested more than {MAX_INDEX_LEVELS} deep", item.line)
+            elif item.loc and self._is_wanted(item.loc):
+                parts += self._if_new(part_source(trail[-1], item.loc))
+        for part in parts:
+            try:
+                yield from self._read((*trail, part))
+            except SitemapError as error:
+                self._on_dead_part((*trail, part), error)
+
+    def _items_in(self, trail: Trail) -> Iterator[Item]:
+        has_url = False
+        with self._open_source(trail[-1]) as file:
+            document = Document(file, tolerant=True)
+            for item in document:
+                has_url = has_url or item.loc.startswith(("http", "/"))
                 yield item
-            elif item.loc:
-                parts.append(part_source(source, item.loc))
-    for part in dict.fromkeys(parts):
-        try:
-            yield from _read_part(part, open_source)
-        except SitemapError as error:
-            skip(part, error)
+        if document.has_trailing_junk:
+            self._on_trailing_junk(trail[-1])
+        if len(trail) > 1 and document.root is None and not has_url:  # such as an error in plain text
+            raise SitemapError("it is no sitemap, and holds no URL")
 
-
-def _read_part(source: str, open_source: Opener) -> Iterator[Item]:
-    with open_source(source) as file:
-        for item in Document(file, tolerant=True):
-            if item.is_part:
-                raise SitemapError("it is an index inside an index", item.line)
-            yield item
+    def _if_new(self, part: str) -> list[str]:
+        if part in self._seen:
+            return []
+        if len(self._seen) > MAX_FILES:
+            raise SitemapError(f"it leads to more than {MAX_FILES:,} files")
+        self._seen.add(part)
+        return [part]
 
 
 def part_name(loc: str) -> str:

@@ -1,25 +1,31 @@
 """Streams checked entries into one sitemap, or into parts and their index."""
 
-import re
+import itertools
+import json
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from crawler.config.options import MAX_URLS, OutputOptions
+from crawler.config.values import NEWS_SECTION
 from crawler.errors import UsageError
-from crawler.sitemaps.document import Document
+from crawler.sitemaps import stable
 from crawler.sitemaps.entry import Entry
 from crawler.sitemaps.files import Drafts, check_writable, drafting
-from crawler.sitemaps.items import SitemapError
-from crawler.sitemaps.parts import Part, PartWriter
-from crawler.sitemaps.reader import open_file, part_name
+from crawler.sitemaps.lines import LineSpool, line_spool
+from crawler.sitemaps.names import name_of_part, numbered_parts
+from crawler.sitemaps.parts import Format, Part, PartWriter
+from crawler.sitemaps.reader import part_name
+from crawler.sitemaps.sections import REST, Sorter
 from crawler.sitemaps.xml import IndexEntry
 from crawler.urls.normalise import origin_of
-
-_EXTENSION = re.compile(r"(?<=.)(\.[^.]+)?(\.gz)?$", re.I)
+from storage.layout import Layout, PartRecord
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,26 @@ class Written:
     changed: int  # files whose bytes differ from before
     index_base_url: str | None  # if there is an index
     over_limits: bool
+    urls_by_section: dict[str, int] = field(default_factory=dict)
+    sections_past_the_limit: int = 0
+
+
+class Site(NamedTuple):
+    """What a crawl adds to its entries, which it gives in URL order."""
+
+    root: str | None = None
+    news_apart: bool = False  # news entries are written twice: plainly, and to a section of their own
+    crawl_ended: float | None = None
+    layout: Layout | None = None  # of the last publication
+    remember: Callable[[Layout], None] = lambda layout: None
+
+
+NO_SITE = Site()
+
+
+class _Drafted(NamedTuple):
+    record: PartRecord
+    part: Part
 
 
 def output_path(output: OutputOptions) -> Path | None:
@@ -40,100 +66,149 @@ def output_path(output: OutputOptions) -> Path | None:
     return Path(output.output)
 
 
-def check_output(output: OutputOptions) -> None:
+def check_output(output: OutputOptions, *, has_news: bool = False) -> None:
     if output.output.endswith("/"):
         raise UsageError(
             f"Cannot write {output.output}: it is a folder. Name a file, such as {output.output}sitemap.xml."
         )
-    if path := output_path(output):
-        check_writable(path)
-
-
-def write_entries(entries: Iterable[Entry], output: OutputOptions, site_root: str | None = None) -> Written:
-    """Parts are taken to be served from `site_root`, or else from the first entry's origin, unless `output` says."""
     path = output_path(output)
-    writer = PartWriter(entries, output, path)
-    if writer.next_entry is None:
+    if has_news and Format(output, path).is_text:
+        raise UsageError("A text sitemap cannot hold --news. Name an --output that ends in .xml.")
+    if path:
+        check_writable(path)
+    elif has_news or output.asks_for_an_index:
+        raise UsageError(
+            "Standard output is one file, and --section, --split-by, --add-sitemap and --news make several. "
+            "Name a file with --output."
+        )
+
+
+def write_entries(entries: Iterable[Entry], output: OutputOptions, site: Site = NO_SITE) -> Written:
+    """Unless `output` says, parts are served from the site's root, or else from the first entry's origin."""
+    entries = iter(entries)
+    first = next(entries, None)
+    if first is None:
         raise UsageError("There are no entries, and an empty sitemap is not valid. Nothing was written.")
+    entries = itertools.chain([first], entries)
+    path = output_path(output)
     if path is None:
-        return _write_to_stdout(writer)
-    base_url = output.index_base_url or site_root or origin_of(writer.next_entry.url)
-    return _write_files(writer, path, base_url)
+        return _write_to_stdout(entries, Format(output, None))
+    base_url = output.index_base_url or site.root or origin_of(first.url)
+    return _Files(output, path, base_url, site).write(entries)
 
 
-def _write_to_stdout(writer: PartWriter) -> Written:
-    part = writer.write_part(sys.stdout.buffer)
+def _write_to_stdout(entries: Iterable[Entry], form: Format) -> Written:
+    part = PartWriter(map(form.line, entries), form, None).write_part(sys.stdout.buffer)
     sys.stdout.buffer.flush()
     return Written(paths=[], urls=part.urls, changed=1, index_base_url=None, over_limits=part.is_over_limits)
 
 
-def _write_files(writer: PartWriter, path: Path, base_url: str) -> Written:
-    with drafting(path) as drafts:
-        parts = _draft_parts(writer, drafts, path)
-        part_paths = _part_paths(path, len(parts))
-        if part_paths:
-            with drafts.create(path) as file:
-                writer.write_index(file, _index_entries(parts, part_paths, base_url))
-        stale = set(_own_parts(path)) - set(part_paths)
+class _Files:
+    def __init__(self, output: OutputOptions, path: Path, base_url: str, site: Site) -> None:
+        self._output = output
+        self._path = path
+        self._base_url = base_url
+        self._site = site
+        self._format = Format(output, path)
+        self._max_urls = None if output.no_split else output.urls_per_file
+        self._is_always_an_index = output.asks_for_an_index or site.news_apart
+        self._cut = json.dumps([self._max_urls, output.section, output.split_by, site.root])
+        self._before = site.layout or Layout()
+        self._parts_before = self._before.parts if self._before.cut == self._cut else ()
+        self._by_name_before = {part.name: part for part in self._before.parts}
+
+    def write(self, entries: Iterable[Entry]) -> Written:
+        sorter = Sorter(self._output, self._format, self._site.root, {part.section for part in self._parts_before})
+        with line_spool() as spool, drafting(self._path) as drafts:
+            sorter.sort(entries, spool, news_apart=self._site.news_apart)
+            drafted = self._draft_index(spool, drafts) if self._needs_an_index(spool) else []
+            parts = [(record.section, part) for record, part in drafted] or [(REST, self._draft_single(spool, drafts))]
+            changed = self._publish(drafts, [record for record, _ in drafted])
+        urls_by_section: dict[str, int] = {}
+        for section, part in parts:
+            urls_by_section[section] = urls_by_section.get(section, 0) + part.urls
+        return Written(
+            paths=[*(self._path.with_name(record.name) for record, _ in drafted), self._path],
+            urls=sum(urls for section, urls in urls_by_section.items() if section != NEWS_SECTION),
+            changed=changed,
+            index_base_url=self._base_url if drafted else None,
+            over_limits=any(part.is_over_limits for _, part in parts),
+            urls_by_section=urls_by_section,
+            sections_past_the_limit=sorter.sections_past_the_limit,
+        )
+
+    def _needs_an_index(self, spool: LineSpool) -> bool:
+        """A site that has outgrown one file keeps its parts when it shrinks."""
+        if self._is_always_an_index or (self._parts_before and not self._before.is_always_an_index):
+            return True
+        whole = self._format.empty_part()
+        for line in spool.lines(REST) if self._max_urls else ():
+            if not whole.has_room_for(line, self._output.urls_per_file):
+                return True
+            whole.add(line)
+        return False
+
+    def _draft_single(self, spool: LineSpool, drafts: Drafts) -> Part:
+        with drafts.create(self._path) as file:
+            return PartWriter(spool.lines(REST), self._format, None).write_part(file)
+
+    def _draft_index(self, spool: LineSpool, drafts: Drafts) -> list[_Drafted]:
+        drafted = [part for section in spool.sections for part in self._draft_section(section, spool, drafts)]
+        drafted.sort(key=lambda part: (part.record.section, part.record.number))
+        own = [IndexEntry(f"{self._base_url}/{quote(record.name)}", record.date) for record, _ in drafted]
+        added = [IndexEntry(url, None) for url in self._output.add_sitemap]
+        _check_index(own, added)
+        with drafts.create(self._path) as file:
+            self._format.write_index(file, own + added)
+        return drafted
+
+    def _draft_section(self, section: str, spool: LineSpool, drafts: Drafts) -> Iterator[_Drafted]:
+        # All news is replaced within two days, so there is nothing to keep in place.
+        before = [part for part in self._parts_before if part.section == section != NEWS_SECTION]
+        first_urls = {part.number: part.first_url for part in before}
+        new_numbers = itertools.count(max(first_urls, default=1) + 1)
+        ranges = stable.ranges(spool.lines(section), before, self._format, self._max_urls)
+        lines = spool.lines(section)
+        for urls, first_number, urls_per_part in ranges:
+            writer = PartWriter(itertools.islice(lines, urls), self._format, urls_per_part)
+            numbers = itertools.chain([first_number], new_numbers)
+            while writer.next_line:
+                number = next(numbers)
+                name = name_of_part(self._path, section, number)
+                with drafts.create(self._path.with_name(name)) as file:
+                    part = writer.write_part(file)
+                first_url = min(part.first_url, first_urls.get(number, part.first_url))
+                yield _Drafted(
+                    PartRecord(name, section, number, first_url, part.checksum, self._date(name, part)), part
+                )
+
+    def _date(self, name: str, part: Part) -> str | None:
+        if not self._before.parts:
+            return part.lastmod
+        return stable.date_in_index(part, self._by_name_before.get(name), self._site.crawl_ended, time.time())
+
+    def _publish(self, drafts: Drafts, parts: list[PartRecord]) -> int:
+        """The names are on record before any file has one, so that a killed run's parts are removed in time too."""
+        names = [part.name for part in parts]
+        added = (*self._before.added, *self._output.add_sitemap)
+        ours = set(self._before.written).union(numbered_parts(self._path))
+        stale = ours - set(names) - set(map(part_name, added))
+        layout = Layout(self._cut, tuple(parts), self._is_always_an_index, tuple(names), self._output.add_sitemap)
+        self._site.remember(replace(layout, written=(*names, *sorted(stale)), added=tuple(dict.fromkeys(added))))
         changed = drafts.publish()
-    for old in stale:
-        old.unlink(missing_ok=True)
-    return Written(
-        paths=[*part_paths, path],
-        urls=sum(part.urls for part in parts),
-        changed=changed,
-        index_base_url=base_url if part_paths else None,
-        over_limits=any(part.is_over_limits for part in parts),
-    )
+        for name in stale:
+            self._path.with_name(name).unlink(missing_ok=True)
+        self._site.remember(layout)
+        return changed
 
 
-def _draft_parts(writer: PartWriter, drafts: Drafts, path: Path) -> list[Part]:
-    """The first is taken for the whole sitemap until it proves too small."""
-    with drafts.create(path) as file:
-        parts = [writer.write_part(file)]
-    if writer.next_entry:
-        drafts.move(path, _part_path(path, 1))
-    while writer.next_entry:
-        with drafts.create(_part_path(path, len(parts) + 1)) as file:
-            parts.append(writer.write_part(file))
-    return parts
-
-
-def _index_entries(parts: list[Part], paths: list[Path], base_url: str) -> list[IndexEntry]:
-    return [IndexEntry(f"{base_url}/{quote(path.name)}", part.lastmod) for part, path in zip(parts, paths, strict=True)]
-
-
-def _part_paths(path: Path, count: int) -> list[Path]:
-    """Empty for a single part, which needs no index and goes to `path` itself."""
-    if count == 1:
-        return []
+def _check_index(own: list[IndexEntry], added: list[IndexEntry]) -> None:
+    count = len(own) + len(added)
     if count > MAX_URLS:
         raise UsageError(
             f"An index holds {MAX_URLS:,} files at most, and this would take {count:,}. Raise --urls-per-file."
         )
-    return [_part_path(path, number) for number in range(1, count + 1)]
-
-
-def _part_path(path: Path, number: int) -> Path:
-    stem, extension = _split_name(path)
-    return path.with_name(f"{stem}-{number}{extension}")
-
-
-def _split_name(path: Path) -> tuple[str, str]:
-    """sitemap.xml.gz gives sitemap and .xml.gz."""
-    extension = _EXTENSION.search(path.name)
-    cut = extension.start() if extension else len(path.name)
-    return path.name[:cut], path.name[cut:]
-
-
-def _own_parts(path: Path) -> Iterator[Path]:
-    """The files that the index now at `path` names, if named as we name parts. Others are not ours to remove."""
-    stem, extension = _split_name(path)
-    pattern = f"{re.escape(stem)}-[0-9]+{re.escape(extension)}"
-    with suppress(SitemapError), open_file(path) as file:
-        for item in Document(file, tolerant=True):
-            if not item.is_part:
-                return
-            name = part_name(item.loc)
-            if re.fullmatch(pattern, name):
-                yield path.with_name(name)
+    if clashes := {entry.url for entry in own}.intersection(entry.url for entry in added):
+        raise UsageError(
+            f"--add-sitemap names {min(clashes)}, which this sitemap would write too. Choose another name for one."
+        )

@@ -10,6 +10,8 @@ from lxml import etree
 
 from crawler.sitemaps.items import Element, SitemapError
 
+_SITEMAP_TAGS = ("{*}urlset", "{*}sitemapindex")
+_FEED_TAGS = ("{*}feed", "{*}channel")
 _MAX_PROLOG_BYTES = 1 << 20
 _MAX_ENTRY_BYTES = 16 << 20
 _BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?\]\]>)|&(?!(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)", re.S)
@@ -18,12 +20,15 @@ _BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?\]\]>)|&(?!(?:amp|lt|gt|quot|apos
 class XmlStream:
     """Call `read_root`, then `read_children` with the same chunks. Both raise XMLSyntaxError and SitemapError."""
 
-    _root: Element
+    _root: Element  # in RSS, the channel
 
-    def __init__(self, declared_encoding: str) -> None:
-        self._parser = _parser_for(declared_encoding)
+    def __init__(self, declared_encoding: str, *, tolerant: bool) -> None:
+        self.has_trailing_junk = False
+        self._tolerant = tolerant
+        self._parser = _parser_for(declared_encoding, _SITEMAP_TAGS + _FEED_TAGS if tolerant else _SITEMAP_TAGS)
         self._error: etree.XMLSyntaxError | None = None  # held until the entries before it have been read
         self._is_closed = False
+        self._has_root_ended = False
         self._pending_bytes = 0  # fed since the last whole entry
 
     def read_root(self, chunks: Iterator[bytes]) -> str:
@@ -36,18 +41,24 @@ class XmlStream:
             if self._error or self._is_closed or self._pending_bytes > _MAX_PROLOG_BYTES:
                 raise SitemapError("it is not a sitemap: the root element is neither urlset nor sitemapindex", 1)
             self._feed(next(chunks, b""))
-        if root.getparent() is not None or root.getroottree().docinfo.doctype:
+        top = root.getroottree().getroot()
+        if (top is not root and top.tag != "rss") or root.getroottree().docinfo.doctype:
             raise SitemapError("it is not a sitemap: it has a DOCTYPE, or another root element", 1)
         self._root = root
-        return str(root.tag)
+        return str(top.tag)
 
     def read_children(self, chunks: Iterator[bytes]) -> Iterator[Element]:
         while self._error or not self._is_closed:
+            if not self._is_closed:  # closing ends the root of a file that is cut off, too
+                self._note_end_of_root()
             whole = self._root[:-1]  # the last child may be unfinished
             if whole:
                 yield from whole
                 del self._root[: len(whole)]
                 self._pending_bytes = 0
+            if self._error and self._tolerant and self._has_root_ended:
+                self.has_trailing_junk = True
+                break
             if self._error:
                 raise self._error
             if self._pending_bytes > _MAX_ENTRY_BYTES:
@@ -57,6 +68,11 @@ class XmlStream:
 
     def _started_root(self) -> Element | None:
         return next((element for _, element in self._parser.read_events()), None)
+
+    def _note_end_of_root(self) -> None:
+        for event, element in self._parser.read_events():
+            if event == "end" and element is self._root:
+                self._has_root_ended = True
 
     def _feed(self, chunk: bytes) -> None:
         """An empty chunk ends the document."""
@@ -80,23 +96,23 @@ class XmlStream:
         return None
 
 
-def _parser_for(declared: str) -> "etree.XMLPullParser[Any]":
+def _parser_for(declared: str, tags: tuple[str, ...]) -> "etree.XMLPullParser[Any]":
     """lxml is told the encoding, as a tolerant reading has skipped the declaration.
 
     A declaration that could be read as ASCII is not UTF-16, whatever it says; .NET writes such files in UTF-8.
     """
     if not declared.startswith(("utf", "ucs", "unicode", "ascii", "us-ascii")):
         with suppress(LookupError):
-            return _parser(declared)
+            return _parser(declared, tags)
         with suppress(LookupError):  # Python's own aliases, such as latin-1
-            return _parser(codecs.lookup(declared).name)
-    return _parser("utf-8")
+            return _parser(codecs.lookup(declared).name, tags)
+    return _parser("utf-8", tags)
 
 
-def _parser(encoding: str) -> "etree.XMLPullParser[Any]":
+def _parser(encoding: str, tags: tuple[str, ...]) -> "etree.XMLPullParser[Any]":
     return etree.XMLPullParser(
-        ("start",),
-        tag=("{*}urlset", "{*}sitemapindex"),
+        ("start", "end"),
+        tag=tags,
         encoding=encoding,
         resolve_entities=False,
         no_network=True,

@@ -96,7 +96,7 @@ def test_the_stored_form_keeps_all_but_credentials_and_one_run_options():
 def test_stored_paths_move_with_the_state_file():
     stored = to_stored(options(db="old/crawl.db", output="old/map.xml", from_sitemap="https://a.test/map.xml"))
     moved = from_stored(stored, Path("new/crawl.db"))
-    assert (moved.output, moved.from_sitemap) == ("new/map.xml", "https://a.test/map.xml")
+    assert (moved.output, moved.from_sitemap) == ("new/map.xml", ("https://a.test/map.xml",))
 
 
 @cases(

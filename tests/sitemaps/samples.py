@@ -35,7 +35,7 @@ class Warnings(Observer):
 def built(content, observer=None, encoding=None):
     """The texts in each <url> of the sitemap that is built from this list."""
     save("list", content)
-    build("list", OutputOptions(), observer or Observer(), encoding)
+    build(["list"], OutputOptions(), observer or Observer(), encoding)
     return [[child.text for child in url] for url in urls_in().values()]
 
 

@@ -50,19 +50,20 @@ def write(path, data):
 
 
 def start_drafting(spawn):
-    """A process that has drafted three parts, and goes on when its input ends."""
+    """A process that has drafted four parts, and goes on when its input ends."""
     script = f"""
 import sys
 from crawler.config.options import OutputOptions
 from crawler.sitemaps.entry import Entry
-from crawler.sitemaps.writer import write_entries
+from crawler.sitemaps.writer import Site, write_entries
 
-def entries():
-    yield from map(Entry, {[*URLS, f"{S}/last"]})
-    print(flush=True)
-    sys.stdin.read()
+def pause(layout):
+    if not sys.stdin.closed:
+        print(flush=True)
+        sys.stdin.read()
+        sys.stdin.close()
 
-write_entries(entries(), OutputOptions(urls_per_file=1))
+write_entries(map(Entry, {[*URLS, f"{S}/last"]}), OutputOptions(urls_per_file=1), Site(remember=pause))
 """
     process = spawn("-c", script, command=[sys.executable], stdin=subprocess.PIPE)
     assert process.stdout.readline() == "\n", process.stderr.read()

@@ -2,7 +2,7 @@ import gzip
 from pathlib import Path
 
 import pytest
-from sitemaps.samples import TABLE, TABLE_READ, A, Warnings, assert_refused, built, urlset
+from sitemaps.samples import TABLE, TABLE_READ, Warnings, assert_refused, built
 from sites import html, web
 from tools import cli, listed
 
@@ -26,7 +26,7 @@ def test_unicode_is_read_without_a_warning(content):
 BAD_LISTS = {
     "workbook": (b"PK\x03\x04", "workbook"),
     "empty": ("", "no entries"),
-    "XML": (urlset(A), "line 1.*XML"),
+    "HTML": ("<html><a href=/a>", "line 1.*not a sitemap"),
     "damaged gzip": (gzip.compress(TABLE.encode())[:-9], "damaged gzip"),
 }
 

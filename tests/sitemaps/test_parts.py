@@ -4,6 +4,7 @@ from tools import root_of
 
 from crawler import Entry, News, write_sitemap
 from crawler.sitemaps import xml
+from crawler.sitemaps.lines import Line
 from crawler.sitemaps.parts import Part
 
 
@@ -60,4 +61,4 @@ ROOM = {
 
 @pytest.mark.parametrize(("part", "has_room"), ROOM.values(), ids=ROOM)
 def test_room_in_a_part(part, has_room):
-    assert part.has_room_for(Entry(S), size=10, max_urls=5) is has_room
+    assert part.has_room_for(Line(S, b"x" * 10), max_urls=5) is has_room

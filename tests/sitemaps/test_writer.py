@@ -10,11 +10,11 @@ from strategies import entries
 from tools import root_of, urls_in
 
 from crawler import Entry, write_sitemap
-from crawler.sitemaps import xml
+from crawler.events import Observer
 from crawler.sitemaps.check import check_sitemap
 from crawler.sitemaps.fields import check_entry
-from crawler.sitemaps.items import texts_in
-from crawler.sitemaps.reader import open_file, read_items
+from crawler.sitemaps.reader import open_file
+from crawler.sitemaps.sources import SourceReader
 
 
 def test_an_empty_sitemap_is_never_written():
@@ -48,24 +48,6 @@ def test_no_lastmod_holds_for_the_index_too():
     assert [path for path in paths if "lastmod" in path.read_text()] == []
 
 
-def to_entry(item):
-    """The entry as it is written in the file, unchecked."""
-    element = item.element
-    texts = texts_in(element)
-    links = element.iterfind("xhtml:link", xml.EXTENSIONS)
-    news = element.find("news:news", xml.EXTENSIONS)
-    return Entry(
-        item.loc,
-        modified=texts.get("lastmod"),
-        priority=float(texts["priority"]) if "priority" in texts else None,
-        changefreq=texts.get("changefreq"),
-        alternate={link.get("hreflang", ""): link.get("href", "") for link in links} or None,
-        images=[(loc.text or "").strip() for loc in element.iterfind("image:image/image:loc", xml.EXTENSIONS)],
-        videos=[texts_in(video) for video in element.iterfind("video:video", xml.EXTENSIONS)],
-        news=None if news is None else texts_in(news),
-    )
-
-
 @settings(max_examples=60)
 @given(st.lists(entries, min_size=1, max_size=5, unique_by=lambda entry: entry.url), st.booleans(), st.integers(1, 5))
 def test_what_is_written_is_read_back_unchanged_and_passes_check(entries, gzip, urls_per_file):
@@ -76,7 +58,8 @@ def test_what_is_written_is_read_back_unchanged_and_passes_check(entries, gzip, 
         for fields_ in expected[:2]:
             fields_["alternate"] = list(group.items())
     path = str(write_sitemap(entries, gzip=gzip, urls_per_file=urls_per_file)[-1])
-    assert [check_entry(to_entry(item)) for item in read_items(path, open_file, pytest.fail)] == expected
+    read_back = SourceReader(open_file, Observer(), pytest.fail).read(path)
+    assert [check_entry(entry) for _, _, entry in read_back] == expected
     problems = []
     check_sitemap(path, open_file, problems.append)
     assert problems == []

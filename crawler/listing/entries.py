@@ -1,0 +1,111 @@
+"""From what is stored of a listed page to its entry in the sitemap."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from crawler.config.options import Options
+from crawler.dates import format_time, to_seconds
+from crawler.listing.alternates import Alternates
+from crawler.listing.priority import Ranking
+from crawler.listing.verdicts import Verdicts
+from crawler.parse.directives import MAX_SECONDS_AHEAD
+from crawler.sitemaps.entry import Entry
+from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
+from storage import queries
+from storage.database import Database
+from storage.facts import Facts, VideoFacts
+from storage.packing import unpack_images
+from storage.queries import SitemapRow
+from storage.records import Crawl
+from storage.rows import facts_from
+
+NEWS_SECONDS = 48 * 3600
+
+_TRADITIONAL_CHINESE = {"hant", "tw", "hk", "mo"}
+
+
+class Entries:
+    def __init__(self, db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, ranking: Ranking) -> None:
+        self.articles_without_language = 0
+        self._db = db
+        self._options = options
+        self._verdicts = verdicts
+        self._ranking = ranking
+        self._scope = options.scope(crawl.site)
+        self._root = self._scope.published_root
+        self._alternates = Alternates(db, verdicts, self._root)
+        self._now = time.time()
+        self._latest_date = format_time(self._now + MAX_SECONDS_AHEAD)
+        home = queries.page_by_id(db, verdicts.home) if verdicts.home else None
+        self._site_language = home.facts.language if home else None
+
+    def __iter__(self) -> Iterator[Entry]:
+        """In URL order."""
+        needs_facts = bool(self._options.videos or self._options.news or self._options.split_by)
+        for row in queries.sitemap_rows(self._db):
+            if self._verdicts.is_listed(row.id):
+                yield self.entry(row, facts_from(row.facts) if needs_facts else None)
+
+    def entry(self, row: SitemapRow, facts: Facts | None) -> Entry:
+        """Without `facts`, it has no language, videos or news."""
+        language = (
+            (self._alternates.own_tag(row.id, row.alternates, facts.language) or facts.language) if facts else None
+        )
+        return Entry(
+            self._root + row.path,
+            modified=row.lastmod if row.lastmod and row.lastmod <= self._latest_date else None,
+            priority=self._ranking.priority(row.id),
+            lang=language,
+            alternate=self._alternates.verify(row.id, row.alternates).urls if row.alternates else None,
+            images=self._images(row.images) if self._options.images else (),
+            videos=self._videos(facts) if facts and self._options.videos else (),
+            news=self._news(facts, language) if facts and self._options.news else None,
+        )
+
+    def _images(self, packed: bytes | None) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(self._url, unpack_images(packed)))))
+
+    def _url(self, reference: str | None) -> str | None:
+        url = self._scope.publish_reference(reference) if reference else ""
+        return url if MIN_LENGTH <= len(url) <= MAX_LENGTH else None
+
+    def _videos(self, facts: Facts) -> list[dict[str, Any]]:
+        videos = [self._video(video) for video in facts.videos if not video.missing]
+        return [video for video in videos if "thumbnail_loc" in video and video.keys() & {"content_loc", "player_loc"}]
+
+    def _video(self, video: VideoFacts) -> dict[str, Any]:
+        in_the_schemas_order = {
+            "thumbnail_loc": self._url(video.thumbnail),
+            "title": video.title,
+            "description": video.description,
+            "content_loc": self._url(video.file),
+            "player_loc": self._url(video.player),
+            "duration": video.seconds,
+            "expiration_date": video.expires,
+            "publication_date": video.published,
+        }
+        return {name: value for name, value in in_the_schemas_order.items() if value}
+
+    def _news(self, facts: Facts, page_language: str | None) -> dict[str, Any] | None:
+        article = facts.article
+        if article is None or self._now - to_seconds(article.published) > NEWS_SECONDS:
+            return None
+        language = article.language or page_language or self._site_language
+        if language is None:
+            self.articles_without_language += 1
+            return None
+        return {
+            "name": self._options.news,
+            "language": news_language(language),
+            "publication_date": article.published,
+            "title": article.title,
+        }
+
+
+def news_language(tag: str) -> str:
+    """Google News takes no region or script, but for Chinese."""
+    language, *more = tag.lower().split("-")
+    if language != "zh":
+        return language
+    return "zh-tw" if "hans" not in more and _TRADITIONAL_CHINESE.intersection(more) else "zh-cn"

@@ -1,0 +1,84 @@
+"""A page's videos, from JSON-LD or else from Open Graph."""
+
+import re
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+from crawler.dates import date_or_none
+from crawler.parse import json_ld
+from crawler.parse.json_ld import Node
+from crawler.parse.markup import Markup
+from crawler.text import one_line
+from storage.facts import VideoFacts
+
+MAX_VIDEOS = 100
+
+_MAX_TITLE = 100
+_MAX_DESCRIPTION = 2048
+_MAX_SECONDS = 28_800
+_DURATION = re.compile(r"P(?:0+Y)?(?:0+M)?(?:0+D)?T(?:(\d{1,5})H)?(?:(\d{1,5})M)?(?:(\d{1,5})(?:\.\d+)?S)?", re.I)
+_VIDEO_FILE = re.compile(r"\.(?:3gp|avi|m3u8|m4v|mkv|mov|mp4|mpe?g|ogv|webm|wmv)(?:$|\?)", re.I)
+
+# As `Scope.to_reference` gives it; None if it is no URL that a sitemap takes, or is the page's own.
+Locate = Callable[[str], str | None]
+
+
+def videos_of(markup: Markup, locate: Locate) -> tuple[VideoFacts, ...]:
+    """Incomplete ones too, unless Open Graph has the page's only whole one."""
+    nodes = islice(json_ld.nodes_of_type(markup.json_ld, "VideoObject"), MAX_VIDEOS)
+    videos = tuple(dict.fromkeys(_from_json_ld(node, locate) for node in nodes if not _is_a_reference(node)))
+    if any(not video.missing for video in videos):
+        return videos
+    fallback = _from_open_graph(markup, locate)
+    return (fallback,) if fallback and not (videos and fallback.missing) else videos
+
+
+def _is_a_reference(node: Node) -> bool:
+    """To a node that stands elsewhere in the graph."""
+    return node.properties.keys() == {"@type", "@id"}
+
+
+def _from_json_ld(node: Node, locate: Locate) -> VideoFacts:
+    pictures = node.texts("thumbnailUrl", "thumbnail", "image")  # one with a fragment only names a node
+    return VideoFacts(
+        thumbnail=_first((picture for picture in pictures if "#" not in picture), locate),
+        title=one_line(node.text("name", "headline"), _MAX_TITLE),
+        description=one_line(node.text("description"), _MAX_DESCRIPTION),
+        file=_first(node.texts("contentUrl"), locate),
+        player=_first(node.texts("embedUrl"), locate),
+        seconds=_seconds(node.text("duration") or ""),
+        published=date_or_none(node.text("uploadDate", "datePublished")),
+        expires=date_or_none(node.text("expires")),
+    )
+
+
+def _from_open_graph(markup: Markup, locate: Locate) -> VideoFacts | None:
+    addresses = markup.meta_values("og:video:secure_url", "og:video:url", "og:video")
+    if not addresses:
+        return None
+    address = _first(addresses, locate)
+    media_type = markup.meta_value("og:video:type")
+    is_a_file = media_type.lower().startswith("video/") if media_type else bool(_VIDEO_FILE.search(address or ""))
+    return VideoFacts(
+        thumbnail=_first(markup.meta_values("og:image:secure_url", "og:image:url", "og:image"), locate),
+        title=one_line(markup.meta_value("og:title"), _MAX_TITLE),
+        description=one_line(markup.meta_value("og:description"), _MAX_DESCRIPTION),
+        file=address if is_a_file else None,
+        player=None if is_a_file else address,
+        seconds=_seconds(markup.meta_value("og:video:duration", "video:duration") or ""),
+        published=date_or_none(markup.meta_value("og:video:release_date", "video:release_date")),
+    )
+
+
+def _first(references: Iterable[str], locate: Locate) -> str | None:
+    return next(filter(None, map(locate, references)), None)
+
+
+def _seconds(duration: str) -> int | None:
+    """From ISO 8601, or from a number. The protocol takes up to eight hours."""
+    found = _DURATION.fullmatch(f"PT{duration}S" if duration.isdecimal() else duration)
+    if not found:
+        return None
+    hours, minutes, seconds = (int(number or 0) for number in found.groups())
+    total = hours * 3600 + minutes * 60 + seconds
+    return total if 0 < total <= _MAX_SECONDS else None

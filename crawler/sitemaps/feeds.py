@@ -1,0 +1,24 @@
+"""The items of RSS 2.0 and Atom feeds, which search engines take as sitemaps too."""
+
+from crawler.sitemaps.items import Element
+
+FEED_ROOTS = ("rss", "feed")
+
+_DATE_TAGS = ("updated", "modified", "pubDate", "date", "published")  # best first
+
+
+def is_feed_item(element: Element) -> bool:
+    return str(element.tag).rpartition("}")[2] in ("item", "entry")
+
+
+def link_of(item: Element) -> str:
+    for link in item.iterfind("{*}link"):
+        if link.get("rel", "alternate") == "alternate" and (url := (link.get("href") or link.text or "").strip()):
+            return url
+    guid = item.find("guid")
+    is_a_link = guid is not None and guid.get("isPermaLink") != "false" and "://" in (guid.text or "")
+    return (item.findtext("guid") or "").strip() if is_a_link else ""
+
+
+def date_of(item: Element) -> str | None:
+    return next(filter(None, (item.findtext(f"{{*}}{tag}", "").strip() for tag in _DATE_TAGS)), None)

@@ -1,0 +1,94 @@
+"""Which section each entry is written to."""
+
+import re
+import unicodedata
+import zlib
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import lru_cache
+from urllib.parse import unquote
+
+from crawler.config.options import OutputOptions
+from crawler.config.values import MAX_SECTIONS, NEWS_SECTION, SplitBy
+from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.lines import LineSpool, line_spool
+from crawler.sitemaps.parts import Format
+from crawler.urls.normalise import split
+from storage.spool import commonest
+
+REST = ""
+LEAST_IN_A_FOLDER = 20
+
+_MAX_NAME = 40
+
+
+class Sorter:
+    def __init__(self, output: OutputOptions, form: Format, site_root: str | None, kept: Collection[str]) -> None:
+        """A section in `kept` has been published, and stays however small it gets."""
+        written = (section.partition("=") for section in output.section)
+        self._patterns = [(name, re.compile(pattern)) for name, _, pattern in written]
+        self._split_by = output.split_by
+        self._format = form
+        self._site_root = site_root
+        self._kept = kept
+        self.sections_past_the_limit = 0
+
+    def sort(self, entries: Iterable[Entry], spool: LineSpool, *, news_apart: bool) -> None:
+        if self._split_by is None:
+            for entry in entries:
+                self._add(entry, spool, news_apart)
+            return
+        with line_spool() as unsorted:
+            for entry in entries:
+                self._add(entry, unsorted, news_apart)
+            chosen = self._choose(line.candidate for line in unsorted.lines(REST) if line.candidate)
+            for section in unsorted.sections:
+                for line in unsorted.lines(section):
+                    spool.add(section or chosen.get(line.candidate, REST), line)
+
+    def _add(self, entry: Entry, spool: LineSpool, news_apart: bool) -> None:
+        if news_apart and entry.news:
+            spool.add(NEWS_SECTION, self._format.line(Entry(entry.url, modified=entry.modified, news=entry.news)))
+            entry = replace(entry, news=None)
+        line = self._format.line(entry)
+        if self._split_by:
+            line.candidate = safe_name(self._language_or_folder(entry))
+        spool.add(self._section_of(entry.url), line)
+
+    def _section_of(self, url: str) -> str:
+        for name, pattern in self._patterns:
+            if pattern.search(url):
+                return name
+        return REST
+
+    def _language_or_folder(self, entry: Entry) -> str:
+        if self._split_by == SplitBy.LANGUAGE:
+            return language_of(entry) or ""
+        path = entry.url.removeprefix(self._site_root) if self._site_root else split(entry.url)[1]
+        folder, slash, _ = path.partition("?")[0][1:].partition("/")
+        return folder if slash else ""
+
+    def _choose(self, candidates: Iterable[str]) -> dict[str, str]:
+        """The section of each candidate that gets one. That is its own name, unless --section has it in capitals."""
+        least = LEAST_IN_A_FOLDER if self._split_by == SplitBy.FOLDER else 1
+        named = {name.lower(): name for name, _ in self._patterns}
+        names, eligible = commonest(candidates, least, first=self._kept, limit=MAX_SECTIONS - len(named))
+        self.sections_past_the_limit = eligible - len(names)
+        return {name: named.get(name, name) for name in names}
+
+
+def language_of(entry: Entry) -> str | None:
+    own_tags = [tag for tag, url in (entry.alternate or {}).items() if url == entry.url]
+    return next((tag for tag in [entry.lang, *own_tags] if tag and tag != "x-default"), None)
+
+
+@lru_cache(maxsize=4096)
+def safe_name(text: str) -> str:
+    """Only small ASCII letters, digits and hyphens, whatever the site calls it."""
+    decomposed = unicodedata.normalize("NFKD", unquote(text).casefold())
+    plain = "".join(character for character in decomposed if not unicodedata.combining(character))
+    name = re.sub("[^a-z0-9]+", "-", plain).strip("-")
+    says_it_all = name and plain.isascii() and len(name) <= _MAX_NAME and name != NEWS_SECTION
+    if says_it_all or not text:
+        return name
+    return f"{name[:_MAX_NAME].strip('-') or 'x'}-{zlib.crc32(plain.encode(errors='replace')):08x}"

@@ -1,0 +1,112 @@
+"""Entries from any file that names URLs: a sitemap, an index, a feed or a list. The content decides which it is."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from typing import IO, Any, NamedTuple
+
+from crawler.errors import UsageError
+from crawler.events import Observer
+from crawler.sitemaps import feeds
+from crawler.sitemaps.document import Document
+from crawler.sitemaps.entry import EntryLike, WholeGroup
+from crawler.sitemaps.fields import NEWS_FIELDS, VIDEO_FIELDS
+from crawler.sitemaps.items import Element, Item, SitemapError, texts_in
+from crawler.sitemaps.lists import read_list
+from crawler.sitemaps.reader import IndexWalk, Opener, Trail
+from crawler.urls.credentials import without_credentials
+from crawler.urls.normalise import is_url, resolve
+
+_URL_OR_PATH = re.compile(r"https?://|/", re.I)
+
+
+class SourceEntry(NamedTuple):
+    trail: Trail
+    position: str  # the file, and the line or item
+    entry: EntryLike  # unchecked
+
+
+class SourceReader:
+    def __init__(self, opener: Opener, observer: Observer, on_dead_part: Callable[[Trail, SitemapError], None]) -> None:
+        self._open = opener
+        self._observer = observer
+        self._on_dead_part = on_dead_part
+
+    def read(self, source: str, encoding: str | None = None, *, is_lenient: bool = False) -> Iterator[SourceEntry]:
+        """Raises SitemapError, or UsageError. If `is_lenient`, what starts as a text sitemap is never a bad list."""
+        with self._open(source) as file, tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)  # it may be a pipe, and is read twice
+            start = _start_of(copy)
+            if start is None or (is_lenient and start.startswith("/")):
+                yield from self._sitemap(source, copy)
+                return
+            try:
+                yield from self._list(source, copy, encoding)
+            except UsageError:
+                if not (is_lenient and _URL_OR_PATH.match(start)):
+                    raise
+                yield from self._sitemap(source, copy)
+
+    def _list(self, source: str, file: IO[bytes], encoding: str | None) -> Iterator[SourceEntry]:
+        with _from_the_start(file) as rewound:
+            for position, entry in read_list(rewound, without_credentials(source), self._observer, encoding):
+                yield SourceEntry((source,), position, entry)
+
+    def _sitemap(self, source: str, file: IO[bytes]) -> Iterator[SourceEntry]:
+        def open_source(name: str) -> AbstractContextManager[IO[bytes]]:
+            return _from_the_start(file) if name == source else self._open(name)
+
+        walk = IndexWalk(open_source, self._on_dead_part, on_trailing_junk=self._warn_of_junk)
+        for trail, item in walk.items(source):
+            position = f"{without_credentials(trail[-1])}, line {item.line}"
+            yield SourceEntry(trail, position, entry_of(item, trail[-1]))
+
+    def _warn_of_junk(self, name: str) -> None:
+        self._observer.warn(f"{without_credentials(name)} has junk after its root element, which was passed over.")
+
+
+def _from_the_start(file: IO[bytes]) -> IO[bytes]:
+    """A handle of its own, as its reader may close it."""
+    handle = open(file.fileno(), "rb", closefd=False)  # noqa: SIM115
+    file.flush()
+    handle.seek(0)
+    return handle
+
+
+def _start_of(file: IO[bytes]) -> str | None:
+    """The first text of a list; None for XML."""
+    with suppress(SitemapError), _from_the_start(file) as rewound:
+        return Document(rewound, tolerant=True).start_unless_xml()
+    return ""
+
+
+def entry_of(item: Item, source: str) -> EntryLike:
+    """With the fields that we write. Others, such as a video's price, are passed over."""
+    element = item.element
+    if element is None:
+        return item.loc
+    if feeds.is_feed_item(element):
+        url = resolve(item.loc, source) if is_url(source) else None
+        return {"url": url or item.loc, "modified": feeds.date_of(element)}
+    entry: dict[str, Any] = {"url": item.loc, "images": [], "videos": [], "alternate": WholeGroup()}
+    for child in element:
+        _read_field(entry, child)
+    return entry
+
+
+def _read_field(entry: dict[str, Any], child: Element) -> None:
+    name = str(child.tag).rpartition("}")[2]
+    if name == "lastmod":
+        entry["modified"] = (child.text or "").strip()
+    elif name in ("priority", "changefreq"):
+        entry[name] = (child.text or "").strip()
+    elif name == "link" and child.get("hreflang") and _URL_OR_PATH.match(child.get("href", "").strip()):
+        entry["alternate"][child.get("hreflang")] = child.get("href", "").strip()
+    elif name == "image":
+        entry["images"] += filter(None, [texts_in(child).get("loc")])
+    elif name == "video":
+        entry["videos"].append({field: text for field, text in texts_in(child).items() if field in VIDEO_FIELDS})
+    elif name == "news":
+        entry["news"] = {field: text for field, text in texts_in(child).items() if field in NEWS_FIELDS}

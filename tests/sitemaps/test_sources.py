@@ -1,0 +1,71 @@
+"""Building from sitemaps and feeds."""
+
+import gzip
+import json
+
+from sitemaps.samples import A, B, S, Warnings, assert_refused, built, index, link, save, urlset
+from tools import cases, cli, urls_in
+
+from crawler.sitemaps.reader import MAX_INDEX_LEVELS
+
+DATED = [[f"{S}/a?b&c", "2020-01-31T10:00:00Z"]]
+ITEM = f"<item><link>{S}/a?b&c</link><pubDate>Fri, 31 Jan 2020 10:00:00 GMT</pubDate></item>"
+RSS = f"<?xml version='1.0'?>\n<rss version='2.0'><channel><link>{S}/</link><title>&nbsp;</title>{ITEM}</channel></rss>"
+ATOM = f"""<feed xmlns="http://www.w3.org/2005/Atom"><link href="{S}/"/><entry><link rel="edit" href="{S}/edit"/>
+<link href="{S}/a?b&amp;c"/><published>2019-01-01T00:00:00Z</published>
+<updated>2020-01-31T10:00:00Z</updated></entry></feed>"""
+
+
+@cases(
+    "content",
+    {
+        "RSS": RSS,
+        "RSS with only a guid": RSS.replace("link>", "guid>"),
+        "RSS in UTF-16 and gzip": gzip.compress(RSS.encode("utf-16")),
+        "Atom": ATOM,
+        "a sitemap after a server's notice": "Notice: x\n"
+        + urlset(f"<loc>{S}/a?b&c</loc><lastmod>{DATED[0][1]}</lastmod>"),
+    },
+)
+def test_feeds_and_sitemaps(content):
+    assert built(content) == DATED
+
+
+@cases("junk", {"a tag": "\n</xml>", "a script": "<script>a < b</script>", "text": "Cached in 2 s", "nulls": "\0\0"})
+def test_junk_after_the_root_is_a_warning(junk):
+    warnings = Warnings()
+    assert built(urlset(A, B) + junk, warnings) == [[f"{S}/a"], [f"{S}/b"]]
+    assert len(warnings.heard) == 1
+
+
+@cases("content", {"cut off": urlset(A, B).removesuffix("</urlset>"), "a bad tag": urlset(A, "<loc></lo>", B)})
+def test_a_sitemap_that_is_broken_inside_its_root_is_refused(content):
+    assert_refused(content, "malformed")
+
+
+def test_indexes_nest_and_may_name_each_other():
+    save("inner.xml", index("list", "a.xml", "inner.xml"))
+    save("a.xml", urlset(A))
+    assert built(index("inner.xml", "a.xml")) == [[f"{S}/a"]]
+
+
+def test_the_limit_on_nesting():
+    for level in range(1, MAX_INDEX_LEVELS + 1):
+        save(f"{level}.xml", index(f"{level + 1}.xml"))
+    save(f"{MAX_INDEX_LEVELS + 1}.xml", urlset(A))
+    assert_refused(index("1.xml"), "nested more than 5")
+    assert built(index("2.xml")) == [[f"{S}/a"]]
+
+
+def test_a_missing_part_is_refused():
+    assert_refused(index("gone.xml"), "gone.xml, a part of list: No such file")
+
+
+def test_an_alternate_gets_an_entry_only_from_a_persons_list():
+    save("map.xml", urlset(A + link("en", "/a") + link("de", "/de")))
+    row = {"url": f"{S}/b", "lang": "en", "alternate": {"en": f"{S}/b", "fr": f"{S}/fr"}}
+    save("export.jsonl", json.dumps(row | {"listed": True, "reason": None}))
+    own = json.dumps({"url": f"{S}/c", "lang": "en", "alternate": {"nl": f"{S}/nl"}})
+    cli("build", "map.xml", "export.jsonl", "-", input=own)
+    found = {path: [each.get("hreflang") for each in url.iter("{*}link")] for path, url in urls_in(origin=S).items()}
+    assert found == {"/a": ["en", "de"], "/b": ["en", "fr"], "/c": ["en", "nl"], "/nl": ["en", "nl"]}
