@@ -51,7 +51,7 @@ def erase(db: Database) -> None:
         *lastmod_tables,
     ):
         db.execute(f"DELETE FROM {table}")
-    db.execute("UPDATE layouts SET record = json_remove(record, '$.parts')")
+    db.execute("UPDATE layouts SET record = json_remove(record, '$.cut')")
 
 
 def move_walks_back(db: Database, crawl: Crawl, seconds: int) -> Crawl:

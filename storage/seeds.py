@@ -9,6 +9,8 @@ from storage.database import Database
 from storage.packing import pack_alternates
 from storage.records import Target
 
+_ANY_FILE = 0  # several gave the URL, or format 1 did not say which
+
 
 class Seed(NamedTuple):
     path: str
@@ -33,17 +35,22 @@ class SeedUpdate:
         alternates = [(tag, self._target(alternate)) for tag, alternate in seed.alternates.items()]
         self._db.execute(
             """INSERT INTO seeds (id, file, lastmod, alternates) VALUES (?, ?, ?, ?)
-            ON CONFLICT (id) DO UPDATE SET is_stale = 0, file = iif(is_stale, excluded.file, file),
+            ON CONFLICT (id) DO UPDATE SET is_stale = 0,
+                file = iif(is_stale OR file = excluded.file, excluded.file, ?),
                 lastmod = coalesce(iif(is_stale, NULL, lastmod), excluded.lastmod),
                 alternates = coalesce(iif(is_stale, NULL, alternates), excluded.alternates)""",
-            (self._target(seed.path), file_id, seed.lastmod, pack_alternates(alternates)),
+            (self._target(seed.path), file_id, seed.lastmod, pack_alternates(alternates), _ANY_FILE),
         )
 
     def keep_those_of(self, trail: Sequence[str]) -> None:
-        """What this file gave last time, or the files that it named."""
-        query = "SELECT id FROM seed_files WHERE trail BETWEEN :trail AND :trail || char(1114111)"
-        self._kept_files.update(file_id for (file_id,) in self._db.execute(query, {"trail": _joined(trail)}))
-        self._kept_files.add(0)  # format 1 did not say which file
+        """What this file gave last time, or the files that it named. Shopify changes a part's query as it grows."""
+        with_any_query = _joined(trail[:-1]) + trail[-1].partition("?")[0] + "?"
+        self._kept_files.update(self._files_under(_joined(trail)) or self._files_under(with_any_query))
+        self._kept_files.add(_ANY_FILE)
+
+    def _files_under(self, start: str) -> list[int]:
+        query = "SELECT id FROM seed_files WHERE trail BETWEEN :start AND :start || char(1114111)"
+        return [file_id for (file_id,) in self._db.execute(query, {"start": start})]
 
     def finish(self) -> bool:
         """Returns whether any seed is left."""

@@ -4,6 +4,7 @@ import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from crawler.api.runs import recorded
 from crawler.api.state import Status, open_for_writing, state_errors, status_of
@@ -17,6 +18,7 @@ from crawler.events import Observer
 from crawler.listing.publish import Publication, preview, publish
 from crawler.net.settings import http_settings
 from crawler.net.traffic import Traffic
+from crawler.sitemaps.parts import Format
 from crawler.sitemaps.writer import check_output, output_path
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import origin_of
@@ -59,10 +61,17 @@ def finalize(given: Given, observer: Observer) -> JobResult:
     with open_for_writing(given.options().state_path, observer) as (db, crawl, stored_options):
         options = given.options(stored_options)
         if _output_name(options) != _output_name(stored_options):  # it must not pass for what the site serves
+            options = given.options(_less_what_a_preview_cannot_hold(stored_options, options.output))
             _check_output(options)
             return JobResult(status_of(db, crawl), preview(db, crawl, options, observer), Traffic())
         crawl = replace(crawl, finalize_options=to_stored(options))
         return _run(db, options, "finalize", lambda _: _finalize(db, crawl, options, observer))
+
+
+def _less_what_a_preview_cannot_hold(stored: Options, output: str) -> Options:
+    if output == "-":
+        return replace(stored, section=(), split_by=None, add_sitemap=(), news=None)
+    return replace(stored, news=None) if Format(stored, Path(output)).is_text else stored
 
 
 def _finalize(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:

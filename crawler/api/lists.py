@@ -14,6 +14,8 @@ from crawler.sitemaps.merge import merged
 from crawler.sitemaps.reader import SitemapError, Trail, open_file
 from crawler.sitemaps.sources import SourceReader
 from crawler.sitemaps.writer import Written, check_output, output_path, write_entries
+from crawler.urls.credentials import without_credentials
+from crawler.urls.normalise import is_url
 
 _STANDARD_INPUT = "standard input"
 
@@ -29,6 +31,8 @@ def build(sources: Sequence[str], output: OutputOptions, observer: Observer, enc
     check_output(output)
     path = output_path(output)
     for source in sources:
+        if is_url(source):
+            raise UsageError(f"build reads files. Download {without_credentials(source)} first.")
         if path and path.resolve() == Path(source).resolve():
             raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
     return write_list(_entries(sources, observer, encoding), output)

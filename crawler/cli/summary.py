@@ -16,6 +16,9 @@ def say_written(written: Written, display: Display) -> None:
             "This file is past the protocol's limits (50,000 URLs, 50 MB, 1,000 news entries), "
             "so search engines may refuse it."
         )
+    if written.empty_sections:
+        names = ", ".join(written.empty_sections)
+        display.warn(f"No URL is in --section {names}. A pattern is searched in the whole URL; the first match wins.")
     if written.sections_past_the_limit:
         smallest = plural(written.sections_past_the_limit, "smallest section")
         display.warn(f"There can be {MAX_SECTIONS} sections, so the URLs of the {smallest} are with the rest.")

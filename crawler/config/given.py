@@ -57,8 +57,9 @@ class Given:
 
 
 def _combined(name: str, lower: Any, upper: Any) -> Any:
-    if OPTIONS[name].type.repeatable:
-        return tuple(dict.fromkeys(lower + upper))
+    kind = OPTIONS[name].type
+    if kind.repeatable:
+        return tuple(dict.fromkeys(upper + lower if kind.first_wins else lower + upper))
     return upper
 
 

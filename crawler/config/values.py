@@ -35,7 +35,9 @@ class ValueType:
     expected = "text"
     metavar = "TEXT"
     repeatable = False
-    adds_to_stored = True  # if it is repeatable
+    # If it is repeatable:
+    adds_to_stored = True
+    first_wins = False
     may_be_secret = False
 
     def from_argument(self, value: object) -> object:
@@ -145,6 +147,7 @@ class Sections(Names):
     accepts: Any = str | list[str] | dict[str, str | list[str]]
     expected = "NAME=RE, such as blog=/blog/"
     metavar = "NAME=RE"
+    first_wins = True
 
     def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
         if isinstance(value, dict):
@@ -159,6 +162,12 @@ class Sections(Names):
         if len(spellings) > MAX_SECTIONS:
             raise InvalidValue(f"takes {MAX_SECTIONS} names at most, not {len(spellings):,}")
         return tuple(f"{name}={pattern}" for name, pattern in pairs)
+
+    def check(self, value: object) -> Any:
+        for name, pattern in value.items() if isinstance(value, dict) else ():
+            if isinstance(pattern, int | float):
+                raise InvalidValue(f"has no pattern for {name}. If that is an option, put it above [section]")
+        return super().check(value)
 
     def _check(self, name: str, pattern: str) -> None:
         if not pattern:

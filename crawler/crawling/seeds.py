@@ -40,7 +40,7 @@ def read_seeds(db: Database, sources: Sequence[str], scope: Scope, sender: Reque
 
 def _no_url_in(source: str, scope: Scope) -> str:
     shown = without_credentials(source)
-    return f"--from-sitemap {shown} has no URL of {scope.site}. For a staging site, add --public-url."
+    return f"--from-sitemap {shown} has no URL of {scope.site}. If it has those of the live site, add --public-url."
 
 
 class _SeedReader:
@@ -128,5 +128,5 @@ class _SeedReader:
 
 
 def _names(trail: Trail) -> list[str]:
-    """A source may be given in another way tomorrow, and still name the same parts."""
+    """Less the source itself, which may be given in another way tomorrow and still name the same parts."""
     return [without_credentials(name) for name in trail[1:]]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from crawler.config.options import Options
-from crawler.config.stored import stored_path
+from crawler.config.stored import from_stored, stored_path
 from crawler.dates import format_time, past_seconds
 from crawler.errors import CrawlFailed
 from crawler.events import Observer
@@ -46,7 +46,8 @@ def preview(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
     """Writes a sitemap of which the state takes no notice."""
     sitemap = _Sitemap(db, crawl, options, observer)
     sitemap.check(Layout())
-    return Publication(crawl, sitemap.write(Site()), sitemap.verdicts.count_by_reason(), sitemap.junk())
+    site = Site(published_parts=_published_parts(db, from_stored(crawl.options, options.state_path)))
+    return Publication(crawl, sitemap.write(site), sitemap.verdicts.count_by_reason(), sitemap.junk())
 
 
 def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
@@ -54,7 +55,7 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
     counted = replace(crawl, listed=sitemap.verdicts.listed, most_inbound=sitemap.ranking.most_inbound)
     if crawl.finalize_options is None:  # a run's own counts hold even if the guard refuses
         save_crawl(db, counted)
-    output = stored_path(output_path(options) or Path(), options)
+    output = _layout_key(options)
     layout = listings.load_layout(db, output)
     sitemap.check(layout)
     if crawl.finished:
@@ -73,6 +74,15 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
     counts = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
     template = changes.widest_template_change(db, crawl.first_run)
     return Publication(published, written, sitemap.verdicts.count_by_reason(), sitemap.junk(), counts, template)
+
+
+def _layout_key(options: Options) -> str:
+    return stored_path(output_path(options) or Path(), options)
+
+
+def _published_parts(db: Database, options: Options) -> frozenset[Path]:
+    folder = Path(options.output).absolute().parent
+    return frozenset(folder / name for name in listings.load_layout(db, _layout_key(options)).written)
 
 
 class _Sitemap:

@@ -10,6 +10,7 @@ MAX_SECONDS_AHEAD = 86_400  # for a date whose time zone is missing or wrong
 
 _WITH_VALUES = {"max-snippet", "max-image-preview", "max-video-preview", "unavailable_after"}
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:-[a-z0-9]{2,8}){0,3}")
+_NO_LANGUAGE = {"und", "mul", "zxx"}
 _REFRESH = re.compile(r"\s*(\d{0,9})(?:\.[\d.]*)?(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(.*)", re.I | re.S)
 
 
@@ -64,7 +65,7 @@ def refresh_target(content: str) -> str | None:
 def language_tag(text: str) -> str | None:
     """In lower case, if it has a tag's form."""
     tag = text.strip().lower().replace("_", "-")
-    return tag if _LANGUAGE_TAG.fullmatch(tag) else None
+    return tag if _LANGUAGE_TAG.fullmatch(tag) and tag not in _NO_LANGUAGE else None
 
 
 def plausible_date(text: str | None, now: float) -> str | None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from crawler.dates import date_or_none
 from crawler.parse.own_urls import OwnUrls
 
 _CDATA = re.compile(r"(?://|/\*)? ?(?:<!\[CDATA\[|\]\]>)(?: ?\*/)?")
@@ -38,7 +39,13 @@ class Node(NamedTuple):
 def _text_in(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    return value.get("@value") or value.get("contentUrl") or value.get("url") or value.get("@id")
+    return (
+        value.get("@value")
+        or value.get("contentUrl")
+        or value.get("url")
+        or value.get("alternateName")
+        or value.get("@id")
+    )
 
 
 def read_script(script: str) -> Any:
@@ -65,7 +72,7 @@ def nodes_of_type(data: Any, wanted: str, level: int = 0) -> Iterator[Node]:
 
 
 def own_nodes(data: Any, key: str, own_urls: OwnUrls) -> list[Node]:
-    """The page's own nodes that have `key`, best first."""
+    """The page's own nodes that have a date under `key`, best first."""
     naming_it = []
     naming_no_other = []
     for node in _top_nodes(data):
@@ -84,10 +91,10 @@ def own_nodes(data: Any, key: str, own_urls: OwnUrls) -> list[Node]:
 
 
 def _outside_lists(nodes: Sequence[Node], key: str) -> list[Node]:
-    """Several things of one type with different values are a list's items."""
+    """Several things of one type with different dates are a list's items."""
     values: dict[frozenset[str], set[str | None]] = {}
     for node in nodes:
-        values.setdefault(node.types, set()).add(node.text(key))
+        values.setdefault(node.types, set()).add(date_or_none(node.text(key)))
     return [node for node in nodes if len(values[node.types]) == 1]
 
 

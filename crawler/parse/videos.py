@@ -1,17 +1,16 @@
 """A page's videos, from JSON-LD or else from Open Graph."""
 
 import re
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Callable, Iterable, Mapping
 
 from crawler.dates import date_or_none
 from crawler.parse import json_ld
 from crawler.parse.json_ld import Node
-from crawler.parse.markup import Markup
+from crawler.parse.markup import Markup, Meta
 from crawler.text import one_line
 from storage.facts import VideoFacts
 
-MAX_VIDEOS = 100
+MAX_VIDEOS_READ = 100
 
 _MAX_TITLE = 100
 _MAX_DESCRIPTION = 2048
@@ -25,8 +24,9 @@ Locate = Callable[[str], str | None]
 
 def videos_of(markup: Markup, locate: Locate) -> tuple[VideoFacts, ...]:
     """Incomplete ones too, unless Open Graph has the page's only whole one."""
-    nodes = islice(json_ld.nodes_of_type(markup.json_ld, "VideoObject"), MAX_VIDEOS)
-    videos = tuple(dict.fromkeys(_from_json_ld(node, locate) for node in nodes if not _is_a_reference(node)))
+    nodes = [node for node in json_ld.nodes_of_type(markup.json_ld, "VideoObject") if not _is_a_reference(node)]
+    pictures = _pictures_by_id(markup) if nodes else {}
+    videos = _each_once([_from_json_ld(node, pictures, locate) for node in nodes[:MAX_VIDEOS_READ]])
     if any(not video.missing for video in videos):
         return videos
     fallback = _from_open_graph(markup, locate)
@@ -38,8 +38,21 @@ def _is_a_reference(node: Node) -> bool:
     return node.properties.keys() == {"@type", "@id"}
 
 
-def _from_json_ld(node: Node, locate: Locate) -> VideoFacts:
-    pictures = node.texts("thumbnailUrl", "thumbnail", "image")  # one with a fragment only names a node
+def _pictures_by_id(markup: Markup) -> dict[str, str]:
+    nodes = json_ld.nodes_of_type(markup.json_ld, "ImageObject")
+    return {name: url for node in nodes for name in node.texts("@id") for url in node.texts("url", "contentUrl")}
+
+
+def _each_once(videos: list[VideoFacts]) -> tuple[VideoFacts, ...]:
+    """A theme and a plugin may both describe one."""
+    by_address: dict[str | None, VideoFacts] = {}
+    for video in sorted(videos, key=lambda video: len(video.missing)):
+        by_address.setdefault(video.file or video.player or video.title, video)
+    return tuple(by_address.values())
+
+
+def _from_json_ld(node: Node, pictures_by_id: Mapping[str, str], locate: Locate) -> VideoFacts:
+    pictures = [pictures_by_id.get(text, text) for text in node.texts("thumbnailUrl", "thumbnail", "image")]
     return VideoFacts(
         thumbnail=_first((picture for picture in pictures if "#" not in picture), locate),
         title=one_line(node.text("name", "headline"), _MAX_TITLE),
@@ -53,11 +66,12 @@ def _from_json_ld(node: Node, locate: Locate) -> VideoFacts:
 
 
 def _from_open_graph(markup: Markup, locate: Locate) -> VideoFacts | None:
-    addresses = markup.meta_values("og:video:secure_url", "og:video:url", "og:video")
+    first_video = Markup(metas=_of_the_first_video(markup.metas))
+    addresses = first_video.meta_values("og:video:secure_url", "og:video:url", "og:video")
     if not addresses:
         return None
     address = _first(addresses, locate)
-    media_type = markup.meta_value("og:video:type")
+    media_type = first_video.meta_value("og:video:type")
     is_a_file = media_type.lower().startswith("video/") if media_type else bool(_VIDEO_FILE.search(address or ""))
     return VideoFacts(
         thumbnail=_first(markup.meta_values("og:image:secure_url", "og:image:url", "og:image"), locate),
@@ -70,8 +84,19 @@ def _from_open_graph(markup: Markup, locate: Locate) -> VideoFacts | None:
     )
 
 
+def _of_the_first_video(metas: list[Meta]) -> list[Meta]:
+    """A tag that comes again begins the next."""
+    found: dict[str, Meta] = {}
+    for meta in metas:
+        if meta.name in found:
+            break
+        if meta.name.startswith("og:video"):
+            found[meta.name] = meta
+    return list(found.values())
+
+
 def _first(references: Iterable[str], locate: Locate) -> str | None:
-    return next(filter(None, map(locate, references)), None)
+    return next(filter(None, (locate(reference.replace("&amp;", "&")) for reference in references)), None)
 
 
 def _seconds(duration: str) -> int | None:

@@ -63,7 +63,7 @@ class _Checker:
         return parts
 
     def check_parts(self, index: str, parts: dict[str, int]) -> None:
-        url_of_source: dict[str, str] = {}
+        url_of_source = {} if "://" in index else {index: "the index"}
         for url, line in parts.items():
             source = part_source(index, url)
             try:

@@ -22,7 +22,10 @@ MAX_READ_BYTES = 512 << 20
 _CHUNK = 1 << 16
 _SAMPLE_BYTES = 32
 _MAX_LINE_BYTES = 4 * _CHUNK
-_ROOT = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed)[\s>]")
+_ROOT_TAG = rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed)"
+_ROOT = re.compile(_ROOT_TAG + rb"[\s>]")
+# Unlike one that a title in a list mentions.
+_ROOT_AFTER_JUNK = re.compile(rb"(?:^|\?>)[ \t]*%s[\s>]|%s xmlns=.http" % (_ROOT_TAG, _ROOT_TAG), re.M)
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 
 
@@ -47,8 +50,9 @@ class Document:
 
     def start_unless_xml(self) -> str | None:
         with self._explained():
-            start = self._skip_to_content(self._recoded(self._chunks()))
-        return None if start.startswith(b"<") else start[:200].decode(errors="replace")
+            start = next(filter(None, map(bytes.lstrip, self._recoded(self._chunks()))), b"")
+        is_xml = start.startswith(b"<") or _ROOT_AFTER_JUNK.search(start)
+        return None if is_xml else start[:200].decode(errors="replace")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

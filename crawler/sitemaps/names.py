@@ -1,13 +1,14 @@
 """The files' names, which all follow from the output's."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from crawler.sitemaps.document import Document
 from crawler.sitemaps.items import SitemapError
 from crawler.sitemaps.reader import open_file, part_name
+from crawler.urls.normalise import are_twins, folder_of, split
 
 _EXTENSION = re.compile(r"(?<=.)(\.[^.]+)?(\.gz)?$", re.I)
 
@@ -23,13 +24,21 @@ def is_part_of(output: Path, section: str, name: str) -> bool:
     return bool(re.fullmatch(f"{re.escape(start)}-[0-9]+{re.escape(extension)}", name))
 
 
-def numbered_parts(output: Path) -> Iterator[str]:
-    """Those that the index now at `output` names, if they are named as we name the parts of no section."""
+def name_under(base_url: str, url: str) -> str | None:
+    """The file that `url` names, if it is served from `base_url` or a twin of that."""
+    origin, target = split(url)
+    base_origin, folder = split(base_url + "/")
+    name = part_name(target)
+    return name if are_twins(origin, base_origin) and folder_of(target) == folder else None
+
+
+def numbered_parts(output: Path, but: Collection[str]) -> Iterator[str]:
+    """Those that the index now at `output` names as we name the parts of no section, `but` for these URLs."""
     with suppress(SitemapError), open_file(output) as file:
         for item in Document(file, tolerant=True):
             if not item.is_part:
                 return
-            if is_part_of(output, "", part_name(item.loc)):
+            if item.loc not in but and is_part_of(output, "", part_name(item.loc)):
                 yield part_name(item.loc)
 
 

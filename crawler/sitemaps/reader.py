@@ -44,25 +44,29 @@ class IndexWalk:
         self._on_dead_part = on_dead_part
         self._on_trailing_junk = on_trailing_junk
         self._is_wanted = is_wanted
-        self._seen: set[str] = set()
+        self._urls_by_file: dict[str, str | None] = {}
 
     def items(self, source: str) -> Iterator[tuple[Trail, Item]]:
         """Raises SitemapError if `source` itself cannot be read."""
-        self._seen = {source}
+        self._urls_by_file = {source: None}
         return self._read((source,))
 
     def _read(self, trail: Trail) -> Iterator[tuple[Trail, Item]]:
-        parts: list[str] = []
+        locs: list[str] = []
         for item in self._items_in(trail):
             if not item.is_part:
                 yield trail, item
             elif len(trail) > MAX_INDEX_LEVELS:
                 raise SitemapError(f"indexes are nested more than {MAX_INDEX_LEVELS} deep", item.line)
+            elif len(self._urls_by_file) + len(locs) > MAX_FILES:
+                raise SitemapError(f"it leads to more than {MAX_FILES:,} files", item.line)
             elif item.loc and self._is_wanted(item.loc):
-                parts += self._if_new(part_source(trail[-1], item.loc))
-        for part in parts:
+                locs.append(item.loc)
+        for loc in locs:
+            part = part_source(trail[-1], loc)
             try:
-                yield from self._read((*trail, part))
+                if self._is_new(part, loc):
+                    yield from self._read((*trail, part))
             except SitemapError as error:
                 self._on_dead_part((*trail, part), error)
 
@@ -78,13 +82,13 @@ class IndexWalk:
         if len(trail) > 1 and document.root is None and not has_url:  # such as an error in plain text
             raise SitemapError("it is no sitemap, and holds no URL")
 
-    def _if_new(self, part: str) -> list[str]:
-        if part in self._seen:
-            return []
-        if len(self._seen) > MAX_FILES:
-            raise SitemapError(f"it leads to more than {MAX_FILES:,} files")
-        self._seen.add(part)
-        return [part]
+    def _is_new(self, part: str, loc: str) -> bool:
+        if part not in self._urls_by_file:
+            self._urls_by_file[part] = loc
+            return True
+        if "://" not in part and self._urls_by_file[part] != loc:
+            raise SitemapError(f"it cannot stand for {loc} too, so give the index by its URL")
+        return False
 
 
 def part_name(loc: str) -> str:

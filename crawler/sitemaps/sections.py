@@ -27,6 +27,7 @@ class Sorter:
         """A section in `kept` has been published, and stays however small it gets."""
         written = (section.partition("=") for section in output.section)
         self._patterns = [(name, re.compile(pattern)) for name, _, pattern in written]
+        self.named = list(dict.fromkeys(name for name, _ in self._patterns))
         self._split_by = output.split_by
         self._format = form
         self._site_root = site_root
@@ -71,7 +72,7 @@ class Sorter:
     def _choose(self, candidates: Iterable[str]) -> dict[str, str]:
         """The section of each candidate that gets one. That is its own name, unless --section has it in capitals."""
         least = LEAST_IN_A_FOLDER if self._split_by == SplitBy.FOLDER else 1
-        named = {name.lower(): name for name, _ in self._patterns}
+        named = {name.lower(): name for name in self.named}
         names, eligible = commonest(candidates, least, first=self._kept, limit=MAX_SECTIONS - len(named))
         self.sections_past_the_limit = eligible - len(names)
         return {name: named.get(name, name) for name in names}

@@ -78,7 +78,7 @@ def _from_the_start(file: IO[bytes]) -> IO[bytes]:
 def _start_of(file: IO[bytes]) -> str | None:
     """The first text of a list; None for XML."""
     with suppress(SitemapError), _from_the_start(file) as rewound:
-        return Document(rewound, tolerant=True).start_unless_xml()
+        return Document(rewound).start_unless_xml()
     return ""
 
 
@@ -105,7 +105,8 @@ def _read_field(entry: dict[str, Any], child: Element) -> None:
     elif name == "link" and child.get("hreflang") and _URL_OR_PATH.match(child.get("href", "").strip()):
         entry["alternate"][child.get("hreflang")] = child.get("href", "").strip()
     elif name == "image":
-        entry["images"] += filter(None, [texts_in(child).get("loc")])
+        if image := texts_in(child).get("loc"):
+            entry["images"].append(resolve(image, entry["url"]) or image)
     elif name == "video":
         entry["videos"].append({field: text for field, text in texts_in(child).items() if field in VIDEO_FIELDS})
     elif name == "news":

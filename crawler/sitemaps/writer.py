@@ -19,9 +19,8 @@ from crawler.sitemaps import stable
 from crawler.sitemaps.entry import Entry
 from crawler.sitemaps.files import Drafts, check_writable, drafting
 from crawler.sitemaps.lines import LineSpool, line_spool
-from crawler.sitemaps.names import name_of_part, numbered_parts
+from crawler.sitemaps.names import name_of_part, name_under, numbered_parts
 from crawler.sitemaps.parts import Format, Part, PartWriter
-from crawler.sitemaps.reader import part_name
 from crawler.sitemaps.sections import REST, Sorter
 from crawler.sitemaps.xml import IndexEntry
 from crawler.urls.normalise import origin_of
@@ -37,6 +36,7 @@ class Written:
     over_limits: bool
     urls_by_section: dict[str, int] = field(default_factory=dict)
     sections_past_the_limit: int = 0
+    empty_sections: tuple[str, ...] = ()  # of --section
 
 
 class Site(NamedTuple):
@@ -47,6 +47,7 @@ class Site(NamedTuple):
     crawl_ended: float | None = None
     layout: Layout | None = None  # of the last publication
     remember: Callable[[Layout], None] = lambda layout: None
+    published_parts: frozenset[Path] = frozenset()  # which a preview has to leave alone
 
 
 NO_SITE = Site()
@@ -135,6 +136,7 @@ class _Files:
             over_limits=any(part.is_over_limits for _, part in parts),
             urls_by_section=urls_by_section,
             sections_past_the_limit=sorter.sections_past_the_limit,
+            empty_sections=tuple(name for name in sorter.named if name not in urls_by_section),
         )
 
     def _needs_an_index(self, spool: LineSpool) -> bool:
@@ -157,14 +159,15 @@ class _Files:
         drafted.sort(key=lambda part: (part.record.section, part.record.number))
         own = [IndexEntry(f"{self._base_url}/{quote(record.name)}", record.date) for record, _ in drafted]
         added = [IndexEntry(url, None) for url in self._output.add_sitemap]
-        _check_index(own, added)
+        self._check_names([record.name for record, _ in drafted])
         with drafts.create(self._path) as file:
             self._format.write_index(file, own + added)
         return drafted
 
     def _draft_section(self, section: str, spool: LineSpool, drafts: Drafts) -> Iterator[_Drafted]:
-        # All news is replaced within two days, so there is nothing to keep in place.
-        before = [part for part in self._parts_before if part.section == section != NEWS_SECTION]
+        before = [part for part in self._parts_before if part.section == section]
+        if section == NEWS_SECTION:  # all of it is replaced within two days, so there is nothing to keep in place
+            before = []
         first_urls = {part.number: part.first_url for part in before}
         new_numbers = itertools.count(max(first_urls, default=1) + 1)
         ranges = stable.ranges(spool.lines(section), before, self._format, self._max_urls)
@@ -187,28 +190,32 @@ class _Files:
             return part.lastmod
         return stable.date_in_index(part, self._by_name_before.get(name), self._site.crawl_ended, time.time())
 
+    def _check_names(self, names: list[str]) -> None:
+        count = len(names) + len(self._output.add_sitemap)
+        if count > MAX_URLS:
+            raise UsageError(
+                f"An index holds {MAX_URLS:,} files at most, and this would take {count:,}. Raise --urls-per-file."
+            )
+        if clashes := self._names_of(self._output.add_sitemap) & {*names, self._path.name}:
+            raise UsageError(f"--add-sitemap names {min(clashes)}, which this sitemap would write too. Rename one.")
+        for name in names:
+            if self._path.with_name(name).absolute() in self._site.published_parts:
+                raise UsageError(f"This would replace {name}, a part of the published sitemap. Name another --output.")
+
+    def _names_of(self, urls: Iterable[str]) -> set[str]:
+        """Of those that are served from where the parts are."""
+        return set(filter(None, (name_under(self._base_url, url) for url in urls)))
+
     def _publish(self, drafts: Drafts, parts: list[PartRecord]) -> int:
-        """The names are on record before any file has one, so that a killed run's parts are removed in time too."""
-        names = [part.name for part in parts]
-        added = (*self._before.added, *self._output.add_sitemap)
-        ours = set(self._before.written).union(numbered_parts(self._path))
-        stale = ours - set(names) - set(map(part_name, added))
-        layout = Layout(self._cut, tuple(parts), self._is_always_an_index, tuple(names), self._output.add_sitemap)
-        self._site.remember(replace(layout, written=(*names, *sorted(stale)), added=tuple(dict.fromkeys(added))))
+        names = tuple(part.name for part in parts)
+        after = Layout(self._cut, tuple(parts), self._is_always_an_index, names, self._output.add_sitemap)
+        ever_added = tuple(dict.fromkeys(self._before.added + after.added))
+        ours = {*self._before.written, *numbered_parts(self._path, but=ever_added)}
+        stale = sorted(ours - set(names) - self._names_of(after.added))
+        # A kill may leave the old files, the new ones or both, so until the end the record covers them all.
+        self._site.remember(replace(after, written=(*names, *stale), added=ever_added))
         changed = drafts.publish()
         for name in stale:
             self._path.with_name(name).unlink(missing_ok=True)
-        self._site.remember(layout)
+        self._site.remember(after)
         return changed
-
-
-def _check_index(own: list[IndexEntry], added: list[IndexEntry]) -> None:
-    count = len(own) + len(added)
-    if count > MAX_URLS:
-        raise UsageError(
-            f"An index holds {MAX_URLS:,} files at most, and this would take {count:,}. Raise --urls-per-file."
-        )
-    if clashes := {entry.url for entry in own}.intersection(entry.url for entry in added):
-        raise UsageError(
-            f"--add-sitemap names {min(clashes)}, which this sitemap would write too. Choose another name for one."
-        )

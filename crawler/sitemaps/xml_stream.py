@@ -14,7 +14,9 @@ _SITEMAP_TAGS = ("{*}urlset", "{*}sitemapindex")
 _FEED_TAGS = ("{*}feed", "{*}channel")
 _MAX_PROLOG_BYTES = 1 << 20
 _MAX_ENTRY_BYTES = 16 << 20
-_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?\]\]>)|&(?!(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)", re.S)
+_BARE_AMPERSAND = re.compile(
+    rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)", re.S
+)
 
 
 class XmlStream:

@@ -164,6 +164,22 @@ def test_a_dead_part_keeps_its_urls_until_it_answers(serve, fault):
     assert listed(site, from_sitemap=site.url + "index") == {"/", "/b"}
 
 
+def test_a_dead_part_is_known_with_another_query_and_for_urls_that_another_gave_too(serve):
+    sources = {"/index": index("/1", "/2?to=8"), "/1": urlset("/a", "/b"), "/2?to=8": urlset("/b", "/c")}
+    site = serve(pages("/", "/a", "/b", "/c") | sources)
+    listed(site, from_sitemap=site.url + "index")
+    site.answers |= {"/index": index("/1", "/2?to=9"), "/1": urlset("/a")}
+    assert listed(site, from_sitemap=site.url + "index") == {"/", "/a", "/b", "/c"}
+
+
+def test_previews_of_a_crawl_with_sections(serve):
+    listed(serve(web(5)), section="one=/1$", news="Post")
+    assert cli("finalize", "-o", "-").stdout.count("<loc>") == 5
+    cli("finalize", "-o", "preview/urls.txt", "--section", "first=/1$")
+    assert Path("preview/urls-first-1.txt").read_text().endswith("/1\n")
+    assert "a part of the published sitemap" in cli("finalize", "-o", "sitemap-one.xml", code=2).stderr
+
+
 def test_resume_replaces_the_sources(serve):
     site = serve(pages("/", "/a", "/page", "/c"))
     Path("1.txt").write_text("/a\n/page\n")

@@ -22,6 +22,12 @@ def facts(data, more=""):
     {
         "in a graph, twice": ({"@graph": [{"video": [VIDEO]}, VIDEO, {"@type": "VideoObject", "@id": "#v"}]}, [WHOLE]),
         "a thumbnail as a node": (VIDEO | {"thumbnailUrl": None, "thumbnail": {"url": "t.jpg"}}, [WHOLE]),
+        "a thumbnail by its id": (
+            [VIDEO | {"thumbnailUrl": {"@id": "#t"}}, {"@type": "ImageObject", "@id": "#t", "url": "t.jpg"}],
+            [WHOLE],
+        ),
+        "described twice": ([VIDEO | {"name": ""}, VIDEO, VIDEO | {"duration": "9"}], [WHOLE]),
+        "an escaped address": (VIDEO | {"contentUrl": "/v?a&amp;b"}, [VideoFacts("/d/t.jpg", "T", "D", "/v?a&b")]),
         "in a list of other pages": ({"itemListElement": [VIDEO]}, []),
         "the page as its file": (VIDEO | {"contentUrl": f"{SITE}/d/p#t=1"}, [VideoFacts("/d/t.jpg", "T", "D")]),
         "text that XML cannot hold": (VIDEO | {"name": "\0T\ud800\n"}, [WHOLE]),
@@ -48,12 +54,15 @@ def test_open_graph_serves_if_json_ld_has_no_whole_video():
     assert facts(VIDEO, OPEN_GRAPH).videos == (WHOLE,)
     assert facts(VIDEO | {"name": ""}, OPEN_GRAPH).videos == (VideoFacts("/o.jpg", "O", "D", None, "https://v.test/1"),)
     assert facts({}, OPEN_GRAPH + "<meta property=og:video:type content=video/mp4>").videos[0].file
+    second = "<meta property=og:video content=/v.mp4><meta property=og:video:type content=video/mp4>"
+    assert facts({}, OPEN_GRAPH + second).videos[0].player == "https://v.test/1"
 
 
 @cases(
     ("data", "is_news"),
     {
         "beside its page's node": ([{"@type": "WebPage", "url": "/d/p", "datePublished": "2020-01-01"}, ARTICLE], True),
+        "twice": ([ARTICLE, ARTICLE | {"datePublished": "2024-03-01T09:00:00Z"}], True),
         "a kind of one": (ARTICLE | {"@type": ["Article", "OpinionNewsArticle"]}, True),
         "a blog post": (ARTICLE | {"@type": "BlogPosting"}, False),
         "another page's": (ARTICLE | {"url": "/other"}, False),

@@ -54,7 +54,7 @@ PROBLEMS = {
     "bad line of text": (f"{S}/a\r\n\r\nnot a url", "3: error", "absolute"),
     "damaged gzip": (gzip.compress(urlset(A).encode())[:-9], "1: error", "gzip"),
     "absent part": (index("absent.xml"), "3: error", "cannot read the part"),
-    "nested index": (index("s.xml"), "3: error", "do not nest"),
+    "a part with the index's name": (index("forum/s.xml"), "3: error", "check the index by its URL"),
 }
 
 
@@ -63,6 +63,13 @@ def test_check_names_file_line_and_cause(content, place, cause):
     (problem,) = problems_in(content)
     assert problem.startswith(f"s.xml:{place}: ")
     assert cause in problem
+
+
+def test_indexes_do_not_nest():
+    save("inner.xml", index("a.xml"))
+    (problem,) = problems_in(index("inner.xml"))
+    assert problem.startswith("inner.xml:3: error")
+    assert "do not nest" in problem
 
 
 def test_check_counts_past_the_limits_and_past_line_65535():

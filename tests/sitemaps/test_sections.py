@@ -60,7 +60,9 @@ def test_names_in_other_scripts_stay_apart():
         "too many": ({"section": [f"s{n}=a" for n in range(201)]}, "200 names"),
         "another split": ({"split_by": "country"}, "language, folder"),
         "a path to add": ({"add_sitemap": "forum.xml"}, "takes a URL"),
-        "our own part to add": ({"add_sitemap": f"{S}/sitemap-1.xml"}, "would write too"),
+        "our own part to add": ({"add_sitemap": "http://www.example.com/sitemap-1.xml"}, "would write too"),
+        "the index itself": ({"add_sitemap": f"{S}/sitemap.xml"}, "would write too"),
+        "an option below the table": ({"section": {"images": True}}, "put it above"),
         "standard output": ({"output": "-", "split_by": "folder"}, "one file"),
         "a bucket": ({"output": "s3://bucket/sitemap.xml"}, "upload"),
     },
@@ -69,6 +71,12 @@ def test_what_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         write_sitemap([S], **options)
     assert list(Path().iterdir()) == []
+
+
+def test_a_section_without_urls_is_a_warning():
+    assert (
+        "No URL is in --section blog" in cli("build", "-", "-q", "--section", "blog=^/blog/", input=f"{S}/blog/").stderr
+    )
 
 
 def test_a_bucket_in_a_config_file_is_refused():

@@ -44,7 +44,7 @@ def test_a_sitemap_that_is_broken_inside_its_root_is_refused(content):
 
 
 def test_indexes_nest_and_may_name_each_other():
-    save("inner.xml", index("list", "a.xml", "inner.xml"))
+    save("inner.xml", index("a.xml", "inner.xml"))
     save("a.xml", urlset(A))
     assert built(index("inner.xml", "a.xml")) == [[f"{S}/a"]]
 
@@ -55,6 +55,16 @@ def test_the_limit_on_nesting():
     save(f"{MAX_INDEX_LEVELS + 1}.xml", urlset(A))
     assert_refused(index("1.xml"), "nested more than 5")
     assert built(index("2.xml")) == [[f"{S}/a"]]
+
+
+@cases("parts", {"the index's own name": ["de/list"], "two queries": ["a.xml?page=1", "a.xml?page=2"]})
+def test_one_local_file_does_not_pass_for_two(parts):
+    save("a.xml", urlset(A))
+    assert_refused(index(*parts), "give the index by its URL")
+
+
+def test_a_list_may_mention_a_root_element():
+    assert built(f"url,title\n{S}/a,The <feed> and <urlset> elements\n") == [[f"{S}/a"]]
 
 
 def test_a_missing_part_is_refused():

@@ -79,6 +79,12 @@ def test_a_full_part_is_halved_and_an_empty_one_goes():
     assert publisher.publish(["/x"]) == {"sitemap-3.xml": ["/x"]}
 
 
+def test_an_added_file_of_the_same_name_elsewhere_keeps_no_part_of_ours():
+    publisher = Publisher(urls_per_file=1, add_sitemap=(f"{S}/forum/sitemap-2.xml",))
+    publisher.publish(["/a", "/b"])
+    assert list(publisher.publish(["/a"])) == ["sitemap-1.xml"]
+
+
 def test_another_way_of_cutting_starts_anew():
     publisher = Publisher(urls_per_file=2)
     publisher.publish(["/a", "/c", "/x"])
