@@ -34,7 +34,8 @@ def say_written(written: Written, display: Display) -> None:
     if written.index_base_url:
         _row("Parts at", f"{written.index_base_url}/ (--index-base-url changes this)")
     if any(written.urls_by_section):
-        _row("Sections", tally({name or "in none": urls for name, urls in written.urls_by_section.items()}))
+        sections = sorted(written.urls_by_section.items(), key=lambda section: not section[0])
+        _row("Sections", ", ".join(f"{name or 'the rest'} ({count:,})" for name, count in sections))
 
 
 def say_result(result: JobResult, display: Display) -> None:
