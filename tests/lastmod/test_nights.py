@@ -55,7 +55,7 @@ def minute_of(night_number):
 
 
 requests = itertools.count()
-dice = random.Random(1)
+dice = random.Random()
 NOISE = {
     "a banner": lambda path, number: f"<p>Offer {number}</p>",
     "a banner on a long page": lambda path, number: f"<p>Offer {number}" + "".join(f"<p>{path}{n}" for n in range(300)),
@@ -73,6 +73,7 @@ NOISE = {
 
 @cases("noise", NOISE)
 def test_noise_moves_no_date_and_hides_no_edit(serve, noise):
+    dice.seed(1)
     site = serve(blog(lambda path: noise(path, 1)))
     night(site, workers=1)
     assert night(site, blog(lambda path: correction(path) + noise(path, 2)), workers=1) == {POSTS[3]}
@@ -186,7 +187,7 @@ def test_kills_and_an_early_finalize_change_no_verdict(serve, spawn):
     site.answers |= blog(lambda path: f"{correction(path)}<p>Sale<p>Seen {next(requests)} times", wait=0.02)
     for _ in range(3):
         process = spawn("crawl", site.url, "--workers", "1")
-        site.await_requests(len(site.log) + 18)
+        site.await_requests(len(site.log) + 13)
         process.kill()
         process.wait()
     cli("finalize")

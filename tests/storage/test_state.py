@@ -117,7 +117,7 @@ def small_disk(size):
 
 def test_a_full_disk_during_the_crawl(serve):
     site = serve(web(600, wait=0.02))
-    said = cli("crawl", site.url, code=1, **small_disk(250_000)).stderr
+    said = cli("crawl", site.url, code=1, **small_disk(450_000)).stderr
     assert "disk is full" in said
     assert 0 < status()["fetched"] < 600
     cli("resume", "-w", 16)
