@@ -136,7 +136,7 @@ def export(
         form = Format.JSONL
     write = write_jsonl if form is Format.JSONL else write_csv
     with _opened(options) as state, text_output(output, options.state_path) as file:
-        write(export_rows(*state), file)
+        write(export_rows(*state, with_entries=form is Format.JSONL), file)
 
 
 @command(_PANEL, "crawler report -o audit.html")

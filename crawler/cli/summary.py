@@ -3,7 +3,7 @@
 from crawler.api.jobs import JobResult
 from crawler.cli.console import say
 from crawler.cli.display import Display, clock
-from crawler.config.values import MAX_SECTIONS
+from crawler.config.sections import MAX_SECTIONS
 from crawler.lastmod.evidence import describe_template_change
 from crawler.net.traffic import Traffic
 from crawler.sitemaps.writer import Written

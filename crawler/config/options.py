@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from crawler.config import values
+from crawler.config import sections, values
 from crawler.config.model import Effect, Group, Kept, option, options_in
 from crawler.config.values import Duration, FilePath, Number, Patterns, Switch, whole_number
 from crawler.urls.parameters import VolatileId
@@ -36,8 +36,8 @@ class OutputOptions:
     index_base_url: str | None = option(
         None, values.BaseUrl(), Group.OUTPUT, "Where the parts are served. Default: the site's root."
     )
-    section: tuple[str, ...] = option((), values.Sections(), Group.OUTPUT, "Give URLs that match parts of their own.")
-    split_by: str | None = option(None, values.Split(), Group.OUTPUT, "A section for each language or first folder.")
+    section: tuple[str, ...] = option((), sections.Sections(), Group.OUTPUT, "Give URLs that match parts of their own.")
+    split_by: str | None = option(None, sections.Split(), Group.OUTPUT, "A section for each language or first folder.")
     add_sitemap: tuple[str, ...] = option((), values.Urls(), Group.OUTPUT, "Name another tool's sitemap in the index.")
     no_priority: bool = option(False, Switch(), Group.OUTPUT, "Leave out priority.")
     no_lastmod: bool = option(False, Switch(), Group.OUTPUT, "Leave out lastmod.")
@@ -98,7 +98,7 @@ class Options(OutputOptions):
     images: bool = option(False, Switch(), Group.LISTED, "Add each page's images.")
     videos: bool = option(False, Switch(), Group.LISTED, "Add each page's videos.")
     news: str | None = option(
-        None, values.PublicationName(), Group.LISTED, "Add a news part, for the publication of this name."
+        None, sections.PublicationName(), Group.LISTED, "Add a news part, for the publication of this name."
     )
     ignore_content: tuple[str, ...] = option(
         (), values.Selectors(), Group.LISTED, "Changes in what matches move no lastmod.", on_change=Effect.REFETCH

@@ -103,6 +103,13 @@ class Entries:
         }
 
 
+def incomplete_videos(db: Database, verdicts: Verdicts) -> Iterator[tuple[int, VideoFacts]]:
+    """Those of listed pages, each with its page's id."""
+    for url_id, facts in queries.pages_with_fact(db, "videos"):
+        if verdicts.is_listed(url_id):
+            yield from ((url_id, video) for video in facts.videos if video.missing)
+
+
 def news_language(tag: str) -> str:
     """Google News takes no region or script, but for Chinese."""
     language, *more = tag.lower().split("-")

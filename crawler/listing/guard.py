@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from crawler.config.options import Options
-from crawler.config.values import NEWS_SECTION
+from crawler.config.sections import NEWS_SECTION
 from crawler.errors import PublishRefused
 from crawler.events import Observer
 from crawler.junk.family import load_families

@@ -4,10 +4,11 @@ import shlex
 from collections.abc import Iterator
 
 from crawler.config.options import Options
-from crawler.config.values import SplitBy
+from crawler.config.sections import SplitBy
 from crawler.junk import limits
 from crawler.junk.exclusions import cuts_off_pages
 from crawler.listing import junk_rules, rules
+from crawler.listing.entries import incomplete_videos
 from crawler.listing.verdicts import Verdicts
 from crawler.parse.page import PARSER_VERSION
 from crawler.text import plural, tally
@@ -44,10 +45,8 @@ def _media_warnings(db: Database, crawl: Crawl, options: Options, verdicts: Verd
             f"An older release read {plural(old, 'page')}. Their videos, news and languages are known once "
             "`crawler crawl` has checked them again."
         )
-    if options.videos:
-        pages = (facts for url_id, facts in queries.pages_with_fact(db, "videos") if verdicts.is_listed(url_id))
-        if incomplete := sum(bool(video.missing) for facts in pages for video in facts.videos):
-            yield f"--videos leaves out {plural(incomplete, 'incomplete video')}. `crawler report` shows them."
+    if options.videos and (incomplete := sum(1 for _ in incomplete_videos(db, verdicts))):
+        yield f"--videos leaves out {plural(incomplete, 'incomplete video')}. `crawler report` shows them."
 
 
 def _trap_warnings(db: Database, crawl: Crawl, verdicts: Verdicts) -> Iterator[str]:

@@ -36,14 +36,14 @@ class ExportRow(NamedTuple):
     target: str | None
     referrer: str | None
     detail: str | None
-    entry: Entry | None  # if it is listed
+    entry: Entry | None  # if it is listed, and entries were asked for
 
 
 _COLUMNS = ExportRow._fields[:-1]
 
 
-def export_rows(db: Database, crawl: Crawl, options: Options) -> Iterator[ExportRow]:
-    """In URL order, with URLs as they are published."""
+def export_rows(db: Database, crawl: Crawl, options: Options, *, with_entries: bool = False) -> Iterator[ExportRow]:
+    """In URL order, with URLs as they are published. Entries cost queries, and CSV has no use for them."""
     verdicts = Verdicts(db, crawl, options)
     ranking = rank(db, verdicts, Observer())
     entries = Entries(db, crawl, options, verdicts, ranking)
@@ -60,7 +60,7 @@ def export_rows(db: Database, crawl: Crawl, options: Options) -> Iterator[Export
         reason = verdicts.reason(url.id)
         target = page.target if page else None
         entry = None
-        if page and not reason:
+        if with_entries and page and not reason:
             row = SitemapRow(url.id, url.path, page.lastmod.date, queries.alternates_of(db, url.id), page.links.images)
             entry = entries.entry(row, page.facts)
         yield ExportRow(

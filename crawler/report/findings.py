@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crawler.junk import limits
 from crawler.junk.findings import JunkFindings
-from crawler.listing import junk_rules, rules
+from crawler.listing import entries, junk_rules, rules
 from crawler.listing.alternates import Alternates
 from crawler.listing.priority import Ranking
 from crawler.listing.verdicts import Verdicts
@@ -103,11 +103,9 @@ def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
 
 @finding("videos", "Incomplete videos", "A sitemap cannot list these. Add what each lacks to its JSON-LD.")
 def incomplete_videos(site: JudgedCrawl) -> Iterator[Finding]:
-    for url_id, facts in queries.pages_with_fact(site.db, "videos"):
-        for video in facts.videos if site.verdicts.is_listed(url_id) else ():
-            if video.missing:
-                name = f'"{video.title}"' if video.title else "A video"
-                yield Finding(url_id, f"{name} lacks {', '.join(video.missing)}")
+    for url_id, video in entries.incomplete_videos(site.db, site.verdicts):
+        name = f'"{video.title}"' if video.title else "A video"
+        yield Finding(url_id, f"{name} lacks {', '.join(video.missing)}")
 
 
 @finding("traps", "Traps", "The crawl stopped following these. A pattern is for --exclude, if no page lies behind it.")

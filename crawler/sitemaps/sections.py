@@ -9,7 +9,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from crawler.config.options import OutputOptions
-from crawler.config.values import MAX_SECTIONS, NEWS_SECTION, SplitBy
+from crawler.config.sections import MAX_SECTIONS, NEWS_SECTION, SplitBy
 from crawler.sitemaps.entry import Entry
 from crawler.sitemaps.lines import LineSpool, line_spool
 from crawler.sitemaps.parts import Format

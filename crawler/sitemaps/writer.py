@@ -13,7 +13,7 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from crawler.config.options import MAX_URLS, OutputOptions
-from crawler.config.values import NEWS_SECTION
+from crawler.config.sections import NEWS_SECTION
 from crawler.errors import UsageError
 from crawler.sitemaps import stable
 from crawler.sitemaps.entry import Entry
