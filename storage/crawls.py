@@ -39,6 +39,7 @@ def add_option_set(db: Database, options: Mapping[str, Any]) -> int:
 def erase(db: Database) -> None:
     junk_tables = ("families", "held", "assessments", "fruit", "marks", "learned_ids")
     lastmod_tables = ("pending_changes", "template")
+    audit_tables = ("sitemap_files", "sitemap_errors", "entries")
     for table in (
         "crawl",
         "urls",
@@ -49,6 +50,7 @@ def erase(db: Database) -> None:
         "option_sets",
         *junk_tables,
         *lastmod_tables,
+        *audit_tables,
     ):
         db.execute(f"DELETE FROM {table}")
     db.execute("UPDATE layouts SET record = json_remove(record, '$.cut')")

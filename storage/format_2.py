@@ -70,7 +70,7 @@ SCRIPT = """
     -- The options that pages were fetched under: a row for each set that gives other facts.
     CREATE TABLE option_sets (id INTEGER PRIMARY KEY, options TEXT NOT NULL);
 
-    -- The latest runs. records.RunRecord describes the columns.
+    -- The latest runs. records.RunRecord and runs.RunCounts describe the columns.
     CREATE TABLE runs (
         id INTEGER PRIMARY KEY,
         command TEXT NOT NULL,
@@ -78,7 +78,11 @@ SCRIPT = """
         message TEXT,
         started_at TEXT NOT NULL,
         ended_at TEXT,
-        requests INTEGER NOT NULL
+        requests INTEGER NOT NULL,
+        refused_requests INTEGER,
+        listed INTEGER,
+        changed INTEGER,
+        failed INTEGER
     );
 
     -- What junk detection has learned. `families.py` and `marks.py` describe the columns.
@@ -130,6 +134,18 @@ SCRIPT = """
     ALTER TABLE seeds ADD COLUMN alternates TEXT;
     ALTER TABLE seeds ADD COLUMN is_stale INTEGER NOT NULL DEFAULT 0;
     CREATE TABLE seed_files (id INTEGER PRIMARY KEY, trail TEXT NOT NULL UNIQUE);
+
+    -- The sitemaps that an audit judges. `audits.py` describes the columns.
+    CREATE TABLE sitemap_files (id INTEGER PRIMARY KEY, url TEXT NOT NULL UNIQUE);
+    CREATE TABLE sitemap_errors (file TEXT NOT NULL, line INTEGER, message TEXT NOT NULL, UNIQUE (file, line, message));
+    CREATE TABLE entries (
+        number INTEGER PRIMARY KEY,
+        url TEXT NOT NULL UNIQUE,
+        id INTEGER,
+        lastmod TEXT,
+        file INTEGER NOT NULL,
+        line INTEGER NOT NULL
+    );
 
     -- The files at each output path. `layout.py` describes the record.
     CREATE TABLE layouts (output TEXT PRIMARY KEY, record TEXT NOT NULL);

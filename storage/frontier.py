@@ -5,11 +5,12 @@ import zlib
 from array import array
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import islice
 
 from storage import queries
 from storage.database import Database
 from storage.distance import MAX_HOPS, START, depth_of, hops_of, one_hop_on, one_level_down
-from storage.packing import alternate_ids, unpack_ids
+from storage.packing import alternate_ids, followed_ids, unpack_ids
 from storage.records import VISITED, Page, Url, UrlState
 from storage.rows import PAGE_COLUMNS, URL_COLUMNS, save_page, url_and_page_from, url_from
 
@@ -38,7 +39,13 @@ class Frontier:
     """
 
     def __init__(
-        self, db: Database, walk: int, first_state: Callable[[str, int], UrlState], recent_after: int | None = None
+        self,
+        db: Database,
+        walk: int,
+        first_state: Callable[[str, int], UrlState],
+        recent_after: int | None = None,
+        *,
+        follows_links: bool = True,
     ) -> None:
         """`first_state(path, depth)` gives QUEUED, or the state that keeps the URL from being fetched."""
         self.counts = Counter(queries.count_states(db, walk))
@@ -46,6 +53,7 @@ class Frontier:
         self._walk = walk
         self._first_state = first_state
         self._recent_after = recent_after
+        self._follows_links = follows_links
         self._ids: dict[str, int] = {}
         self._unsaved_paths: dict[int, str] = {}
         self._link_texts: dict[int, str] = {}  # of the page that is being recorded
@@ -54,10 +62,11 @@ class Frontier:
 
     def begin(self, start_paths: Sequence[str]) -> None:
         """Opens a new walk with the start pages and the seeds."""
-        self._reach(self.identify(start_paths), START, None)
-        seeds = self._db.execute("SELECT id FROM seeds")
-        while rows := seeds.fetchmany(1000):
-            self._reach([url_id for (url_id,) in rows], START, None)
+        if self._follows_links:
+            self._reach(self.identify(start_paths), START, None)
+        seeds = queries.seeds(self._db)
+        while ids := list(islice(seeds, 1000)):
+            self._reach(ids, START, None)
 
     def claim(self, limit: int, in_flight: Collection[int], *, only_retries: bool) -> list[tuple[Url, Page | None]]:
         """The next queued URLs that are not in flight, each with what it answered before."""
@@ -182,6 +191,9 @@ class Frontier:
 
     def _follow_links(self, url_id: int, page: Page) -> list[int]:
         """Returns the visited URLs that came nearer, whose links have to be followed again."""
+        if not self._follows_links:
+            self._meet(followed_ids(page), UrlState.NOT_AN_ENTRY, url_id)
+            return []
         distance = self._distances[url_id]
         targets = [page.target] if isinstance(page.target, int) else []
         is_end_of_chain = hops_of(distance) >= MAX_HOPS

@@ -8,22 +8,22 @@ from typing import NamedTuple
 import msgspec
 
 from storage.database import Database
-from storage.distance import depth_of
 from storage.facts import Facts
-from storage.packing import ID_BYTES, pack_ids, unpack_ids
 from storage.records import VISITED, Answer, Outcome, Page, Target, Url, UrlState
 from storage.rows import OUTCOMES, PAGE_COLUMNS, URL_COLUMNS, facts_from, page_from, url_and_page_from, url_from
 
 _URLS_AND_PAGES = f"SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM urls u LEFT JOIN pages p USING (id)"
 
 # An answer is current if it was visited since the last finished walk began, and its URL may still be fetched.
-_IS_CURRENT = "p.walk >= :since AND u.state IN ('queued', 'listable', 'unlisted', 'failed')"
+IS_CURRENT = "p.walk >= :since AND u.state IN ('queued', 'listable', 'unlisted', 'failed')"
 
 _STATE_OR_VERDICT = """iif(u.state != 'held', u.state,
     coalesce((SELECT verdict FROM held h JOIN families f ON f.id = h.family WHERE h.id = u.id), 'held'))"""
 
 # Those of --from-sitemap serve a page that states none.
 _ALTERNATES = "coalesce(p.alternates, (SELECT alternates FROM seeds s WHERE s.id = p.id))"
+
+_SEEDS = "SELECT id FROM seeds UNION ALL SELECT id FROM entries WHERE id NOT NULL"
 
 _NO_FACTS = Facts()
 
@@ -63,11 +63,10 @@ class SitemapRow(NamedTuple):
     facts: str = "{}"
 
 
-class Timing(NamedTuple):
+class Overview(NamedTuple):
     id: int
     path: str
-    depth: int | None
-    millis: int
+    language: str | None
 
 
 def url_by_id(db: Database, url_id: int) -> Url:
@@ -174,7 +173,7 @@ def summaries(db: Database, last_finished_walk: int) -> Iterator[UrlSummary]:
     rows = db.execute(
         f"""SELECT u.id, u.path, {_STATE_OR_VERDICT}, u.walk >= :since,
             p.outcome, coalesce(p.target, p.target_elsewhere), p.facts
-        FROM urls u LEFT JOIN pages p ON p.id = u.id AND {_IS_CURRENT}""",
+        FROM urls u LEFT JOIN pages p ON p.id = u.id AND {IS_CURRENT}""",
         {"since": last_finished_walk},
     )
     for url_id, path, state, is_linked, outcome, target, facts_json in rows:
@@ -190,7 +189,7 @@ def _standing(state: str, is_linked: int, outcome: str | None) -> Standing:
 def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:
     rows = db.execute(
         f"""SELECT id, p.outcome, coalesce(p.target, p.target_elsewhere) AS named
-        FROM pages p CROSS JOIN urls u USING (id) WHERE named IS NOT NULL AND {_IS_CURRENT}""",
+        FROM pages p CROSS JOIN urls u USING (id) WHERE named IS NOT NULL AND {IS_CURRENT}""",
         {"since": last_finished_walk},
     )
     return (Pointer(url_id, OUTCOMES[outcome], target) for url_id, outcome, target in rows)
@@ -198,7 +197,7 @@ def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:
 
 def current_answer(db: Database, last_finished_walk: int, url_id: int) -> Answer | None:
     row = db.execute(
-        f"SELECT p.outcome, p.status FROM pages p JOIN urls u USING (id) WHERE id = :id AND {_IS_CURRENT}",
+        f"SELECT p.outcome, p.status FROM pages p JOIN urls u USING (id) WHERE id = :id AND {IS_CURRENT}",
         {"id": url_id, "since": last_finished_walk},
     ).fetchone()
     return Answer(OUTCOMES[row[0]], row[1]) if row else None
@@ -221,33 +220,17 @@ def nearest_first(db: Database) -> Iterator[int]:
 
 
 def seeds(db: Database) -> Iterator[int]:
-    return (url_id for (url_id,) in db.execute("SELECT id FROM seeds"))
+    """The URLs that a sitemap named: one of --from-sitemap, or one under audit. A URL may come twice."""
+    return (url_id for (url_id,) in db.execute(_SEEDS))
+
+
+def has_seeds(db: Database) -> bool:
+    return bool(db.execute(f"{_SEEDS} LIMIT 1").fetchone())
 
 
 def seed_date(db: Database, url_id: int) -> str | None:
     row = db.execute("SELECT lastmod FROM seeds WHERE id = ?", (url_id,)).fetchone()
     return row[0] if row else None
-
-
-def all_links(db: Database) -> Iterator[tuple[int, tuple[int, ...]]]:
-    return ((url_id, unpack_ids(links)) for url_id, links in db.execute("SELECT id, links FROM pages"))
-
-
-def links_of(db: Database, url_id: int) -> tuple[int, ...]:
-    row = db.execute("SELECT links FROM pages WHERE id = ?", (url_id,)).fetchone()
-    return unpack_ids(row[0]) if row else ()
-
-
-def linking_to(db: Database, targets: set[int]) -> Iterator[int]:
-    """The pages that link to any of `targets`."""
-    if len(targets) > 4:
-        return (url_id for url_id, links in all_links(db) if not targets.isdisjoint(links))
-    # A byte search is much quicker than unpacking, but it can also match across two ids. Those get a second look.
-    positions = [f"instr(links, x'{pack_ids([target]).hex()}')" for target in targets]
-    is_found = " OR ".join(positions)
-    is_certain = " OR ".join(f"{position} % {ID_BYTES} = 1" for position in positions)
-    rows = db.execute(f"SELECT id, iif({is_certain}, NULL, links) FROM pages WHERE {is_found}")
-    return (url_id for url_id, doubtful in rows if doubtful is None or not targets.isdisjoint(unpack_ids(doubtful)))
 
 
 def alternates_of(db: Database, url_id: int) -> str | None:
@@ -333,20 +316,17 @@ def listable_pages(db: Database, walk: int) -> Iterator[tuple[int, Page]]:
     return ((url_id, page_from(row)) for url_id, *row in db.execute(query, (walk, UrlState.LISTABLE)))
 
 
-def links_in_walk(db: Database, walk: int) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """The path and links of each page."""
-    rows = db.execute("SELECT u.path, p.links FROM pages p CROSS JOIN urls u USING (id) WHERE p.walk = ?", (walk,))
-    return ((path, unpack_ids(links)) for path, links in rows)
-
-
 def temporary_redirects(db: Database, walk: int) -> dict[int, int]:
     """Those to other URLs of the site, with their targets."""
     query = "SELECT id, target FROM pages WHERE status IN (302, 303, 307) AND target NOT NULL AND walk = ?"
     return dict(db.execute(query, (walk,)))
 
 
-def timings(db: Database) -> Iterator[Timing]:
-    """Of every visited URL."""
-    rows = db.execute("SELECT id, u.path, u.distance, p.millis FROM urls u JOIN pages p USING (id)")
-    for url_id, path, distance, millis in rows:
-        yield Timing(url_id, path, None if distance is None else depth_of(distance), millis)
+def response_times(db: Database, last_finished_walk: int) -> Iterator[int]:
+    return (millis for (millis,) in db.execute("SELECT millis FROM pages WHERE walk >= ?", (last_finished_walk,)))
+
+
+def overviews(db: Database) -> Iterator[Overview]:
+    """Of every URL."""
+    query = "SELECT id, u.path, json_extract(p.facts, '$.language') FROM urls u LEFT JOIN pages p USING (id)"
+    return map(Overview._make, db.execute(query))

@@ -23,7 +23,9 @@ class Crawl:
     options: dict[str, Any]
     start_paths: list[str] = field(default_factory=list)  # with their redirects; empty until the site has answered
     root_folders: list[str] = field(default_factory=list)  # for --no-parent
-    robots: str = ""
+    is_audit: bool = False  # it judges the site's own sitemaps, and never publishes one
+    robots: str = ""  # the rules for this crawler
+    google_robots: str | None = None  # those for Googlebot, if they are others
     run: int = 0
     first_run: int = 0  # the run that began this crawl or refresh
     walk: int = 0  # its start time, in seconds
@@ -46,7 +48,7 @@ class Crawl:
 
 @dataclass(frozen=True)
 class RunRecord:
-    """One `crawl`, `resume` or `finalize`."""
+    """One `crawl`, `audit`, `resume` or `finalize`."""
 
     command: str
     exit: int | None  # None while it runs, or if it was killed
@@ -67,6 +69,7 @@ class UrlState(StrEnum):
     FAILED = "failed"
     # Not to be fetched:
     NOFOLLOW = "nofollow"
+    NOT_AN_ENTRY = "not-an-entry"  # in an audit of the entries alone
     ROBOTS = "robots"
     PAST_DEPTH = "depth"
     EXCLUDED = "excluded"
@@ -221,6 +224,10 @@ class DateSource(StrEnum):
     SITEMAP = "sitemap"
     HEADER = "header"
     OBSERVED = "observed"
+
+    @property
+    def is_declared(self) -> bool:
+        return self not in (DateSource.SITEMAP, DateSource.HEADER, DateSource.OBSERVED)
 
 
 class Lastmod(NamedTuple):

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import suppress
+from typing import NamedTuple
 
 from storage.database import Database
 from storage.records import RunRecord
@@ -9,6 +10,18 @@ from storage.records import RunRecord
 KEPT = 1000
 
 _IS_LAST = "id = (SELECT max(id) FROM runs)"
+
+
+class RunCounts(NamedTuple):
+    """A count is None if the run did not get that far."""
+
+    started_at: str
+    exit: int | None
+    requests: int
+    refused_requests: int | None  # answered with 429 or 503
+    listed: int | None
+    changed: int | None  # added, changed and removed, against the sitemap before
+    failed: int | None
 
 
 def begin_run(db: Database, command: str, started_at: str) -> None:
@@ -22,19 +35,33 @@ def save_requests(db: Database, requests: int) -> None:
     )
 
 
-def end_run(db: Database, exit_code: int, message: str, ended_at: str, requests: int) -> None:
+def save_verdict(db: Database, listed: int, failed: int) -> None:
+    db.execute(f"UPDATE runs SET listed = ?, failed = ? WHERE {_IS_LAST}", (listed, failed))
+
+
+def save_changed(db: Database, changed: int) -> None:
+    db.execute(f"UPDATE runs SET changed = ? WHERE {_IS_LAST}", (changed,))
+
+
+def end_run(db: Database, exit_code: int, message: str, ended_at: str, requests: int, refused_requests: int) -> None:
     """Never raises, as that would hide how the run ended. On a full disk the run is left as if killed."""
     with suppress(sqlite3.Error, MemoryError):
         db.rollback()
         db.execute(
-            f"UPDATE runs SET exit = ?, message = ?, ended_at = ?, requests = ? WHERE {_IS_LAST}",
-            (exit_code, message, ended_at, requests),
+            f"UPDATE runs SET exit = ?, message = ?, ended_at = ?, requests = ?, refused_requests = ? WHERE {_IS_LAST}",
+            (exit_code, message, ended_at, requests, refused_requests),
         )
 
 
 def last_success_at(db: Database) -> str | None:
     row = db.execute("SELECT ended_at FROM runs WHERE exit = 0 ORDER BY id DESC LIMIT 1").fetchone()
     return row[0] if row else None
+
+
+def latest_counts(db: Database, limit: int) -> list[RunCounts]:
+    """Oldest first."""
+    rows = db.execute(f"SELECT {', '.join(RunCounts._fields)} FROM runs ORDER BY id DESC LIMIT ?", (limit,))
+    return [RunCounts(*row) for row in rows][::-1]
 
 
 def last_run(db: Database) -> RunRecord | None:

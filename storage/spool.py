@@ -171,3 +171,23 @@ def url_spool() -> Iterator[UrlSpool]:
     """
     with _scratch(schema) as db:
         yield UrlSpool(db)
+
+
+class LinkSpool:
+    """Links by the id of their target."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def fill(self, targets_and_sources: Iterable[tuple[int, int]]) -> None:
+        self._db.executemany("INSERT INTO links VALUES (?, ?)", targets_and_sources)
+        self._db.execute("CREATE INDEX by_target ON links (target, source)")
+
+    def sources_of(self, target: int) -> list[int]:
+        return [source for (source,) in self._db.execute("SELECT source FROM links WHERE target = ?", (target,))]
+
+
+@contextmanager
+def link_spool() -> Iterator[LinkSpool]:
+    with _scratch("CREATE TABLE links (target INTEGER, source INTEGER)") as db:
+        yield LinkSpool(db)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
-from crawler.api.state import open_for_writing
+from crawler.api.state import check_purpose, open_for_writing
 from crawler.config.options import Options
 from crawler.errors import CrawlFailed, UsageError
 from crawler.events import Observer
@@ -49,6 +49,7 @@ def submit(key: str, endpoint: str, key_location: str | None, options: Options, 
     key_checksum = checksum(json.dumps(message).encode())
     sent = 0
     with open_for_writing(options.state_path, observer) as (db, crawl, _), closing(RequestSender(options)) as sender:
+        check_purpose(crawl, options, is_audit=False)
         root = crawl.published_root or crawl.site
         host = origin_of(root + "/").partition("://")[2]
         for batch in _batches(db, key_checksum, root, folder, observer):

@@ -1,15 +1,17 @@
-"""Crawl, resume and finalize."""
+"""Crawl, audit, resume and finalize."""
 
 import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Generic
 
-from crawler.api.runs import recorded
-from crawler.api.state import Status, open_for_writing, state_errors, status_of
+from crawler.api.audit import Audit, conclude_audit
+from crawler.api.runs import End, recorded
+from crawler.api.state import Status, check_purpose, open_for_writing, state_errors, status_of
 from crawler.config.given import Given
-from crawler.config.options import Options
+from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS, OPTIONS, Options
 from crawler.config.stored import credential_names, to_stored
 from crawler.crawling.plan import RunPlan, has_nothing_to_lose, plan_crawl, plan_resume
 from crawler.crawling.run import carry_out, has_work
@@ -29,36 +31,50 @@ from storage.records import Crawl
 
 
 @dataclass(frozen=True)
-class JobResult:
+class JobResult(Generic[End]):
     status: Status
-    publication: Publication
+    conclusion: End
     traffic: Traffic
 
 
-def crawl_site(given: Given, observer: Observer) -> JobResult:
+@dataclass(frozen=True)
+class _Purpose(Generic[End]):
+    """All that differs between a crawl and an audit, once there is a plan."""
+
+    command: str
+    is_audit: bool
+    conclude: Callable[[Database, Crawl, Options, Observer], End]
+
+
+_TO_PUBLISH = _Purpose("crawl", False, publish)
+_TO_AUDIT = _Purpose("audit", True, conclude_audit)
+
+
+def crawl_site(given: Given, observer: Observer) -> JobResult[Publication]:
     """Starts, continues or refreshes, as the state file calls for."""
-    if not given.urls:
-        raise UsageError("Give a URL to start from, or put one in crawler.toml as url.")
+    start_urls, options = _job_from(given)
     check_one_site(given.urls)
-    start_urls = [without_credentials(url.strip()) for url in given.urls]
-    options = given.for_site(origin_of(start_url(start_urls[0]))).options()
     _check_paths_differ(options)
-    if not options.state_path.exists():  # or else the run checks, so that an error is on record
-        _check_before_crawling(options)
-    with state_errors(), writing(options.state_path, observer.upgrading, create=True) as db:
-        job = partial(_crawl, db, load_crawl(db), start_urls, options, observer)
-        return _run(db, options, "crawl", job)
+    return _start(_TO_PUBLISH, start_urls, options, observer)
 
 
-def resume(given: Given, observer: Observer) -> JobResult:
+def audit_site(given: Given, observer: Observer) -> JobResult[Audit]:
+    start_urls, options = _job_from(given.over(Given({"db": AUDIT_DB})))
+    return _start(_TO_AUDIT, start_urls, options, observer)
+
+
+def resume(given: Given, observer: Observer) -> JobResult[Publication | Audit]:
     with open_for_writing(given.options().state_path, observer) as (db, stored, stored_options):
+        _check_flags_fit(given, stored)
         options = given.for_site(stored.site).options(stored_options)
         plan = plan_resume(stored, options, requires_cluster="cluster" in given.values)
-        return _run(db, options, "resume", partial(_resume, db, plan, observer))
+        purpose: _Purpose[Publication | Audit] = _TO_AUDIT if stored.is_audit else _TO_PUBLISH
+        return _run(db, options, "resume", partial(_resume, db, purpose, plan, observer))
 
 
-def finalize(given: Given, observer: Observer) -> JobResult:
+def finalize(given: Given, observer: Observer) -> JobResult[Publication]:
     with open_for_writing(given.options().state_path, observer) as (db, crawl, stored_options):
+        check_purpose(crawl, stored_options, is_audit=False)
         options = given.options(stored_options)
         if _output_name(options) != _output_name(stored_options):  # it must not pass for what the site serves
             options = given.options(_less_what_a_preview_cannot_hold(stored_options, options.output))
@@ -66,6 +82,23 @@ def finalize(given: Given, observer: Observer) -> JobResult:
             return JobResult(status_of(db, crawl), preview(db, crawl, options, observer), Traffic())
         crawl = replace(crawl, finalize_options=to_stored(options))
         return _run(db, options, "finalize", lambda _: _finalize(db, crawl, options, observer))
+
+
+def _job_from(given: Given) -> tuple[list[str], Options]:
+    if not given.urls:
+        raise UsageError("Give a URL to start from, or put one in crawler.toml as url.")
+    start_urls = [without_credentials(url.strip()) for url in given.urls]
+    return start_urls, given.for_site(origin_of(start_url(given.urls[0]))).options()
+
+
+def _start(purpose: _Purpose[End], start_urls: list[str], options: Options, observer: Observer) -> JobResult[End]:
+    if not options.state_path.exists():  # or else the run checks, so that an error is on record
+        _check_before_crawling(options, is_audit=purpose.is_audit)
+    with state_errors(), writing(options.state_path, observer.upgrading, create=True) as db:
+        stored = load_crawl(db)
+        if stored:
+            check_purpose(stored, options, is_audit=purpose.is_audit)
+        return _run(db, options, purpose.command, partial(_crawl, db, purpose, stored, start_urls, options, observer))
 
 
 def _less_what_a_preview_cannot_hold(stored: Options, output: str) -> Options:
@@ -80,34 +113,40 @@ def _finalize(db: Database, crawl: Crawl, options: Options, observer: Observer) 
 
 
 def _crawl(
-    db: Database, stored: Crawl | None, start_urls: list[str], options: Options, observer: Observer, traffic: Traffic
-) -> Publication:
-    _check_before_crawling(options)
-    plan = plan_crawl(stored, start_urls, options)
+    db: Database,
+    purpose: _Purpose[End],
+    stored: Crawl | None,
+    start_urls: list[str],
+    options: Options,
+    observer: Observer,
+    traffic: Traffic,
+) -> End:
+    _check_before_crawling(options, is_audit=purpose.is_audit)
+    plan = plan_crawl(stored, start_urls, options, is_audit=purpose.is_audit)
     if stored is None or has_nothing_to_lose(stored):
         with transaction(db):
             erase(db)
             save_crawl(db, plan.wanted)  # so that `resume` works from the first moment
     _note_changes(plan, observer)
-    return publish(db, carry_out(db, plan, traffic, observer), options, observer)
+    return purpose.conclude(db, carry_out(db, plan, traffic, observer), options, observer)
 
 
-def _resume(db: Database, plan: RunPlan, observer: Observer, traffic: Traffic) -> Publication:
+def _resume(db: Database, purpose: _Purpose[End], plan: RunPlan, observer: Observer, traffic: Traffic) -> End:
     _check_credentials(plan.before, plan.options)
-    _check_before_crawling(plan.options)
+    _check_before_crawling(plan.options, is_audit=purpose.is_audit)
     _note_changes(plan, observer)
     if has_work(db, plan):
         crawl = carry_out(db, plan, traffic, observer)
     else:
         crawl = plan.wanted.with_no_verdict()
         save_crawl(db, crawl)
-    return publish(db, crawl, plan.options, observer)
+    return purpose.conclude(db, crawl, plan.options, observer)
 
 
-def _run(db: Database, options: Options, command: str, job: Callable[[Traffic], Publication]) -> JobResult:
+def _run(db: Database, options: Options, command: str, job: Callable[[Traffic], End]) -> JobResult[End]:
     traffic = Traffic()
-    publication = recorded(db, options.state_path, command, traffic, partial(job, traffic))
-    return JobResult(status_of(db, publication.crawl), publication, traffic)
+    conclusion = recorded(db, options.state_path, command, traffic, partial(job, traffic))
+    return JobResult(status_of(db, conclusion.crawl), conclusion, traffic)
 
 
 def _output_name(options: Options) -> str | None:
@@ -127,9 +166,18 @@ def _check_credentials(stored: Crawl, options: Options) -> None:
         raise UsageError(f"This crawl used credentials, which are never stored. Pass again: {', '.join(missing)}.")
 
 
-def _check_before_crawling(options: Options) -> None:
+def _check_flags_fit(given: Given, stored: Crawl) -> None:
+    """`resume` takes the flags of both a crawl and an audit."""
+    for name in given.values:
+        if name not in (AUDIT_OPTIONS if stored.is_audit else CRAWL_OPTIONS):
+            job = "an audit, which writes no sitemap" if stored.is_audit else "a crawl"
+            raise UsageError(f"{OPTIONS[name].flag} has no meaning for {job}. Leave it out.")
+
+
+def _check_before_crawling(options: Options, *, is_audit: bool) -> None:
     """Finds what can be found wrong before any request."""
-    _check_output(options)
+    if not is_audit:
+        _check_output(options)
     http_settings(options)
     if options.cluster:  # whose workers do any rendering
         _check_extra("cluster", "distributed")

@@ -14,7 +14,7 @@ from crawler.api.state import Status
 from crawler.config.file import with_whole_config
 from crawler.config.given import from_arguments, nearest_name
 from crawler.config.model import Group
-from crawler.config.options import MAX_URLS, OPTIONS
+from crawler.config.options import CRAWL_OPTIONS, MAX_URLS
 from crawler.events import Observer
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import Entry, EntryLike
@@ -23,7 +23,7 @@ from crawler.sitemaps.merge import merged
 StrPath = str | os.PathLike[str]
 
 
-_KEYWORDS = {name: option for name, option in OPTIONS.items() if option.group is not Group.MESSAGES}
+_KEYWORDS = {name: option for name, option in CRAWL_OPTIONS.items() if option.group is not Group.MESSAGES}
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def crawl(url: str | Sequence[str] = (), *more_urls: str, **options: object) -> 
     if "config" in given.values:
         given = with_whole_config(given, Path(given.values["config"]))
     result = crawl_site(given, Observer())
-    return CrawlResult(**asdict(result.status), paths=result.publication.written.paths)
+    return CrawlResult(**asdict(result.status), paths=result.conclusion.written.paths)
 
 
 def _signature_of_crawl() -> inspect.Signature:

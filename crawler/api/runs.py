@@ -4,28 +4,46 @@ import math
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from crawler.api.state import CrawlState, state_errors
 from crawler.dates import format_time, past_seconds
 from crawler.errors import CrawlError, Interrupted, UsageError, shortages_explained
-from crawler.listing.publish import Publication
 from crawler.net.traffic import Traffic
-from crawler.text import plural, printable
+from crawler.text import printable
 from storage import runs
 from storage.database import Database
 from storage.errors import explained
+from storage.records import Crawl
 
 _AFTER_A_SHORTAGE = "the state is saved, so raise the limit, or run `crawler resume` with fewer --workers"
 
 
-def recorded(db: Database, path: Path, command: str, traffic: Traffic, job: Callable[[], Publication]) -> Publication:
+class Conclusion(Protocol):
+    """How a run that came to its end went."""
+
+    @property
+    def crawl(self) -> Crawl: ...
+
+    @property
+    def exit_code(self) -> int: ...
+
+    @property
+    def message(self) -> str: ...
+
+
+End = TypeVar("End", bound=Conclusion, covariant=True)
+
+
+def recorded(db: Database, path: Path, command: str, traffic: Traffic, job: Callable[[], End]) -> End:
     def end(exit_code: int, message: str) -> None:
-        runs.end_run(db, exit_code, printable(message), format_time(time.time()), traffic.requests)
+        now = format_time(time.time())
+        runs.end_run(db, exit_code, printable(message), now, traffic.requests, traffic.refused_requests)
 
     runs.begin_run(db, command, format_time(time.time()))
     try:
         with shortages_explained(_AFTER_A_SHORTAGE), state_errors(), explained(path, files=False):
-            publication = job()
+            conclusion = job()
     except (CrawlError, UsageError) as error:
         end(error.exit_code, str(error))
         raise
@@ -38,8 +56,8 @@ def recorded(db: Database, path: Path, command: str, traffic: Traffic, job: Call
     except Exception as error:
         end(1, repr(error))
         raise
-    end(0, f"Published {plural(publication.written.urls, 'URL')}.")
-    return publication
+    end(conclusion.exit_code, conclusion.message)
+    return conclusion
 
 
 def seconds_since_publication(state: CrawlState) -> float:

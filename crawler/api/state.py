@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from crawler.config.options import Options
+from crawler.config.options import AUDIT_DB, Options
 from crawler.config.stored import from_stored
 from crawler.errors import CrawlFailed, StateInUse
 from crawler.events import Observer
@@ -51,6 +51,7 @@ def state_errors() -> Iterator[None]:
 @contextmanager
 def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlState]:
     """With the options that the sitemap was published under, so that every answer agrees with it."""
+    _check_audit_is_not_meant(path)
     with state_errors(), reading(path, observer.upgrading) as db:
         crawl = _crawl_in(db, path)
         yield CrawlState(db, crawl, from_stored(crawl.finalize_options or crawl.options, path))
@@ -58,9 +59,23 @@ def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlState]:
 
 @contextmanager
 def open_for_writing(path: Path, observer: Observer) -> Iterator[CrawlState]:
+    _check_audit_is_not_meant(path)
     with state_errors(), writing(path, observer.upgrading) as db:
         crawl = _crawl_in(db, path)
         yield CrawlState(db, crawl, from_stored(crawl.options, path))
+
+
+def _check_audit_is_not_meant(path: Path) -> None:
+    if path == Options().state_path and not path.exists() and Path(AUDIT_DB).exists():
+        raise CrawlFailed(f"There is no crawl at {path}. For the audit in this folder, add --db {AUDIT_DB}.")
+
+
+def check_purpose(stored: Crawl, options: Options, *, is_audit: bool) -> None:
+    """Not even --fresh turns the one into the other, as a slip would cost a crawl's dates."""
+    if stored.is_audit and not is_audit:
+        raise CrawlFailed(f"{options.state_path} holds an audit, which never publishes. Name another file with --db.")
+    if is_audit and not stored.is_audit:
+        raise CrawlFailed(f"{options.state_path} holds a crawl, and an audit needs a file of its own. Change --db.")
 
 
 def _crawl_in(db: Database, path: Path) -> Crawl:

@@ -1,4 +1,4 @@
-"""The commands that write a sitemap from a crawl."""
+"""The commands that crawl, or write a sitemap from a crawl."""
 
 import shlex
 from collections.abc import Callable, Mapping
@@ -7,16 +7,19 @@ from typing import Annotated, Any
 import typer
 
 from crawler.api import jobs
+from crawler.api.audit import Audit
 from crawler.api.jobs import JobResult
 from crawler.cli.app import command
 from crawler.cli.display import Display
 from crawler.cli.flags import STATE, given_for_job, given_for_stored_crawl, takes
 from crawler.cli.signals import say_on_interrupt
-from crawler.cli.summary import say_result
+from crawler.cli.summary import say_audit, say_publication
 from crawler.config.given import Given
 from crawler.config.model import Group
+from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS
 from crawler.errors import CrawlPaused, PublishRefused
 from crawler.events import Observer
+from crawler.listing.publish import Publication
 
 PANEL = "Crawl"
 
@@ -28,7 +31,7 @@ PANEL = "Crawl"
     "crawler crawl http://localhost:8000/ --public-url https://example.com",
     "crawler crawl --config site/crawler.toml",
 )
-@takes(*Group)
+@takes(*CRAWL_OPTIONS)
 def crawl(
     urls: Annotated[
         list[str] | None,
@@ -37,7 +40,26 @@ def crawl(
     **flags: Any,
 ) -> None:
     """Bring a site's sitemap up to date: start a crawl, continue it, or refresh it."""
-    _crawl_with(jobs.crawl_site, given_for_job(flags, urls or ()), flags)
+    _crawl_with(jobs.crawl_site, given_for_job(flags, urls or (), CRAWL_OPTIONS), flags)
+
+
+@command(
+    PANEL,
+    "crawler audit https://example.com/",
+    "crawler audit https://example.com/sitemap.xml --entries-only",
+    "crawler report --db audit.db",
+)
+@takes(*AUDIT_OPTIONS, db=AUDIT_DB)
+def audit(
+    urls: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="URL", help="A site, or its sitemap, or both. Default: the config's."),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Find what is wrong in a site's own sitemap, and what is missing. Exits 1 if there is an error."""
+    given = given_for_job(flags, urls or (), AUDIT_OPTIONS.keys() - {"db"})  # the config's state file is the crawl's
+    _crawl_with(jobs.audit_site, given, flags | {"db": flags["db"] or AUDIT_DB})
 
 
 @command(PANEL, "crawler resume", "crawler resume --depth 5")
@@ -55,10 +77,12 @@ def finalize(**flags: Any) -> None:
     options = given.options()
     with Display(options.quiet, options.verbose) as display:
         result = jobs.finalize(given, display)
-    say_result(result, display)
+    say_publication(result.conclusion, result.status, result.traffic, display)
 
 
-def _crawl_with(job: Callable[[Given, Observer], JobResult], given: Given, flags: Mapping[str, Any]) -> None:
+def _crawl_with(
+    job: Callable[[Given, Observer], JobResult[Publication | Audit]], given: Given, flags: Mapping[str, Any]
+) -> None:
     options = given.options()
     display = Display(options.quiet, options.verbose)
     which = _flags_for_the_same_state(flags)
@@ -77,7 +101,11 @@ def _crawl_with(job: Callable[[Given, Observer], JobResult], given: Given, flags
     except PublishRefused as refusal:
         shortcut = f"To do that without crawling again:\n  crawler finalize --force{which}"
         raise PublishRefused(f"{refusal}\n{shortcut}") from None
-    say_result(result, display)
+    if isinstance(result.conclusion, Audit):
+        say_audit(result.conclusion, result.status, result.traffic, display, which)
+    else:
+        say_publication(result.conclusion, result.status, result.traffic, display)
+    raise typer.Exit(result.conclusion.exit_code)
 
 
 def _flags_for_the_same_state(flags: Mapping[str, Any]) -> str:

@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -19,10 +20,10 @@ Command = TypeVar("Command", bound=Callable[..., None])
 STATE = ("config", "db")
 
 
-def takes(*wanted: Group | str, but: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+def takes(*wanted: Group | str, but: tuple[str, ...] = (), **own_defaults: str) -> Callable[[Command], Command]:
     """Gives a command that takes `**flags` the flags of these groups, and of these single options."""
     chosen = [
-        option
+        replace(option, default=own_defaults.get(option.name, option.default))
         for group in Group
         for option in OPTIONS.values()
         if option.group is group and (group in wanted or option.name in wanted) and option.name not in but
@@ -74,10 +75,10 @@ def given_alone(flags: Mapping[str, Any], urls: Sequence[str] = ()) -> Given:
     return given
 
 
-def given_for_job(flags: Mapping[str, Any], urls: Sequence[str]) -> Given:
+def given_for_job(flags: Mapping[str, Any], urls: Sequence[str], from_config: Collection[str]) -> Given:
     given = given_alone(flags, urls)
     path = _config_path(given)
-    return file.with_whole_config(given, path) if path else given
+    return file.with_whole_config(given, path, from_config) if path else given
 
 
 def given_for_stored_crawl(flags: Mapping[str, Any]) -> Given:

@@ -26,7 +26,8 @@ from crawler.config.model import Group
 from crawler.config.options import Options
 from crawler.config.values import Duration
 from crawler.errors import CrawlFailed
-from crawler.text import plural
+from crawler.report.rows import write_csv, write_jsonl
+from crawler.text import plural, tally
 from storage.records import RunRecord
 from storage.runs import last_run
 
@@ -42,6 +43,15 @@ OutputFile = Annotated[str, typer.Option("-o", "--output", metavar="FILE", help=
 class Format(StrEnum):
     CSV = "csv"
     JSONL = "jsonl"
+
+
+RowFormat = Annotated[
+    Format | None, typer.Option("--format", case_sensitive=False, help="Default: csv, or as the file ends.")
+]
+
+
+def _wants_jsonl(form: Format | None, output: str) -> bool:
+    return form is Format.JSONL if form else output.lower().endswith((".jsonl", ".ndjson", ".json"))
 
 
 @contextmanager
@@ -121,22 +131,50 @@ def _show_explanation(explanation: "Explanation") -> None:
 
 @command(_PANEL, "crawler export -o urls.csv", "crawler export --format jsonl")
 @takes(*STATE)
-def export(
-    form: Annotated[
-        Format | None, typer.Option("--format", case_sensitive=False, help="Default: csv, or as the file ends.")
-    ] = None,
-    output: OutputFile = "-",
-    **flags: Any,
-) -> None:
+def export(form: RowFormat = None, output: OutputFile = "-", **flags: Any) -> None:
     """Write a row for every known URL, with the reason for each one left out."""
-    from crawler.report.export import export_rows, write_csv, write_jsonl
+    from crawler.report.export import COLUMNS, as_object, export_rows
 
     options = given_for_stored_crawl(flags).options()
-    if form is None and output.lower().endswith((".jsonl", ".ndjson", ".json")):
-        form = Format.JSONL
-    write = write_jsonl if form is Format.JSONL else write_csv
     with _opened(options) as state, text_output(output, options.state_path) as file:
-        write(export_rows(*state, with_entries=form is Format.JSONL), file)
+        if _wants_jsonl(form, output):
+            write_jsonl(map(as_object, export_rows(*state, with_entries=True)), file)
+        else:
+            write_csv(COLUMNS, export_rows(*state), file)
+
+
+@command(_PANEL, "crawler findings -o findings.csv", "crawler findings --fail-on broken-link,redirect-chain")
+@takes(*STATE)
+def findings(
+    form: RowFormat = None,
+    output: OutputFile = "-",
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option("--fail-on", metavar="KIND,...", help="Exit 1 if there is a finding of one of these kinds."),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Write a row for everything that needs fixing, with the pages that link to it."""
+    from crawler.report.finding_rows import FindingRow, finding_rows
+    from crawler.report.findings import kinds_named
+    from crawler.report.site import JudgedCrawl
+
+    gated = kinds_named(fail_on or ())
+    options = given_for_stored_crawl(flags).options()
+    with _opened(options) as state, text_output(output, options.state_path) as file:
+        site = JudgedCrawl(*state)
+        if not site.crawl.finished:
+            Display().warn("The crawl is unfinished, so there may be more findings.")
+        for kind in gated:
+            if obstacle := kind.obstacle(site):
+                Display().warn(f"There can be no {kind.key} finding, as {obstacle}.")
+        with finding_rows(site) as (counts, rows):
+            if _wants_jsonl(form, output):
+                write_jsonl(map(FindingRow._asdict, rows), file)
+            else:
+                write_csv(FindingRow._fields, rows, file)
+    if failed := {kind.key: counts[kind.key] for kind in gated if counts[kind.key]}:
+        raise CrawlFailed(f"Found {tally(failed)}.")
 
 
 @command(_PANEL, "crawler report -o audit.html")

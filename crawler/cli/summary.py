@@ -1,11 +1,15 @@
 """What a run leaves on the screen."""
 
-from crawler.api.jobs import JobResult
-from crawler.cli.console import say
+from crawler.api.audit import Audit, Found
+from crawler.api.state import Status
+from crawler.cli.console import say, show
 from crawler.cli.display import Display, clock
+from crawler.cli.streams import standard_output
 from crawler.config.sections import MAX_SECTIONS
 from crawler.lastmod.evidence import describe_template_change
+from crawler.listing.publish import Publication
 from crawler.net.traffic import Traffic
+from crawler.report.finding import Severity
 from crawler.sitemaps.writer import Written
 from crawler.text import plural, tally
 
@@ -38,14 +42,11 @@ def say_written(written: Written, display: Display) -> None:
         _row("Sections", ", ".join(f"{name or 'the rest'} ({count:,})" for name, count in sections))
 
 
-def say_result(result: JobResult, display: Display) -> None:
-    status = result.status
-    publication = result.publication
+def say_publication(publication: Publication, status: Status, traffic: Traffic, display: Display) -> None:
     say_written(publication.written, display)
     if display.quiet:
         return
-    _row("Fetched", f"{plural(status.fetched, 'URL')}, of which {status.failed:,} failed")
-    _say_traffic(result.traffic)
+    _say_work(status, traffic)
     if publication.left_out:
         _row("Left out", tally(publication.left_out))
     for finding in publication.junk:
@@ -62,7 +63,38 @@ def say_result(result: JobResult, display: Display) -> None:
         say("`crawler why URL` explains any URL; `crawler report` shows what needs fixing.", "dim")
 
 
-def _say_traffic(traffic: Traffic) -> None:
+def say_audit(audit: Audit, status: Status, traffic: Traffic, display: Display, state_flags: str) -> None:
+    """The verdict is data, and goes to standard output."""
+    if status.failing:
+        display.warn(f"{plural(status.failing, 'URL')} may work later. `crawler resume{state_flags}` tries again.")
+    if display.quiet:
+        found = [one for one in audit.found if one.kind.severity is Severity.ERROR]
+    else:
+        found = audit.found
+        _say_work(status, traffic)
+        _row("Time", clock(display.elapsed))
+        say("")
+    if found or not display.quiet:
+        _show_verdict(audit, found)
+    if audit.found and not display.quiet:
+        say(f"`crawler findings{state_flags}` lists them all; `crawler report{state_flags}` writes a page.", "dim")
+
+
+def _show_verdict(audit: Audit, found: list[Found]) -> None:
+    with standard_output():
+        for kind, total, examples in found:
+            style = "bold red" if kind.severity is Severity.ERROR else "bold yellow"
+            show(f"{kind.title}: {total:,}  ({kind.severity} {kind.key})", style)
+            for url, detail, related in examples:
+                line = f"  {url}  {detail}" + (f" -> {related}" if related else "")
+                show(line.replace("\n", " "))
+        if found:
+            show()
+        show(f"{audit.sitemap.sentence} {audit.message}", "bold red" if audit.exit_code else "bold green")
+
+
+def _say_work(status: Status, traffic: Traffic) -> None:
+    _row("Fetched", f"{plural(status.fetched, 'URL')}, of which {status.failed:,} failed")
     if traffic.requests:
         _row("Requests", f"{traffic.requests:,} sent")
     for cause, seconds in traffic.seconds_slowed.items():

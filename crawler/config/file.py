@@ -7,7 +7,7 @@ from typing import Any
 
 from crawler.config.given import Given, nearest_name
 from crawler.config.model import Kept, Option, flag_of
-from crawler.config.options import OPTIONS
+from crawler.config.options import CRAWL_OPTIONS, OPTIONS
 from crawler.config.values import InvalidValue, Names, Switch, is_secret_header
 from crawler.errors import UsageError
 from crawler.textfile import read_text
@@ -24,9 +24,9 @@ class _StartUrls(Names):
     may_be_secret = True
 
 
-def with_whole_config(given: Given, path: Path) -> Given:
-    """For a command that starts a job."""
-    config = _read(path, OPTIONS)
+def with_whole_config(given: Given, path: Path, accepted: Collection[str] = CRAWL_OPTIONS) -> Given:
+    """For a command that starts a job. `accepted` names the options that it takes from the file."""
+    config = _read(path, accepted)
     values = dict(config.values)
     values.pop("auth", None)
     if "header" in values:

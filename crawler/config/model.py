@@ -11,6 +11,7 @@ class Group(Enum):
     """The panels of --help, in order. A command takes whole groups, or single options."""
 
     JOB = "Job"
+    AUDIT = "Audit"
     CRAWLED = "What is crawled"
     LISTED = "What is listed"
     SPEED = "Speed"

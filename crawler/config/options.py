@@ -14,6 +14,7 @@ from crawler.urls.scope import Scope
 
 MAX_URLS = 50_000
 MEGABYTE = 1 << 20
+AUDIT_DB = "audit.db"
 
 _LEVELS = Number(int, 1, 10**8, "a whole number of 1 or more (the start page is level 1; leave it out for no limit)")
 _PAGES = Number(int, 1, 10**12, "a whole number of 1 or more")
@@ -61,6 +62,10 @@ class Options(OutputOptions):
     )
     recheck_after: float | None = option(
         None, Duration(), Group.JOB, "In a refresh, skip pages checked more recently than this: 7d."
+    )
+
+    entries_only: bool = option(
+        False, Switch(), Group.AUDIT, "Fetch the sitemap's entries, and follow no link.", on_change=Effect.REWALK
     )
 
     depth: int | None = option(
@@ -164,3 +169,9 @@ class Options(OutputOptions):
 
 
 OPTIONS = options_in(Options)
+CRAWL_OPTIONS = {name: option for name, option in OPTIONS.items() if option.group is not Group.AUDIT}
+AUDIT_OPTIONS = {
+    name: option
+    for name, option in OPTIONS.items()
+    if option.group not in (Group.OUTPUT, Group.GUARD) and name not in ("images", "videos", "news", "ignore_content")
+}

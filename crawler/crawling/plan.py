@@ -27,23 +27,39 @@ class RunPlan:
     requires_cluster: bool = True  # or else it goes on without one that is gone
 
     @property
+    def activity(self) -> str:
+        return "Auditing" if self.wanted.is_audit and self.mode is not Mode.CONTINUE else self.mode.value
+
+    @property
     def effect(self) -> Effect:
         return effect_of_change(self.before.options, self.wanted.options)
 
     @property
     def resolves_start(self) -> bool:
         """Whether the start URLs have to be followed to the site. Otherwise the stored result is used."""
-        if self.mode is not Mode.CONTINUE or self.before.start_urls != self.wanted.start_urls:
+        if self._has_a_new_start or self.reads_entries:
             return True
         return self.options.no_parent and not self.before.options["no_parent"]
 
     @property
+    def _has_a_new_start(self) -> bool:
+        return self.mode is not Mode.CONTINUE or self.before.start_urls != self.wanted.start_urls
+
+    @property
     def reads_seeds(self) -> bool:
         source_changed = self.before.options["from_sitemap"] != self.wanted.options["from_sitemap"]
-        return self.mode is not Mode.CONTINUE or source_changed
+        reach_changed = self.before.options.get("entries_only", False) != self.options.entries_only
+        return self.mode is not Mode.CONTINUE or source_changed or reach_changed
+
+    @property
+    def reads_entries(self) -> bool:
+        """Of the sitemaps under audit. An option that changes how URLs are read changes them too."""
+        return self.wanted.is_audit and (self._has_a_new_start or self.effect is Effect.REFETCH)
 
     @property
     def needs_new_walk(self) -> bool:
+        if self.reads_entries:
+            return True
         return self.mode is not Mode.CONTINUE or self.before.needs_new_walk or self.effect >= Effect.REWALK
 
     def describe_changes(self) -> str | None:
@@ -56,8 +72,8 @@ class RunPlan:
         return f"Unlike the stored crawl: {'; '.join(changes)}.{consequence}"
 
 
-def plan_crawl(stored: Crawl | None, start_urls: list[str], options: Options) -> RunPlan:
-    new = Crawl(origin_of(start_url(start_urls[0])), start_urls, to_stored(options))
+def plan_crawl(stored: Crawl | None, start_urls: list[str], options: Options, *, is_audit: bool = False) -> RunPlan:
+    new = Crawl(origin_of(start_url(start_urls[0])), start_urls, to_stored(options), is_audit=is_audit)
     if stored is None or options.fresh or has_nothing_to_lose(stored):
         return RunPlan(Mode.START, options, new, new)
     if not may_lead_to(new.site, stored.site):
@@ -77,6 +93,7 @@ def has_nothing_to_lose(crawl: Crawl) -> bool:
 
 
 def holds_another_site(stored: Crawl, options: Options) -> CrawlFailed:
+    job = "an audit" if stored.is_audit else "a crawl"
     return CrawlFailed(
-        f"{options.state_path} holds a crawl of {stored.site}. Name another file with --db, or discard it with --fresh."
+        f"{options.state_path} holds {job} of {stored.site}. Name another file with --db, or discard it with --fresh."
     )

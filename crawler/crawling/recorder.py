@@ -90,8 +90,10 @@ class Recorder:
         change = None
         if result.page and result.comparison:
             page = self._page_with_content(url, previous, result, result.page, check)
-            page, change = date_page(page, previous, result.comparison, result.page.dates, self._seed_date(url))
-            if previous:
+            # An audit keeps no history of dates: it asks what the page says today.
+            earlier = None if self._crawl.is_audit else previous
+            page, change = date_page(page, earlier, result.comparison, result.page.dates, self._seed_date(url))
+            if earlier:
                 changes.save_pending(self._db, url.id, change)
         else:
             page = history.keep_dates(self._bare_page(previous, result, check), previous)

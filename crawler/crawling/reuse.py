@@ -38,7 +38,7 @@ class ReusePolicy:
         self.recent_after = int(time.time() - options.recheck_after) if options.recheck_after else None
         self._crawl = crawl
         self._max_bytes = options.max_page_bytes
-        self._published_at = past_seconds(crawl.published_at, time.time())
+        self._published_at = past_seconds(crawl.ended_at if crawl.is_audit else crawl.published_at, time.time())
         self._linked_from_start: set[int] = set()
 
     def usable(self, page: Page | None) -> Page | None:

@@ -21,15 +21,20 @@ def fetch_robots(site: str, options: Options, sender: RequestSender) -> Robots:
     """Raises CrawlFailed if the site will not say what is allowed. Sets the sender's Crawl-delay."""
     if options.ignore_robots:
         return Robots()
+    file = download_robots(site, sender)
+    robots = Robots(rules_for(file, product_token(options.user_agent)), file)
+    sender.limiter.crawl_delay = robots.delay
+    return robots
+
+
+def download_robots(site: str, sender: RequestSender) -> bytes:
     answer = sender.get(f"{site}/robots.txt", site, _read_start, _MAX_REDIRECTS)
     problem = f"Cannot read {site}/robots.txt: {answer.detail}."
     if answer.status is None or answer.status in _ADVICE:
         raise CrawlFailed(f"{problem} {advice_on(answer.status, answer.failure)}")
     if answer.status >= 500:
         raise CrawlFailed(f"{problem} Try again later, or pass --ignore-robots.")
-    robots = Robots(rules_for(answer.body or b"", product_token(options.user_agent)))
-    sender.limiter.crawl_delay = robots.delay
-    return robots
+    return answer.body or b""
 
 
 def _read_start(response: Response) -> bytes:

@@ -4,6 +4,8 @@ import math
 import time
 from dataclasses import replace
 
+from crawler.crawling.audit_entries import read_entries
+from crawler.crawling.audit_start import named_sitemaps, resolve_audit_start
 from crawler.crawling.confirmation import Confirmer, reading_rules
 from crawler.crawling.fetcher import Fetcher
 from crawler.crawling.plan import Mode, RunPlan, holds_another_site
@@ -25,7 +27,7 @@ from crawler.lastmod.comparison import Context
 from crawler.listing.verdicts import Verdicts
 from crawler.net.traffic import Traffic
 from crawler.urls.normalise import are_twins, split
-from crawler.urls.robots import Robots
+from crawler.urls.robots import GOOGLEBOT, Robots, rules_for
 from crawler.urls.scope import Scope
 from crawler.urls.start import start_url
 from storage import changes, queries
@@ -73,7 +75,7 @@ class _Run:
         if self._plan.mode is not Mode.START:
             start = start.without_ids(self._scope(start.site))
         crawl = self._save_start(start)
-        self._observer.note(f"{self._plan.mode.value} {crawl.site}{crawl.start_paths[0]}")
+        self._observer.note(f"{self._plan.activity} {crawl.site}{crawl.start_paths[0]}")
         if self._plan.mode is Mode.REFRESH:
             forget_ids_that_matter(self._db, crawl.site, self._prober(crawl, start.robots).ask)
         crawl = replace(self._make_passes(crawl, start), ended_at=format_time(time.time()))
@@ -88,11 +90,12 @@ class _Run:
     def _resolve_start(self) -> ResolvedStart:
         before = self._plan.before
         start_urls = self._plan.wanted.start_urls
+        resolve = resolve_audit_start if before.is_audit else resolve_start
         if self._plan.mode is Mode.START:
-            return resolve_start(start_urls, self._options, self._session, lambda url: None)
+            return resolve(start_urls, self._options, self._session, lambda url: None)
         if before.site.startswith("https:"):  # one dropped connection must not take it, and its credentials, to http
             start_urls = [start_url(url) for url in start_urls]
-        start = resolve_start(start_urls, self._options, self._session, self._stored_page)
+        start = resolve(start_urls, self._options, self._session, self._stored_page)
         if not are_twins(start.site, before.site):
             raise holds_another_site(before, self._options)
         return start
@@ -130,10 +133,17 @@ class _Run:
             if is_in_the_future(crawl.walk, time.time()):  # or no URL would be forgotten until then
                 crawl = move_walks_back(self._db, crawl, crawl.walk - int(time.time()))
             save_crawl(self._db, crawl)
-            if plan.reads_seeds:
-                sources = self._options.from_sitemap
-                read_seeds(self._db, sources, self._scope(start.site), self._session.sender, self._observer)
+            self._read_sitemaps(start)
         return crawl
+
+    def _read_sitemaps(self, start: ResolvedStart) -> None:
+        scope = self._scope(start.site)
+        sender = self._session.sender
+        if self._plan.reads_seeds:
+            sources = () if self._options.entries_only else self._options.from_sitemap
+            read_seeds(self._db, sources, scope, sender, self._observer)
+        if self._plan.reads_entries:
+            read_entries(self._db, named_sitemaps(start, self._options, sender), scope, sender)
 
     def _make_passes(self, crawl: Crawl, start: ResolvedStart) -> Crawl:
         """Until nothing is left to fetch, or --max-pages are listed."""
@@ -172,7 +182,9 @@ class _Run:
         self, crawl: Crawl, robots: Robots, start: ResolvedStart, limits: PassLimits
     ) -> tuple[Crawl, PassResult]:
         begins_walk = crawl.needs_new_walk or robots.rules != crawl.robots
-        crawl = replace(crawl.with_no_verdict(), robots=robots.rules, finished=False)
+        for_google = rules_for(robots.file, GOOGLEBOT)
+        crawl = replace(crawl, robots=robots.rules, google_robots=None if for_google == robots.rules else for_google)
+        crawl = replace(crawl.with_no_verdict(), finished=False)
         with transaction(self._db):
             if begins_walk:
                 crawl = replace(crawl, walk=max(int(time.time()), crawl.walk + 1), needs_new_walk=False)
@@ -206,4 +218,4 @@ class _Run:
                 works = page is not None and page.answer.outcome is Outcome.PAGE
             if works:
                 return path
-        return start.paths[0]
+        return "/robots.txt" if self._plan.wanted.is_audit else start.paths[0]  # an audit needs no start page

@@ -80,7 +80,9 @@ class Scheduler:
         self._retrier = retrier
         self._observer = observer
         self._reuse = _reuse_policy(db, crawl, options)
-        self._frontier = Frontier(db, crawl.walk, self._first_state, self._reuse.recent_after)
+        self._frontier = Frontier(
+            db, crawl.walk, self._first_state, self._reuse.recent_after, follows_links=not options.entries_only
+        )
         self._junk = JunkDetector(db, crawl, prober.scope, prober.ask, self._count_fetched)
         self._recorder = Recorder(db, crawl, options, self._frontier, self._junk, self._reuse)
         self._pool = FetchPool(retrier.try_once, options.workers)

@@ -31,6 +31,7 @@ class ResolvedStart:
     paths: list[str]  # of the start pages, with their redirects
     root_folders: list[str]
     fetched: dict[str, FetchResult] = field(default_factory=dict)  # on the way, by path
+    sitemaps: list[str] = field(default_factory=list)  # that an audit was given
 
     def without_ids(self, scope: Scope) -> "ResolvedStart":
         """Its pages were read with no regard to learned ids, so they are fetched again if there are any."""
@@ -40,11 +41,11 @@ class ResolvedStart:
 
 
 def resolve_start(
-    start_urls: Sequence[str], options: Options, session: Session, stored_page: StoredPage
+    start_urls: Sequence[str], options: Options, session: Session, stored_page: StoredPage, *, needs_page: bool = True
 ) -> ResolvedStart:
     """Follows the first URL to where it ends. `stored_page(url)` gives a page to make the request conditional on."""
     first, *others = start_urls
-    start = _FirstUrl(_with_working_scheme(first, session.sender), options, session, stored_page).follow()
+    start = _FirstUrl(with_working_scheme(first, session.sender), options, session, stored_page).follow(needs_page)
     paths = list(start.paths)
     folders = list(start.root_folders)
     for url in map(start_url, others):
@@ -54,7 +55,7 @@ def resolve_start(
     return replace(start, paths=list(dict.fromkeys(paths)), root_folders=folders)
 
 
-def _with_working_scheme(text: str, sender: RequestSender) -> str:
+def with_working_scheme(text: str, sender: RequestSender) -> str:
     url = start_url(text)
     if has_scheme(text):
         return url
@@ -87,6 +88,10 @@ def _final_path(path: str, options: Options, session: Session, start: ResolvedSt
     return target or path
 
 
+class _NoStartPage(CrawlFailed):
+    """The site answers, but has no page to start from there."""
+
+
 class _FirstUrl:
     """Its redirects decide which origin is the site."""
 
@@ -101,8 +106,12 @@ class _FirstUrl:
         self._fetched: dict[str, FetchResult] = {}
         self._asked: set[str] = set()
 
-    def follow(self) -> ResolvedStart:
-        follow_redirects(self._url, self._fetch, self._next_url)
+    def follow(self, needs_page: bool) -> ResolvedStart:
+        try:
+            follow_redirects(self._url, self._fetch, self._next_url)
+        except _NoStartPage:
+            if needs_page:
+                raise
         folder = root_folder(split(self._url)[1], self._path)
         return ResolvedStart(self._site, self._robots, list(self._fetched) or [self._path], [folder], self._fetched)
 
@@ -120,11 +129,12 @@ class _FirstUrl:
         self._asked.add(url)
         if not self._robots.allows(self._path):
             rule = self._robots.rule_against(self._path)
-            raise CrawlFailed(f"robots.txt forbids {url} ({rule}). If the site is yours, pass --ignore-robots.")
+            raise _NoStartPage(f"robots.txt forbids {url} ({rule}). If the site is yours, pass --ignore-robots.")
         fetcher = Fetcher(self._session, self._options, self._options.scope(self._site), self._robots.allows)
         result = fetcher.fetch(self._path, self._stored_page(url), self._session.sender.send_with_retries)
         if problem := _why_no_start(result, self._options):
-            raise CrawlFailed(f"Cannot start from {url}: {problem}")
+            error = CrawlFailed if result.failure else _NoStartPage
+            raise error(f"Cannot start from {url}: {problem}")
         self._fetched[self._path] = result
         return result
 
@@ -146,7 +156,7 @@ class _FirstUrl:
         if is_public and (path := self._options.scope(self._site).path_of(target)):
             return self._site + path
         if not may_lead_to(origin_of(self._url), origin_of(target)):
-            raise CrawlFailed(
+            raise _NoStartPage(
                 f"{self._url} redirects to another site, {target}. If that is the site to crawl, start from there."
             )
         return target

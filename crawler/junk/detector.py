@@ -45,7 +45,7 @@ class JunkDetector:
             self._parameters.note_page(url)
 
     def release_or_close(self, frontier: Frontier) -> bool:
-        return Review(self._db, self._crawl.walk, self._census, frontier).release_or_close()
+        return Review(self._db, self._crawl, self._census, frontier).release_or_close()
 
     def save(self) -> None:
         self._census.save(self._db)

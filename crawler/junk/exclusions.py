@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
 from crawler.junk.id_set import IdSet
 from crawler.urls.shapes import escape
@@ -53,7 +54,7 @@ def _needed_ways(db: Database, crawl: Crawl, excluded: IdSet, is_listed: Callabl
     """The excluded pages without which a listed one would not be reached."""
     if not any(url.parent in excluded and url.id not in excluded for url in queries.answered_urls(db)):
         return
-    reached = _reached_without(db, crawl, excluded)
+    reached = reached_without(db, chain(start_ids(db, crawl), queries.seeds(db)), excluded)
     seen = IdSet()
     for url in queries.answered_urls(db):
         step = url if is_listed(url.id) else None
@@ -64,9 +65,12 @@ def _needed_ways(db: Database, crawl: Crawl, excluded: IdSet, is_listed: Callabl
             step = queries.url_if_known(db, step.parent)
 
 
-def _reached_without(db: Database, crawl: Crawl, excluded: IdSet) -> IdSet:
-    starts = [queries.id_of(db, path) for path in crawl.start_paths]
-    waiting = deque([*filter(None, starts), *queries.seeds(db)])
+def start_ids(db: Database, crawl: Crawl) -> list[int]:
+    return [url_id for path in crawl.start_paths if (url_id := queries.id_of(db, path))]
+
+
+def reached_without(db: Database, starts: Iterable[int], excluded: IdSet) -> IdSet:
+    waiting = deque(starts)
     reached = IdSet(waiting)
     while waiting:
         page = queries.page_by_id(db, waiting.popleft())

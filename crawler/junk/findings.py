@@ -47,6 +47,9 @@ class JunkFindings:
             *list(self._of_random_links())[:limit],
         ]
 
+    def traps(self) -> Iterator[JunkFinding]:
+        return (self._of_family(family) for family in load_families(self._db) if family.is_trap)
+
     def about(self, url: Url) -> Iterator[JunkFinding]:
         trap_id = marks.evidence_for(self._db, Mark.NOTHING_NEW, url.id)
         family_id = int(trap_id) if trap_id else families.family_holding(self._db, url.id)
@@ -65,9 +68,11 @@ class JunkFindings:
             return
         patterns = safe_patterns(self._db, self._crawl, [family.form.pattern() for family in closed], self._is_listed)
         for family, pattern in zip(closed, patterns, strict=True):
-            example = queries.url_by_id(self._db, next(families.held_ids(self._db, family.id), family.example))
-            flag = f"--exclude {shlex.quote(pattern)}" if pattern else None
-            yield JunkFinding(*_verdict_in_words(family), example, family.waiting, flag)
+            yield self._of_family(family, f"--exclude {shlex.quote(pattern)}" if pattern else None)
+
+    def _of_family(self, family: Family, flag: str | None = None) -> JunkFinding:
+        example = queries.url_by_id(self._db, next(families.held_ids(self._db, family.id), family.example))
+        return JunkFinding(*_verdict_in_words(family), example, family.waiting, flag)
 
     def _of_id(self, learned: LearnedId) -> Iterator[JunkFinding]:
         volatile = VolatileId(learned.name, learned.pattern)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from crawler.junk.probes import Ask, Budget
 from storage import marks, queries
 from storage.database import Database
+from storage.links import links_in_walk
 from storage.marks import Mark
 
 _SEVERAL_REFERRERS = 3
@@ -17,7 +18,7 @@ def find_random_links(db: Database, walk: int, ask: Ask, budget: Budget) -> Iter
     known = dict(marks.marked(db, Mark.RANDOM))
     targets = queries.temporary_redirects(db, walk)
     referrers: Counter[int] = Counter()
-    for _, links in queries.links_in_walk(db, walk) if targets else ():
+    for _, links in links_in_walk(db, walk) if targets else ():
         referrers.update(targets.keys() & links)
     for url_id, count in referrers.most_common():
         is_known = url_id in known

@@ -8,6 +8,7 @@ from crawler.urls.normalise import folder_of, is_index_file
 from crawler.urls.parameters import path_part
 from storage import queries
 from storage.database import Database
+from storage.links import all_links
 from storage.packing import unpack_alternates, unpack_ids
 from storage.records import Page
 
@@ -64,7 +65,7 @@ def _identity(url_id: int, page: Page, spellings: set[int]) -> Hashable:
 
 def _count_inbound(db: Database, ids: set[int], links_count: Sequence[int]) -> Counter[int]:
     inbound: Counter[int] = Counter()
-    for source, links in queries.all_links(db) if ids else ():
+    for source, links in all_links(db) if ids else ():
         if links_count[source]:
             inbound.update(ids.intersection(links) - {source})
     return inbound

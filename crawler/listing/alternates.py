@@ -61,8 +61,8 @@ class Alternates:
     def _why_dropped(self, url_id: int, target: Target) -> str | None:
         if isinstance(target, str) or target == url_id:
             return None
-        if reason := self._verdicts.reason_besides_include(target):
-            return f"it is not listed ({reason})"
+        if rule := self._verdicts.rule_besides_include(target):
+            return f"it is not listed ({rule.label})"
         if not self._tags_for(url_id, given_by=target):
             return "it does not name this page back"
         return None

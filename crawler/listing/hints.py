@@ -27,15 +27,19 @@ def warnings_about(db: Database, crawl: Crawl, options: Options, verdicts: Verdi
         yield f"The crawl is unfinished, with {queued} still queued. `crawler resume` continues it."
     if any(verdicts.left_out_by(junk_rules.PastLimit)):
         yield from _trap_warnings(db, crawl, verdicts)
+    yield from start_page_warnings(db, options, verdicts)
+    yield from _media_warnings(db, crawl, options, verdicts)
+    if failing := queries.count_failing(db, crawl.walk):
+        pages = plural(sum(failing.values()), "page")
+        yield f"{pages} failed temporarily ({tally(failing)}). `crawler resume` tries again."
+
+
+def start_page_warnings(db: Database, options: Options, verdicts: Verdicts) -> Iterator[str]:
     home = queries.page_by_id(db, verdicts.home) if verdicts.home else None
     if home and home.facts.script_only and not options.render:
         yield "The start page has scripts but no links. If scripts build this site, crawl it with --render."
     if home and home.links.nofollow and not home.links.followed:
         yield "Every link on the start page is nofollow. To follow them anyway, add --follow-nofollow."
-    yield from _media_warnings(db, crawl, options, verdicts)
-    if failing := queries.count_failing(db, crawl.walk):
-        pages = plural(sum(failing.values()), "page")
-        yield f"{pages} failed temporarily ({tally(failing)}). `crawler resume` tries again."
 
 
 def _media_warnings(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts) -> Iterator[str]:

@@ -18,6 +18,7 @@ from storage.records import Page, Url, UrlState
 
 class PastLimit(AnswerRule):
     reason = "trap"
+    label = "part of a trap"
     sentence = "it looks like part of an endless trap"
 
     def applies(self, standing: Standing) -> bool:
@@ -41,6 +42,7 @@ class JunkRule(Rule):
 class WithVolatileId(StateRule, JunkRule):
     state = UrlState.VOLATILE_ID
     reason = "duplicate"
+    label = "has a session id"
     sentence = "it has an id that names a visit and not a page, and is crawled without that"
     to_keep = "If the parameter tells pages apart, crawl with --keep 'NAME='."
 
@@ -51,12 +53,14 @@ class WithVolatileId(StateRule, JunkRule):
 class Fruitless(StateRule, JunkRule):
     state = UrlState.FRUITLESS
     reason = "pattern"
+    label = "skipped as junk"
     sentence = "a sample of the URLs like it brought no page, so this crawl did not fetch it"
 
 
 class SelfFeeding(StateRule, JunkRule):
     state = UrlState.SELF_FEEDING
     reason = PastLimit.reason
+    label = PastLimit.label
     sentence = "the URLs like it only lead to more of their kind, so this crawl did not fetch it"
 
 
@@ -70,17 +74,20 @@ class _Marked(SiteRule, JunkRule):
 class Soft404(_Marked):
     mark = Mark.SOFT_404
     reason = "soft-404"
+    label = "a soft 404"
     sentence = "it shows what the site shows for a page that does not exist"
 
 
 class NothingNew(_Marked):
     mark = Mark.NOTHING_NEW
     reason = PastLimit.reason
+    label = PastLimit.label
     sentence = "it is part of a trap, and has nothing that a listed page lacks"
 
 
 class SecondSpelling(SiteRule, JunkRule):
     reason = WithVolatileId.reason
+    label = "a duplicate"
     sentence = "another spelling of its URL is listed, with the same title, content and links"
 
     def select(self, site: Site) -> Iterator[int]:
@@ -95,6 +102,7 @@ class IndexFile(SiteRule):
     """This needs no blocks, so it also serves pages that are blank, or were stored by an older parser."""
 
     reason = SecondSpelling.reason
+    label = SecondSpelling.label
     sentence = "its folder is listed with the same content"
 
     def select(self, site: Site) -> Iterator[int]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from crawler.events import Observer
 from crawler.listing.sparse import zeros
 from crawler.listing.verdicts import Verdicts
-from storage import queries
 from storage.database import Database
+from storage.links import all_links, links_of
 
 
 def exact_priority(inbound: int, most_inbound: int) -> float:
@@ -49,7 +49,7 @@ def _links_by_source(db: Database, verdicts: Verdicts, observer: Observer) -> It
     """A page and its aliases are one source."""
     stands_for = verdicts.stands_for
     next_in_group = _chain_groups(verdicts)
-    for source, links in queries.all_links(db):
+    for source, links in all_links(db):
         is_alone = stands_for[source] == source and not next_in_group[source]
         if is_alone and verdicts.links_count[source]:
             yield source, links
@@ -74,5 +74,5 @@ def _chain_groups(verdicts: Verdicts) -> memoryview:
 def _links_of_group(db: Database, verdicts: Verdicts, member: int, next_in_group: memoryview) -> Iterator[int]:
     while member:
         if verdicts.links_count[member]:
-            yield from queries.links_of(db, member)
+            yield from links_of(db, member)
         member = next_in_group[member]

@@ -21,13 +21,13 @@ from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.entry import Entry
 from crawler.sitemaps.writer import Site, Written, output_path, write_entries
 from crawler.text import plural
-from storage import changes, listings
+from storage import changes, listings, queries, runs
 from storage.changes import TemplateChange
 from storage.crawls import save_crawl
 from storage.database import Database, transaction
 from storage.layout import Layout
 from storage.listings import Change
-from storage.records import Crawl
+from storage.records import Crawl, UrlState
 
 _JUNK_IN_SUMMARY = 5  # of each kind
 
@@ -40,6 +40,14 @@ class Publication:
     junk: list[JunkFinding]
     changes: dict[Change, int] | None = None  # against an earlier publication, if there was one
     template: TemplateChange | None = None  # the block that changed on most pages, and moved no date
+
+    @property
+    def exit_code(self) -> int:
+        return 0
+
+    @property
+    def message(self) -> str:
+        return f"Published {plural(self.written.urls, 'URL')}."
 
 
 def preview(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
@@ -55,6 +63,7 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
     counted = replace(crawl, listed=sitemap.verdicts.listed, most_inbound=sitemap.ranking.most_inbound)
     if crawl.finalize_options is None:  # a run's own counts hold even if the guard refuses
         save_crawl(db, counted)
+    runs.save_verdict(db, sitemap.verdicts.listed, queries.count_states(db, crawl.walk)[UrlState.FAILED])
     output = _layout_key(options)
     layout = listings.load_layout(db, output)
     sitemap.check(layout)
@@ -72,6 +81,8 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
         listings.record_publication(db, crawl.first_run, sitemap.verdicts.is_listed)
         save_crawl(db, published)
     counts = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
+    if counts:
+        runs.save_changed(db, sum(counts.values()))
     template = changes.widest_template_change(db, crawl.first_run)
     return Publication(published, written, sitemap.verdicts.count_by_reason(), sitemap.junk(), counts, template)
 

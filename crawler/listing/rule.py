@@ -14,6 +14,7 @@ class Rule:
     """One reason to leave a URL out of the sitemap. Answer rules come first, then page rules, then site rules."""
 
     reason: ClassVar[str]  # as `export` gives it
+    label: ClassVar[str]  # in a few words, for people
     sentence: ClassVar[str]  # follows "Not listed:"
     flag: ClassVar[str | None] = None  # that lets such URLs in
 

@@ -25,6 +25,7 @@ class _ByOutcome(AnswerRule):
 
 class Unlinked(AnswerRule):
     reason = "unlinked"
+    label = "no longer linked"
     sentence = "no link leads to it any more"
 
     def applies(self, standing: Standing) -> bool:
@@ -37,13 +38,25 @@ class Unlinked(AnswerRule):
 class Nofollow(StateRule):
     state = UrlState.NOFOLLOW
     reason = "nofollow"
+    label = "behind nofollow links"
     sentence = "every link to it is nofollow, so it was not fetched"
     flag = "--follow-nofollow"
+
+
+class NotAnEntry(StateRule):
+    state = UrlState.NOT_AN_ENTRY
+    reason = "not-an-entry"
+    label = "not an entry"
+    sentence = "the audit fetched the sitemap's entries alone"
+
+    def remedy(self, url: Url, page: Page | None) -> str:
+        return "Audit the site without --entries-only."
 
 
 class ForbiddenByRobots(StateRule):
     state = UrlState.ROBOTS
     reason = "robots"
+    label = "forbidden by robots.txt"
     sentence = "robots.txt forbids fetching it"
     flag = "--ignore-robots"
 
@@ -53,6 +66,7 @@ class ForbiddenByRobots(StateRule):
 
 class Exclusion(Rule):
     reason = "excluded"
+    label = "excluded by an option"
     sentence = "the crawl's options rule it out"
 
     def evidence(self, url: Url) -> str:
@@ -82,6 +96,7 @@ class OutsideRoot(StateRule, Exclusion):
 class Action(StateRule):
     state = UrlState.ACTION
     reason = Exclusion.reason
+    label = "an action, not a page"
     sentence = "it does something, rather than show a page"
 
     def evidence(self, url: Url) -> str:
@@ -91,6 +106,7 @@ class Action(StateRule):
 class Logout(StateRule):
     state = UrlState.LOGOUT
     reason = Exclusion.reason
+    label = "logs out"
     sentence = "it looks like a link that logs out, and the crawl has credentials"
 
     def remedy(self, url: Url, page: Page | None) -> str:
@@ -100,6 +116,7 @@ class Logout(StateRule):
 class PastDepth(StateRule):
     state = UrlState.PAST_DEPTH
     reason = "depth"
+    label = "too deep"
     sentence = "it is deeper than the crawl goes"
 
     def evidence(self, url: Url) -> str:
@@ -111,6 +128,7 @@ class PastDepth(StateRule):
 
 class Queued(AnswerRule):
     reason = "queued"
+    label = "not fetched yet"
     sentence = "it is in the queue and has not been fetched yet"
 
     def applies(self, standing: Standing) -> bool:
@@ -123,17 +141,20 @@ class Queued(AnswerRule):
 class Redirect(_ByOutcome):
     outcome = Outcome.REDIRECT
     reason = "redirect"
+    label = "redirects"
     sentence = "it redirects to another URL"
 
 
 class NotHtml(_ByOutcome):
     outcome = Outcome.NOT_HTML
     reason = "not-html"
+    label = "not a web page"
     sentence = "it is not HTML"
 
 
 class Document(NotHtml):
     outcome = Outcome.DOCUMENT
+    label = "a document"
     flag = "--documents"
 
     def applies(self, standing: Standing) -> bool:
@@ -143,6 +164,7 @@ class Document(NotHtml):
 class TooLarge(_ByOutcome):
     outcome = Outcome.TOO_LARGE
     reason = "too-large"
+    label = "too large"
     sentence = "its body is too large"
     flag = "a higher --max-page-size"
 
@@ -159,23 +181,27 @@ class Failed(_ByOutcome):
 class Blocked(Failed):
     outcome = Outcome.BLOCKED
     reason = "blocked"
+    label = "turned away"
     sentence = "the site turned the crawler away"
 
 
 class HttpError(Failed):
     outcome = Outcome.HTTP_ERROR
     reason = "http-error"
+    label = "answers with an error"
     sentence = "it answers with an error"
 
 
 class NetworkError(Failed):
     outcome = Outcome.NETWORK_ERROR
     reason = "network-error"
+    label = "gives no answer"
     sentence = "no usable answer came"
 
 
 class Noindex(PageRule):
     reason = "noindex"
+    label = "marked noindex"
     sentence = "it asks not to be indexed"
     flag = "--ignore-noindex"
 
@@ -185,6 +211,7 @@ class Noindex(PageRule):
 
 class Canonical(PageRule):
     reason = "canonical"
+    label = "names another canonical"
     sentence = "it names another URL as canonical"
 
     def applies(self, url: UrlSummary) -> bool:
@@ -213,6 +240,7 @@ class NotIncluded(PageRule, Exclusion):
 
 class UrlLength(PageRule):
     reason = "url-length"
+    label = "URL too long or short"
     sentence = f"the protocol takes URLs of {MIN_LENGTH} to {MAX_LENGTH:,} characters"
 
     def applies(self, url: UrlSummary) -> bool:
@@ -225,6 +253,7 @@ class UrlLength(PageRule):
 
 class PastMaxPages(SiteRule):
     reason = "max-pages"
+    label = "past the page limit"
     sentence = "--max-pages was filled by pages nearer the start"
     flag = "a higher --max-pages"
 
@@ -239,6 +268,7 @@ RULES: tuple[type[Rule], ...] = (
     junk_rules.WithVolatileId,
     Unlinked,
     Nofollow,
+    NotAnEntry,
     ForbiddenByRobots,
     Excluded,
     OutsideRoot,

@@ -59,10 +59,10 @@ class Verdicts:
         rule = self.rule_against(url_id)
         return rule.reason if rule else None
 
-    def reason_besides_include(self, url_id: int) -> str | None:
+    def rule_besides_include(self, url_id: int) -> Rule | None:
         """A page that only --include leaves out belongs in another sitemap of the same site."""
-        is_not_included = isinstance(self.rule_against(url_id), NotIncluded)
-        return (self._without_include if is_not_included else self).reason(url_id)
+        rule = self.rule_against(url_id)
+        return self._without_include.rule_against(url_id) if isinstance(rule, NotIncluded) else rule
 
     @cached_property
     def _without_include(self) -> "Verdicts":

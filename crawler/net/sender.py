@@ -56,6 +56,8 @@ class RequestSender:
                 self.limiter.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
             self._concurrency.end(flight, _timing(result, flight.in_flight))
             self._adjust_rate(result, departure, purpose)
+        if result.status in SLOW_DOWN_STATUSES:
+            self.traffic.count_refusal()
         return result
 
     def send_with_retries(self, request: Callable[[], Result]) -> Result:

@@ -22,9 +22,14 @@ class Slowdown(NamedTuple):
 class Traffic:
     def __init__(self) -> None:
         self.requests = 0
+        self.refused_requests = 0
         self.seconds_slowed: dict[Cause, float] = defaultdict(float)
         self._lock = threading.Lock()
 
     def count_request(self) -> None:
         with self._lock:
             self.requests += 1
+
+    def count_refusal(self) -> None:
+        with self._lock:
+            self.refused_requests += 1

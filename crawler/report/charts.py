@@ -1,19 +1,23 @@
 """The shape of a site, as bar charts."""
 
-import heapq
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice
+from typing import NamedTuple
 
 from crawler.listing import rules
-from crawler.report.findings import JudgedCrawl
-from crawler.report.tables import Link, link_to, link_to_path
-from crawler.urls.normalise import folder_of
+from crawler.report.site import JudgedCrawl
+from crawler.report.tables import Link, link_to
+from crawler.text import plural, sentence_case
 from storage import queries
 
-_TOP = 10
+TOP = 10
+
+_LEAST_IN_A_TIE = 3
+_NEARLY_AS_MANY = 0.98  # a menu's pages differ by the few pages that lack it
 _MILLIS = (50, 100, 250, 500, 1000, 2500)
 _SPEEDS = ("under 50 ms", "50 to 100 ms", "100 to 250 ms", "250 to 500 ms", "0.5 to 1 s", "1 to 2.5 s", "over 2.5 s")
 
@@ -21,9 +25,10 @@ _SPEEDS = ("under 50 ms", "50 to 100 ms", "100 to 250 ms", "250 to 500 ms", "0.5
 class Tone(StrEnum):
     """A bar's class in the template."""
 
-    USUAL = ""
+    USUAL = "usual"
     GOOD = "good"
     BAD = "bad"
+    WARN = "warn"
     PLAIN = "plain"
 
 
@@ -32,6 +37,7 @@ class Bar:
     label: str | Link
     value: int
     tone: Tone = Tone.USUAL
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -41,77 +47,77 @@ class Chart:
     bars: list[Bar]
 
 
-@dataclass
-class _Counts:
-    depths: Counter[int] = field(default_factory=Counter)
-    priorities: Counter[float] = field(default_factory=Counter)
-    speeds: Counter[int] = field(default_factory=Counter)
-    sections: Counter[str] = field(default_factory=Counter)
+class Tie(NamedTuple):
+    first: int
+    links: int
+    others: int  # pages with as many
 
 
-def charts_of(site: JudgedCrawl) -> list[Chart]:
-    counts = _count(site)
-    depths = [Bar(_level(depth), count) for depth, count in sorted(counts.depths.items())]
-    priorities = [Bar(str(priority), count) for priority, count in sorted(counts.priorities.items(), reverse=True)]
-    speeds = [Bar(label, counts.speeds[number]) for number, label in enumerate(_SPEEDS)]
-    sections = [Bar(link_to_path(site, folder), count) for folder, count in counts.sections.most_common(_TOP)]
-    return [
-        Chart("Outcomes", "Every URL that the crawl met", _outcomes(site)),
-        Chart("Depth", "Listed pages by level; the start page is level 1", depths),
-        Chart("Priority", "Listed pages by priority, which follows inbound links", priorities),
-        Chart("Response time", "Fetched URLs by the time to their last byte", speeds),
-        Chart("Largest sections", "Listed pages by folder", sections),
-        Chart("Most linked pages", "Distinct pages that link to each", _most_linked(site)),
-    ]
-
-
-def _level(depth: int) -> str:
-    return f"level {depth}+" if depth == _TOP else f"level {depth}"
+def charts_of(site: JudgedCrawl) -> Iterator[Chart]:
+    pages = "Indexable pages" if site.crawl.is_audit else "Listed pages"
+    yield Chart("Outcomes", "Every URL that the crawl met", _outcomes(site))
+    if not site.options.entries_only:
+        yield Chart("Click depth", f"{pages} by the fewest clicks from the start page", _depths(site))
+        yield Chart("Most linked pages", "Distinct pages that link to each", _most_linked(site))
+    if not site.crawl.is_audit:
+        yield Chart("Priority", f"{pages} by priority, which follows inbound links", _priorities(site))
+    yield Chart("Response time", "Fetched URLs by the time to their last byte", _speeds(site))
 
 
 def _outcomes(site: JudgedCrawl) -> list[Bar]:
-    failures = {rule.reason for rule in rules.RULES if issubclass(rule, rules.Failed)}
-    bars = [Bar("listed", site.verdicts.listed, Tone.GOOD)]
-    for reason, count in site.verdicts.count_by_reason().most_common():
-        bars.append(Bar(reason, count, Tone.BAD if reason in failures else Tone.PLAIN))
-    return bars
+    counts: Counter[tuple[str, Tone]] = Counter()
+    for rule, count in site.verdicts.count_by_rule().items():
+        counts[sentence_case(rule.label), Tone.BAD if isinstance(rule, rules.Failed) else Tone.PLAIN] += count
+    listed = Bar("Indexable" if site.crawl.is_audit else "Listed", site.verdicts.listed, Tone.GOOD)
+    return [listed, *(Bar(label, count, tone) for (label, tone), count in counts.most_common())]
+
+
+def _depths(site: JudgedCrawl) -> list[Bar]:
+    counts = Counter(min(site.clicks.depth(url_id) or 0, TOP + 1) for url_id in site.verdicts.listed_ids())
+    unreached = counts.pop(0, 0)
+    bars = [Bar(_clicks(depth - 1), count) for depth, count in sorted(counts.items())]
+    return [*bars, Bar("No path", unreached, Tone.WARN)] if unreached else bars
+
+
+def _clicks(clicks: int) -> str:
+    if clicks == TOP:
+        return f"{TOP} or more"
+    return plural(clicks, "click") if clicks else "Start page"
+
+
+def _priorities(site: JudgedCrawl) -> list[Bar]:
+    counts = Counter(map(site.ranking.priority, site.verdicts.listed_ids()))
+    return [Bar(str(priority), count) for priority, count in sorted(counts.items(), reverse=True)]
+
+
+def _speeds(site: JudgedCrawl) -> list[Bar]:
+    times = queries.response_times(site.db, site.crawl.last_finished_walk)
+    counts = Counter(bisect_right(_MILLIS, millis) for millis in times)
+    return [Bar(label, counts[number]) for number, label in enumerate(_SPEEDS)]
 
 
 def _most_linked(site: JudgedCrawl) -> list[Bar]:
-    inbound = site.ranking.inbound
-    top = heapq.nlargest(_TOP, site.verdicts.listed_ids(), key=inbound.__getitem__)
-    return [Bar(link_to(site, url_id), inbound[url_id]) for url_id in top]
+    links_by_id = ((url_id, site.ranking.inbound[url_id]) for url_id in site.verdicts.listed_ids())
+    return [
+        Bar(link_to(site, first), links, note=f"and {others:,} more" if others else "")
+        for first, links, others in islice(most_linked(links_by_id), TOP)
+    ]
 
 
-def _count(site: JudgedCrawl) -> _Counts:
-    verdicts = site.verdicts
-    root = shared_folder(url.path for url in queries.timings(site.db) if verdicts.is_listed(url.id))
-    counts = _Counts()
-    for url in queries.timings(site.db):
-        if verdicts.reason(url.id) != rules.Unlinked.reason:
-            counts.speeds[bisect_right(_MILLIS, url.millis)] += 1
-        if verdicts.is_listed(url.id):
-            counts.depths[min(url.depth or 1, _TOP)] += 1
-            counts.priorities[site.ranking.priority(url.id)] += 1
-            counts.sections[section_of(url.path, root)] += 1
-        if len(counts.sections) > 100_000:  # a folder a page: only the largest can matter
-            counts.sections = Counter(dict(counts.sections.most_common(1000)))
-    return counts
-
-
-def shared_folder(paths: Iterable[str]) -> str:
-    """The deepest folder that holds them all."""
-    shared = None
-    for path in paths:
-        shared = shared or folder_of(path)
-        while not path.startswith(shared):
-            shared = folder_of(shared.removesuffix("/"))
-        if shared == "/":
-            break
-    return shared or "/"
-
-
-def section_of(path: str, root: str) -> str:
-    """The folder just below `root` that holds the path, or `root` itself."""
-    name, slash, _ = path.partition("?")[0].removeprefix(root).partition("/")
-    return f"{root}{name}/" if slash else root
+def most_linked(links_by_id: Iterable[tuple[int, int]]) -> Iterator[Tie]:
+    """Most first. Pages that all but tie, as those of a menu do, take one place."""
+    pages: Counter[int] = Counter()
+    examples: dict[int, list[int]] = defaultdict(list)
+    for url_id, links in links_by_id:
+        pages[links] += 1
+        if pages[links] < _LEAST_IN_A_TIE:
+            examples[links].append(url_id)
+    levels = sorted(filter(None, pages), reverse=True)
+    while levels:
+        tied = [links for links in levels if links >= _NEARLY_AS_MANY * levels[0]]
+        total = sum(pages[links] for links in tied)
+        if total >= _LEAST_IN_A_TIE:
+            yield Tie(examples[tied[0]][0], tied[0], total - 1)
+        else:
+            yield from (Tie(url_id, links, 0) for links in tied for url_id in examples[links])
+        del levels[: len(tied)]

@@ -1,20 +1,15 @@
 """One row for every known URL."""
 
-import csv
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from crawler.config.options import Options
-from crawler.events import Observer
 from crawler.listing import rules
 from crawler.listing.entries import Entries
-from crawler.listing.priority import rank
-from crawler.listing.verdicts import Verdicts
+from crawler.report.site import JudgedCrawl
 from crawler.sitemaps.entry import Entry
 from crawler.sitemaps.languages import normalise_language
-from crawler.text import printable
 from storage import queries
 from storage.database import Database
 from storage.queries import SitemapRow
@@ -36,18 +31,21 @@ class ExportRow(NamedTuple):
     target: str | None
     referrer: str | None
     detail: str | None
+    click_depth: int | None
+    in_sitemap: bool
     entry: Entry | None  # if it is listed, and entries were asked for
 
 
-_COLUMNS = ExportRow._fields[:-1]
+COLUMNS = ExportRow._fields[:-1]
 
 
 def export_rows(db: Database, crawl: Crawl, options: Options, *, with_entries: bool = False) -> Iterator[ExportRow]:
     """In URL order, with URLs as they are published. Entries cost queries, and CSV has no use for them."""
-    verdicts = Verdicts(db, crawl, options)
-    ranking = rank(db, verdicts, Observer())
+    site = JudgedCrawl(db, crawl, options)
+    verdicts = site.verdicts
+    ranking = site.ranking
     entries = Entries(db, crawl, options, verdicts, ranking)
-    root = options.scope(crawl.site).published_root
+    root = site.root
 
     @lru_cache(maxsize=10_000)
     def url_of(target: Target | None) -> str | None:
@@ -76,6 +74,8 @@ def export_rows(db: Database, crawl: Crawl, options: Options, *, with_entries: b
             target=url_of(verdicts.aliases.original_of(url.id) or target),
             referrer=url_of(url.parent),
             detail=_detail(page) if page else None,
+            click_depth=site.clicks.depth(url.id),
+            in_sitemap=url.id in site.seeds,
             entry=entry,
         )
 
@@ -84,10 +84,8 @@ def _detail(page: Page) -> str | None:
     return page.covered_failure or page.facts.noindex or page.answer.detail
 
 
-def write_jsonl(rows: Iterable[ExportRow], file: IO[str]) -> None:
-    for row in rows:
-        fields = dict(zip(_COLUMNS, row, strict=False)) | _extensions(row.entry or Entry(row.url))
-        file.write(json.dumps(fields) + "\n")
+def as_object(row: ExportRow) -> dict[str, object]:
+    return dict(zip(COLUMNS, row, strict=False)) | _extensions(row.entry or Entry(row.url))
 
 
 def _extensions(entry: Entry) -> dict[str, object]:
@@ -99,20 +97,3 @@ def _extensions(entry: Entry) -> dict[str, object]:
         "videos": entry.videos,
         "news": entry.news,
     }
-
-
-def write_csv(rows: Iterable[ExportRow], file: IO[str]) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(_COLUMNS)
-    writer.writerows(map(_cell, row[: len(_COLUMNS)]) for row in rows)
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if not isinstance(value, str):
-        return value
-    # A spreadsheet runs a cell that starts so, and shows one that starts with an apostrophe as text.
-    if value.lstrip().startswith(("=", "+", "-", "@")):
-        return printable("'" + value)
-    return printable(value)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 from crawler.config.options import Options
@@ -13,16 +14,19 @@ from crawler.junk.learned_ids import volatile_ids
 from crawler.lastmod.evidence import explain_lastmod
 from crawler.listing import junk_rules, rules
 from crawler.listing.alternates import Alternates
+from crawler.listing.clicks import Clicks
 from crawler.listing.priority import exact_priority, priority_for
 from crawler.listing.verdicts import Verdicts
+from crawler.report.entry_verdicts import EntryJudge, is_outdated
 from crawler.text import plural
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import resolve
 from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope
-from storage import queries
+from storage import audits, queries
 from storage.database import Database
 from storage.distance import MAX_HOPS
+from storage.links import linking_to
 from storage.records import Crawl, Outcome, Page, Target, Url
 
 _SHOWN = 10
@@ -90,6 +94,16 @@ def _never_met(db: Database, crawl: Crawl, path: str) -> Explanation:
     return Explanation(crawl.site + path, False, "Not listed: the crawl never met this URL.", sections)
 
 
+def _numbered(steps: list[tuple[int | None, str]], origin: str) -> list[str]:
+    """From each step's level and path."""
+    lines = [f"{depth or '-':>2}  {path}" for depth, path in steps]
+    if origin:
+        lines[0] += f"  ({origin})"
+    if len(lines) > 2 * _SHOWN:
+        return [*lines[:_SHOWN], "    ...", *lines[-_SHOWN:]]
+    return lines
+
+
 class _Explainer:
     def __init__(self, db: Database, crawl: Crawl, options: Options, url: Url, page: Page | None) -> None:
         self._db = db
@@ -110,10 +124,13 @@ class _Explainer:
             Section("Click path", self._click_path()),
             Section("Linked from", self._linked_from(referrers)),
         ]
-        verdict = "Listed: it answers 200, and nothing rules it out."
+        listed = "listable" if self._crawl.is_audit else "listed"
+        verdict = f"{listed.capitalize()}: it answers 200, and nothing rules it out."
+        if self._crawl.is_audit:
+            sections.insert(0, Section("Sitemap", list(self._entries()) or ["It has no entry."]))
         if rule:
-            verdict = f"Not listed ({rule.reason}): {rule.sentence}."
-        elif self._page:
+            verdict = f"Not {listed} ({rule.reason}): {rule.sentence}."
+        elif self._page and not self._crawl.is_audit:
             sections.append(Section("Priority", [self._priority(len(referrers))]))
             sections.append(Section("Lastmod", list(explain_lastmod(self._db, self._url.id, self._page))))
             sections.append(Section("hreflang", list(self._alternates())))
@@ -122,6 +139,15 @@ class _Explainer:
 
     def _shown(self, target: Target) -> str:
         return target if isinstance(target, str) else queries.url_by_id(self._db, target).path
+
+    def _entries(self) -> Iterator[str]:
+        judge = EntryJudge(self._crawl, self._options, self._verdicts)
+        for entry in islice(audits.entries_for(self._db, self._url.id), _SHOWN):
+            verdict, detail, _ = judge.judge(entry)
+            yield f"{entry.url} is at {entry.file}:{entry.line}"
+            yield f"That entry is {verdict.label}. {detail}"
+            if is_outdated(entry.lastmod, entry.declared_date):
+                yield f"Its lastmod is {entry.lastmod}, and the page says {entry.declared_date}"
 
     def _evidence(self) -> Iterator[str]:
         if self._rule and (evidence := self._rule.evidence(self._url)):
@@ -169,25 +195,30 @@ class _Explainer:
             page = queries.page_by_id(self._db, page.target)
 
     def _click_path(self) -> list[str]:
-        if isinstance(self._rule, rules.Unlinked):
+        if isinstance(self._rule, rules.Unlinked) or self._options.entries_only:
             return []
+        steps = self._way_it_was_found()
+        if steps[0].parent is not None or steps[0].path in self._crawl.start_paths:
+            return _numbered([(step.depth, step.path) for step in steps], "" if steps[0].parent else "a start page")
+        clicks = Clicks(self._crawl, self._verdicts)
+        if path := clicks.path_to(self._url.id):
+            return _numbered([(clicks.depth(step), self._shown(step)) for step in path], "a start page")
+        from_a_seed = _numbered([(None, step.path) for step in steps], "from a sitemap")
+        return ["No path of links leads here from a start page. It was found so:", *from_a_seed]
+
+    def _way_it_was_found(self) -> list[Url]:
+        """That is the shortest, from a start page or a seed."""
         steps = [self._url]
         while len(steps) < _MAX_STEPS and (parent := queries.url_if_known(self._db, steps[-1].parent)):
             steps.append(parent)
-        steps.reverse()
-        lines = [f"{step.depth or '-':>2}  {step.path}" for step in steps]
-        if steps[0].parent is None:
-            lines[0] += "  (a start page)" if steps[0].path in self._crawl.start_paths else "  (from --from-sitemap)"
-        if len(lines) > 2 * _SHOWN:
-            return [*lines[:_SHOWN], "    ...", *lines[-_SHOWN:]]
-        return lines
+        return steps[::-1]
 
     def _referrers(self) -> list[int]:
         """The distinct other pages that link to this URL, or to an alias of it."""
         stands_for = self._verdicts.stands_for
         aliases = [alias for alias in self._verdicts.aliases if stands_for[alias] == self._url.id]
         is_referrer = bytearray(len(stands_for))
-        for source in queries.linking_to(self._db, {self._url.id, *aliases}):
+        for source in linking_to(self._db, {self._url.id, *aliases}):
             if self._verdicts.links_count[source]:
                 is_referrer[stands_for[source]] = True
         is_referrer[self._url.id] = False

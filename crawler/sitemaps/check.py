@@ -1,6 +1,7 @@
 """Finds what is wrong with anyone's sitemap: in each file as a whole, and between entries and files."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from lxml import etree
 
@@ -97,7 +98,7 @@ class _Checker:
                 raise _NestedIndex
             if count == MAX_URLS + 1:
                 self._reporter.error(f"there are more than {MAX_URLS:,} entries in this file")
-            url = self._check_item(item, elements)
+            url = self._check_item(replace(item, element=None) if document.is_feed else item, elements)
             if url and item.is_part:
                 first_line = parts.setdefault(url, item.line)
                 if first_line != item.line:
@@ -136,7 +137,7 @@ class _Checker:
 
 
 def _file_errors(document: Document) -> Iterator[str]:
-    if document.root and (namespace := etree.QName(document.root).namespace) != xml.SITEMAP:
+    if document.root and not document.is_feed and (namespace := etree.QName(document.root).namespace) != xml.SITEMAP:
         yield f"the namespace is {namespace or 'missing'}; it must be {xml.SITEMAP}"
     if document.size > xml.MAX_BYTES:
         yield f"it is more than {xml.MAX_BYTES:,} bytes uncompressed"

@@ -33,7 +33,7 @@ class Document:
     """One file. The attributes fill in as it is read."""
 
     def __init__(self, file: IO[bytes], *, tolerant: bool = False) -> None:
-        """A `tolerant` reading passes over junk around the root element, takes a bare & as text, and reads feeds."""
+        """A `tolerant` reading passes over junk around the root element, and takes a bare & as text."""
         self._file = file
         self._tolerant = tolerant
         self._is_recoded = False  # to UTF-8, whatever the declaration says
@@ -43,6 +43,10 @@ class Document:
         self.encoding = "utf-8"
         self.late_declaration = False
         self.has_trailing_junk = False
+
+    @property
+    def is_feed(self) -> bool:
+        return self.root is not None and etree.QName(self.root).localname in feeds.FEED_ROOTS
 
     def __iter__(self) -> Iterator[Item]:
         with self._explained():
@@ -132,7 +136,7 @@ class Document:
             chunks = escape_ampersands(chunks)
         self.root = stream.read_root(chunks)
         is_index = self.root.endswith("sitemapindex")
-        is_feed = etree.QName(self.root).localname in feeds.FEED_ROOTS
+        is_feed = self.is_feed
         for element in stream.read_children(chunks):
             if not is_feed:
                 yield self._item(element, is_index)

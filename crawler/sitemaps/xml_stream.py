@@ -10,8 +10,7 @@ from lxml import etree
 
 from crawler.sitemaps.items import Element, SitemapError
 
-_SITEMAP_TAGS = ("{*}urlset", "{*}sitemapindex")
-_FEED_TAGS = ("{*}feed", "{*}channel")
+_ROOT_TAGS = ("{*}urlset", "{*}sitemapindex", "{*}feed", "{*}channel")
 _MAX_PROLOG_BYTES = 1 << 20
 _MAX_ENTRY_BYTES = 16 << 20
 _BARE_AMPERSAND = re.compile(
@@ -27,7 +26,7 @@ class XmlStream:
     def __init__(self, declared_encoding: str, *, tolerant: bool) -> None:
         self.has_trailing_junk = False
         self._tolerant = tolerant
-        self._parser = _parser_for(declared_encoding, _SITEMAP_TAGS + _FEED_TAGS if tolerant else _SITEMAP_TAGS)
+        self._parser = _parser_for(declared_encoding, _ROOT_TAGS)
         self._error: etree.XMLSyntaxError | None = None  # held until the entries before it have been read
         self._is_closed = False
         self._has_root_ended = False

@@ -8,9 +8,11 @@ from protego import Protego
 from w3lib.encoding import html_to_unicode
 
 TOKEN = "sitemap-crawl"
+GOOGLEBOT = "googlebot"
 MAX_BYTES = 512 << 10
 
 _LINE = re.compile(r"\s*(user[- ]?agent|allow|dis?s?all?[oa]w|diasllow|crawl[- ]delay)(?:\s*:|\s)\s*(.*?)\s*", re.I)
+_SITEMAP_LINE = re.compile(r"site-?map\s*:\s*(\S+).*", re.I)
 _AGENT = re.compile(r"\*(?!\S)|[\w-]+")
 
 
@@ -33,7 +35,7 @@ def rules_for(body: bytes, token: str) -> str:
     groups: dict[str, list[str]] = {}
     agents: set[str] = set()
     has_rules = False
-    for field, value in _lines(body):
+    for field, value in _fields(body):
         if field is not _Field.USER_AGENT:
             has_rules = True
             for agent in agents:
@@ -49,14 +51,24 @@ def rules_for(body: bytes, token: str) -> str:
     return "\n".join(groups.get(token, groups.get("*", [])))
 
 
-def _lines(body: bytes) -> Iterator[tuple[_Field, str]]:
+def sitemaps_in(body: bytes) -> list[str]:
+    """As they are written."""
+    return [found[1] for line in _lines(body) if (found := _SITEMAP_LINE.fullmatch(line))]
+
+
+def _fields(body: bytes) -> Iterator[tuple[_Field, str]]:
+    for line in _lines(body):
+        if found := _LINE.fullmatch(line):
+            yield _field_named(found[1].lower()), found[2]
+
+
+def _lines(body: bytes) -> Iterator[str]:
     if len(body) > MAX_BYTES:
         body = body[:MAX_BYTES].rpartition(b"\n")[0]
     _, text = html_to_unicode("text/plain; charset=utf-8", body)
     for line in re.split(r"[\r\n]+", text.lstrip("\ufffd")):
         without_comment = line.partition("#")[0].strip()
-        if found := _LINE.fullmatch(without_comment[:20_000]):
-            yield _field_named(found[1].lower()), found[2]
+        yield without_comment[:20_000]
 
 
 def _field_named(name: str) -> _Field:
@@ -70,8 +82,9 @@ def _field_named(name: str) -> _Field:
 class Robots:
     """The rules that `rules_for` chose."""
 
-    def __init__(self, rules: str = "") -> None:
+    def __init__(self, rules: str = "", file: bytes = b"") -> None:
         self.rules = rules
+        self.file = file  # the whole of it, if it has just been fetched
         self._parser = Protego.parse("User-agent: *\n" + rules)
         self.delay = self._parser.crawl_delay(TOKEN) or 0.0
 

@@ -1,0 +1,113 @@
+"""How much of each section and language the sitemap covers."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from crawler.listing import rules
+from crawler.report.charts import TOP, Tone
+from crawler.report.entry_verdicts import EntryVerdict
+from crawler.report.site import JudgedCrawl
+from crawler.urls.normalise import folder_of
+from storage import queries
+
+_MAX_GROUPS = 100_000
+_REST = "All others"
+_OF_A_CRAWL = {Tone.GOOD: "listed", Tone.BAD: "failed", Tone.PLAIN: "left out"}
+_OF_AN_AUDIT = {Tone.GOOD: "right", Tone.BAD: "wrong", Tone.WARN: "missing", Tone.PLAIN: "not checked"}
+
+
+@dataclass(frozen=True)
+class Share:
+    name: str
+    counts: Counter[Tone]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    title: str
+    caption: str
+    legend: dict[Tone, str]
+    shares: list[Share]
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self._counts: dict[str, Counter[Tone]] = defaultdict(Counter)
+
+    def add(self, name: str, tone: Tone) -> None:
+        self._counts[name][tone] += 1
+        if len(self._counts) > _MAX_GROUPS:  # a folder a page: only the largest can matter
+            self._counts = defaultdict(Counter, {share.name: share.counts for share in self.largest(1000)})
+
+    def largest(self, limit: int) -> list[Share]:
+        """With all the others as one."""
+        shares = [Share(name, counts) for name, counts in self._counts.items() if name != _REST]
+        shares.sort(key=lambda share: (share.counts[Tone.PLAIN] - share.counts.total(), -share.counts.total()))
+        rest = Counter(self._counts.get(_REST))
+        for share in shares[limit:]:
+            rest.update(share.counts)
+        return [*shares[:limit], Share(_REST, rest)] if rest else shares
+
+
+def coverage_of(site: JudgedCrawl) -> list[Coverage]:
+    section_for = _sectioning(site)
+    tone_for = _tone_in_an_audit if site.crawl.is_audit else _tone_in_a_crawl
+    sections = _Tally()
+    languages = _Tally()
+    for url_id, path, language in queries.overviews(site.db):
+        if tone := tone_for(site, url_id):
+            sections.add(section_for(path), tone)
+            if language:
+                languages.add(language, tone)
+    legend = _OF_AN_AUDIT if site.crawl.is_audit else _OF_A_CRAWL
+    caption = "URLs by the sitemap's sections" if site.options.section else "URLs by folder"
+    by_section = Coverage("Coverage by section", caption, legend, sections.largest(TOP))
+    by_language = Coverage("Coverage by language", "Pages by the language they state", legend, languages.largest(TOP))
+    return [by_section, by_language] if len(by_language.shares) > 1 else [by_section]
+
+
+def _tone_in_a_crawl(site: JudgedCrawl, url_id: int) -> Tone | None:
+    rule = site.verdicts.rule_against(url_id)
+    if rule is None:
+        return Tone.GOOD
+    if isinstance(rule, rules.Unlinked):
+        return None
+    return Tone.BAD if isinstance(rule, rules.Failed) else Tone.PLAIN
+
+
+def _tone_in_an_audit(site: JudgedCrawl, url_id: int) -> Tone | None:
+    verdict = site.entries.worst_for(url_id)
+    if verdict is None:
+        return Tone.WARN if site.is_missing(url_id) else None
+    if verdict is EntryVerdict.RIGHT:
+        return Tone.GOOD
+    return Tone.BAD if verdict.is_wrong else Tone.PLAIN
+
+
+def _sectioning(site: JudgedCrawl) -> Callable[[str], str]:
+    """From a path to the name of its section."""
+    if site.options.section:
+        patterns = [(name, re.compile(text)) for name, text in (one.split("=", 1) for one in site.options.section)]
+        return lambda path: next((name for name, pattern in patterns if pattern.search(site.root + path)), _REST)
+    root = shared_folder(url.path for url in queries.answered_urls(site.db) if site.verdicts.is_listed(url.id))
+    return lambda path: section_of(path, root if path.startswith(root) else "/")
+
+
+def shared_folder(paths: Iterable[str]) -> str:
+    """The deepest folder that holds them all."""
+    shared = None
+    for path in paths:
+        shared = shared or folder_of(path)
+        while not path.startswith(shared):
+            shared = folder_of(shared.removesuffix("/"))
+        if shared == "/":
+            break
+    return shared or "/"
+
+
+def section_of(path: str, root: str) -> str:
+    """The folder just below `root` that holds the path, or `root` itself."""
+    name, slash, _ = path.partition("?")[0].removeprefix(root).partition("/")
+    return f"{root}{name}/" if slash else root

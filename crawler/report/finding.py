@@ -1,0 +1,66 @@
+"""What a finding is. `site_findings.py` and `sitemap_findings.py` have the kinds, each as one function."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from crawler.report.site import JudgedCrawl
+from storage.records import Target
+
+
+class Severity(StrEnum):
+    ERROR = "error"  # it fails an audit
+    WARNING = "warning"
+
+
+class Finding(NamedTuple):
+    url: Target
+    detail: str
+    related: Sequence[Target] = ()  # such as where a redirect leads
+    place: str | None = None  # in a sitemap, as file:line
+
+
+Finder = Callable[[JudgedCrawl], Iterator[Finding]]
+Obstacle = Callable[[JudgedCrawl], str | None]  # why a kind cannot be looked for, if it cannot
+
+
+@dataclass(frozen=True)
+class Kind:
+    key: str
+    title: str
+    severity: Severity
+    remedy: str
+    find: Finder
+    obstacles: Sequence[Obstacle]
+    is_about_links: bool  # so the report shows who links to the URL
+
+    def obstacle(self, site: JudgedCrawl) -> str | None:
+        return next(filter(None, (obstacle(site) for obstacle in self.obstacles)), None)
+
+    def findings(self, site: JudgedCrawl) -> Iterator[Finding]:
+        return iter(()) if self.obstacle(site) else self.find(site)
+
+
+class Kinds(list[Kind]):
+    def add(
+        self,
+        key: str,
+        title: str,
+        severity: Severity,
+        remedy: str,
+        *,
+        unless: Sequence[Obstacle] = (),
+        is_about_links: bool = False,
+    ) -> Callable[[Finder], Finder]:
+        """A decorator."""
+
+        def decorate(find: Finder) -> Finder:
+            self.append(Kind(key, title, severity, remedy, find, unless, is_about_links))
+            return find
+
+        return decorate
+
+
+def no_links(site: JudgedCrawl) -> str | None:
+    return "the audit fetched the entries alone" if site.options.entries_only else None

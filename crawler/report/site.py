@@ -1,0 +1,69 @@
+"""A crawl with all that follows from it. Each part is worked out when it is first needed."""
+
+from array import array
+from collections.abc import Iterator
+from functools import cached_property
+
+from crawler.config.options import Options
+from crawler.events import Observer
+from crawler.junk.id_set import IdSet
+from crawler.listing.clicks import Clicks
+from crawler.listing.priority import Ranking, rank
+from crawler.listing.verdicts import Verdicts
+from crawler.report.entry_verdicts import EntryVerdicts
+from storage import queries
+from storage.database import Database
+from storage.links import all_links
+from storage.records import Crawl, Target
+
+
+class JudgedCrawl:
+    def __init__(self, db: Database, crawl: Crawl, options: Options) -> None:
+        self.db = db
+        self.crawl = crawl
+        self.options = options
+        self.verdicts = Verdicts(db, crawl, options)
+        self.root = options.scope(crawl.site).published_root
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return rank(self.db, self.verdicts, Observer())
+
+    @cached_property
+    def clicks(self) -> Clicks:
+        return Clicks(self.crawl, self.verdicts)
+
+    @cached_property
+    def entries(self) -> EntryVerdicts:
+        return EntryVerdicts(self.crawl, self.options, self.verdicts)
+
+    @cached_property
+    def seeds(self) -> IdSet:
+        return IdSet(queries.seeds(self.db))
+
+    def url_of(self, target: Target) -> str:
+        """As it is published."""
+        return target if isinstance(target, str) else self.root + queries.url_by_id(self.db, target).path
+
+    def links_to(self, url_id: int) -> int:
+        """The ranking passes an alias's links on to what it stands for, but here it has them too."""
+        is_alias = self.verdicts.stands_for[url_id] != url_id
+        return self._direct_links[url_id] if is_alias else self.ranking.inbound[url_id]
+
+    def is_missing(self, url_id: int) -> bool:
+        """Whether the audited sitemap lacks a page that is listable and linked."""
+        if not self.verdicts.is_listed(url_id) or self.entries.names(url_id) or self.options.entries_only:
+            return False
+        return bool(self.ranking.inbound[url_id] or self.clicks.depth(url_id))
+
+    def missing_ids(self) -> Iterator[int]:
+        return filter(self.is_missing, self.verdicts.listed_ids())
+
+    @cached_property
+    def _direct_links(self) -> "array[int]":
+        counts = array("I", [0]) * len(self.verdicts.stands_for)
+        for source, links in all_links(self.db):
+            if self.verdicts.links_count[source]:
+                for link in links:
+                    counts[link] += 1
+        return counts

@@ -1,0 +1,222 @@
+"""What any crawl finds wrong with a site."""
+
+from collections.abc import Iterator
+
+from crawler.junk import limits
+from crawler.junk.findings import JunkFindings
+from crawler.junk.id_set import IdSet
+from crawler.listing import entries, junk_rules, rules
+from crawler.listing.alternates import Alternates
+from crawler.report.finding import Finding, Kinds, Severity, no_links
+from crawler.report.site import JudgedCrawl
+from crawler.text import plural, sentence_case
+from crawler.urls.robots import Robots
+from storage import marks, queries
+from storage.marks import Mark
+from storage.records import Outcome, Target
+
+KINDS = Kinds()
+
+_TOO_MANY_REQUESTS = 429
+
+
+@KINDS.add(
+    "broken-link",
+    "Broken links",
+    Severity.WARNING,
+    "Fix or remove the links to these URLs.",
+    unless=[no_links],
+    is_about_links=True,
+)
+def broken_links(site: JudgedCrawl) -> Iterator[Finding]:
+    for url_id in filter(site.links_to, site.verdicts.left_out_by(rules.Failed)):
+        page = queries.page_by_id(site.db, url_id)
+        # To be turned away says nothing of the page.
+        if page and page.answer.outcome is not Outcome.BLOCKED and page.answer.status != _TOO_MANY_REQUESTS:
+            yield Finding(url_id, sentence_case(page.answer.detail or "no answer"))
+
+
+@KINDS.add(
+    "soft-404",
+    "Soft 404s",
+    Severity.WARNING,
+    "These pages do not exist, yet answer 200. Have them answer 404, and remove the links to them.",
+    is_about_links=True,
+)
+def soft_404s(site: JudgedCrawl) -> Iterator[Finding]:
+    for url_id, made_up in marks.marked(site.db, Mark.SOFT_404):
+        if isinstance(site.verdicts.rule_against(url_id), junk_rules.Soft404):
+            yield Finding(url_id, f"The made-up URL {made_up} answers 200 with the same content")
+
+
+@KINDS.add(
+    "redirect-chain",
+    "Redirect chains and loops",
+    Severity.WARNING,
+    "Redirect straight to where each chain ends.",
+    unless=[no_links],
+    is_about_links=True,
+)
+def redirect_chains(site: JudgedCrawl) -> Iterator[Finding]:
+    redirects_from = site.verdicts.aliases.redirects_from
+    later_hops = IdSet(hop for url_id in _redirects(site) for hop in redirects_from(url_id)[1:2])
+    for url_id in _redirects(site):
+        chain = redirects_from(url_id)
+        if chain[-1] in chain[:-1]:
+            is_shown_by_another_member = url_id == chain[-1] and url_id != min(chain)
+            if not is_shown_by_another_member:
+                yield Finding(url_id, "A loop", chain[1:])
+        elif (url_id not in later_hops or site.links_to(url_id)) and len(hops := _hops(site, url_id)) > 1:
+            yield Finding(url_id, f"{len(hops)} redirects in a row", hops)
+
+
+@KINDS.add(
+    "link-to-redirect",
+    "Links to redirects",
+    Severity.WARNING,
+    "Link straight to where each leads.",
+    unless=[no_links],
+    is_about_links=True,
+)
+def links_to_redirects(site: JudgedCrawl) -> Iterator[Finding]:
+    for url_id in filter(site.links_to, _redirects(site)):
+        page = queries.page_by_id(site.db, url_id)
+        if page and marks.evidence_for(site.db, Mark.RANDOM, url_id) is None:
+            yield Finding(url_id, page.answer.detail or "It redirects", _hops(site, url_id)[-1:])
+
+
+def _redirects(site: JudgedCrawl) -> Iterator[int]:
+    return site.verdicts.left_out_by(rules.Redirect)
+
+
+def _hops(site: JudgedCrawl, url_id: int) -> list[Target]:
+    """With the last one, if that leaves the site."""
+    chain = site.verdicts.aliases.redirects_from(url_id)
+    ends_in_a_redirect = isinstance(site.verdicts.rule_against(chain[-1]), rules.Redirect)
+    last = queries.page_by_id(site.db, chain[-1]) if ends_in_a_redirect else None
+    return [*chain[1:], last.target] if last and isinstance(last.target, str) else [*chain[1:]]
+
+
+@KINDS.add(
+    "ignored-canonical",
+    "Ignored canonicals",
+    Severity.WARNING,
+    "These pages name a canonical that cannot be used. Name a page that works, or none.",
+)
+def ignored_canonicals(site: JudgedCrawl) -> Iterator[Finding]:
+    aliases = site.verdicts.aliases
+    for url_id in aliases.with_ignored_canonical():
+        page = queries.page_by_id(site.db, url_id)
+        if page and page.target and site.verdicts.links_count[url_id]:
+            yield Finding(url_id, sentence_case(str(aliases.canonical_fault(url_id))), [page.target])
+    for url_id, facts in queries.pages_with_fact(site.db, "bad_canonical"):
+        is_redirect = site.verdicts.reason(url_id) == rules.Redirect.reason
+        is_found_above = aliases.canonical_fault(url_id) is not None
+        if facts.bad_canonical and site.verdicts.links_count[url_id] and not is_redirect and not is_found_above:
+            yield Finding(url_id, sentence_case(facts.bad_canonical))
+
+
+@KINDS.add(
+    "dropped-hreflang",
+    "Faulty hreflang",
+    Severity.WARNING,
+    "Search engines ignore these alternates. Each must be indexable, and name the page back.",
+    unless=[no_links],
+)
+def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
+    alternates = Alternates(site.db, site.verdicts, site.crawl.site)
+    for url_id, declared in queries.declared_alternates(site.db):
+        if site.verdicts.is_listed(url_id):
+            for dropped in alternates.verify(url_id, declared).dropped:
+                yield Finding(url_id, f"{dropped.tag}: {dropped.why}", [dropped.target])
+
+
+@KINDS.add(
+    "duplicate-content",
+    "Duplicate content",
+    Severity.WARNING,
+    "The pages of each group have the same main text. Name one of them as canonical.",
+)
+def duplicate_content(site: JudgedCrawl) -> Iterator[Finding]:
+    for ids in queries.same_content(site.db):
+        listed = sorted(filter(site.verdicts.is_listed, ids))
+        second_spellings = sorted(filter(site.verdicts.aliases.original_of, ids))
+        if listed and (others := listed[1:] + second_spellings):
+            yield Finding(listed[0], f"The same as {plural(len(others), 'other page')}", others)
+
+
+@KINDS.add(
+    "incomplete-video",
+    "Incomplete videos",
+    Severity.WARNING,
+    "A sitemap cannot list these. Add what each lacks to its JSON-LD.",
+)
+def incomplete_videos(site: JudgedCrawl) -> Iterator[Finding]:
+    for url_id, video in entries.incomplete_videos(site.db, site.verdicts):
+        name = f'"{video.title}"' if video.title else "A video"
+        yield Finding(url_id, f"{name} lacks {', '.join(video.missing)}")
+
+
+@KINDS.add(
+    "trap",
+    "Crawler traps",
+    Severity.WARNING,
+    "These URLs have no end, and use up a search engine's visits. Remove the links, or forbid them in robots.txt.",
+    unless=[no_links],
+    is_about_links=True,
+)
+def crawler_traps(site: JudgedCrawl) -> Iterator[Finding]:
+    for trap in limits.group_traps(queries.in_states(site.db, limits.KINDS, site.crawl.last_finished_walk)):
+        yield Finding(trap.example.id, f"{plural(trap.urls, 'URL')}: {trap.description}. Pattern: {trap.pattern}")
+    for found in JunkFindings(site.db, site.crawl, site.verdicts.is_listed).traps():
+        yield Finding(found.example.id, f"{found.what}: {found.evidence}")
+
+
+def _no_seeds(site: JudgedCrawl) -> str | None:
+    if queries.has_seeds(site.db):
+        return None
+    return "only a sitemap can name them, and " + ("none did" if site.crawl.is_audit else "no --from-sitemap was given")
+
+
+def _links_left_unread(site: JudgedCrawl) -> str | None:
+    if not any(map(site.clicks.depth, site.verdicts.listed_ids())):
+        return "no start page leads to a listable page"
+    for rule in (rules.Queued, rules.PastDepth):
+        if any(map(site.clicks.depth, site.verdicts.left_out_by(rule))):
+            return "the crawl did not follow every link"
+    return None
+
+
+@KINDS.add(
+    "orphan",
+    "Orphans",
+    Severity.WARNING,
+    "Visitors cannot get to these pages from the start page. Link to them, or retire them.",
+    unless=[no_links, _no_seeds, _links_left_unread],
+    is_about_links=True,
+)
+def orphans(site: JudgedCrawl) -> Iterator[Finding]:
+    for url_id in site.verdicts.listed_ids():
+        if site.clicks.depth(url_id) is None:
+            is_linked = site.ranking.inbound[url_id]
+            yield Finding(url_id, "Linked only from pages that are cut off too" if is_linked else "No link leads here")
+
+
+def _no_robots(site: JudgedCrawl) -> str | None:
+    return "--ignore-robots was given" if site.options.ignore_robots else None
+
+
+@KINDS.add(
+    "blocked-for-google",
+    "Blocked for Google",
+    Severity.WARNING,
+    "robots.txt lets other crawlers fetch these pages, but not Googlebot. Lift the rule, or exclude them.",
+    unless=[_no_robots],
+)
+def blocked_for_google(site: JudgedCrawl) -> Iterator[Finding]:
+    if not site.crawl.google_robots:
+        return
+    robots = Robots(site.crawl.google_robots)
+    for url in queries.answered_urls(site.db):
+        if site.verdicts.is_listed(url.id) and not robots.allows(url.path):
+            yield Finding(url.id, f"robots.txt forbids it to Googlebot ({robots.rule_against(url.path)})")

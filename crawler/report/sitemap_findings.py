@@ -1,0 +1,107 @@
+"""What an audit finds wrong with a sitemap."""
+
+from collections.abc import Iterator
+
+from crawler.report.entry_verdicts import EntryVerdict
+from crawler.report.finding import Finding, Kinds, Severity, no_links
+from crawler.report.site import JudgedCrawl
+from crawler.text import plural, sentence_case
+from storage import audits
+from storage.audits import AuditedEntry
+from storage.records import Target
+
+KINDS = Kinds()
+
+
+def _no_audit(site: JudgedCrawl) -> str | None:
+    return None if site.crawl.is_audit else "only `crawler audit` judges a sitemap"
+
+
+@KINDS.add(
+    "invalid-sitemap",
+    "Sitemap errors",
+    Severity.ERROR,
+    "A search engine may skip the entry, or the whole file. Correct what generates it.",
+    unless=[_no_audit],
+)
+def invalid_sitemaps(site: JudgedCrawl) -> Iterator[Finding]:
+    for file, line, message in audits.errors(site.db):
+        yield Finding(file, f"Line {line}: {message}" if line else sentence_case(message))
+
+
+@KINDS.add(
+    "dead-entry",
+    "Dead entries",
+    Severity.ERROR,
+    "Take these out of the sitemap, or bring the pages back.",
+    unless=[_no_audit],
+)
+def dead_entries(site: JudgedCrawl) -> Iterator[Finding]:
+    return _entries(site, EntryVerdict.DEAD)
+
+
+@KINDS.add(
+    "redirected-entry",
+    "Redirected entries",
+    Severity.ERROR,
+    "List the URL that each leads to instead.",
+    unless=[_no_audit],
+)
+def redirected_entries(site: JudgedCrawl) -> Iterator[Finding]:
+    return _entries(site, EntryVerdict.REDIRECTED)
+
+
+@KINDS.add(
+    "non-indexable-entry",
+    "Entries that cannot be indexed",
+    Severity.ERROR,
+    "The sitemap asks for what the site forbids. Take these out, or lift the rule.",
+    unless=[_no_audit],
+)
+def non_indexable_entries(site: JudgedCrawl) -> Iterator[Finding]:
+    return _entries(site, EntryVerdict.NON_INDEXABLE)
+
+
+@KINDS.add(
+    "missing-entry",
+    "Missing from the sitemap",
+    Severity.WARNING,
+    "Add these pages to the sitemap, or mark them noindex.",
+    unless=[_no_audit, no_links],
+    is_about_links=True,
+)
+def missing_entries(site: JudgedCrawl) -> Iterator[Finding]:
+    for url_id in site.missing_ids():
+        yield Finding(url_id, f"Indexable, and {_how_far(site.clicks.depth(url_id))}")
+
+
+def _how_far(depth: int | None) -> str:
+    if depth is None:
+        return "linked from an orphan"
+    return "the start page" if depth == 1 else f"{plural(depth - 1, 'click')} from the start page"
+
+
+@KINDS.add(
+    "wrong-lastmod",
+    "Outdated lastmod",
+    Severity.WARNING,
+    "Search engines stop trusting dates that are wrong. Give the date of the last edit.",
+    unless=[_no_audit],
+)
+def wrong_lastmods(site: JudgedCrawl) -> Iterator[Finding]:
+    for entry in site.entries.outdated():
+        detail = f"The sitemap says {entry.lastmod}, and the page says {entry.declared_date}"
+        yield Finding(_as_written(site, entry), detail, place=_place(entry))
+
+
+def _entries(site: JudgedCrawl, verdict: EntryVerdict) -> Iterator[Finding]:
+    for entry, (_, detail, instead) in site.entries.with_verdict(verdict):
+        yield Finding(_as_written(site, entry), detail, [instead] if instead else [], _place(entry))
+
+
+def _as_written(site: JudgedCrawl, entry: AuditedEntry) -> Target:
+    return entry.id if entry.id and entry.url == f"{site.root}{entry.path}" else entry.url
+
+
+def _place(entry: AuditedEntry) -> str:
+    return f"{entry.file}:{entry.line}"

@@ -1,0 +1,94 @@
+"""The sitemaps that an audit judges: their files, their entries, and what is wrong with them as files."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from storage.database import Database
+from storage.records import DateSource
+
+_ENTRIES = """
+    SELECT e.number, e.url, e.lastmod, f.url, e.line, e.id, u.path, p.failing_since NOT NULL,
+        p.lastmod, p.lastmod_source
+    FROM entries e CROSS JOIN sitemap_files f ON f.id = e.file
+    LEFT JOIN urls u ON u.id = e.id LEFT JOIN pages p ON p.id = e.id
+"""
+
+
+class FileError(NamedTuple):
+    file: str
+    line: int  # 0 for the file as a whole
+    message: str
+
+
+class AuditedEntry(NamedTuple):
+    number: int
+    url: str  # as it is written, but for spellings that mean the same
+    lastmod: str | None
+    file: str
+    line: int
+    # Of the site's URL that it stands for, if it is on the site:
+    id: int | None
+    path: str | None
+    is_failing: bool
+    page_date: str | None
+    page_date_source: str | None
+
+    @property
+    def declared_date(self) -> str | None:
+        is_declared = self.page_date_source and DateSource(self.page_date_source).is_declared
+        return self.page_date if is_declared else None
+
+
+def clear(db: Database) -> None:
+    for table in ("sitemap_files", "sitemap_errors", "entries"):
+        db.execute(f"DELETE FROM {table}")
+
+
+def add_file(db: Database, url: str) -> None:
+    db.execute("INSERT OR IGNORE INTO sitemap_files (url) VALUES (?)", (url,))
+
+
+def add_error(db: Database, error: FileError) -> None:
+    db.execute("INSERT OR IGNORE INTO sitemap_errors VALUES (?, ?, ?)", error)
+
+
+def add_entry(db: Database, url: str, path: str | None, lastmod: str | None, file: str, line: int) -> None:
+    """Of several entries for one URL the first counts, or the first with a date."""
+    if path is not None:
+        db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path,))
+    db.execute(
+        """INSERT INTO entries (url, id, lastmod, file, line)
+        VALUES (?, (SELECT id FROM urls WHERE path = ?), ?, (SELECT id FROM sitemap_files WHERE url = ?), ?)
+        ON CONFLICT (url) DO UPDATE SET lastmod = excluded.lastmod, file = excluded.file, line = excluded.line
+        WHERE lastmod IS NULL AND excluded.lastmod NOT NULL""",
+        (url, path, lastmod, file, line),
+    )
+
+
+def files(db: Database) -> list[str]:
+    """Those that could be read."""
+    return [url for (url,) in db.execute("SELECT url FROM sitemap_files ORDER BY id")]
+
+
+def errors(db: Database) -> Iterator[FileError]:
+    return map(FileError._make, db.execute("SELECT file, line, message FROM sitemap_errors ORDER BY rowid"))
+
+
+def last_entry_number(db: Database) -> int:
+    return int(db.execute("SELECT coalesce(max(number), 0) FROM entries").fetchone()[0])
+
+
+def has_entry_on_the_site(db: Database) -> bool:
+    return bool(db.execute("SELECT 1 FROM entries WHERE id NOT NULL").fetchone())
+
+
+def entries(db: Database) -> Iterator[AuditedEntry]:
+    return map(AuditedEntry._make, db.execute(f"{_ENTRIES} ORDER BY e.number"))
+
+
+def entry(db: Database, number: int) -> AuditedEntry:
+    return AuditedEntry._make(db.execute(f"{_ENTRIES} WHERE e.number = ?", (number,)).fetchone())
+
+
+def entries_for(db: Database, url_id: int) -> Iterator[AuditedEntry]:
+    return map(AuditedEntry._make, db.execute(f"{_ENTRIES} WHERE e.id = ? ORDER BY e.number", (url_id,)))
