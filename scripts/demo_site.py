@@ -1,4 +1,4 @@
-"""A garden shop of about 300 pages, with a few faults of the usual kinds."""
+"""A garden shop of about 300 pages, with a few faults of the usual kinds, in its pages and in its own sitemap."""
 
 import random
 import threading
@@ -54,6 +54,16 @@ def make_pages() -> dict[str, str]:
 PAGES = make_pages()
 
 
+def own_sitemap(origin: str) -> str:
+    """As a shop system might keep it: with goods that are sold out, and without the newest shelf."""
+    kept = [path for path in PAGES if "?" not in path and not path.startswith("/shop/pots/item")]
+    sold_out = [f"/shop/seeds/item-{n}" for n in range(201, 219)]
+    stale_dates = {f"/blog/post-{n}": "<lastmod>2024-03-01</lastmod>" for n in (4, 9, 16)}
+    paths = [*kept, *sold_out, "/old-prices", "/prices", "/shop/tools/?sort=price", "/account/"]
+    entries = "".join(f"<url><loc>{origin}{path}</loc>{stale_dates.get(path, '')}</url>\n" for path in paths)
+    return f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n{entries}</urlset>'
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -64,11 +74,8 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(301, "", Location=REDIRECTS[self.path])
         elif self.path == "/robots.txt":
             self.answer(200, "User-agent: *\nDisallow: /account/\n", "text/plain")
-        elif self.path == "/old-sitemap.xml":
-            urls = "".join(
-                f"<url><loc>http://{self.headers['Host']}{path}</loc></url>" for path in ("/", "/spring-fair")
-            )
-            self.answer(200, f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{urls}</urlset>', "text/xml")
+        elif self.path == "/sitemap.xml":
+            self.answer(200, own_sitemap(f"http://{self.headers['Host']}"), "text/xml")
         elif self.path.startswith("/events/"):
             self.answer(200, html(f"Events under {self.path}", ["more/"]))
         else:

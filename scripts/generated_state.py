@@ -36,3 +36,17 @@ def write_state(path: Path, pages: int) -> None:
             map(page, ids),
         )
         db.commit()
+
+
+def turn_into_an_audit(path: Path) -> None:
+    """For an upgraded state. One page in 100 is gone, and the sitemap lacks one in 10."""
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(
+            """UPDATE crawl SET record = json_set(record, '$.is_audit', json('true'), '$.start_paths', json('["/"]'));
+            UPDATE pages SET outcome = 'http-error', status = 404, detail = 'HTTP 404', links = x'' WHERE id % 100 = 77;
+            UPDATE urls SET state = 'failed' WHERE id % 100 = 77;
+            INSERT INTO sitemap_files SELECT 1, json_extract(record, '$.site') || '/sitemap.xml' FROM crawl;
+            INSERT INTO entries (url, id, file, line)
+                SELECT json_extract(record, '$.site') || path, urls.id, 1, urls.id FROM crawl, urls
+                WHERE urls.id % 10 != 3;"""
+        )

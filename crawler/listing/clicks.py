@@ -5,6 +5,7 @@ The frontier's distances cannot tell, as a seed is at level 1 there however it i
 
 from array import array
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from crawler.junk.exclusions import start_ids
 from crawler.listing.verdicts import Verdicts
@@ -25,6 +26,7 @@ class Clicks:
         self._aliases = verdicts.aliases
         self._random_links = {url_id for url_id, _ in marks.marked(self._db, Mark.RANDOM)}
         self._depths = array("I", [0]) * len(verdicts.stands_for)
+        self._is_reached = bytearray(len(verdicts.stands_for))  # quicker to ask than the depths, as it fits a cache
         self._parents = array("I", [0]) * len(verdicts.stands_for)
         if not crawl.options.get("entries_only"):
             self._search()
@@ -44,7 +46,7 @@ class Clicks:
         level = array("I", start_ids(self._db, self._crawl))
         depth = 1
         for url_id in level:
-            self._depths[url_id] = depth
+            self._reach(url_id, 0, depth)
         while level:
             level = self._search_level(level, depth)
             depth += 1
@@ -58,11 +60,10 @@ class Clicks:
                 if not 0 < depths[target] <= depth:
                     self._reach(target, page.id, depth)
                     level.append(target)
-            for link in page.links:
-                if not depths[link]:
-                    self._reach(link, page.id, depth + 1)
-                    below.append(link)
-        return array("I", (url_id for url_id in below if depths[url_id] > depth))
+            for link in filterfalse(self._is_reached.__getitem__, page.links):
+                self._reach(link, page.id, depth + 1)
+                below.append(link)
+        return array("I", sorted(url_id for url_id in below if depths[url_id] > depth))  # in the order of the file
 
     def _pages_in(self, level: "array[int]") -> Iterator[WaysOn]:
         """The level may grow meanwhile."""
@@ -78,5 +79,6 @@ class Clicks:
             yield original
 
     def _reach(self, url_id: int, parent: int, depth: int) -> None:
+        self._is_reached[url_id] = True
         self._depths[url_id] = depth
         self._parents[url_id] = parent

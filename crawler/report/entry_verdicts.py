@@ -41,7 +41,7 @@ class EntryVerdict(IntEnum):
 class Judgement(NamedTuple):
     verdict: EntryVerdict
     detail: str = ""
-    instead: Target | None = None  # the URL that the entry should be
+    instead: Target | None = None  # the URL that the entry should be, unless its redirects tell
 
 
 _RIGHT = Judgement(EntryVerdict.RIGHT)
@@ -107,7 +107,7 @@ class EntryJudge:
         if isinstance(rule, junk_rules.Soft404):
             return Judgement(EntryVerdict.DEAD, f"A soft 404: {rule.sentence}")
         if page.answer.outcome is Outcome.REDIRECT:
-            return Judgement(EntryVerdict.REDIRECTED, page.answer.detail or "It redirects", page.target)
+            return Judgement(EntryVerdict.REDIRECTED, page.answer.detail or "It redirects")
         if page.facts.noindex and not self._options.ignore_noindex:
             return Judgement(EntryVerdict.NON_INDEXABLE, f"It is marked noindex: {page.facts.noindex}")
         if page.target and isinstance(rule, rules.Canonical | rules.Document):

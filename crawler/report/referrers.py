@@ -43,7 +43,7 @@ class Referrers:
         for alias in verdicts.aliases:
             matters[alias] |= is_wanted[verdicts.stands_for[alias]]
         for source, links in all_links(self._site.db):
-            if not verdicts.links_count[source] or not (hits := [link for link in links if matters[link]]):
+            if not verdicts.links_count[source] or not (hits := list(filter(matters.__getitem__, links))):
                 continue
             for target in verdicts.stands_for.of_each(hits).union(hits):
                 if is_wanted[target] and target != source:

@@ -7,6 +7,7 @@ from functools import cached_property
 from crawler.config.options import Options
 from crawler.events import Observer
 from crawler.junk.id_set import IdSet
+from crawler.listing import rules
 from crawler.listing.clicks import Clicks
 from crawler.listing.priority import Ranking, rank
 from crawler.listing.verdicts import Verdicts
@@ -49,6 +50,18 @@ class JudgedCrawl:
         """The ranking passes an alias's links on to what it stands for, but here it has them too."""
         is_alias = self.verdicts.stands_for[url_id] != url_id
         return self._direct_links[url_id] if is_alias else self.ranking.inbound[url_id]
+
+    def hops_from(self, url_id: int) -> list[Target]:
+        """Where a URL redirects, step by step; with the last step, if that leaves the site."""
+        chain = self.verdicts.aliases.redirects_from(url_id)
+        ends_in_a_redirect = isinstance(self.verdicts.rule_against(chain[-1]), rules.Redirect)
+        last = queries.page_by_id(self.db, chain[-1]) if ends_in_a_redirect else None
+        return [*chain[1:], last.target] if last and isinstance(last.target, str) else [*chain[1:]]
+
+    def end_of_redirects(self, url_id: int) -> list[Target]:
+        """The last step, unless they loop."""
+        *before, last = url_id, *self.hops_from(url_id)
+        return [last] if before and last not in before else []
 
     def is_missing(self, url_id: int) -> bool:
         """Whether the audited sitemap lacks a page that is listable and linked."""

@@ -13,7 +13,7 @@ from crawler.text import plural, sentence_case
 from crawler.urls.robots import Robots
 from storage import marks, queries
 from storage.marks import Mark
-from storage.records import Outcome, Target
+from storage.records import Outcome
 
 KINDS = Kinds()
 
@@ -66,7 +66,7 @@ def redirect_chains(site: JudgedCrawl) -> Iterator[Finding]:
             is_shown_by_another_member = url_id == chain[-1] and url_id != min(chain)
             if not is_shown_by_another_member:
                 yield Finding(url_id, "A loop", chain[1:])
-        elif (url_id not in later_hops or site.links_to(url_id)) and len(hops := _hops(site, url_id)) > 1:
+        elif (url_id not in later_hops or site.links_to(url_id)) and len(hops := site.hops_from(url_id)) > 1:
             yield Finding(url_id, f"{len(hops)} redirects in a row", hops)
 
 
@@ -82,19 +82,11 @@ def links_to_redirects(site: JudgedCrawl) -> Iterator[Finding]:
     for url_id in filter(site.links_to, _redirects(site)):
         page = queries.page_by_id(site.db, url_id)
         if page and marks.evidence_for(site.db, Mark.RANDOM, url_id) is None:
-            yield Finding(url_id, page.answer.detail or "It redirects", _hops(site, url_id)[-1:])
+            yield Finding(url_id, page.answer.detail or "It redirects", site.end_of_redirects(url_id))
 
 
 def _redirects(site: JudgedCrawl) -> Iterator[int]:
     return site.verdicts.left_out_by(rules.Redirect)
-
-
-def _hops(site: JudgedCrawl, url_id: int) -> list[Target]:
-    """With the last one, if that leaves the site."""
-    chain = site.verdicts.aliases.redirects_from(url_id)
-    ends_in_a_redirect = isinstance(site.verdicts.rule_against(chain[-1]), rules.Redirect)
-    last = queries.page_by_id(site.db, chain[-1]) if ends_in_a_redirect else None
-    return [*chain[1:], last.target] if last and isinstance(last.target, str) else [*chain[1:]]
 
 
 @KINDS.add(
@@ -108,12 +100,12 @@ def ignored_canonicals(site: JudgedCrawl) -> Iterator[Finding]:
     for url_id in aliases.with_ignored_canonical():
         page = queries.page_by_id(site.db, url_id)
         if page and page.target and site.verdicts.links_count[url_id]:
-            yield Finding(url_id, sentence_case(str(aliases.canonical_fault(url_id))), [page.target])
+            yield Finding(url_id, f"A canonical is ignored, as {aliases.canonical_fault(url_id)!s}", [page.target])
     for url_id, facts in queries.pages_with_fact(site.db, "bad_canonical"):
         is_redirect = site.verdicts.reason(url_id) == rules.Redirect.reason
         is_found_above = aliases.canonical_fault(url_id) is not None
         if facts.bad_canonical and site.verdicts.links_count[url_id] and not is_redirect and not is_found_above:
-            yield Finding(url_id, sentence_case(facts.bad_canonical))
+            yield Finding(url_id, f"A canonical is ignored, as {facts.bad_canonical}")
 
 
 @KINDS.add(
@@ -181,9 +173,8 @@ def _no_seeds(site: JudgedCrawl) -> str | None:
 def _links_left_unread(site: JudgedCrawl) -> str | None:
     if not any(map(site.clicks.depth, site.verdicts.listed_ids())):
         return "no start page leads to a listable page"
-    for rule in (rules.Queued, rules.PastDepth):
-        if any(map(site.clicks.depth, site.verdicts.left_out_by(rule))):
-            return "the crawl did not follow every link"
+    if any(map(site.clicks.depth, site.verdicts.left_out_by(rules.Queued))):
+        return "the crawl stopped before it had followed every link"
     return None
 
 
@@ -196,10 +187,12 @@ def _links_left_unread(site: JudgedCrawl) -> str | None:
     is_about_links=True,
 )
 def orphans(site: JudgedCrawl) -> Iterator[Finding]:
+    caveat = ", as far as --depth let the crawl see" if any(site.verdicts.left_out_by(rules.PastDepth)) else ""
     for url_id in site.verdicts.listed_ids():
         if site.clicks.depth(url_id) is None:
             is_linked = site.ranking.inbound[url_id]
-            yield Finding(url_id, "Linked only from pages that are cut off too" if is_linked else "No link leads here")
+            detail = "Linked only from pages that are cut off too" if is_linked else "No link leads here"
+            yield Finding(url_id, detail + caveat)
 
 
 def _no_robots(site: JudgedCrawl) -> str | None:

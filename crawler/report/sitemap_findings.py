@@ -96,7 +96,10 @@ def wrong_lastmods(site: JudgedCrawl) -> Iterator[Finding]:
 
 def _entries(site: JudgedCrawl, verdict: EntryVerdict) -> Iterator[Finding]:
     for entry, (_, detail, instead) in site.entries.with_verdict(verdict):
-        yield Finding(_as_written(site, entry), detail, [instead] if instead else [], _place(entry))
+        related = [instead] if instead else []
+        if verdict is EntryVerdict.REDIRECTED and entry.id and not instead:
+            related = site.end_of_redirects(entry.id)
+        yield Finding(_as_written(site, entry), detail, related, _place(entry))
 
 
 def _as_written(site: JudgedCrawl, entry: AuditedEntry) -> Target:
