@@ -12,6 +12,7 @@ from tools import ROOT
 import crawler
 from crawler.cli.main import app
 from crawler.listing.rules import RULES
+from crawler.report.findings import KINDS
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 ROOT_COMMAND = typer.main.get_command(app)
@@ -32,8 +33,9 @@ def test_every_command_and_flag_is_documented():
     assert [name for name in COMMANDS if f"`crawler {name}" not in manual("commands")] == []
 
 
-def test_every_reason_and_public_name_is_documented():
+def test_every_reason_kind_and_public_name_is_documented():
     assert [rule for rule in RULES if f"`{rule.reason}`" not in manual("listing")] == []
+    assert [kind for kind in KINDS if f"| `{kind}` |" not in manual("audit")] == []
     assert [name for name in crawler.__all__ if f"`{name}" not in manual("python")] == []
 
 

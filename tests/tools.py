@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from lxml import etree
+from lxml import html as lxml_html
 from urllib3 import HTTPHeaderDict
 
 import crawler
@@ -17,6 +18,9 @@ from crawler.events import Observer
 from crawler.parse.content_type import decode_html
 from crawler.parse.page import ParseOptions, parse_page
 from crawler.report.export import export_rows
+from crawler.report.finding_rows import finding_rows
+from crawler.report.html import render_report
+from crawler.report.site import JudgedCrawl
 from crawler.urls.scope import Scope
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -79,3 +83,23 @@ def rows(site, db="crawl.db"):
 
 def left_out(site):
     return {path: row["reason"] for path, row in rows(site).items() if row["reason"]}
+
+
+def findings(site, db="crawl.db"):
+    """The rows by kind, and then by URL less the site's origin."""
+    found = {}
+    with open_for_reading(Path(db), Observer()) as stored, finding_rows(JudgedCrawl(*stored)) as (_, every_row):
+        for row in every_row:
+            found.setdefault(row.kind, {})[row.url.removeprefix(site.origin)] = row
+    return found
+
+
+def urls_by_kind(site, db="crawl.db"):
+    return {kind: set(by_url) for kind, by_url in findings(site, db).items()}
+
+
+def report(db="crawl.db"):
+    """The text of each part that has an id."""
+    with open_for_reading(Path(db), Observer()) as stored:
+        page = lxml_html.fromstring(render_report(*stored))
+    return {card.get("id"): " ".join(" ".join(card.itertext()).split()) for card in page.xpath("//*[@id]")}

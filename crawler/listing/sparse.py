@@ -27,5 +27,8 @@ class IdMap:
         self._others[url_id] = other
 
     def of_each(self, ids: Iterable[int]) -> set[int]:
-        others = self._others
-        return {others[url_id] or url_id for url_id in ids}
+        found = set(ids)
+        if mapped := list(filter(self._others.__getitem__, found)):
+            found.difference_update(mapped)
+            found.update(map(self._others.__getitem__, mapped))
+        return found

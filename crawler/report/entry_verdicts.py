@@ -64,6 +64,7 @@ class EntryJudge:
         self._options = options
         self._verdicts = verdicts
         self._scope = options.scope(crawl.site, volatile_ids(self._db))
+        self._root = self._scope.published_root
         self._robots = Robots(crawl.robots)
         self._google_robots = None if crawl.google_robots is None else Robots(crawl.google_robots)
 
@@ -71,7 +72,7 @@ class EntryJudge:
         if entry.id is None or entry.path is None:
             return Judgement(EntryVerdict.NOT_CHECKED, "It is on another site")
         path = self._scope.without_ids(entry.path)
-        if entry.url not in (self._scope.published_root + path, self._scope.site + path):
+        if entry.url != self._root + path and entry.url != self._scope.site + path:
             return self._written_otherwise(entry.url, path)
         rule = self._verdicts.rule_against(entry.id)
         if rule is None and not entry.is_failing:
@@ -89,9 +90,9 @@ class EntryJudge:
         return queries.id_of(self._db, path) if path and path != entry.path else entry.id
 
     def _written_otherwise(self, url: str, path: str) -> Judgement:
-        is_on_the_site = url.startswith((f"{self._scope.published_root}/", f"{self._scope.site}/"))
+        is_on_the_site = url.startswith((f"{self._root}/", f"{self._scope.site}/"))
         fault = "a parameter that the page's URL does not have" if is_on_the_site else "another scheme or host name"
-        instead = queries.id_of(self._db, path) or self._scope.published_root + path
+        instead = queries.id_of(self._db, path) or self._root + path
         return Judgement(EntryVerdict.REDIRECTED, f"It is written with {fault}", instead)
 
     def _forbidden(self, path: str) -> Judgement:
@@ -162,5 +163,5 @@ class EntryVerdicts:
         self._worst_by_id[url_id] = max(self._worst_by_id[url_id], verdict)
         self._is_named[url_id] = True
         self._is_named[verdicts.aliases.original_of(url_id) or url_id] = True
-        if verdict is EntryVerdict.RIGHT and is_outdated(entry.lastmod, entry.declared_date):
+        if entry.lastmod and verdict is EntryVerdict.RIGHT and is_outdated(entry.lastmod, entry.declared_date):
             self._outdated.append(entry.number)

@@ -18,11 +18,8 @@ class Referrers:
         self._site = site
         self._spool = spool
         self._counts = array("I", [0]) * len(site.verdicts.stands_for)
-        is_wanted = bytearray(len(self._counts))
-        for url in urls:
-            if isinstance(url, int):
-                is_wanted[url] = True
-        spool.fill(self._first_links(is_wanted, limit) if any(is_wanted) else ())
+        wanted = {url for url in urls if isinstance(url, int)}
+        spool.fill(self._first_links(wanted, limit) if wanted else ())
 
     def count(self, url: Target) -> int:
         return (self._counts[url] or len(self.paths(url))) if isinstance(url, int) else 0
@@ -37,19 +34,20 @@ class Referrers:
         parent = queries.url_if_known(self._site.db, queries.url_by_id(self._site.db, url).parent)
         return [parent.path] if parent else []
 
-    def _first_links(self, is_wanted: bytearray, limit: int) -> Iterator[tuple[int, int]]:
+    def _first_links(self, wanted: set[int], limit: int) -> Iterator[tuple[int, int]]:
         verdicts = self._site.verdicts
-        matters = is_wanted.copy()
-        for alias in verdicts.aliases:
-            matters[alias] |= is_wanted[verdicts.stands_for[alias]]
+        aliases = {alias for alias in verdicts.aliases if verdicts.stands_for[alias] in wanted}
         for source, links in all_links(self._site.db):
-            if not verdicts.links_count[source] or not (hits := list(filter(matters.__getitem__, links))):
+            if not verdicts.links_count[source]:
                 continue
-            for target in verdicts.stands_for.of_each(hits).union(hits):
-                if is_wanted[target] and target != source:
-                    self._counts[target] += 1
-                    if self._counts[target] <= limit:
-                        yield target, source
+            targets = wanted.intersection(links)
+            if aliases:
+                targets |= verdicts.stands_for.of_each(aliases.intersection(links))
+            targets.discard(source)
+            for target in targets:
+                self._counts[target] += 1
+                if self._counts[target] <= limit:
+                    yield target, source
 
 
 @contextmanager

@@ -47,9 +47,9 @@ class JudgedCrawl:
         return target if isinstance(target, str) else self.root + queries.url_by_id(self.db, target).path
 
     def links_to(self, url_id: int) -> int:
-        """The ranking passes an alias's links on to what it stands for, but here it has them too."""
-        is_alias = self.verdicts.stands_for[url_id] != url_id
-        return self._direct_links[url_id] if is_alias else self.ranking.inbound[url_id]
+        """The ranking passes a redirect's links on to where it ends, but here it has its own."""
+        is_redirect = isinstance(self.verdicts.rule_against(url_id), rules.Redirect)
+        return self._direct_links[url_id] if is_redirect else self.ranking.inbound[url_id]
 
     def hops_from(self, url_id: int) -> list[Target]:
         """Where a URL redirects, step by step; with the last step, if that leaves the site."""

@@ -94,7 +94,7 @@ def test_every_switch_of_a_crawl_has_an_opposite():
 
 @cases(
     ("line", "offered"),
-    {"a command": ("crawler fin", ["finalize"]), "a flag": ("crawler crawl --no-im", ["--no-images"])},
+    {"a command": ("crawler fina", ["finalize"]), "a flag": ("crawler crawl --no-im", ["--no-images"])},
 )
 def test_bash_completes(line, offered):
     script = f"""

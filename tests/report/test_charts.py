@@ -1,6 +1,7 @@
 from tools import cases
 
-from crawler.report.charts import section_of, shared_folder
+from crawler.report.charts import most_linked
+from crawler.report.coverage import section_of, shared_folder
 
 
 @cases(
@@ -19,3 +20,16 @@ def test_the_shared_folder(paths, expected):
 @cases(("path", "expected"), {"in a folder": ("/a/b/c/d", "/a/b/"), "in the root": ("/a/b?x=/y/", "/a/")})
 def test_a_pages_section(path, expected):
     assert section_of(path, "/a/") == expected
+
+
+@cases(
+    ("links", "expected"),
+    {
+        "no tie": ([5, 9, 0], [(1, 9, 0), (0, 5, 0)]),
+        "two that tie are both shown": ([9, 9, 3], [(0, 9, 0), (1, 9, 0), (2, 3, 0)]),
+        "a menu takes one place": ([500] * 12 + [40], [(0, 500, 11), (12, 40, 0)]),
+        "a menu that a few pages lack": ([497, 500, 499, 480], [(1, 500, 2), (3, 480, 0)]),
+    },
+)
+def test_the_most_linked_pages(links, expected):
+    assert list(most_linked(enumerate(links))) == expected

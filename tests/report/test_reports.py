@@ -5,14 +5,13 @@ import io
 from pathlib import Path
 
 import pytest
-from lxml import html as lxml_html
-from sites import NOINDEX, Answer, canonical, hreflang, html, hub, moved, pages, plain
-from tools import cases, cli, listed
+from sites import NOINDEX, Answer, canonical, hreflang, html, hub, moved, pages, plain, sequence
+from tools import cases, cli, listed, report
 
+import crawler
 from crawler.api.state import open_for_reading
 from crawler.events import Observer
 from crawler.report import tables
-from crawler.report.html import render_report
 from crawler.report.why import explain
 
 HOSTILE = "=1+1 &lt;img src=x id=injected&gt; [bold]\x1b[31m"
@@ -88,26 +87,23 @@ def test_a_sites_text_stays_text(site):
     ]
 
 
-def report():
-    with open_for_reading(Path("crawl.db"), Observer()) as stored:
-        page = lxml_html.fromstring(render_report(*stored))
-    return {card.get("id"): " ".join(" ".join(card.itertext()).split()) for card in page.xpath("//*[@id]")}
-
-
 def test_the_report_names_each_fault_and_who_links_to_it(site):
     site.answers["/twin-b"] = html("/new", text="twin")
     site.answers["/new"] = html(head=canonical("x:<img src=x id=injected>"))
     listed(site, depth=3, exclude="skip", from_sitemap="old.txt")
     cards = report()
-    assert "/gone HTTP 404 Not Found /shop /hidden" in cards["broken"]
-    assert "/old 2 redirects in a row /older /shop / (home page) /shop" in cards["redirects"]
-    assert "/loop A loop" in cards["redirects"]
-    assert "/lost It ends in 404 or 410" in cards["canonicals"]
-    assert "<img src=x id=injected>" in cards["canonicals"]
-    assert "de: it does not name this page back" in cards["hreflang"]
-    assert "(/a){2}" in cards["traps"]
-    assert "/orphan" in cards["orphans"]
-    assert "/twin-a The same as 1 other page /twin-b" in cards["duplicates"]
+    assert "/gone HTTP 404 Not Found /shop /hidden" in cards["broken-link"]
+    assert "/old 2 redirects in a row /older /shop / (home page) /shop" in cards["redirect-chain"]
+    assert "/loop A loop" in cards["redirect-chain"]
+    assert "/lost A canonical is ignored, as it ends in 404 or 410" in cards["ignored-canonical"]
+    assert "<img src=x id=injected>" in cards["ignored-canonical"]
+    assert "de: it does not name this page back" in cards["dropped-hreflang"]
+    assert "(/a){2}" in cards["trap"]
+    assert "/orphan No link leads here, as far as --depth let the crawl see" in cards["orphan"]
+    assert cards["duplicate-content"].endswith("/twin-a The same as 1 other page /twin-b")
+    assert "not-html" not in cards["shape"]
+    assert "A document 1" in cards["shape"]
+    assert "Start page 1 1 click 4 2 clicks 2 No path 1" in cards["shape"]
     assert "1 added /new" in cards["changes"]
     assert "injected" not in cards
 
@@ -115,16 +111,60 @@ def test_the_report_names_each_fault_and_who_links_to_it(site):
 def test_long_tables_are_capped_and_say_so(serve, monkeypatch):
     monkeypatch.setattr(tables, "MAX_ROWS", 7)
     listed(serve(hub({f"/{n}": Answer(status=404) for n in range(30)})))
-    broken = report()["broken"]
+    broken = report()["broken-link"]
     assert broken.count("HTTP 404") == 7
     assert "Broken links 30" in broken
-    assert "crawler export" in broken
+    assert "crawler findings" in broken
 
 
-def test_the_report_loads_nothing_and_fits_a_phone(site, chromium):
+def test_the_report_charts_the_runs(serve):
+    answers = pages(*(f"/{n}" for n in range(30)))
+    site = serve(hub(answers))
+    listed(site)
+    assert "runs" not in report()
+    site.answers["/"] = html(*answers, "/gone", "/new")
+    site.answers["/new"] = sequence(Answer(status=429), html(text="new"))
+    listed(site)
+    site.answers["/"] = html()
+    with pytest.raises(crawler.PublishRefused):
+        listed(site)
+    runs = report()["runs"]
+    assert "The last 3 runs How they ended The last: refused by the guard" in runs
+    assert "2 published 1 refused by the guard" in runs
+    assert "Pages listed 1 last, and 32 at most" in runs
+    assert "Pages added, changed or removed 1 last, and 1 at most" in runs
+    assert "URLs that failed 0 last, and 1 at most" in runs
+    assert "Requests that the site refused 0 last, and 1 at most" in runs
+
+
+def test_the_report_shows_coverage_and_junk(serve):
+    def in_language(tag, text):
+        return Answer(f'<html lang="{tag}"><body>{text}')
+
+    answers = {
+        "/shop/a": in_language("en", "a"),
+        "/shop/b": in_language("de", "b"),
+        "/shop/gone": Answer(status=404),
+        "/blog/draft": html(head=NOINDEX),
+        "/blog/lost": html(head="<title>Page not found</title>", text="Page not found"),
+    }
+    site = serve(hub(answers), fallback=answers["/blog/lost"])
+    listed(site)
+    cards = report()
+    assert "/shop/ 2 of 3 / 1 of 1 /blog/ 0 of 2" in cards["coverage"]
+    assert "en 1 of 1 de 1 of 1" in cards["coverage"]
+    assert "Soft 404 /blog/lost The made-up URL /blog/" in cards["junk"]
+    listed(site, section={"goods": "/shop/[ab]"})
+    assert "goods 2 of 2 All others 1 of 4" in report()["coverage"]
+
+
+@pytest.mark.parametrize("db", ["crawl.db", "audit.db"])
+def test_the_report_loads_nothing_fits_a_phone_and_prints_in_ink(site, chromium, db):
     from playwright.sync_api import sync_playwright
 
-    cli("report")
+    cli("audit", site.url, code=1)
+    cli("finalize")
+    cli("report", "--db", db)
     address, requests, errors = Path("report.html").absolute().as_uri(), [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
@@ -135,4 +175,6 @@ def test_the_report_loads_nothing_and_fits_a_phone(site, chromium):
         page.goto(address)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 21, 28)"
+        page.emulate_media(media="print")
+        assert page.evaluate("getComputedStyle(document.body).color") == "rgb(27, 34, 48)"
     assert (requests, errors) == ([address], [])

@@ -57,7 +57,8 @@ def shop(serve, answers):
 def test_it_gives_the_same_status_export_and_sitemap():
     format_1()
     assert status() == json.loads((FIXTURES / "format-1-status.json").read_text()) | {"last_run": None}
-    assert cli("export").stdout == (FIXTURES / "format-1.csv").read_text()
+    without_new_columns = [line.rsplit(",", 2)[0] for line in cli("export").stdout.splitlines()]
+    assert without_new_columns == (FIXTURES / "format-1.csv").read_text().splitlines()
     cli("finalize")
     assert Path("sitemap.xml").read_text() == (FIXTURES / "format-1.xml").read_text()
     assert ask("PRAGMA user_version") == len(MIGRATIONS)
