@@ -32,7 +32,7 @@ def read_entries(db: Database, named: Sequence[str], scope: Scope, sender: Reque
         for written in dict.fromkeys(named):
             reader.read(written, "it cannot be read")
         if not named:
-            reader.read("/sitemap.xml", "robots.txt names no sitemap, and this one cannot be read")
+            reader.read("/sitemap.xml", "no sitemap is named in robots.txt, and this one cannot be read")
     if audits.last_entry_number(db) and not audits.has_entry_on_the_site(db):
         _note_wrong_site(db, scope)
 

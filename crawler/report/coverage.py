@@ -45,10 +45,15 @@ class _Tally:
         """With all the others as one."""
         shares = [Share(name, counts) for name, counts in self._counts.items() if name != _REST]
         shares.sort(key=lambda share: (share.counts[Tone.PLAIN] - share.counts.total(), -share.counts.total()))
-        rest = Counter(self._counts.get(_REST))
-        for share in shares[limit:]:
-            rest.update(share.counts)
-        return [*shares[:limit], Share(_REST, rest)] if rest else shares
+        shown = shares
+        if len(shares) > limit:  # then a lone page, whose URL happens to end in a slash, is not worth a row
+            shown = [share for share in shares[:limit] if share.counts.total() > 1]
+        names = {share.name for share in shown}
+        rest: Counter[Tone] = Counter()
+        for name, counts in self._counts.items():
+            if name not in names:
+                rest.update(counts)
+        return [*shown, Share(_REST, rest)] if rest else shown
 
 
 def coverage_of(site: JudgedCrawl) -> list[Coverage]:

@@ -51,10 +51,10 @@ def history_of(db: Database) -> History | None:
         return None
     series = [
         Series("Pages listed", [run.listed for run in latest]),
-        Series("Pages added, changed or removed", [run.changed for run in latest]),
+        Series("Changes to the sitemap", [run.changed for run in latest]),
         Series("URLs that failed", [run.failed for run in latest]),
         Series("Requests", [run.requests for run in latest]),
-        Series("Requests that the site refused", [run.refused_requests for run in latest]),
+        Series("Refused requests", [run.refused_requests for run in latest]),
     ]
     endings = [_FAILED if run.exit is None else _ENDINGS.get(run.exit, _FAILED) for run in latest]
     return History([run.started_at for run in latest], endings, series)

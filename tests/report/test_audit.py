@@ -206,7 +206,7 @@ def test_entries_that_were_not_checked_are_no_errors(serve):
 @cases(
     ("answer", "cause"),
     {
-        "none": (Answer(status=404), "names no sitemap, and this one cannot be read: HTTP 404"),
+        "none": (Answer(status=404), "named in robots.txt, and this one cannot be read: HTTP 404"),
         "an error": (Answer(status=503), "HTTP 503"),
         "a loop": (moved("/sitemap.xml"), "never end"),
         "a page": (html(text="Welcome"), "not a sitemap"),

@@ -131,10 +131,10 @@ def test_the_report_charts_the_runs(serve):
     runs = report()["runs"]
     assert "The last 3 runs How they ended The last: refused by the guard" in runs
     assert "2 published 1 refused by the guard" in runs
-    assert "Pages listed 1 last, and 32 at most" in runs
-    assert "Pages added, changed or removed 1 last, and 1 at most" in runs
-    assert "URLs that failed 0 last, and 1 at most" in runs
-    assert "Requests that the site refused 0 last, and 1 at most" in runs
+    assert "Pages listed The last: 1. The most: 32." in runs
+    assert "Changes to the sitemap The last: 1. The most: 1." in runs
+    assert "URLs that failed The last: 0. The most: 1." in runs
+    assert "Refused requests The last: 0. The most: 1." in runs
 
 
 def test_the_report_shows_coverage_and_junk(serve):
