@@ -85,6 +85,10 @@ def to_seconds(normalised: str) -> float:
     return datetime.fromisoformat(normalised).replace(tzinfo=UTC).timestamp()
 
 
+def has_passed(normalised: str | None, now: float) -> bool:
+    return normalised is not None and to_seconds(normalised) < now
+
+
 def is_in_the_future(seconds: float, now: float) -> bool:
     """By more than a clock is set back in the ordinary way. Such a time was stored under a wrong clock, and is void."""
     return seconds > now + 300

@@ -38,6 +38,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     title: str | None = None
     noindex: str | None = None  # the tag or header that says so
+    unavailable_after: str | None = None  # when it will be noindex
     bad_canonical: str | None = None  # what is wrong with its canonical tags
     script_only: bool = False  # it has scripts but no links
     says_not_found: bool = False

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 
 import typer
 
@@ -16,6 +17,7 @@ from crawler.urls.credentials import without_credentials
 def run(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    warnings.showwarning = _show_warning
     command = typer.main.get_command(app)
     if "_CRAWLER_COMPLETE" in os.environ:
         command.main(prog_name="crawler")  # answers the shell, and exits
@@ -43,6 +45,10 @@ def run(arguments: list[str]) -> int:
         say(f"Cannot write the output: {error.strerror or error}.", "bold red", "Error: ")
         return 1
     return 0
+
+
+def _show_warning(message: Warning | str, *place: object, **details: object) -> None:
+    say(str(message), "yellow", "Warning: ")
 
 
 def _complain_of_usage(error: typer.TyperException) -> int:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +19,7 @@ _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(\d{1,9}(\.\d+)?[smhdw] ?)+|\d{1,10}(\.\d+)?")
 _USER_IN_URL = re.compile(r"(?<=://)[^/?#]*@")
 _HEADER = re.compile(r"(?!#)([!#$%&'*+.^_`|~\w-]+):[ \t]*([^\0\r\n]*)", re.ASCII)
+_HEADER_WITHOUT_SECRET = re.compile(r"(?!Accept)[^:]+: (?i:bearer|basic|token)?|Cookie: [^=;]+=;?")
 
 
 class InvalidValue(Exception):
@@ -182,6 +183,8 @@ class Headers(Names):
                 headers.append(header)
             else:
                 raise self.refusal(item)
+        for header in filter(_HEADER_WITHOUT_SECRET.fullmatch, headers):
+            _warn_of_lost_secret(f"--header {header.strip()!r} has no value")
         return tuple(headers)
 
     def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
@@ -200,18 +203,27 @@ def _header(line: str) -> str | None:
     return f"{found[1].title()}: {found[2]}" if found else None
 
 
-def _headers_in_file(name: str) -> Iterator[str]:
+def _headers_in_file(name: str) -> list[str]:
     try:
         lines = read_text(Path(name)).splitlines()
     except OSError as error:
         raise InvalidValue(f"names {name}, which cannot be read: {error.strerror}") from None
     except UnicodeError:
         raise InvalidValue(f"names {name}, which is not UTF-8") from None
+    headers = []
     for number, line in enumerate(map(str.strip, lines), 1):
         if header := _header(line):
-            yield header
+            headers.append(header)
         elif line and not line.startswith("#"):
             raise InvalidValue(f"names {name}, where line {number} is not written as 'Name: value'")
+    if not headers:
+        _warn_of_lost_secret(f"--header @{name} holds no header")
+    return headers
+
+
+def _warn_of_lost_secret(problem: str) -> None:
+    """Python's own warning, as options are read before any job has an observer."""
+    warnings.warn(f"{problem}. If a secret should be there, this run is logged out.", stacklevel=1)
 
 
 class FilePath(ValueType):

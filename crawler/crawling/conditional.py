@@ -4,7 +4,7 @@ import zlib
 
 from crawler.config.options import Options
 from crawler.crawling.history import is_recent_change
-from crawler.dates import is_in_the_future
+from crawler.dates import has_passed, is_in_the_future
 from crawler.parse.page import PARSER_VERSION
 from storage.records import Outcome, Page, Validators
 
@@ -20,6 +20,8 @@ def is_kept_out(page: Page, options: Options) -> bool:
 
 def is_due_in_full(path: str, page: Page, now: float) -> bool:
     """A server can be wrong about a 304 for good. Pages that were fetched together come due on different nights."""
+    if has_passed(page.facts.unavailable_after, now):  # it is noindex now, unless the date has moved
+        return True
     days = _LEAST_DAYS_BETWEEN_FULL_FETCHES + zlib.crc32(path.encode()) % _DAYS_OF_SPREAD
     fetched_at = page.history.fetched_at
     return now - fetched_at >= days * _DAY or is_in_the_future(fetched_at, now)

@@ -16,6 +16,7 @@ from crawler.lastmod.comparison import Comparison
 from crawler.net.client import HttpClient, Response
 from crawler.net.download import Download, download, millis_since
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
+from crawler.net.subresources import Document
 from crawler.parse import content_type
 from crawler.parse.content_type import Html
 from crawler.parse.headers import Headers, validators_in
@@ -109,10 +110,13 @@ class PageLoader:
             browser.close()
 
     def _load(self, request: FetchRequest) -> FetchResult:
-        site = request.options.parsing.scope.site
-        headers = self._client.settings.headers_for(request.url, site) | dict(request.headers)
+        headers = self._headers_for(request)
         answer = download(self._client, request.url, headers, partial(_read_body, limit=request.options.max_bytes))
         return self._read(request, answer)._replace(millis=answer.millis, server_date=answer.headers.get("date"))
+
+    def _headers_for(self, request: FetchRequest) -> dict[str, str]:
+        site = request.options.parsing.scope.site
+        return self._client.settings.headers_for(request.url, site) | dict(request.headers)
 
     def _read(self, request: FetchRequest, answer: Download[_Body | None]) -> FetchResult:
         body = answer.body
@@ -130,11 +134,9 @@ class PageLoader:
         html, page = self._parsing.run(len(body), partial(_decode_and_parse, request, headers, body))
         script_redirect = None
         if request.options.render and not page.meta_refresh:
-            site = request.options.parsing.scope.site
+            document = Document(request.url, html.utf8, self._headers_for(request).get("Cookie"), _cookies(headers))
             seconds_left = self._client.settings.timeout - millis / 1000
-            rendered = self._open_browser().render(
-                request.url, html.utf8, site, request.options.max_bytes, seconds_left
-            )
+            rendered = self._open_browser().render(document, request.options.max_bytes, seconds_left)
             html = replace(html, utf8=rendered.html, base=rendered.base)
             page = self._parsing.run(len(html.utf8), partial(_parse, request, headers, html))
             script_redirect = rendered.moved_to

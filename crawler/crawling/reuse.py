@@ -8,7 +8,7 @@ from crawler.config.model import Effect
 from crawler.config.options import Options
 from crawler.config.stored import effect_of_change
 from crawler.crawling.history import is_recent_change
-from crawler.dates import is_in_the_future, past_seconds
+from crawler.dates import has_passed, is_in_the_future, past_seconds
 from storage import crawls
 from storage.database import Database
 from storage.packing import followed_ids
@@ -63,10 +63,10 @@ class ReusePolicy:
         return url.id in self._linked_from_start or url.path in self._crawl.start_paths or self._is_in_doubt(usable)
 
     def _is_in_doubt(self, page: Page) -> bool:
-        """Whether a recent answer may be that of a bad night."""
+        """Whether a recent answer may be that of a bad night, or has expired."""
         if page.lastmod.changed or is_recent_change(page.history.outcome_changed_at, page):
             return True
-        if is_in_the_future(page.check.at, time.time()):
+        if is_in_the_future(page.check.at, time.time()) or has_passed(page.facts.unavailable_after, time.time()):
             return True
         # After a refusal, any answer that no sitemap was published from may be its cause.
         return self._published_at is None or (page.history.changed_at or 0) > self._published_at

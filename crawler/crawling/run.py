@@ -26,10 +26,10 @@ from crawler.junk.learned_ids import adopt_id, forget_ids_that_matter, volatile_
 from crawler.lastmod.comparison import Context
 from crawler.listing.verdicts import Verdicts
 from crawler.net.traffic import Traffic
-from crawler.urls.normalise import are_twins, split
+from crawler.urls.normalise import are_twins, folder_of, split
 from crawler.urls.robots import GOOGLEBOT, Robots, rules_for
 from crawler.urls.scope import Scope
-from crawler.urls.start import start_url
+from crawler.urls.start import folder_probably_meant, start_url
 from storage import changes, queries
 from storage.crawls import erase, forget, load_crawl, move_walks_back, save_crawl
 from storage.database import Database, transaction
@@ -76,6 +76,8 @@ class _Run:
             start = start.without_ids(self._scope(start.site))
         crawl = self._save_start(start)
         self._observer.note(f"{self._plan.activity} {crawl.site}{crawl.start_paths[0]}")
+        if self._options.no_parent:
+            self._warn_of_wide_root(crawl)
         if self._plan.mode is Mode.REFRESH:
             forget_ids_that_matter(self._db, crawl.site, self._prober(crawl, start.robots).ask)
         crawl = replace(self._make_passes(crawl, start), ended_at=format_time(time.time()))
@@ -83,6 +85,15 @@ class _Run:
             save_crawl(self._db, crawl)
             forget(self._db, min(crawl.walk, int(time.time()) - FORGET_SECONDS))
         return crawl
+
+    def _warn_of_wide_root(self, crawl: Crawl) -> None:
+        for path in crawl.start_paths:
+            if meant := folder_probably_meant(path, crawl.root_folders):
+                above = "the whole site" if folder_of(path) == "/" else f"all of {folder_of(path)}"
+                self._observer.warn(
+                    f"{path} has no final slash, so --no-parent takes it for a page and allows {above}. "
+                    f"To stay below it, start from {crawl.site}{meant}"
+                )
 
     def _scope(self, site: str) -> Scope:
         return self._options.scope(site, volatile_ids(self._db))

@@ -16,6 +16,7 @@ from playwright.async_api import Error, Playwright, async_playwright
 from crawler.errors import CrawlFailed
 from crawler.net.client import HttpClient
 from crawler.net.failures import FetchError, TooLarge
+from crawler.net.subresources import Document
 from crawler.net.tab import Rendered, Tab
 
 MAX_PAGES = 4
@@ -49,9 +50,9 @@ class Browser:
         self._open = 0
         threading.Thread(target=self._loop.run_forever, name="chromium", daemon=True).start()
 
-    def render(self, url: str, html: bytes, site: str, max_bytes: int, seconds: float) -> Rendered:
+    def render(self, document: Document, max_bytes: int, seconds: float) -> Rendered:
         """The page once it has settled. Raises FetchError or TooLarge."""
-        new_tab = partial(Tab, url, html, site, self._client, max_bytes)
+        new_tab = partial(Tab, document, self._client, max_bytes)
         rendered = asyncio.run_coroutine_threadsafe(self._render(new_tab, seconds), self._loop).result()
         if len(rendered.html) > max_bytes:
             raise TooLarge

@@ -9,7 +9,7 @@ import urllib3
 
 from crawler.net.compression import decoded
 from crawler.net.deadline import Deadline, Watchdog
-from crawler.net.failures import TooLarge, explain
+from crawler.net.failures import explain
 from crawler.net.internals import Adapter, SocketHandle
 from crawler.net.settings import HttpSettings
 from crawler.net.traffic import Traffic
@@ -46,12 +46,7 @@ class Response:
 
     def chunks(self, limit: int) -> Iterator[bytes]:
         """The decoded body. Raises TooLarge once it passes `limit` bytes."""
-        size = 0
-        for chunk in decoded(self._received(), self.headers.get("content-encoding", "")):
-            size += len(chunk)
-            if size > limit:
-                raise TooLarge
-            yield chunk
+        return decoded(self._received(), self.headers.get("content-encoding", ""), limit)
 
     def discard(self) -> None:
         """Reads a short body that nobody needs, as that keeps the connection alive."""

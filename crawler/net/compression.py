@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 
-from crawler.net.failures import FailureKind, FetchError
+from crawler.net.failures import FailureKind, FetchError, TooLarge
 
 _ZLIB_CODINGS = ("gzip", "x-gzip", "deflate")
 _NOT_ASKED_FOR = ("br", "zstd", "compress", "x-compress", "dcb", "dcz")
@@ -15,8 +15,11 @@ _BARE_DEFLATE = -zlib.MAX_WBITS
 _MAX_CHUNK = 1 << 18
 
 
-def decoded(chunks: Iterator[bytes], content_encoding: str) -> Iterator[bytes]:
-    """Raises FetchError. Like a browser, this passes over a word that is no coding, such as "utf-8"."""
+def decoded(chunks: Iterator[bytes], content_encoding: str, limit: int) -> Iterator[bytes]:
+    """Like a browser, this passes over a word that is no coding, such as "utf-8".
+
+    Raises FetchError, or TooLarge once the body passes `limit` bytes at any stage.
+    """
     codings = [coding.strip() for coding in content_encoding.lower().split(",")]
     if len(codings) > _MAX_CODINGS:
         raise FetchError(f"the body has more than {_MAX_CODINGS} content codings", FailureKind.UNREADABLE)
@@ -24,11 +27,20 @@ def decoded(chunks: Iterator[bytes], content_encoding: str) -> Iterator[bytes]:
         if coding in _NOT_ASKED_FOR:
             raise FetchError(f"the body is compressed with {coding}, which was not asked for", FailureKind.UNREADABLE)
         if coding in _ZLIB_CODINGS:
-            chunks = _inflated(chunks)
+            chunks = _inflated(_limited(chunks, limit))
     try:
-        yield from chunks
+        yield from _limited(chunks, limit)
     except zlib.error:
         raise FetchError("the compressed body is damaged") from None
+
+
+def _limited(chunks: Iterator[bytes], limit: int) -> Iterator[bytes]:
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size > limit:
+            raise TooLarge
+        yield chunk
 
 
 def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:

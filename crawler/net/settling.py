@@ -5,7 +5,7 @@ import re
 import time
 from dataclasses import dataclass
 
-from playwright.async_api import Request
+from crawler.net.subresources import BrowserRequest
 
 QUIET_SECONDS = 0.5
 RESTLESS_SECONDS = 5
@@ -33,29 +33,29 @@ class Settling:
     def __init__(self, site: str) -> None:
         self._site = site
         self._asked: set[str] = set()
-        self._loading: dict[Request, float] = {}  # until when each may hold the page up
-        self._scripts: set[Request] = set()  # that the page has yet to receive
+        self._loading: dict[BrowserRequest, float] = {}  # until when each may hold the page up
+        self._scripts: set[BrowserRequest] = set()  # that the page has yet to receive
         self._loaded_at = time.monotonic()
         self._progress_at = time.monotonic()
         self._quiet_reports = 0
         self._reports_since_progress = 0
 
-    def note_request(self, request: Request) -> None:
+    def note_request(self, request: BrowserRequest) -> None:
         """A page that polls would never settle, so a repeated request does not hold it up; nor a slow third party."""
-        key = f"{_TIMESTAMP.sub('', request.url)} {request.post_data_buffer!r}"
+        key = f"{_TIMESTAMP.sub('', request.url)} {request.body!r}"
         if key in self._asked:
             return
         self._asked.add(key)
-        self._loading[request] = math.inf if self.is_own(request.url) else time.monotonic() + RESTLESS_SECONDS
-        if request.resource_type == "script":
+        self._loading[request] = math.inf if self.is_own(request.first_url) else time.monotonic() + RESTLESS_SECONDS
+        if request.kind == "Script":
             self._scripts.add(request)
 
-    def note_answer(self, request: Request) -> None:
+    def note_answer(self, request: BrowserRequest) -> None:
         if self._loading.pop(request, None):
             self._loaded_at = time.monotonic()
             self.note_progress()
 
-    def note_received(self, request: Request) -> None:
+    def note_received(self, request: BrowserRequest) -> None:
         """The only sign that a script has arrived, since the page cannot watch import()."""
         self._scripts.discard(request)
 
@@ -85,8 +85,8 @@ class Settling:
     def unfinished(self, activity: Activity) -> str | None:
         """What the page is waiting for, if it cannot be read without that."""
         for script in self._scripts:
-            if self.is_own(script.url):
-                return script.url[:200]
+            if self.is_own(script.first_url):
+                return script.first_url[:200]
         if not activity.parsed:
             return "its scripts"
         # A long poll looks just like data that never comes, so a page with something to show is taken as it is.

@@ -2,71 +2,74 @@
 
 from dataclasses import dataclass, field
 
-from crawler.net.client import REDIRECT_STATUSES, HttpClient, Response
+from crawler.net.client import HttpClient, Response
 from crawler.net.failures import FetchError
-from crawler.net.redirects import follow_redirects
+from crawler.net.redirects import MAX_REDIRECTS
 from crawler.urls.normalise import origin_of, resolve
 
 _HOP_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "connection", "accept-encoding", "host"}
 
 
 @dataclass(frozen=True)
+class Document:
+    """A page as the crawler fetched it."""
+
+    url: str
+    html: bytes
+    cookies_sent: str | None  # the user's, and those of a cookie gate
+    cookies_set: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class BrowserRequest:
     url: str
+    kind: str  # Chromium's resource type, such as "Script"
     method: str
     headers: dict[str, str]
     body: bytes | None
+    redirected_from: tuple[str, ...] = ()
+
+    @property
+    def first_url(self) -> str:
+        """The one that the page asked for."""
+        return self.redirected_from[0] if self.redirected_from else self.url
 
 
 @dataclass(frozen=True)
 class Subresource:
     status: int
-    location: str | None = None
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: list[tuple[str, str]] = field(default_factory=list)
     body: bytes = b""
 
 
-def fetch_subresource(client: HttpClient, request: BrowserRequest, site: str, max_bytes: int) -> Subresource:
-    """Through its redirects. Raises FetchError or TooLarge."""
+def as_answer(document: Document) -> Subresource:
+    cookies = [("Set-Cookie", cookie) for cookie in document.cookies_set]
+    return Subresource(200, [("Content-Type", "text/html; charset=utf-8"), *cookies], document.html)
+
+
+def fetch_subresource(client: HttpClient, request: BrowserRequest, document: Document, max_bytes: int) -> Subresource:
+    """The browser follows a redirect itself, so that it knows where a module came from.
+
+    Raises FetchError or TooLarge.
+    """
     url = resolve(request.url)
-    answer = follow_redirects(url, _Relay(client, request, site, max_bytes).send) if url else None
-    if answer is None or answer.status in REDIRECT_STATUSES:
+    if url is None or len(request.redirected_from) >= MAX_REDIRECTS:
         raise FetchError("its redirects lead nowhere")
-    return answer
+    site = origin_of(document.url)
+    own = {name.title(): value for name, value in request.headers.items() if name.lower() not in _HOP_HEADERS}
+    headers = own | client.settings.headers_for(url, site)
+    if origin_of(url) == site and document.cookies_sent:
+        headers["Cookie"] = merge_cookies(document.cookies_sent, own.get("Cookie", ""))
+    with client.open(url, headers, request.method, request.body) as response:
+        body = b"" if response.is_redirect else b"".join(response.chunks(max_bytes))
+        return Subresource(response.status, _headers_for_browser(response), body)
 
 
-class _Relay:
-    """Changes the request from one redirect to the next, as a browser does."""
-
-    def __init__(self, client: HttpClient, request: BrowserRequest, site: str, max_bytes: int) -> None:
-        self._client = client
-        self._site = site
-        self._max_bytes = max_bytes
-        self._method = request.method
-        self._body = request.body
-        self._headers = {
-            name.title(): value
-            for name, value in request.headers.items()
-            if name not in _HOP_HEADERS and not name.startswith(":")
-        }
-
-    def send(self, url: str) -> Subresource:
-        headers = self._headers | self._client.settings.credentials_for(url, self._site)
-        with self._client.open(url, headers, self._method, self._body) as response:
-            if response.status not in REDIRECT_STATUSES:
-                body = b"".join(response.chunks(self._max_bytes))
-                return Subresource(response.status, headers=_headers_for_browser(response), body=body)
-        if response.status not in (307, 308):
-            self._method = "GET"
-            self._body = None
-        if response.location and origin_of(response.location) != origin_of(url):
-            self._headers.pop("Cookie", None)
-            self._headers.pop("Authorization", None)
-        return Subresource(response.status, response.location)
+def merge_cookies(earlier: str, later: str) -> str:
+    """Two Cookie headers as one, in which a name has its later value."""
+    pairs = filter(None, map(str.strip, f"{earlier};{later}".split(";")))
+    return "; ".join({pair.partition("=")[0]: pair for pair in pairs}.values())
 
 
-def _headers_for_browser(response: Response) -> dict[str, str]:
-    headers = {name.lower(): value for name, value in response.headers.itermerged()}
-    if "set-cookie" in headers:
-        headers["set-cookie"] = "\n".join(response.headers.getlist("set-cookie"))
-    return {name: value for name, value in headers.items() if name not in _HOP_HEADERS}
+def _headers_for_browser(response: Response) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in response.headers.items() if name.lower() not in _HOP_HEADERS]

@@ -10,15 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 
-from playwright.async_api import Browser, Error, Page, Request, Route
+from playwright.async_api import Browser, Error, Page
 
 from crawler.net.client import HttpClient
 from crawler.net.failures import FetchError, TooLarge
+from crawler.net.interception import FRAME, PAGE, Interception
 from crawler.net.settling import Activity, Settling
-from crawler.net.subresources import BrowserRequest, fetch_subresource
-from crawler.urls.normalise import resolve
+from crawler.net.subresources import BrowserRequest, Document, Subresource, as_answer, fetch_subresource
+from crawler.urls.normalise import origin_of, resolve
 
-_BLOCKED = {"image", "media", "font", "eventsource", "ping", "manifest", "texttrack"}
+_BLOCKED = {"Image", "Media", "Font", "EventSource", "Ping", "Manifest", "TextTrack"}
 _COUNT_PENDING = files("crawler.net").joinpath("pending.js").read_text(encoding="utf-8")
 # Open shadow roots are part of the page, but not of outerHTML.
 _SNAPSHOT = """() => {
@@ -37,23 +38,19 @@ class Rendered:
 
 
 class Tab:
-    def __init__(self, url: str, html: bytes, site: str, client: HttpClient, max_bytes: int) -> None:
+    def __init__(self, document: Document, client: HttpClient, max_bytes: int) -> None:
         self.opened = False
-        self._url = url
-        self._html = html
-        self._site = site
+        self._document = document
         self._client = client
         self._max_bytes = max_bytes
         self._served = False
         self._moved_to: str | None = None
         self._failure: str | None = None
-        self._settling = Settling(site)
+        self._settling = Settling(origin_of(document.url))
 
     async def load_in(self, browser: Browser, seconds: float) -> Rendered:
-        headers = dict(self._client.settings.headers)
-        context = await browser.new_context(
-            user_agent=headers.pop("User-Agent"), extra_http_headers=headers, service_workers="block"
-        )
+        user_agent = self._client.settings.headers["User-Agent"]
+        context = await browser.new_context(user_agent=user_agent, service_workers="block")
         try:
             page = await context.new_page()
             self.opened = True
@@ -65,13 +62,11 @@ class Tab:
     async def _load(self, page: Page, seconds: float) -> Rendered:
         due = time.monotonic() + seconds * 0.9
         await page.add_init_script(_COUNT_PENDING)
-        await page.route("**/*", lambda route: self._answer(page, route))
-        page.on("requestfinished", self._settling.note_received)
-        page.on("requestfailed", self._settling.note_received)
-        await page.goto(self._url, wait_until="commit", timeout=0)
+        await Interception.start(page, self._answer, self._settling.note_received)
+        await page.goto(self._document.url, wait_until="commit", timeout=0)
         await self._settle(page, due)
         if self._moved_to:
-            return Rendered(self._html, self._url, self._moved_to)
+            return Rendered(self._document.html, self._document.url, self._moved_to)
         if self._failure:
             raise FetchError(self._failure)
         html, base = await page.evaluate(_SNAPSHOT)
@@ -90,39 +85,34 @@ class Tab:
                 return
             await asyncio.sleep(0.1)
 
-    async def _answer(self, page: Page, route: Route) -> None:
-        request = route.request
-        with suppress(Error):  # the tab may close first
-            if request.resource_type in _BLOCKED:
-                await route.abort()
-            elif not request.is_navigation_request():
-                await self._relay(route)
-            elif not self._served:
-                self._served = True
-                await route.fulfill(body=self._html, content_type="text/html; charset=utf-8")
-            else:
-                if request.frame == page.main_frame and (url := resolve(request.url)) != self._url:
-                    self._moved_to = url
-                await route.fulfill(status=204)  # which leaves the document as it is
+    async def _answer(self, request: BrowserRequest) -> Subresource | None:
+        if request.kind in _BLOCKED:
+            return None
+        if request.kind not in (PAGE, FRAME):
+            return await self._relay(request)
+        if not self._served:
+            self._served = True
+            return as_answer(self._document)
+        if request.kind == PAGE and (url := resolve(request.url)) != self._document.url:
+            self._moved_to = url
+        return Subresource(204)  # which leaves the document as it is
 
-    async def _relay(self, route: Route) -> None:
-        request = route.request
+    async def _relay(self, request: BrowserRequest) -> Subresource | None:
         self._settling.note_request(request)
         try:
-            wanted = BrowserRequest(request.url, request.method, await request.all_headers(), request.post_data_buffer)
-            answer = await asyncio.to_thread(fetch_subresource, self._client, wanted, self._site, self._max_bytes)
-            if answer.status == 429 or answer.status >= 500:
-                self._note_failure(request, f"HTTP {answer.status}")
-            await route.fulfill(status=answer.status, headers=answer.headers, body=answer.body)
+            answer = await asyncio.to_thread(fetch_subresource, self._client, request, self._document, self._max_bytes)
         except FetchError as error:
             self._note_failure(request, str(error))
-            await route.abort()
+            return None
         except TooLarge:
-            await route.abort()
+            return None
         finally:
             self._settling.note_answer(request)
+        if answer.status == 429 or answer.status >= 500:
+            self._note_failure(request, f"HTTP {answer.status}")
+        return answer
 
-    def _note_failure(self, request: Request, why: str) -> None:
+    def _note_failure(self, request: BrowserRequest, why: str) -> None:
         """A page whose own script or data failed would pass for one without links."""
-        if self._settling.is_own(request.url) and request.method == "GET" and request.resource_type != "stylesheet":
-            self._failure = f"the page could not load {request.url[:200]}: {why}"
+        if self._settling.is_own(request.first_url) and request.method == "GET" and request.kind != "Stylesheet":
+            self._failure = f"the page could not load {request.first_url[:200]}: {why}"

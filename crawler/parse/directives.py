@@ -1,6 +1,7 @@
 """The small languages that headers and tags share: robots directives, refresh, dates and language tags."""
 
 import re
+from collections.abc import Iterator, Mapping
 from enum import Flag, auto
 
 from crawler.dates import date_or_none, to_seconds
@@ -9,6 +10,7 @@ MAX_REFRESH_SECONDS = 5
 MAX_SECONDS_AHEAD = 86_400  # for a date whose time zone is missing or wrong
 
 _WITH_VALUES = {"max-snippet", "max-image-preview", "max-video-preview", "unavailable_after"}
+_COMMA_IN_A_DATE = re.compile(r"(unavailable_after\s*:\s*[a-z]+),|,(?=\s*\d+\b)")
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:-[a-z0-9]{2,8}){0,3}")
 _NO_LANGUAGE = {"und", "mul", "zxx"}
 _REFRESH = re.compile(r"\s*(\d{0,9})(?:\.[\d.]*)?(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(.*)", re.I | re.S)
@@ -28,22 +30,41 @@ _MEANINGS = {
 
 def robots_directives(value: str, token: str) -> Directive:
     """What a meta tag's content or one X-Robots-Tag header tells the robot named `token`."""
-    words: set[str] = set()
-    for_us = True
-    for part in value.lower().replace(";", ",").split(","):
-        name, colon, rest = (text.strip() for text in part.partition(":"))
-        if colon and (name in _WITH_VALUES or " " in name):
-            after_the_value = rest.split()[1:]
-            part = " ".join([name, *after_the_value])
-        elif colon:
-            for_us = is_for_us(name, token)
-            part = rest.partition(":")[0]
-        if for_us:
-            words.update(part.split())
     directives = Directive(0)
-    for word in words & _MEANINGS.keys():
-        directives |= _MEANINGS[word]
+    for name, words in _parts_for(value, token):
+        for word in words[1:] if name else words:
+            directives |= _MEANINGS.get(word, Directive(0))
     return directives
+
+
+def unavailable_after(value: str, token: str) -> str | None:
+    """The time from which the page is noindex. A day without a time lasts to its end."""
+    moments = []
+    for name, words in _parts_for(value, token):
+        date_words = [word for word in words if word not in _MEANINGS]
+        if name == "unavailable_after" and (date := date_or_none(" ".join(date_words))):
+            moments.append(date if "T" in date else f"{date}T23:59:59Z")
+    return min(moments, default=None)
+
+
+def _parts_for(value: str, token: str) -> Iterator[tuple[str | None, list[str]]]:
+    """What stands between commas: a directive that takes a value, if any, and then the words."""
+    for_us = True
+    for part in _COMMA_IN_A_DATE.sub(r"\1 ", value.lower()).replace(";", ",").split(","):
+        before, colon, rest = part.partition(":")
+        if colon and len(before.split()) == 1 and before.strip() not in _WITH_VALUES:
+            for_us = is_for_us(before.strip(), token)
+            before, colon, rest = rest.partition(":")
+        if not for_us:
+            continue
+        yield None, before.split()
+        if colon and before.strip():
+            yield before.split()[-1], rest.split()
+
+
+def is_plain_canonical(attributes: Mapping[str, str]) -> bool:
+    """Google ignores a canonical that names another medium, language or type of the page."""
+    return not any(attributes.get(name) for name in ("media", "hreflang", "lang", "type"))
 
 
 def is_for_us(name: str, token: str) -> bool:

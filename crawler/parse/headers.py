@@ -25,7 +25,7 @@ class Headers(Protocol):
 class HeaderLink(NamedTuple):
     reference: str
     relations: list[str]
-    hreflang: str | None
+    parameters: dict[str, str]
 
 
 def header_links(values: Iterable[str]) -> Iterator[HeaderLink]:
@@ -33,7 +33,7 @@ def header_links(values: Iterable[str]) -> Iterator[HeaderLink]:
         for reference, rest in _LINK.findall(value):
             parameters = {name.lower(): quoted or bare.strip() for name, quoted, bare in _LINK_PARAMETER.findall(rest)}
             if "anchor" not in parameters:
-                yield HeaderLink(reference, parameters.get("rel", "").lower().split(), parameters.get("hreflang"))
+                yield HeaderLink(reference, parameters.get("rel", "").lower().split(), parameters)
 
 
 def escape_header(value: str) -> str:

@@ -8,6 +8,7 @@ from lxml import etree
 
 from crawler.parse import json_ld
 from crawler.parse.date_elements import DateElement, hatom_dates, microdata_dates
+from crawler.parse.directives import is_plain_canonical
 from crawler.parse.main_part import MainPart, read_main_part
 from crawler.parse.srcset import widest
 from crawler.parse.tree import Element, is_inside, parse_tree, shown_elements
@@ -122,7 +123,7 @@ def _read_relation(markup: Markup, element: Element) -> None:
     kinds = element.get("rel", "").lower().split()
     if "next" in kinds or "prev" in kinds:
         _read_link(markup, element)
-    if "canonical" in kinds:
+    if "canonical" in kinds and is_plain_canonical(dict(element.attrib)):
         _relations_around(markup, element).canonicals.append(reference)
     if "alternate" in kinds and (language := element.get("hreflang")):
         _relations_around(markup, element).alternates.append((language, reference))

@@ -6,10 +6,19 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from crawler.dates import has_passed
 from crawler.parse import blocks
 from crawler.parse.checksum import checksum
 from crawler.parse.content_type import Html
-from crawler.parse.directives import Directive, is_for_us, language_tag, refresh_target, robots_directives
+from crawler.parse.directives import (
+    Directive,
+    is_for_us,
+    is_plain_canonical,
+    language_tag,
+    refresh_target,
+    robots_directives,
+    unavailable_after,
+)
 from crawler.parse.echo import Echo
 from crawler.parse.headers import Headers, escape_header, header_links, refresh_url
 from crawler.parse.markup import Markup, read_markup
@@ -25,7 +34,7 @@ from storage.facts import Facts
 from storage.records import Blocks
 
 # Raise this when the same answer would give other facts. Pages stored by an older parser are then fetched in full.
-PARSER_VERSION = 5
+PARSER_VERSION = 6
 MAX_IMAGES = 1000
 
 _NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
@@ -74,6 +83,13 @@ class _Base(NamedTuple):
         return resolve(reference, self.url, self.encoding)
 
 
+@dataclass
+class _RobotsTags:
+    noindex: str | None = None  # the tag or header that says so
+    nofollow: bool = False
+    unavailable_after: str | None = None  # if that is still to come
+
+
 class _Canonical(NamedTuple):
     written: str
     url: str | None
@@ -83,13 +99,13 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     """Without `html`, it is a document, of which only the headers are read."""
     markup = read_markup(html.utf8, options.ignore_content) if html else Markup()
     base = _base_of(url, html, markup)
-    noindex, nofollow = _robots(markup, headers, options.robots_token)
+    robots = _robots(markup, headers, options.robots_token, now)
     canonical, bad_canonical = _choose_canonical(list(_canonicals(markup, base, headers, url)), options.scope, url)
     meta_refresh = refresh_target(markup.refresh) if markup.refresh else None
-    links = _links(markup, base, url, options, page_is_nofollow=nofollow)
+    links = _links(markup, base, url, options, page_is_nofollow=robots.nofollow)
     target = split(url)[1]
     title = (markup.title or "").encode()
-    may_be_junk = bool(noindex or canonical) or has_query_or_date(target)
+    may_be_junk = bool(robots.noindex or canonical) or has_query_or_date(target)
     echo = Echo(target, links.followed) if may_be_junk else None
     page_blocks = blocks.blocks_of(title, markup.main, echo, _off_site_texts(markup, base, options.scope))
     has_links = bool(markup.links or markup.nofollow_links)
@@ -97,7 +113,8 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     own_urls = OwnUrls(url, canonical)
     facts = Facts(
         title=markup.title,
-        noindex=noindex,
+        noindex=robots.noindex,
+        unavailable_after=robots.unavailable_after,
         bad_canonical=bad_canonical,
         script_only=markup.has_scripts and not has_links,
         says_not_found=blocks.says_not_found(title, markup.main, target),
@@ -132,21 +149,22 @@ def _base_of(url: str, html: Html | None, markup: Markup) -> _Base:
     return _Base(declared or url, html.query_encoding)
 
 
-def _robots(markup: Markup, headers: Headers, token: str) -> tuple[str | None, bool]:
-    """What says noindex, if anything does; and whether anything says nofollow."""
+def _robots(markup: Markup, headers: Headers, token: str, now: float) -> _RobotsTags:
     sources = [(f"X-Robots-Tag: {value}", value) for value in headers.getlist("x-robots-tag")]
     for name, content in markup.metas:
         if is_for_us(name, token):
             sources.append((f'<meta name="{name}" content="{content}">', content))
-    noindex = None
-    nofollow = False
+    tags = _RobotsTags()
     for source, value in sources:
         directives = robots_directives(value, token)
-        if Directive.NOINDEX in directives and noindex is None:
-            noindex = source[:200]
+        expiry = unavailable_after(value, token)
+        if Directive.NOINDEX in directives or has_passed(expiry, now):
+            tags.noindex = tags.noindex or source[:200]
+        elif expiry:
+            tags.unavailable_after = min(expiry, tags.unavailable_after or expiry)
         if Directive.NOFOLLOW in directives:
-            nofollow = True
-    return noindex, nofollow
+            tags.nofollow = True
+    return tags
 
 
 def _links(markup: Markup, base: _Base, url: str, options: ParseOptions, *, page_is_nofollow: bool) -> PageLinks:
@@ -183,7 +201,7 @@ def _canonicals(markup: Markup, base: _Base, headers: Headers, url: str) -> Iter
     for reference in markup.relations.canonicals:
         yield _Canonical(reference, base.resolve(reference))
     for link in header_links(headers.getlist("link")):
-        if "canonical" in link.relations:
+        if "canonical" in link.relations and is_plain_canonical(link.parameters):
             yield _Canonical(link.reference, resolve(escape_header(link.reference), url))
 
 
@@ -206,8 +224,8 @@ def _choose_canonical(declared: list[_Canonical], scope: Scope, url: str) -> tup
 def _alternates(markup: Markup, base: _Base, headers: Headers, url: str) -> list[tuple[str, str]]:
     declared = [(tag, base.resolve(reference)) for tag, reference in markup.relations.alternates]
     for link in header_links(headers.getlist("link")):
-        if "alternate" in link.relations and link.hreflang:
-            declared.append((link.hreflang, resolve(escape_header(link.reference), url)))
+        if "alternate" in link.relations and (tag := link.parameters.get("hreflang")):
+            declared.append((tag, resolve(escape_header(link.reference), url)))
     return [(tag.strip()[:40], target) for tag, target in declared if target]
 
 

@@ -6,15 +6,19 @@ from itertools import chain
 
 from lxml import etree
 
+from crawler.parse.head import with_explicit_body
+
 Element = etree._Element
 
 _TEMPLATE_END = "template-end"
-# Every tag that the parser reads or skips.
-_TAGS_IN_USE = (
-    "a|area|frame|iframe|link|meta|base|img|script|title|style|noscript|template|nav|header|footer|aside"
-    f"|html|head|body|main|textarea|{_TEMPLATE_END}"
+_TEMPLATE_END_TAG = re.compile(rb"</(?i:template)(?=[\s/>])")
+# What a page's links and tags cannot be read without, and what tells its main part from the rest.
+_ESSENTIAL_TAGS = "a|area|frame|iframe|link|meta|base|img|script|title|style|noscript|template|html|head|body|textarea"
+_LANDMARK_TAGS = "nav|header|footer|aside|main"
+_OTHER_TAG = re.compile(
+    rf"</?(?!(?:{_ESSENTIAL_TAGS}|{_TEMPLATE_END}|{_LANDMARK_TAGS})[\s/>])[a-z][^\s/<>]*".encode(), re.I
 )
-_OTHER_TAG = re.compile(rf"</?(?!(?:{_TAGS_IN_USE})[\s/>])[a-z][^\s/<>]*".encode(), re.I)
+_LANDMARK_TAG = re.compile(rf"</?(?:{_LANDMARK_TAGS})(?=[\s/>])".encode(), re.I)
 
 
 def parse_tree(html: bytes) -> list[Element]:
@@ -23,13 +27,19 @@ def parse_tree(html: bytes) -> list[Element]:
     Raises MemoryError, or an LxmlError.
     """
     # libxml2 overlooks </template> after an element left open, so each one gets a marker.
-    html = html.replace(b"</template>", f"<{_TEMPLATE_END}></{_TEMPLATE_END}></template>".encode())
-    try:
-        root = _parse_whole(html)
-    except etree.ParserError:
-        # libxml2 gives up at 2,048 levels. With the tags we do not read made void, there is little nesting.
-        root = _parse_whole(_OTHER_TAG.sub(b"<br", html))
+    html = _TEMPLATE_END_TAG.sub(f"<{_TEMPLATE_END}></{_TEMPLATE_END}></template".encode(), with_explicit_body(html))
+    root = _parse_at_any_depth(html)
     return [] if root is None else [root, *root.itersiblings(etree.Element)]
+
+
+def _parse_at_any_depth(html: bytes) -> Element | None:
+    """libxml2 gives up at 2,048 levels. Tags are then made void, those that we can best do without first."""
+    for tags in (_OTHER_TAG, _LANDMARK_TAG):
+        try:
+            return _parse_whole(html)
+        except etree.ParserError:
+            html = tags.sub(b"<br", html)
+    return _parse_whole(html)
 
 
 def _parse_whole(html: bytes) -> Element | None:

@@ -44,8 +44,13 @@ def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") ->
     parts = _PARTS.match(href)
     if not parts:
         return None
-    path, _, query = _ESCAPE_OR_ILLEGAL.sub(_normalise_escape, parts[3]).partition("?")
+    path, _, query = normalise_escapes(parts[3]).partition("?")
     return f"{parts[1]}{parts[2]}{path}?{query}" if query else f"{parts[1]}{parts[2]}{path}"
+
+
+def normalise_escapes(target: str) -> str:
+    """Illegal characters escaped and unreserved ones not. A reserved character and its escape stay different."""
+    return _ESCAPE_OR_ILLEGAL.sub(_normalise_escape, target)
 
 
 def _normalise_escape(match: re.Match[str]) -> str:

@@ -7,6 +7,7 @@ from crawler.errors import UsageError
 from crawler.urls.normalise import folder_of, may_lead_to, origin_of, resolve
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/|(mailto|tel|data|javascript):", re.I)
+_FILE_EXTENSION = re.compile(r"\.[a-z]{3,5}$", re.I)
 _FILE_PATH = re.compile(r"\.|/(?!/)")
 
 
@@ -39,4 +40,13 @@ def root_folder(path: str, final_path: str) -> str:
     for folder in (path + "/", folder_of(path)):
         if final_path.startswith(folder):
             return folder
-    return folder_of(final_path)
+    return path if path == final_path + "/" else folder_of(final_path)
+
+
+def folder_probably_meant(path: str, root_folders: Sequence[str]) -> str | None:
+    """/docs/ for /docs, if --no-parent took that for a page of the folder above. A file's name is not in doubt."""
+    name = path.partition("?")[0].rpartition("/")[2]
+    folder = f"{folder_of(path)}{name}/"
+    if not name or _FILE_EXTENSION.search(name) or folder in root_folders or folder_of(path) not in root_folders:
+        return None
+    return folder

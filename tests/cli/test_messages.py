@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from sites import Answer, sequence, web
+from sites import Answer, html, moved, pages, sequence, web
 from tools import cases, cli, status
 
 from crawler.cli import display
@@ -108,3 +108,36 @@ def test_without_a_terminal_there_is_a_plain_line_a_minute(monkeypatch):
         shown.crawling(Progress(10 * second, 600, 10 * second, 0, 600, None))
     assert len(lines) == 2
     assert lines[0] == "600 fetched, 600 queued, 600 listed, 0 failed, 10 pages/s, 0:01:00 elapsed, >0:01:00 remaining"
+
+
+@cases(
+    ("start", "meant"),
+    {
+        "a page at the top": ("docs", "docs/"),
+        "a version": ("docs/3.11?a", "docs/3.11/"),
+        "a folder": ("docs/", None),
+        "a redirect to one": ("guide", None),
+        "a file": ("docs/index.html", None),
+    },
+)
+def test_no_parent_names_the_folder_that_was_probably_meant(serve, start, meant):
+    site = serve({"/guide": moved("/guide/")}, fallback=html())
+    said = cli("crawl", site.url + start, "--no-parent", "-q").stderr
+    assert said.endswith(f"start from {site.url}{meant}\n") if meant else said == ""
+
+
+@cases(
+    ("content", "warning"),
+    {
+        "an empty file": ("", "@secret holds no header"),
+        "only a comment": ("\ufeff# the session\r\n\r\n", "@secret holds no header"),
+        "no value": ("Cookie:\n", "'Cookie:' has no value"),
+        "no token": ("Authorization: Bearer \n", "'Authorization: Bearer' has no value"),
+        "no session": ("Cookie: id=\n", "'Cookie: id=' has no value"),
+        "a secret": ("Cookie: id=YQ==\n", None),
+    },
+)
+def test_a_header_that_lost_its_secret_gets_a_warning(serve, content, warning):
+    Path("secret").write_text(content)
+    said = cli("crawl", serve(pages("/")).url, "-H", "@secret", "-q").stderr
+    assert said.startswith(f"Warning: --header {warning}. ") if warning else said == ""

@@ -134,3 +134,16 @@ def test_apaches_gzip_etag_is_sent_both_ways(serve):
     listed(site)
     listed(site)
     assert site.asked("/a")[1].headers["If-None-Match"] == '"5e-1-gzip", "5e-1"'
+
+
+@pytest.mark.parametrize("recheck_after", [None, "7d"])
+def test_a_page_expires_though_it_would_answer_304(serve, days_later, recheck_after):
+    expiry = f"unavailable_after: {formatdate(time.time() + 86_400, usegmt=True)}"
+    answers = {"/tag": html(head=f'<meta name=robots content="{expiry}">', text="Tag")}
+    answers["/header"] = Answer("<p>Header", headers={"X-Robots-Tag": expiry})
+    site = serve({"/": html("/jobs"), "/jobs": html(*answers), **answers}, etags=True)
+    assert listed(site) == listed(site) == {"/", "/jobs", "/tag", "/header"}
+    assert site.asked("/tag")[-1].headers["If-None-Match"]
+    days_later(2)
+    assert listed(site, recheck_after=recheck_after) == {"/", "/jobs"}
+    assert "unavailable_after" in rows(site)["/tag"]["detail"]

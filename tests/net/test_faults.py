@@ -252,3 +252,10 @@ def test_an_origin_that_chokes_gets_fewer_requests_at_once_and_the_summary_says_
     assert "Wrote 70 URLs" in said
     assert "through slow answers" in said
     assert statistics.median(loads[-30:]) <= 3
+
+
+def test_the_size_limit_holds_between_stacked_codings(serve):
+    empty_members = gzip.compress(gzip.compress(b"") * 100_000)
+    site = serve(hub({"/bomb": Answer(empty_members, headers={"Content-Encoding": "gzip, gzip"})}))
+    listed(site, max_page_size=1)
+    assert left_out(site) == {"/bomb": "too-large"}

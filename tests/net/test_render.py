@@ -196,3 +196,52 @@ def test_the_time_limit_cuts_a_render(serve):
 def test_a_missing_browser_is_a_clear_error(serve, monkeypatch):
     monkeypatch.setenv("CRAWLER_CHROMIUM", "/no/such/browser")
     assert "Chromium did not start" in cli("crawl", serve(pages("/")).url, "--render", code=1).stderr
+
+
+def linking(path):
+    return f"document.body.append(Object.assign(document.createElement('a'), {{href: {path}}}))"
+
+
+def test_a_page_has_its_own_cookies_beside_the_users(serve):
+    def echo(request):
+        return plain(request.headers["Cookie"] or "")
+
+    script = (
+        f"<script>fetch('/login').then(() => fetch('/echo')).then(() => {linking('`/${document.cookie}`')})</script>"
+    )
+    answers = {
+        "/": Answer(f"<body><a href=/other></a>{script}", headers={"Set-Cookie": "page=1"}),
+        "/login": Answer(status=302, headers={"Location": "/echo?login", "Set-Cookie": "user=new; HttpOnly"}),
+        "/other": html(text="<script>fetch('/echo?other')</script>"),
+    }
+    site = serve(answers | dict.fromkeys(["/echo", "/echo?login", "/echo?other"], echo) | pages("/page=1"))
+    assert listed(site, render=True, header="Cookie: user=old; staff=1") == {"/", "/other", "/page=1"}
+    sent = {path: site.asked(path)[0].headers["Cookie"] for path in ("/echo", "/echo?login", "/echo?other")}
+    assert sent["/echo"] == sent["/echo?login"] == "user=new; staff=1; page=1"
+    assert sent["/echo?other"] == "user=old; staff=1"
+
+
+def test_the_browser_sees_redirects_and_other_origins_as_they_are(serve):
+    cors = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*"}
+    api = serve({"/data": Answer("/from-api", headers=cors), "/broken.js": Answer(status=500)})
+    ask_api = f"fetch('{api.url}data', {{headers: {{'X-Key': 1}}}})"
+    answers = {
+        "/module": html(text="<script type=module src=/latest.js></script>"),
+        "/api": html(text=f"<script>{ask_api}.then(r => r.text()).then(path => {linking('path')})</script>"),
+        "/worker": html(text=f"<script>new Worker('/work.js').onmessage = event => {linking('event.data')}</script>"),
+        "/loop": html(text="<script src=/loop.js></script>"),
+        "/moved-and-broken": html(text="<script src=/broken.js></script>"),
+    }
+    scripts = {
+        "/latest.js": moved("/v2/main.js", 302),
+        "/v2/main.js": plain("import './part.js'", "text/javascript"),
+        "/v2/part.js": plain(linking("'/from-module'"), "text/javascript"),
+        "/work.js": plain("fetch('/work').then(r => r.text()).then(postMessage)", "text/javascript"),
+        "/work": plain("/from-worker"),
+        "/loop.js": moved("/loop.js"),
+        "/broken.js": moved(api.url + "broken.js"),
+    }
+    found = pages("/from-module", "/from-api", "/from-worker")
+    site = serve(hub(answers) | scripts | found)
+    assert listed(site, render=True, retries=0) == {"/", "/module", "/api", "/worker", *found}
+    assert left_out(site) == dict.fromkeys(["/loop", "/moved-and-broken"], "network-error")

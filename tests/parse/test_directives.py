@@ -1,6 +1,6 @@
 from tools import cases
 
-from crawler.parse.directives import Directive, refresh_target, robots_directives
+from crawler.parse.directives import Directive, refresh_target, robots_directives, unavailable_after
 
 BOTH = Directive.NOINDEX | Directive.NOFOLLOW
 
@@ -34,3 +34,22 @@ def test_robots_directives(value, expected):
 )
 def test_refresh(content, expected):
     assert refresh_target(content) == expected
+
+
+@cases(
+    ("value", "expected"),
+    {
+        "a day lasts to its end": ("unavailable_after: 2020-01-31", "2020-01-31T23:59:59Z"),
+        "ISO 8601": ("noarchive, UNAVAILABLE_AFTER:2020-01-31T10:00:00+01:00, nofollow", "2020-01-31T09:00:00Z"),
+        "RFC 822": ("unavailable_after: Fri, 25 Jun 2010 15:00:00 PST", "2010-06-25T23:00:00Z"),
+        "RFC 850": ("unavailable_after: Friday, 25-Jun-10 15:00:00 GMT", "2010-06-25T15:00:00Z"),
+        "in words": ("unavailable_after: Friday, June 25, 2010", "2010-06-25T23:59:59Z"),
+        "among words": ("index unavailable_after: 2020-01-31 nofollow", "2020-01-31T23:59:59Z"),
+        "for Googlebot": ("googlebot: unavailable_after: 25 Jun 2010 15:00:00 EST", "2010-06-25T20:00:00Z"),
+        "for another robot": ("otherbot: unavailable_after: 25 Jun 2010 15:00:00 EST", None),
+        "no date": ("unavailable_after: never, nofollow", None),
+        "either of two days": ("unavailable_after: 01/02/2010", None),
+    },
+)
+def test_unavailable_after(value, expected):
+    assert unavailable_after(value, "sitemap-crawl") == expected

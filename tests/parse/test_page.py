@@ -31,6 +31,12 @@ from tools import SITE, cases, parsed
         "after the end": ("<html><body></body></html><a href=/late>", ["/late"]),
         "a parameter like an entity": ("<a href='/a?x=1&copy=2'>", ["/a?x=1&copy=2"]),
         "deep nesting": ("<font><b>" * 2000 + "<a href=/deep>", ["/deep"]),
+        "any end tag of a template": (
+            "<template></template><TEMPLATE></TEMPLATE><template></template\n><a href=/a>",
+            ["/a"],
+        ),
+        "unclosed landmarks": ("<aside><nav><main><header><footer>" * 3000 + "<a href=/deep>", ["/deep"]),
+        "unclosed links": ("<div><a href=/a>" * 3000 + "<a href=/deep>", ["/a", "/deep"]),
         "long text": (f"<p>{'x' * 11_000_000}</p><a href=/far>", ["/far"]),
     },
 )
@@ -142,3 +148,43 @@ def test_the_fingerprint_follows_the_main_text_alone():
 )
 def test_the_fingerprint_finds_the_text_in_untidy_markup(start):
     assert parsed(start + "old").fingerprint != parsed(start + "new").fingerprint
+
+
+@cases(
+    ("before", "is_in_the_head"),
+    {
+        "its own elements": ("<?xml?><!doctype html><html><head><meta content='a>b'><title><p></title><base>", True),
+        "a comment": ("<head><!-- <p> --><!-->", True),
+        "a script": ("<head><script>'<div>'</SCRIPT ><script src=a /><style>a>b{}</style>", True),
+        "a tracking pixel": ("<head><noscript><img src=/p.gif></noscript>", True),
+        "a template": ("<head><template><svg></svg></template>", True),
+        "a stray end tag": ("<head></div>", True),
+        "after the end tag": ("<head></head><script></script>", True),
+        "a noscript after the end tag": ("<head></head><noscript></noscript>", False),
+        "an icon": ("<head><svg></svg>", False),
+        "a field": ("<head><input type=hidden>", False),
+        "a custom element": ("<head><cookie-banner></cookie-banner>", False),
+        "an object": ("<head><object></object>", False),
+        "text": ("<head><title></title>Notice: undefined index", False),
+    },
+)
+def test_the_head_ends_where_a_browser_ends_it(before, is_in_the_head):
+    page = parsed(f"{before}<link rel=canonical href=/c><link rel=alternate hreflang=nl href=/nl></head><body>Text")
+    assert (bool(page.canonical), bool(page.alternates)) == (is_in_the_head, is_in_the_head)
+
+
+def test_a_body_that_opens_early_keeps_its_attributes():
+    def fingerprint(text):
+        return parsed(f"<head><svg></svg></head><body class=home>A<p>{text}", ignore=["body.home p"]).fingerprint
+
+    assert fingerprint("one") == fingerprint("two")
+
+
+@cases(
+    ("attribute", "expected"),
+    {name: (f'{name}="x"', None) for name in ("media", "hreflang", "lang", "type")}
+    | {"empty": ('media=""', f"{SITE}/c"), "another": ('title="x"', f"{SITE}/c")},
+)
+def test_a_canonical_for_another_version_is_ignored(attribute, expected):
+    assert parsed(f"<link rel=canonical href=/c {attribute}>").canonical == expected
+    assert parsed("", headers=[("Link", f"</c>; rel=canonical; {attribute}")]).canonical == expected

@@ -49,6 +49,7 @@ def test_shape_of(target, expected):
     {
         "a folder without its slash": ("/docs", "/docs/", "/docs/"),
         "a file": ("/docs/a", "/docs/a", "/docs/"),
+        "a folder that loses its slash": ("/docs/", "/docs", "/docs/"),
         "a folder that moved": ("/docs/", "/manual/en/a", "/manual/en/"),
     },
 )
