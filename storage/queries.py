@@ -125,6 +125,11 @@ def count_failing(db: Database, walk: int) -> dict[str, int]:
     return dict(rows)
 
 
+def failing_ids(db: Database) -> Iterator[int]:
+    """Of the pages whose last try failed temporarily, whatever they answered before."""
+    return (url_id for (url_id,) in db.execute("SELECT id FROM pages WHERE failing_since IS NOT NULL ORDER BY id"))
+
+
 def count_always_failing(db: Database, walk: int) -> int:
     """The URLs that fail as if temporarily, but count as broken links."""
     query = "SELECT count(*) FROM pages WHERE failing_since IS NOT NULL AND walk >= ? AND broken_link"

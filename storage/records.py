@@ -24,6 +24,7 @@ class Crawl:
     start_paths: list[str] = field(default_factory=list)  # with their redirects; empty until the site has answered
     root_folders: list[str] = field(default_factory=list)  # for --no-parent
     is_audit: bool = False  # it judges the site's own sitemaps, and never publishes one
+    has_unread_sitemap: bool = False  # an audit could not download one of its files
     robots: str = ""  # the rules for this crawler
     google_robots: str | None = None  # those for Googlebot, if they are others
     run: int = 0
@@ -269,6 +270,13 @@ class Page(NamedTuple):
     @property
     def has_worked(self) -> bool:
         return self.answer.outcome not in FAILURES
+
+    @property
+    def was_turned_away(self) -> bool:
+        """At the last try, by a firewall or for asking too often. That says nothing of the page."""
+        if self.failure is None:
+            return self.answer.outcome is Outcome.BLOCKED or self.answer.status == 429
+        return self.failure.outcome is Outcome.BLOCKED or (self.failure.detail or "").startswith("HTTP 429")
 
     @property
     def covered_failure(self) -> str | None:

@@ -1,6 +1,5 @@
 """The commands that need no crawl. Each imports its own job, so that a crawl starts without them."""
 
-from collections import Counter
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +14,6 @@ from crawler.text import plural
 from crawler.urls.normalise import is_url
 
 _PANEL = "Without a crawl"
-_SHOWN = 1000
 
 
 @command(_PANEL, "crawler build urls.csv --gzip", "cat urls.txt | crawler build - -o -")
@@ -40,25 +38,21 @@ def build(
 @command(_PANEL, "crawler check sitemap.xml", "crawler check https://example.com/sitemap.xml")
 @takes(Group.CONNECTION, Group.CREDENTIALS, "quiet")
 def check(
-    source: Annotated[str, typer.Argument(metavar="FILE|URL", help="A sitemap or an index.")], **flags: Any
+    source: Annotated[str, typer.Argument(metavar="FILE|URL", help="A sitemap, an index or a feed.")],
+    show_all: Annotated[
+        bool, typer.Option("--all", help="Print every problem, not the first few of each kind.")
+    ] = False,
+    **flags: Any,
 ) -> None:
     """Validate anyone's sitemap. Exits 1 if it has errors."""
     from crawler.api.check import check_source
-    from crawler.sitemaps.check import Level, Problem
+    from crawler.cli.problems import ProblemPrinter, show_problem
 
     options = given_alone(flags, [source] if is_url(source) else []).options()
-    shown = Counter[str]()
-
-    def report(problem: Problem) -> None:
-        shown[problem.level] += 1
-        if shown[problem.level] <= _SHOWN:
-            line = f"{problem.file}:{problem.line}: {problem.level}: {problem.message}".replace("\n", " ")
-            show(line, "red" if problem.level is Level.ERROR else "yellow")
-
-    totals = check_source(source, options, report)
+    printer = ProblemPrinter()
+    totals = check_source(source, options, show_problem if show_all else printer.add)
+    printer.show_the_rest()
     if not options.quiet:
-        is_capped = any(count > _SHOWN for count in shown.values())
-        capped = f" The first {_SHOWN:,} of each are shown." if is_capped else ""
         counts = f"{plural(totals.errors, 'error')}, {plural(totals.warnings, 'warning')}"
-        show(f"{plural(totals.urls, 'URL')} in {plural(totals.files, 'file')}: {counts}.{capped}", "bold")
+        show(f"{plural(totals.urls, 'URL')} in {plural(totals.files, 'file')}: {counts}.", "bold")
     raise typer.Exit(1 if totals.errors else 0)

@@ -165,6 +165,8 @@ def findings(
         site = JudgedCrawl(*state)
         if not site.crawl.finished:
             Display().warn("The crawl is unfinished, so there may be more findings.")
+        elif site.unfetched:
+            Display().warn(f"The crawl left {plural(site.unfetched, 'URL')} unfetched, so there may be more findings.")
         for kind in gated:
             if obstacle := kind.obstacle(site):
                 Display().warn(f"There can be no {kind.key} finding, as {obstacle}.")
@@ -174,7 +176,7 @@ def findings(
             else:
                 write_csv(FindingRow._fields, rows, file)
     if failed := {kind.key: counts[kind.key] for kind in gated if counts[kind.key]}:
-        raise CrawlFailed(f"Found {tally(failed)}.")
+        raise CrawlFailed(f"Findings that --fail-on names: {tally(failed)}.")
 
 
 @command(_PANEL, "crawler report -o audit.html")

@@ -24,17 +24,22 @@ from storage.audits import FileError
 from storage.database import Database
 
 
-def read_entries(db: Database, named: Sequence[str], scope: Scope, sender: RequestSender) -> None:
-    """Inside a transaction. They replace the stored ones. If no sitemap is `named`, the usual place is tried."""
+def read_entries(db: Database, named: Sequence[str], scope: Scope, sender: RequestSender) -> bool:
+    """Inside a transaction. They replace the stored ones. If no sitemap is `named`, the usual place is tried.
+
+    Returns whether every file could be downloaded.
+    """
     audits.clear(db)
     with tempfile.TemporaryDirectory() as folder:
-        reader = _EntryReader(db, scope, _Downloads(db, scope, sender, Path(folder)))
+        downloads = _Downloads(db, scope, sender, Path(folder))
+        reader = _EntryReader(db, scope, downloads)
         for written in dict.fromkeys(named):
             reader.read(written, "it cannot be read")
         if not named:
             reader.read("/sitemap.xml", "no sitemap is named in robots.txt, and this one cannot be read")
     if audits.last_entry_number(db) and not audits.has_entry_on_the_site(db):
         _note_wrong_site(db, scope)
+    return downloads.are_complete
 
 
 def _note_wrong_site(db: Database, scope: Scope) -> None:
@@ -56,6 +61,10 @@ class _Downloads:
         self._download = opener(sender, scope.site)
         self._folder = folder
         self._results: dict[str, Path | SitemapError] = {}
+
+    @property
+    def are_complete(self) -> bool:
+        return not any(isinstance(result, SitemapError) for result in self._results.values())
 
     def open(self, url: str) -> IO[bytes]:
         if url not in self._results:
@@ -107,7 +116,9 @@ class _EntryReader:
         fields: Mapping[str, Any] = entry if isinstance(entry, Mapping) else {"url": entry}
         if url := resolve(fields["url"]):
             lastmod = date_or_none(fields.get("modified"))
-            audits.add_entry(self._db, url, self._scope.path_of(url), lastmod, file, item.line)
+            fragment = printable(fields["url"].partition("#")[2][:200])
+            written = f"{url}#{fragment}" if fragment else url
+            audits.add_entry(self._db, written, self._scope.path_of(url), lastmod, file, item.line)
 
     def _note_problem(self, problem: Problem) -> None:
         if problem.level is Level.ERROR:

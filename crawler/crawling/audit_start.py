@@ -25,6 +25,7 @@ def resolve_audit_start(
 ) -> ResolvedStart:
     """The first URL decides the site. If that is a sitemap, the site's root is a start page, as far as it works."""
     urls = [with_working_scheme(url, session.sender) for url in urls]
+    urls = [f"{origin_of(url)}/" if split(url)[1] == "/robots.txt" else url for url in urls]
     sitemaps = [url for url in urls if _is_sitemap(url, origin_of(urls[0]), session.sender)]
     pages = [url for url in urls if url not in sitemaps]
     starts_with_a_page = urls[0] in pages

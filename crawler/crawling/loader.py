@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lxml.etree import LxmlError
 
+from crawler import media_types
 from crawler.config.options import MEGABYTE, Options
 from crawler.crawling.parsing_slots import ParsingSlots
 from crawler.lastmod.comparison import Comparison
@@ -122,10 +123,10 @@ class PageLoader:
         body = answer.body
         if body is None:
             return _without_body(answer)
-        if content_type.is_html(body.media_type):
+        if media_types.is_html(body.media_type):
             return self._read_html(request, answer.headers, body.html, answer.millis)
         detail = (body.media_type or "no content type")[:100]
-        if content_type.is_document(body.media_type):
+        if media_types.is_document(body.media_type):
             page = _parse(request, answer.headers, None)
             return _with_page(request, answer.headers, page, FetchResult(Outcome.DOCUMENT, 200, detail))
         return FetchResult(Outcome.NOT_HTML, 200, detail)
@@ -181,7 +182,7 @@ def _read_body(response: Response, limit: int) -> _Body | None:
         while len(start) < content_type.SNIFF_BYTES and (chunk := next(chunks, None)) is not None:
             start += chunk
         media_type = content_type.sniff_media_type(start)
-    if not content_type.is_html(media_type):
+    if not media_types.is_html(media_type):
         return _Body(media_type)
     html = io.BytesIO()  # joining the chunks would take twice the memory
     html.write(start)

@@ -54,6 +54,8 @@ class RunPlan:
     @property
     def reads_entries(self) -> bool:
         """Of the sitemaps under audit. An option that changes how URLs are read changes them too."""
+        if self.before.finished and self.before.has_unread_sitemap:
+            return True
         return self.wanted.is_audit and (self._has_a_new_start or self.effect is Effect.REFETCH)
 
     @property

@@ -144,17 +144,19 @@ class _Run:
             if is_in_the_future(crawl.walk, time.time()):  # or no URL would be forgotten until then
                 crawl = move_walks_back(self._db, crawl, crawl.walk - int(time.time()))
             save_crawl(self._db, crawl)
-            self._read_sitemaps(start)
-        return crawl
+            return self._read_sitemaps(crawl, start)
 
-    def _read_sitemaps(self, start: ResolvedStart) -> None:
+    def _read_sitemaps(self, crawl: Crawl, start: ResolvedStart) -> Crawl:
         scope = self._scope(start.site)
         sender = self._session.sender
         if self._plan.reads_seeds:
             sources = () if self._options.entries_only else self._options.from_sitemap
             read_seeds(self._db, sources, scope, sender, self._observer)
         if self._plan.reads_entries:
-            read_entries(self._db, named_sitemaps(start, self._options, sender), scope, sender)
+            has_every_file = read_entries(self._db, named_sitemaps(start, self._options, sender), scope, sender)
+            crawl = replace(crawl, has_unread_sitemap=not has_every_file)
+            save_crawl(self._db, crawl)
+        return crawl
 
     def _make_passes(self, crawl: Crawl, start: ResolvedStart) -> Crawl:
         """Until nothing is left to fetch, or --max-pages are listed."""

@@ -10,29 +10,32 @@ from crawler.sitemaps.reader import MAX_READ_BYTES, Opener, SitemapError, open_f
 from crawler.urls.normalise import is_url, resolve
 
 
-def opener(sender: RequestSender, site: str | None) -> Opener:
-    """Credentials go to `site` alone."""
+def opener(sender: RequestSender, site: str | None, final_urls: dict[str, str] | None = None) -> Opener:
+    """Credentials go to `site` alone. `final_urls` is told where each download's redirects ended."""
 
     def open_source(source: str) -> IO[bytes]:
         if not is_url(source):
             return open_file(source)
         file = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
         try:
-            _download(source, sender, site, file)
+            final_url = _download(source, sender, site, file)
         except BaseException:
             file.close()
             raise
+        if final_urls is not None:
+            final_urls[source] = final_url
         return file
 
     return open_source
 
 
-def _download(source: str, sender: RequestSender, site: str | None, file: IO[bytes]) -> None:
-    def save(response: Response) -> None:
+def _download(source: str, sender: RequestSender, site: str | None, file: IO[bytes]) -> str:
+    def save(response: Response) -> str:
         file.seek(0)
         file.truncate()  # an earlier try may have failed half way
         file.writelines(response.chunks(MAX_READ_BYTES))
         file.seek(0)
+        return response.url
 
     url = resolve(source)
     if url is None:
@@ -45,3 +48,4 @@ def _download(source: str, sender: RequestSender, site: str | None, file: IO[byt
         raise SitemapError("its redirects never end")
     if answer.status != 200 or answer.failure:
         raise SitemapError(answer.detail)
+    return answer.body or url

@@ -133,7 +133,8 @@ class _FirstUrl:
         fetcher = Fetcher(self._session, self._options, self._options.scope(self._site), self._robots.allows)
         result = fetcher.fetch(self._path, self._stored_page(url), self._session.sender.send_with_retries)
         if problem := _why_no_start(result, self._options):
-            error = CrawlFailed if result.failure else _NoStartPage
+            may_be_an_outage = result.failure is not None and result.status != 500
+            error = CrawlFailed if may_be_an_outage else _NoStartPage
             raise error(f"Cannot start from {url}: {problem}")
         self._fetched[self._path] = result
         return result

@@ -1,4 +1,4 @@
-"""Whether a body is a page, a document or neither; and a page's text."""
+"""A body's media type, and a page's text."""
 
 import re
 from dataclasses import dataclass
@@ -7,19 +7,7 @@ from w3lib.encoding import html_to_unicode
 
 SNIFF_BYTES = 512
 
-_HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = ("", "*/*", "unknown/unknown", "application/unknown")
-_DOCUMENT_TYPES = (
-    "application/pdf",
-    "application/rtf",
-    "text/rtf",
-    "application/msword",
-    "application/vnd.ms-excel",
-    "application/vnd.ms-powerpoint",
-    "application/vnd.ms-word",
-    "application/vnd.openxmlformats-officedocument.",
-    "application/vnd.oasis.opendocument.",
-)
 _HTML_START = re.compile(
     rb"\s*(?:<\?xml[^>]*>\s*)?"
     rb"<(?:!--|(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p)[\s>])",
@@ -49,18 +37,10 @@ def sniff_media_type(start: bytes) -> str | None:
     return "text/html" if _HTML_START.match(decode_html(start, "").utf8) else None
 
 
-def is_html(media_type: str | None) -> bool:
-    return media_type in _HTML_TYPES
-
-
 def is_binary(html: Html) -> bool:
     """A parser would take it for a page without links."""
     start = html.utf8[:SNIFF_BYTES]
     return bool(_CONTROL.search(start)) and not _HTML_START.search(html.utf8, endpos=8 * SNIFF_BYTES)
-
-
-def is_document(media_type: str | None) -> bool:
-    return media_type is not None and media_type.startswith(_DOCUMENT_TYPES)
 
 
 def decode_html(body: bytes, content_type: str, url: str | None = None) -> Html:

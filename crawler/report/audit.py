@@ -13,6 +13,8 @@ class SitemapVerdict:
     files: list[str]
     entries: dict[EntryVerdict, int]
     missing: int | None  # None if no link was followed
+    unfetched: int
+    has_unread_file: bool
 
     @property
     def total(self) -> int:
@@ -32,10 +34,20 @@ class SitemapVerdict:
 
     @property
     def sentence(self) -> str:
-        lacking = f"{plural(self.missing, 'page')} {_be(self.missing)} missing." if self.missing else ""
         if not self.total:
             return "The sitemap has no usable entry." if self.files else "No sitemap could be read."
-        return f"{self._of_entries} {lacking or ('No page is missing.' if self.missing == 0 else '')}".strip()
+        return f"{self._of_entries} {self._of_missing}".strip()
+
+    @property
+    def _of_missing(self) -> str:
+        if self.missing is None:
+            return ""
+        found = f"{plural(self.missing, 'page')} {_be(self.missing)} missing" if self.missing else "No page is missing"
+        if self.missing and self.has_unread_file:
+            found += ", or in a file that could not be read"
+        if self.unfetched:
+            found += f", of those that were fetched; {plural(self.unfetched, 'URL')} {_be(self.unfetched)} left"
+        return f"{found}."
 
     @property
     def _of_entries(self) -> str:
@@ -53,4 +65,4 @@ def _be(count: int) -> str:
 def verdict_on_sitemap(site: JudgedCrawl) -> SitemapVerdict:
     counts = {verdict: site.entries.count(verdict) for verdict in EntryVerdict}
     missing = None if site.options.entries_only else sum(1 for _ in site.missing_ids())
-    return SitemapVerdict(audits.files(site.db), counts, missing)
+    return SitemapVerdict(audits.files(site.db), counts, missing, site.unfetched, site.crawl.has_unread_sitemap)

@@ -90,8 +90,12 @@ class EntryJudge:
         return queries.id_of(self._db, path) if path and path != entry.path else entry.id
 
     def _written_otherwise(self, url: str, path: str) -> Judgement:
-        is_on_the_site = url.startswith((f"{self._root}/", f"{self._scope.site}/"))
-        fault = "a parameter that the page's URL does not have" if is_on_the_site else "another scheme or host name"
+        if not url.startswith((f"{self._root}/", f"{self._scope.site}/")):
+            fault = "another scheme or host name"
+        elif "#" in url:
+            fault = "a fragment, which search engines drop"
+        else:
+            fault = "a parameter that the page's URL does not have"
         instead = queries.id_of(self._db, path) or self._root + path
         return Judgement(EntryVerdict.REDIRECTED, f"It is written with {fault}", instead)
 
@@ -101,6 +105,8 @@ class EntryJudge:
         return Judgement(EntryVerdict.NON_INDEXABLE, f"robots.txt forbids it ({self._robots.rule_against(path)})")
 
     def _by_answer(self, page: Page, rule: Rule | None) -> Judgement:
+        if page.was_turned_away:
+            return Judgement(EntryVerdict.NOT_CHECKED, f"The site refused: {(page.failure or page.answer).detail}")
         if page.failure:
             return Judgement(EntryVerdict.DEAD, page.failure.detail or "No answer")
         if isinstance(rule, rules.Failed):

@@ -38,6 +38,7 @@ def render_report(db: Database, crawl: Crawl, options: Options) -> str:
         left_out=site.verdicts.count_by_reason().total(),
         sitemap=verdict_on_sitemap(site) if crawl.is_audit else None,
         history=None if crawl.is_audit else history_of(db),
+        unfetched=site.unfetched,
         findings=finding_tables(site),
         coverage=coverage_of(site),
         junk=junk_rows(site),

@@ -42,6 +42,16 @@ class JudgedCrawl:
     def seeds(self) -> IdSet:
         return IdSet(queries.seeds(self.db))
 
+    @cached_property
+    def failing(self) -> IdSet:
+        return IdSet(queries.failing_ids(self.db))
+
+    @cached_property
+    def unfetched(self) -> int:
+        """The URLs that a limit or a pause kept from being fetched, and that may hide any finding."""
+        counts = self.verdicts.count_by_rule().items()
+        return sum(count for rule, count in counts if isinstance(rule, rules.Queued | rules.PastDepth))
+
     def url_of(self, target: Target) -> str:
         """As it is published."""
         return target if isinstance(target, str) else self.root + queries.url_by_id(self.db, target).path
@@ -67,7 +77,7 @@ class JudgedCrawl:
         """Whether the audited sitemap lacks a page that is listable and linked."""
         if not self.verdicts.is_listed(url_id) or self.entries.names(url_id) or self.options.entries_only:
             return False
-        return bool(self.ranking.inbound[url_id] or self.clicks.depth(url_id))
+        return url_id not in self.failing and bool(self.ranking.inbound[url_id] or self.clicks.depth(url_id))
 
     def missing_ids(self) -> Iterator[int]:
         return filter(self.is_missing, self.verdicts.listed_ids())

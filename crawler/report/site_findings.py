@@ -1,6 +1,8 @@
 """What any crawl finds wrong with a site."""
 
+import itertools
 from collections.abc import Iterator
+from functools import partial
 
 from crawler.junk import limits
 from crawler.junk.findings import JunkFindings
@@ -13,11 +15,8 @@ from crawler.text import plural, sentence_case
 from crawler.urls.robots import Robots
 from storage import marks, queries
 from storage.marks import Mark
-from storage.records import Outcome
 
 KINDS = Kinds()
-
-_TOO_MANY_REQUESTS = 429
 
 
 @KINDS.add(
@@ -29,11 +28,16 @@ _TOO_MANY_REQUESTS = 429
     is_about_links=True,
 )
 def broken_links(site: JudgedCrawl) -> Iterator[Finding]:
-    for url_id in filter(site.links_to, site.verdicts.left_out_by(rules.Failed)):
+    is_covered = partial(_stands_on_an_earlier_answer, site)
+    failed = itertools.chain(site.verdicts.left_out_by(rules.Failed), filter(is_covered, queries.failing_ids(site.db)))
+    for url_id in filter(site.links_to, failed):
         page = queries.page_by_id(site.db, url_id)
-        # To be turned away says nothing of the page.
-        if page and page.answer.outcome is not Outcome.BLOCKED and page.answer.status != _TOO_MANY_REQUESTS:
-            yield Finding(url_id, sentence_case(page.answer.detail or "no answer"))
+        if page and not page.was_turned_away:
+            yield Finding(url_id, sentence_case((page.failure or page.answer).detail or "no answer"))
+
+
+def _stands_on_an_earlier_answer(site: JudgedCrawl, url_id: int) -> bool:
+    return bool(site.verdicts.links_count[url_id]) and not isinstance(site.verdicts.rule_against(url_id), rules.Failed)
 
 
 @KINDS.add(
@@ -187,12 +191,22 @@ def _links_left_unread(site: JudgedCrawl) -> str | None:
     is_about_links=True,
 )
 def orphans(site: JudgedCrawl) -> Iterator[Finding]:
-    caveat = ", as far as --depth let the crawl see" if any(site.verdicts.left_out_by(rules.PastDepth)) else ""
+    caveat = _what_may_hide_a_link(site)
     for url_id in site.verdicts.listed_ids():
         if site.clicks.depth(url_id) is None:
             is_linked = site.ranking.inbound[url_id]
             detail = "Linked only from pages that are cut off too" if is_linked else "No link leads here"
             yield Finding(url_id, detail + caveat)
+
+
+def _what_may_hide_a_link(site: JudgedCrawl) -> str:
+    if any(site.verdicts.left_out_by(rules.PastDepth)):
+        return ", as far as --depth let the crawl see"
+    failing = filter(site.failing.__contains__, site.verdicts.left_out_by(rules.Failed))
+    unread = itertools.chain(failing, site.verdicts.left_out_by(rules.TooLarge))
+    if first := next(filter(site.clicks.depth, unread), None):
+        return f", but for any on pages that could not be read, such as {site.url_of(first)}"
+    return ""
 
 
 def _no_robots(site: JudgedCrawl) -> str | None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from crawler.listing import rules
+from crawler.listing.junk_rules import Soft404
 from crawler.report.entry_verdicts import EntryVerdict
 from crawler.report.finding import Finding, Kinds, Severity, no_links
 from crawler.report.site import JudgedCrawl
@@ -44,7 +46,7 @@ def dead_entries(site: JudgedCrawl) -> Iterator[Finding]:
     "redirected-entry",
     "Redirected entries",
     Severity.ERROR,
-    "List the URL that each leads to instead.",
+    "List the URL that each leads to instead, if that is indexable.",
     unless=[_no_audit],
 )
 def redirected_entries(site: JudgedCrawl) -> Iterator[Finding]:
@@ -99,7 +101,14 @@ def _entries(site: JudgedCrawl, verdict: EntryVerdict) -> Iterator[Finding]:
         related = [instead] if instead else []
         if verdict is EntryVerdict.REDIRECTED and entry.id and not instead:
             related = site.end_of_redirects(entry.id)
+        if related and (fault := _fault_of(site, related[-1])):
+            detail += f", and where it leads is not indexable ({fault})"
         yield Finding(_as_written(site, entry), detail, related, _place(entry))
+
+
+def _fault_of(site: JudgedCrawl, target: Target) -> str | None:
+    rule = site.verdicts.rule_against(target) if isinstance(target, int) else None
+    return rule.label if isinstance(rule, rules.Failed | Soft404 | rules.Noindex | rules.ForbiddenByRobots) else None
 
 
 def _as_written(site: JudgedCrawl, entry: AuditedEntry) -> Target:

@@ -21,12 +21,16 @@ from storage.spool import UrlSpool, url_spool
 
 _MAX_ORIGINS = 1000
 
+Coverage = Callable[[str], str | None]  # of a file that has been opened: how its URLs have to start, if that is known
 
-def check_sitemap(source: str, open_source: Opener, report: Callable[[Problem], None]) -> Totals:
+
+def check_sitemap(
+    source: str, open_source: Opener, report: Callable[[Problem], None], coverage: Coverage = lambda source: None
+) -> Totals:
     """Checks a sitemap, or an index and its parts. Raises SitemapError only if `source` cannot be opened."""
     reporter = Reporter(report)
     with url_spool() as spool:
-        checker = _Checker(open_source, spool, reporter)
+        checker = _Checker(open_source, coverage, spool, reporter)
         parts = checker.check_file(source, is_part=False)
         checker.check_parts(source, parts)
         checker.check_return_links()
@@ -38,8 +42,11 @@ class _NestedIndex(Exception):
 
 
 class _Checker:
-    def __init__(self, open_source: Opener, spool: UrlSpool, reporter: Reporter) -> None:
+    def __init__(self, open_source: Opener, coverage: Coverage, spool: UrlSpool, reporter: Reporter) -> None:
         self._open_source = open_source
+        self._coverage = coverage
+        self._covered: str | None = None  # by the present file
+        self._uncovered_origins: set[str] = set()  # that it has been warned of
         self._spool = spool
         self._reporter = reporter
         self._origins: list[str] = []
@@ -51,6 +58,8 @@ class _Checker:
         with self._open_source(source) as file:
             self._reporter.move_to(source, 1)
             self._reporter.totals.files += 1
+            self._covered = self._coverage(source)
+            self._uncovered_origins = set()
             document = Document(file)
             try:
                 self._check_items(document, parts, is_part)
@@ -118,6 +127,7 @@ class _Checker:
                 self._news_files.add(self._reporter.file)
             self._check_duplicate(url, item.line)
             self._check_origin(origin_of(url))
+            self._check_coverage(url)
         if item.element is not None:
             elements.check_children(item.element, url)
         return url
@@ -131,9 +141,25 @@ class _Checker:
     def _check_origin(self, origin: str) -> None:
         if origin in self._origins or len(self._origins) == _MAX_ORIGINS:
             return
-        if self._origins:
+        if self._origins and not self._covered:
             self._reporter.warn(f"mixed hosts: {origin} and {self._origins[0]} need the same verified owner")
         self._origins.append(origin)
+
+    def _check_coverage(self, url: str) -> None:
+        """Once for each host in a file."""
+        if not self._covered or url.startswith(self._covered) or origin_of(url) in self._uncovered_origins:
+            return
+        self._uncovered_origins.add(origin_of(url))
+        if origin_of(url) == origin_of(self._covered):
+            self._reporter.warn(
+                f"URLs outside the sitemap's folder {self._covered} count only if robots.txt names it, or it is "
+                f"submitted: {url}"
+            )
+        else:
+            self._reporter.warn(
+                f"URLs on another host or scheme than {origin_of(self._covered)} count only if their own robots.txt "
+                f"names this sitemap, or their owner submits it: {url}"
+            )
 
 
 def _file_errors(document: Document) -> Iterator[str]:

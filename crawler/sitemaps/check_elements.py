@@ -5,11 +5,17 @@ from typing import Any
 from lxml import etree
 
 from crawler.sitemaps import fields, xml
-from crawler.sitemaps.check_values import check_written_date, check_written_url, check_written_value, run_check
+from crawler.sitemaps.check_values import (
+    check_news_date,
+    check_written_date,
+    check_written_url,
+    check_written_value,
+    run_check,
+)
 from crawler.sitemaps.document import Document
 from crawler.sitemaps.items import Element, texts_in
 from crawler.sitemaps.problems import Reporter
-from crawler.sitemaps.structure import faults_in
+from crawler.sitemaps.structure import faults_in, without_misspellings
 from storage.spool import UrlSpool
 
 # These replace values that have been checked already, so that a bad one is reported once.
@@ -46,7 +52,7 @@ class ElementChecker:
             elif name.localname == "link":
                 links.append(child)
             else:
-                self._check_media(child, name.localname)
+                self._check_media(child, name.localname, url)
                 if name.localname == "image":
                     image_count += 1
         if image_count > fields.MAX_IMAGES:
@@ -71,29 +77,35 @@ class ElementChecker:
             return False
         return True
 
-    def _check_media(self, element: Element, name: str) -> None:
+    def _check_media(self, element: Element, name: str, page_url: str | None) -> None:
         self._check_structure(element)
-        texts = texts_in(element)
-        for key in ("expiration_date", "publication_date"):
-            if key in texts:
-                check_written_date(key, texts[key], self._reporter)
-                texts[key] = _VALID_DATE
+        texts = without_misspellings(texts_in(element))
         if name == "image":
             check_written_url(texts.get("loc", ""), self._reporter)
         elif name == "video":
-            self._check_video(texts)
+            self._check_video(texts, page_url)
         elif name == "news":
             self._check_news(texts)
 
-    def _check_video(self, texts: dict[str, Any]) -> None:
+    def _check_video(self, texts: dict[str, Any], page_url: str | None) -> None:
         video = {key: text for key, text in texts.items() if key in fields.VIDEO_FIELDS}
+        for key in ("expiration_date", "publication_date"):
+            if key in video:
+                check_written_date(key, video[key], self._reporter)
+                video[key] = _VALID_DATE
         for key in ("content_loc", "player_loc", "thumbnail_loc"):
             if key in video:
-                video[key] = check_written_url(video[key], self._reporter) or _VALID_URL
+                url = check_written_url(video[key], self._reporter)
+                if url and url == page_url:
+                    self._reporter.error(f"a video's {key} must not be the page itself: {url}")
+                video[key] = url or _VALID_URL
         run_check(fields.check_video, video, self._reporter)
 
     def _check_news(self, texts: dict[str, Any]) -> None:
         news = {key: text for key, text in texts.items() if key in fields.NEWS_FIELDS}
+        if "publication_date" in news:
+            check_news_date(news["publication_date"], self._reporter)
+            news["publication_date"] = _VALID_DATE
         run_check(fields.check_news, news, self._reporter)
         self._news_count += 1
         if self._news_count == xml.MAX_NEWS + 1:
@@ -103,13 +115,13 @@ class ElementChecker:
         group: dict[str, str] = {}
         for link in links:
             self._reporter.line = self._document.line_of(link)
-            if _is_mobile_or_amp(link):
+            if _is_no_translation(link):
                 continue
             tag, target = self._check_link(link)
             if tag and target:
                 first_target = group.setdefault(tag, target)
                 if first_target != target:
-                    self._reporter.error(f"hreflang {tag} is given to both {first_target} and {target}")
+                    self._reporter.error(f"hreflang {tag!r} is given to both {first_target} and {target}")
             if target and target != url:
                 self._spool.add_alternate(url, target, self._reporter.line)
         if group and url not in group.values():
@@ -123,11 +135,14 @@ class ElementChecker:
         if link.get("rel") != "alternate":
             self._reporter.error('an hreflang link needs rel="alternate"')
         if tag and "_" in written:
-            self._reporter.error(f"hreflang {written!r} needs a hyphen: {tag}")
+            self._reporter.error(f"hreflang {written!r} needs a hyphen: {tag!r}")
         return tag, target
 
 
-def _is_mobile_or_amp(link: Element) -> bool:
+def _is_no_translation(link: Element) -> bool:
+    """But an app's screen, or the mobile or AMP page."""
+    if link.get("href", "").strip().lower().startswith(("android-app://", "ios-app://")):
+        return True
     if link.get("hreflang") is not None:
         return False
     return bool(link.get("media")) or link.get("rel") != "alternate"

@@ -14,6 +14,7 @@ _Checked = TypeVar("_Checked")
 
 _DAY_SECONDS = 86_400
 _W3C_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-](0\d|1[0-4]):[0-5]\d))?", re.ASCII)
+_WITHOUT_SECONDS = re.compile(r"(T\d\d:\d\d)(?=[Z+-])")
 _DECIMAL = re.compile(r"\+?(\d+\.?\d*|\.\d+)", re.ASCII)
 _ILLEGAL_IN_URL = re.compile(r'[\0- "<>\\^`{|}\x7f]|%(?![0-9A-Fa-f]{2})')
 _WELL_FORMED_URL = re.compile(r"https?://[^/?#@]+([/?#].*)?", re.I | re.S)
@@ -35,7 +36,7 @@ def check_written_url(text: str, reporter: Reporter) -> str | None:
         return None
     url = run_check(fields.check_url, text, reporter)
     if "\ufffd" in text:
-        reporter.error(f"the URL {text} is not UTF-8")
+        reporter.error(f"the URL {text!r} is not UTF-8")
     elif url:
         _check_url_form(text, url, reporter)
     return url
@@ -46,9 +47,9 @@ def _check_url_form(text: str, url: str, reporter: Reporter) -> None:
     if not _WELL_FORMED_URL.fullmatch(text) or len(text) < MIN_LENGTH:
         reporter.error(f"the URL is malformed, or holds credentials; write it as {url}")
     elif illegal := _ILLEGAL_IN_URL.search(text):
-        reporter.error(f"the URL {text} has an unescaped {illegal[0]!r}; write it as {url}")
+        reporter.error(f"the URL {text!r} has an unescaped {illegal[0]!r}; write it as {url}")
     elif not text.isascii() or "#" in text or "[" in path or "]" in path:
-        reporter.warn(f"the URL {text} has a fragment or unescaped characters; write it as {url}")
+        reporter.warn(f"the URL {text!r} has a fragment or unescaped characters; write it as {url}")
 
 
 def check_written_value(name: str, text: str, reporter: Reporter) -> None:
@@ -69,6 +70,11 @@ def _check_lastmod(text: str, reporter: Reporter) -> None:
     date = check_written_date("lastmod", text, reporter)
     if date and to_seconds(date) > time.time() + _DAY_SECONDS:
         reporter.warn(f"lastmod {text} is in the future")
+
+
+def check_news_date(text: str, reporter: Reporter) -> None:
+    """Google lets this one date leave out its seconds."""
+    check_written_date("publication_date", _WITHOUT_SECONDS.sub(r"\1:00", text), reporter)
 
 
 def check_written_date(name: str, text: str, reporter: Reporter) -> str | None:

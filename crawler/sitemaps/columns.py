@@ -1,22 +1,43 @@
-"""What the columns of a table, or the keys of a JSON row, mean for an entry."""
+"""Which column of a table, or key of a JSON row, gives each field. Its name and what it holds decide together."""
 
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from crawler.sitemaps.entry import EntryLike, WholeGroup
+NO_VALUE = {"", "-", "n/a", "#n/a", "na", "null", "none", "nan", "\\n", "0000-00-00", "0000-00-00 00:00:00"}
 
-# For each field, patterns for the names that stand for it, most usual first.
-_NAMES = {
-    "url": ("url", "loc", "address", "urls", "pageurl|permalink|uri", "link", "location", "page|toppages"),
-    "modified": (
-        "lastmod",
-        "modified",
-        "lastmodified",
-        "(?!.*by$)(?!.*freq).*(modifi|lastmod|update|lastchange).*",  # not "updated by" or "update frequency"
-        "date",
-    ),
+
+class Content(Enum):
+    NOTHING = auto()
+    URL = auto()
+    PATH = auto()
+    STATUS = auto()
+    DATE = auto()
+    OTHER = auto()
+
+
+# Loose, so that a column of dates that cannot be read is still chosen, and then refused.
+_SHAPES = re.compile(
+    r"""(?P<URL>https?://)
+    | (?P<PATH>/ | [\w-]+(?:\.[\w-]+)+/)
+    | (?P<STATUS>[1-5]\d\d(?:\.0)?(?:$|\s[A-Z(]))
+    | (?P<DATE>\d\d?[-/.]\w+[-/.]\d | \d{5} | .{0,30}\b(?:19|20)\d\d)""",
+    re.I | re.X,
+)
+# Patterns for names, most usual first.
+_URL_NAMES = ("url", "loc", "address", "urls", "pageurl|permalink|uri", "link", "location", "page|toppages")
+_DATE_NAMES = ("lastmod", "modified", "lastmodified")
+_POSSIBLE_DATE_NAMES = ("(?!.*by$)(?!.*freq).*(modifi|lastmod|update|lastchange).*", "date")
+_STATUS_NAMES = (
+    "(http|response)?statuscode|http(status|code|response(code)?)|responsecode",
+    "(code|codigo|codice)(de|di)?(http|statut|reponse|respuesta|estado|stato|status)",
+)
+_POSSIBLE_STATUS_NAMES = ("status|statut|http|code",)
+_OTHER_NAMES = {
     "priority": ("priority",),
     "changefreq": ("changefreq(uency)?", "(update)?frequency"),
     "lang": ("lang", "hreflang"),
@@ -24,104 +45,113 @@ _NAMES = {
     "alternate": ("alternates?",),
     "videos": ("videos?",),
     "news": ("news",),
+    "indexable": ("(is)?indexable(page)?|indexabili(ty|te|dad|dade)|indexierbarkeit|indicizzabilita",),
+    "media_type": ("(content|mime|media)type|mime|inhaltstyp|(type|tipo)(de|di)(contenu(to)?|contenido)", "content"),
 }
-_OF_AN_EXPORT = frozenset({"listed", "reason"})
 _IMAGES = re.compile(r"images?(urls?|loc)?\d*")
+_OF_ANOTHER_URL = re.compile(r"image|img|photo|picture|thumb|logo|video|previous|old|refer|canonic|redirect|alternate")
 _IGNORED_IN_NAME = re.compile(r"\(.*\)|[^a-z0-9]")
-_BETWEEN_URLS = re.compile(r"[\s,;|]+(?=https?://)")
-_PERCENTAGE = re.compile(r"\d+(\.\d+)? ?%")
-_NO_VALUE = {"", "-", "n/a", "#n/a", "na", "null", "none", "nan", "\\n", "0000-00-00", "0000-00-00 00:00:00"}
-_TRUE = {"true", "yes", "y", "1", "wahr", "vrai"}
-_FALSE = {"false", "no", "n", "0", "falsch", "faux"}
 
 
 class Columns(NamedTuple):
     """The index of each field's column. Only images may have several."""
 
+    names: tuple[str, ...]
     single: dict[str, int]
     images: list[int]
+    is_url_guessed: bool  # from what the column holds alone
+    choice: str | None  # in words, unless it is obvious
 
 
-@lru_cache(maxsize=64)
-def columns_of(names: tuple[str, ...]) -> Columns:
-    normalised = [_IGNORED_IN_NAME.sub("", name.lower()) for name in names]
-    single = {}
-    for field, patterns in _NAMES.items():
-        index = _find_column(patterns, normalised)
-        if index is not None:
-            single[field] = index
-    images = [index for index, name in enumerate(normalised) if _IMAGES.fullmatch(name)]
-    return Columns(single, images)
+class _Column(NamedTuple):
+    place: int
+    name: str  # normalised
+    content: Content
 
 
-def has_url_column(names: tuple[str, ...]) -> bool:
-    return "url" in columns_of(names).single
+def content_of(cell: Any) -> Content:
+    if isinstance(cell, list | dict):
+        return Content.OTHER
+    text = str(cell).strip().removeprefix("'")
+    if text.lower() in NO_VALUE:
+        return Content.NOTHING
+    shape = _SHAPES.match(text)
+    return Content[shape.lastgroup] if shape and shape.lastgroup else Content.OTHER
 
 
-def _find_column(patterns: tuple[str, ...], names: list[str]) -> int | None:
-    for pattern in patterns:
-        for index, name in enumerate(names):
-            if re.fullmatch(pattern, name):
-                return index
-    return None
+def usual_content(cells: Iterable[str]) -> Content:
+    counts = Counter(map(content_of, cells))
+    del counts[Content.NOTHING]
+    return max(counts, key=lambda content: (counts[content], content is not Content.OTHER), default=Content.NOTHING)
 
 
-def entry_of(names: tuple[str, ...], cells: list[Any]) -> EntryLike | None:
-    """An unchecked entry; None for a row of `crawler export` that is not listed. Raises ValueError."""
-    fields = _fields_of(columns_of(names), cells)
-    if not _is_listed(fields.pop("listed", None)):
+@lru_cache(maxsize=256)
+def columns_of(names: tuple[str, ...], contents: tuple[Content, ...]) -> Columns:
+    columns = [_Column(place, _normalised(name), contents[place]) for place, name in enumerate(names)]
+    url = _url_column(columns)
+    date = _date_column(columns)
+    chosen = {"url": url, "modified": date, "status": _status_column(columns)}
+    for field, patterns in _OTHER_NAMES.items():
+        chosen[field] = _first(_named(patterns, columns))
+    single = {field: column.place for field, column in chosen.items() if column}
+    images = [column.place for column in columns if _IMAGES.fullmatch(column.name)]
+    is_url_guessed = url is not None and not _named(_URL_NAMES, [url])
+    return Columns(names, single, images, is_url_guessed, _describe_choice(names, url, date))
+
+
+def has_url_name(names: Iterable[str]) -> bool:
+    return any(re.fullmatch(pattern, _normalised(name)) for name in names for pattern in _URL_NAMES)
+
+
+def _normalised(name: str) -> str:
+    without_accents = unicodedata.normalize("NFKD", name.lower())
+    return _IGNORED_IN_NAME.sub("", without_accents)
+
+
+def _url_column(columns: list[_Column]) -> _Column | None:
+    """A column of paths is not passed over for another, since that would list the wrong URLs with no error."""
+    named = _named(_URL_NAMES, columns)
+    unnamed = [column for column in columns if not _OF_ANOTHER_URL.search(column.name)]
+    return _first(
+        _holding(Content.URL, named),
+        _holding(Content.PATH, named),
+        _named(("url", "loc"), columns),
+        _holding(Content.URL, unnamed),
+        named,
+    )
+
+
+def _date_column(columns: list[_Column]) -> _Column | None:
+    certain = _named(_DATE_NAMES, columns)
+    possible = _named(_POSSIBLE_DATE_NAMES, columns)
+    return _first(
+        _holding(Content.DATE, certain),
+        _holding(Content.NOTHING, certain),
+        _holding(Content.DATE, possible),
+        certain,
+        _holding(Content.NOTHING, possible),
+    )
+
+
+def _status_column(columns: list[_Column]) -> _Column | None:
+    possible = _named(_POSSIBLE_STATUS_NAMES, columns)
+    return _first(_named(_STATUS_NAMES, columns), _holding(Content.STATUS, possible))
+
+
+def _named(patterns: Iterable[str], columns: list[_Column]) -> list[_Column]:
+    return [column for pattern in patterns for column in columns if re.fullmatch(pattern, column.name)]
+
+
+def _holding(content: Content, columns: list[_Column]) -> list[_Column]:
+    return [column for column in columns if column.content is content]
+
+
+def _first(*candidates: list[_Column]) -> _Column | None:
+    return next((column for columns in candidates for column in columns), None)
+
+
+def _describe_choice(names: tuple[str, ...], url: _Column | None, date: _Column | None) -> str | None:
+    if url is None or (url.name in ("url", "loc") and (date is None or date.name in _DATE_NAMES)):
         return None
-    if isinstance(fields.get("priority"), str):
-        fields["priority"] = _priority(fields["priority"])
-    if isinstance(fields.get("alternate"), Mapping):
-        alternates = {tag: entry_of_json(value) for tag, value in fields["alternate"].items()}
-        fields["alternate"] = WholeGroup(alternates) if _OF_AN_EXPORT.issubset(names) else alternates
-    return fields
-
-
-def entry_of_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return entry_of(tuple(value), list(value.values()))
-    return value
-
-
-def _fields_of(columns: Columns, cells: list[Any]) -> dict[str, Any]:
-    fields = {field: _value(field, cells[index]) for field, index in columns.single.items() if index < len(cells)}
-    for index in columns.images:
-        if index < len(cells):
-            fields.setdefault("images", []).extend(_images(_value("images", cells[index])))
-    return fields
-
-
-def _value(field: str, cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    text = cell.strip().removeprefix("'")  # a spreadsheet's mark for text
-    if field == "lang" and text.lower() == "na":  # Nauruan
-        return text
-    return None if text.lower() in _NO_VALUE else text
-
-
-def _is_listed(value: Any) -> bool:
-    if value is None or str(value).lower() in _TRUE:
-        return True
-    if str(value).lower() in _FALSE:
-        return False
-    raise ValueError(f"listed is {value!r}, not true or false")
-
-
-def _priority(text: str) -> str | float:
-    text = text.replace(",", ".")
-    if _PERCENTAGE.fullmatch(text):
-        return float(text.removesuffix("%")) / 100
-    return text
-
-
-def _images(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    if isinstance(value, str):
-        return _BETWEEN_URLS.split(value)
-    if isinstance(value, list):
-        return value
-    return [value]
+    dates = f", and the dates from {names[date.place]!r:.100}" if date else ""
+    return f"the URLs are taken from {names[url.place]!r:.100}{dates}"

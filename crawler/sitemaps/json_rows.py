@@ -9,11 +9,13 @@ from typing import IO, Any
 
 import ijson  # type: ignore[import-untyped]
 
-from crawler.sitemaps.columns import entry_of_json
+from crawler.sitemaps.cells import columns_of_object, entry_of
 from crawler.sitemaps.loose_json import SURROGATE_MARK, strict_json
-from crawler.sitemaps.rows import BadRow, Row
+from crawler.sitemaps.rows import BadRow, Row, Skip
 
 _Events = Iterator[tuple[str, Any]]
+
+HAS_A_COMMENT = "there is a comment, which JSON does not allow. Remove it"
 
 _CHUNK = 1 << 16
 _LINE_DECODER = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name))
@@ -51,8 +53,11 @@ def _is_list_key(key: str) -> bool:
 
 
 def _row(position: str, value: Any) -> Row:
+    if not isinstance(value, dict):
+        return Row(position, Skip.NOT_LISTED if value is None else value)
+    columns = columns_of_object(value)
     try:
-        return Row(position, entry_of_json(value))
+        return Row(position, entry_of(columns, list(value.values())), columns.choice)
     except ValueError as error:
         raise BadRow(position, str(error)) from None
 
@@ -66,7 +71,10 @@ def _streamed_rows(chunks: Iterable[str], count: int, line: int) -> Iterator[Row
             yield _row(f"item {count}", value)
             position = f"item {count + 1}"
     except ijson.JSONError as error:
-        raise BadRow(position, f"the JSON is malformed: {_cause(error)}") from None
+        cause = _cause(error)
+        raise BadRow(
+            position, HAS_A_COMMENT if "comment found" in cause else f"the JSON is malformed: {cause}"
+        ) from None
     except RecursionError:
         raise BadRow(position, "the JSON is malformed: it is nested too deeply") from None
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from typing import IO
 
@@ -13,13 +14,15 @@ from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.sitemaps.code_pages import check_codec, is_code_page, review_code_page, review_guess
 from crawler.sitemaps.entry import EntryLike
-from crawler.sitemaps.json_rows import json_rows
-from crawler.sitemaps.rows import BadRow, Row
+from crawler.sitemaps.json_rows import HAS_A_COMMENT, json_rows
+from crawler.sitemaps.rows import BadRow, Row, Skip
 from crawler.sitemaps.text_rows import text_rows
+from crawler.text import plural, tally
 from crawler.textfile import UNICODE, detect_encoding
 
 # A list of URLs has too few letters to tell code pages apart, so only the commonest is ever guessed.
 _CANDIDATES = (*UNICODE, "cp1252")
+_MAX_CHOICES = 5  # the rows of JSON can each have other keys
 _GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_START = re.compile(
@@ -29,6 +32,7 @@ _JSON_START = re.compile(
     | (".*"\s*\n\s*)+\{         # strings, then an object""",
     re.X,
 )
+_COMMENTS = re.compile(r"(\[\s*)?(?:(?://|#)[^\n]*\n\s*|/\*(?:[^*]|\*(?!/))*\*/\s*)+")
 
 
 def read_list(
@@ -40,13 +44,27 @@ def read_list(
     with tempfile.TemporaryFile() as copy:
         _unpack(file, copy, name)
         try:
-            for position, entry in _rows(_decode(copy, name, observer, encoding)):
-                if entry is not None:
-                    yield f"{name}, {position}", entry
+            yield from _entries(_rows(_decode(copy, name, observer, encoding)), name, observer)
         except UnicodeError:
             raise _undecodable(name, encoding) from None
         except BadRow as error:
             raise UsageError(f"{name}, {error}.") from None
+
+
+def _entries(rows: Iterator[Row], name: str, observer: Observer) -> Iterator[tuple[str, EntryLike]]:
+    skipped: Counter[str] = Counter()
+    choices: set[str] = set()
+    for position, entry, choice in rows:
+        if choice and choice not in choices and len(choices) < _MAX_CHOICES:
+            choices.add(choice)
+            observer.note(f"In {name}, {choice}.")
+        if isinstance(entry, Skip):
+            skipped[entry] += 1
+        else:
+            yield f"{name}, {position}", entry
+    del skipped[Skip.NOT_LISTED]  # which is what that column is for
+    if skipped:
+        observer.warn(f"Skipped {plural(skipped.total(), 'row')} of {name}: {tally(skipped)}.")
 
 
 def _unpack(file: IO[bytes], copy: IO[bytes], name: str) -> None:
@@ -86,6 +104,8 @@ def _rows(text: IO[str]) -> Iterator[Row]:
         raise BadRow("line 1", "this is XML or HTML, not a list")
     if _JSON_START.match(start):
         return json_rows(text)
+    if (comments := _COMMENTS.match(start)) and (comments[1] or _JSON_START.match(start, comments.end())):
+        raise BadRow("line 1", HAS_A_COMMENT)
     return text_rows(text)
 
 

@@ -1,8 +1,13 @@
 """What checking a sitemap finds."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+
+# A message quotes what it cites, unless that is a URL, a place or a number.
+_WORD = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\S+""")
+_VALUE = re.compile(r"""^['"]|[\d/]""")
 
 
 class Level(StrEnum):
@@ -16,6 +21,11 @@ class Problem:
     line: int
     level: Level
     message: str
+
+    @property
+    def kind(self) -> str:
+        """The same for problems that differ only in what they cite."""
+        return " ".join([self.level, *(word for word in _WORD.findall(self.message) if not _VALUE.search(word))])
 
 
 @dataclass

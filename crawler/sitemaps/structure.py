@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lxml import etree
 
@@ -26,10 +26,20 @@ _CHILDREN = {
 }
 _REPEATABLE = {"tag", "price", "id", "content_segment_loc"}
 _EXTENSIBLE = {"url", "sitemap"}
-_TEXT_PATTERNS = {
-    **dict.fromkeys(("live", "family_friendly", "requires_subscription"), "yes|no|Yes|No|YES|NO"),
-    **dict.fromkeys(("duration", "view_count"), r"\s*[0-9]+\s*"),
-    "language": "zh-cn|zh-tw|[a-z]{2,3}",
+
+
+class _Spelling(NamedTuple):
+    pattern: str
+    description: str
+    example: str
+
+
+_YES_OR_NO = _Spelling("yes|no|Yes|No|YES|NO", "yes or no", "yes")
+_WHOLE_NUMBER = _Spelling(r"\s*[0-9]+\s*", "a whole number", "1")
+_SPELLINGS = {
+    **dict.fromkeys(("live", "family_friendly", "requires_subscription"), _YES_OR_NO),
+    **dict.fromkeys(("duration", "view_count"), _WHOLE_NUMBER),
+    "language": _Spelling("zh-cn|zh-tw|[a-z]{2,3}", "an ISO 639 code in lower case, or zh-cn or zh-tw", "en"),
 }
 
 
@@ -45,9 +55,20 @@ def faults_in(element: Element) -> Iterator[Fault]:
     if name.localname in _CHILDREN and _has_stray_text(element):
         yield Fault(element, Level.ERROR, f"there is stray text in or after <{name.localname}>")
     text = element.text or ""
-    if name.localname in _TEXT_PATTERNS and not re.fullmatch(_TEXT_PATTERNS[name.localname], text):
-        yield Fault(element, Level.ERROR, f"{text[:50]!r} is not how <{name.localname}> is written")
+    if spelling := _missed_spelling(name.localname, text):
+        yield Fault(element, Level.ERROR, f"<{name.localname}> is {text[:50]!r}, not {spelling.description}")
     yield from _faults_in_children(element, name)
+
+
+def without_misspellings(texts: dict[str, Any]) -> dict[str, Any]:
+    """With a valid value for each that `faults_in` reports, so that no other check reports it again."""
+    missed = {name: _missed_spelling(name, text) for name, text in texts.items()}
+    return texts | {name: spelling.example for name, spelling in missed.items() if spelling}
+
+
+def _missed_spelling(name: str, text: str) -> _Spelling | None:
+    spelling = _SPELLINGS.get(name)
+    return spelling if spelling and not re.fullmatch(spelling.pattern, text) else None
 
 
 def _has_stray_text(element: Element) -> bool:
@@ -75,5 +96,5 @@ def _faults_in_children(element: Element, parent: etree.QName) -> Iterator[Fault
             yield Fault(child, Level.WARNING, f"<{name}> is out of the schema's order")
         seen.add(name)
         furthest = max(furthest, order.index(name))
-        if len(child) > 0 or name in _TEXT_PATTERNS:
+        if len(child) > 0 or name in _SPELLINGS:
             yield from faults_in(child)

@@ -4,19 +4,24 @@ import csv
 import itertools
 import re
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import IO
 
-from crawler.sitemaps.columns import columns_of, entry_of, has_url_column
-from crawler.sitemaps.fields import CHANGEFREQS
+from crawler.sitemaps.cells import entry_of
+from crawler.sitemaps.columns import Columns, has_url_name
+from crawler.sitemaps.fields import CHANGEFREQS, why_not_absolute
+from crawler.sitemaps.header import Header, columns_under, find_header
 from crawler.sitemaps.rows import BadRow, Row
 
-_HEAD_LINES = 50
+_HEAD_LINES = 200
+_LINES_FOR_REGULARITY = 50  # among more, one cell with a comma of its own becomes likely
 _MAX_CELL_LENGTH = 1 << 24
 _DOS_END_OF_FILE = "\x1a"
 _INVISIBLE = "\ufeff\u200b"
 
 _HAS_URL = re.compile("https?://", re.I)
 _STARTS_WITH_URL = re.compile(r"""\s*["']?https?://""", re.I)
+_PATH = re.compile(r"(?:[\w-]+(?:\.[\w-]+)+)?/.*")
+_ONLY_WORDS = re.compile(r"[^\d/:.,;#]+")
 _LOOKS_LIKE_AN_ADDRESS = re.compile(r"""\s*["']?(\S*:/|/|[\w-]+(\.[\w-]+)+(/\S*)?\s*$|[\w-]+/\S*\s*$)""")
 _SEVERAL_COLUMNS = re.compile(
     rf"""\t
@@ -30,46 +35,44 @@ _SEVERAL_COLUMNS = re.compile(
 )
 
 
-class _Header(NamedTuple):
-    line: int
-    delimiter: str
-    names: tuple[str, ...]
-
-
 def text_rows(text: IO[str]) -> Iterator[Row]:
+    csv.field_size_limit(_MAX_CELL_LENGTH)
     head = list(itertools.islice(text, _HEAD_LINES))
     lines = (line.rstrip(_DOS_END_OF_FILE) for line in itertools.chain(head, text))
     preamble = list(itertools.takewhile(_is_preamble, head))
-    header = _find_header(preamble)
+    below = head[len(preamble) :]
+    header = find_header(preamble, below)
     if header is None:
-        _refuse_unnamed_columns(preamble, head[len(preamble) :])
-        has_title = len(preamble) < len(head) and _is_title(preamble)
-        return _bare_rows(lines, skip=len(preamble) if has_title else 0)
+        _refuse_paths(preamble, below)
+        _refuse_unnamed_columns(preamble, below[:_LINES_FOR_REGULARITY])
+        return _bare_rows(lines, preamble if below and _is_title(preamble) else [])
     if len(header.names) == 1:
         return _column_rows(lines, header)
-    return _table_rows(lines, header)
+    return _table_rows(lines, header, columns_under(header, head[header.line :]))
 
 
 def _is_preamble(line: str) -> bool:
     return line.startswith("#") or not _HAS_URL.search(line)
 
 
-def _find_header(preamble: list[str]) -> _Header | None:
-    """The last line that names a URL column."""
-    for number, line in reversed(list(enumerate(preamble, 1))):
-        for delimiter in sorted("\t;,|", key=line.count, reverse=True):
-            names = tuple(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), ()))
-            if has_url_column(names):
-                return _Header(number, delimiter, names)
-    return None
-
-
 def _is_title(preamble: list[str]) -> bool:
-    """One line of words above an empty line. Anything more, or anything like an address, must be a URL."""
+    """One line of words. Anything more, or anything like an address, must be a URL."""
     written = [line for line in preamble if line.strip() and not line.startswith("#")]
-    if len(written) != 1 or preamble[-1].strip():
+    if len(written) != 1:
+        return False
+    if preamble[-1].strip() and not _ONLY_WORDS.fullmatch(preamble[-1]):
         return False
     return not any(_LOOKS_LIKE_AN_ADDRESS.match(line) for line in preamble)
+
+
+def _refuse_paths(preamble: list[str], below: list[str]) -> None:
+    """A bare list of them is left to the caller, who may know their host."""
+    written = [(number, line) for number, line in enumerate(preamble, 1) if line.strip() and line[0] != "#"]
+    if below or all(_PATH.fullmatch(line.strip()) and not _SEVERAL_COLUMNS.search(line.strip()) for _, line in written):
+        return
+    for number, line in written:
+        if path := next(filter(_PATH.fullmatch, map(_unquote, re.split("[\t,;|]", line.strip()))), None):
+            raise BadRow(f"line {number}", why_not_absolute(path))
 
 
 def _refuse_unnamed_columns(preamble: list[str], first_lines: list[str]) -> None:
@@ -91,18 +94,19 @@ def _several_columns(line: int) -> BadRow:
     )
 
 
-def _bare_rows(lines: Iterator[str], skip: int) -> Iterator[Row]:
+def _bare_rows(lines: Iterator[str], title: list[str]) -> Iterator[Row]:
     """With no header, a line that looks like several columns is refused."""
-    for number, line in enumerate(itertools.islice(lines, skip, None), skip + 1):
+    choice = f"line {len(title)} is taken for a header" if title and title[-1].strip() else None
+    for number, line in enumerate(itertools.islice(lines, len(title), None), len(title) + 1):
         url = _unquote(_trim(line).rstrip(",;"))  # a spreadsheet's empty columns
         if not url or url.startswith("#"):
             continue
         if _SEVERAL_COLUMNS.search(url):
             raise _several_columns(number)
-        yield Row(f"line {number}", url)
+        yield Row(f"line {number}", url, choice)
 
 
-def _column_rows(lines: Iterator[str], header: _Header) -> Iterator[Row]:
+def _column_rows(lines: Iterator[str], header: Header) -> Iterator[Row]:
     """Under a header of one column, a line is one URL whatever it looks like."""
     for number, line in enumerate(itertools.islice(lines, header.line, None), header.line + 1):
         url = _unquote(_trim(line))
@@ -114,7 +118,7 @@ def _column_rows(lines: Iterator[str], header: _Header) -> Iterator[Row]:
 
 
 def _is_repeated_header(cell: str) -> bool:
-    return not _STARTS_WITH_URL.match(cell) and has_url_column((cell,))
+    return not _STARTS_WITH_URL.match(cell) and has_url_name([cell])
 
 
 def _trim(line: str) -> str:
@@ -130,11 +134,10 @@ def _unquote(cell: str) -> str:
     return inside.replace('""', '"').strip()
 
 
-def _table_rows(lines: Iterator[str], header: _Header) -> Iterator[Row]:
-    csv.field_size_limit(_MAX_CELL_LENGTH)
+def _table_rows(lines: Iterator[str], header: Header, columns: Columns) -> Iterator[Row]:
     body = itertools.islice(lines, header.line, None)
     reader = csv.reader(body, delimiter=header.delimiter, skipinitialspace=True)
-    one_line_columns = columns_of(header.names).single.values()
+    one_line_columns = [place for field, place in columns.single.items() if field != "media_type"]
     position = f"line {header.line + 1}"
     try:
         for cells in reader:
@@ -147,7 +150,7 @@ def _table_rows(lines: Iterator[str], header: _Header) -> Iterator[Row]:
             if _holds_data(cells, header):
                 if len(cells) == 1 and _SEVERAL_COLUMNS.search(cells[0].strip()):
                     raise ValueError(f"its columns are not separated by {header.delimiter!r}, as the header's are")
-                yield Row(position, entry_of(header.names, cells))
+                yield Row(position, entry_of(columns, cells), columns.choice)
             position = f"line {header.line + reader.line_num + 1}"
     except UnicodeError:
         raise  # a ValueError too, but of the whole file
@@ -155,7 +158,7 @@ def _table_rows(lines: Iterator[str], header: _Header) -> Iterator[Row]:
         raise BadRow(position, str(error)) from None
 
 
-def _holds_data(cells: list[str], header: _Header) -> bool:
+def _holds_data(cells: list[str], header: Header) -> bool:
     """False for an empty row, a repeat of the header, or a comment."""
     if not "".join(cells).strip() or tuple(cells) == header.names:
         return False

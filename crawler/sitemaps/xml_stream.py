@@ -37,10 +37,12 @@ class XmlStream:
         start = next(chunks, b"")
         self._feed(start)
         while (root := self._started_root()) is None:
-            if self._error and b"<html" not in start[:2000].lower():
+            is_html = b"<html" in start[:2000].lower()
+            if self._error and not is_html:
                 raise self._error
             if self._error or self._is_closed or self._pending_bytes > _MAX_PROLOG_BYTES:
-                raise SitemapError("it is not a sitemap: the root element is neither urlset nor sitemapindex", 1)
+                why = "it is an HTML page" if is_html else "the root element is not urlset, sitemapindex, rss or feed"
+                raise SitemapError(f"it is not a sitemap: {why}", 1)
             self._feed(next(chunks, b""))
         top = root.getroottree().getroot()
         if (top is not root and top.tag != "rss") or root.getroottree().docinfo.doctype:

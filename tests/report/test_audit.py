@@ -293,3 +293,56 @@ def test_the_manuals_gate(serve, link, code):
     done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, env=os.environ | environment)
     assert done.returncode == code, done.stderr
     assert Path("findings.csv").read_text().count("broken-link") == code
+
+
+def with_sitemap(site, *paths):
+    site.answers["/sitemap.xml"] = urlset(site.origin, *paths)
+    return site
+
+
+@cases("limit", {"--depth": {"depth": 1}, "--max-pages": {"max_pages": 1, "workers": 1}})
+def test_no_clean_bill_is_given_for_urls_that_were_not_fetched(serve, limit):
+    site = with_sitemap(serve(hub(pages(*(f"/{n}" for n in range(30))))), "/")
+    assert re.search(r"of those that were fetched; \d+ URLs are left", audit(site, **limit).sitemap.sentence)
+    assert "unfetched, so there may be more" in cli("findings", "--db", "audit.db").stderr
+
+
+def test_a_page_that_begins_to_fail_is_a_broken_link_and_not_missing(serve):
+    site = with_sitemap(serve(hub(pages("/a"))), "/")
+    audit(site)
+    assert found(site) == {"missing-entry": {"/a"}}
+    site.answers["/a"] = Answer(status=500)
+    audit(site, retries=0)
+    assert found(site) == {"broken-link": {"/a"}}
+
+
+def test_entries_that_lead_nowhere_or_are_refused(serve):
+    answers = {"/old": moved("/gone"), "/busy": Answer(status=429, headers={"Retry-After": "0"})}
+    site = with_sitemap(serve(pages("/") | answers), "/", "/#/about", "/old", "/busy")
+    assert audit(site, retries=0).sitemap.not_checked == 1
+    (redirected,) = findings(site, "audit.db").values()
+    assert "where it leads is not indexable" in redirected["/old"].detail
+    assert "fragment" in redirected["/#/about"].detail
+
+
+def test_resume_reads_a_sitemap_that_could_not_be_downloaded(serve):
+    site = serve(hub(pages("/a")) | {"/part.xml": Answer(status=500)})
+    site.answers |= {
+        "/sitemap.xml": index(site.origin, "/first.xml", "/part.xml"),
+        "/first.xml": urlset(site.origin, "/"),
+    }
+    assert "1 page is missing, or in a file that could not be read" in audit(site, retries=0).sitemap.sentence
+    site.answers["/part.xml"] = urlset(site.origin, "/a")
+    assert "2 of 2 entries are right. No page is missing." in cli("resume", "--db", "audit.db").stdout
+
+
+def test_a_broken_home_page_does_not_stop_the_audit_of_a_given_sitemap(serve):
+    site = with_sitemap(serve({"/": Answer(status=500)} | pages("/a")), "/", "/a")
+    audit(site, "/sitemap.xml", retries=0)
+    assert found(site) == {"dead-entry": {"/"}}
+
+
+def test_an_orphan_names_a_page_that_may_hide_its_link(serve):
+    site = with_sitemap(serve(hub({"/hub": Answer(status=500)}) | pages("/a")), "/", "/a")
+    audit(site, "/robots.txt", retries=0)
+    assert findings(site, "audit.db")["orphan"]["/a"].detail.endswith(f"could not be read, such as {site.url}hub")

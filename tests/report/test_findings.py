@@ -148,7 +148,7 @@ def test_the_gate(serve):
         "https://example.com/ https://example.com/a",
     ]
     failed = cli("findings", "--fail-on", "trap", "--fail-on", "broken-link", "-o", "f.jsonl", code=1)
-    assert "Found 1 broken-link" in failed.stderr
+    assert "names: 1 broken-link" in failed.stderr
     assert json.loads(Path("f.jsonl").read_text())["referrer_count"] == 2
     assert "the nearest is broken-link" in cli("findings", "--fail-on", "broken-links", code=2).stderr
     cli("findings", "--fail-on", "", code=2)

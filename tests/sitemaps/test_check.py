@@ -3,7 +3,7 @@ import gzip
 import pytest
 from sitemaps.samples import A, B, S, index, link, save, urlset
 from sites import hub, moved, plain
-from tools import cli
+from tools import cases, cli
 
 from crawler.sitemaps import reader, xml
 from crawler.sitemaps.check import check_sitemap
@@ -16,7 +16,24 @@ def problems_in(content):
     return [f"{problem.file}:{problem.line}: {problem.level}: {problem.message}" for problem in problems]
 
 
+def news(language="en", date="2024-01-31"):
+    publication = f"<name>N</name><language>{language}</language>"
+    inside = f"<publication>{publication}</publication><publication_date>{date}</publication_date><title>T</title>"
+    return f'<news xmlns="{xml.EXTENSIONS["news"]}">{inside}</news>'
+
+
+def video(file=f"{S}/v.mp4", more=""):
+    inside = f"<thumbnail_loc>{S}/t</thumbnail_loc><title>T</title><description>D</description>"
+    return f'<video xmlns="{xml.EXTENSIONS["video"]}">{inside}<content_loc>{file}</content_loc>{more}</video>'
+
+
 PROBLEMS = {
+    "a video that is the page": (urlset(A + video(f"{S}/a")), "2: error", "content_loc must not be the page"),
+    "a player that is the page": (urlset(A + video(more=f"<player_loc>{S}/a</player_loc>")), "2: error", "player_loc"),
+    "a duration in words": (urlset(A + video(more="<duration>long</duration>")), "2: error", "whole number"),
+    "neither yes nor no": (urlset(A + video(more="<live>maybe</live>")), "2: error", "yes or no"),
+    "a bad news language": (urlset(A + news("english")), "2: error", "ISO 639"),
+    "a news date without a zone": (urlset(A + news(date="2024-01-31T09:00")), "2: error", "publication_date"),
     "bare ampersand": (urlset(A, "<loc>a&b</loc>"), "3: error", "malformed"),
     "undefined entity": (urlset(A, "<loc>&nbsp;</loc>"), "3: error", "nbsp"),
     "junk before the root": ("Notice: oops\n" + urlset(A), "1: error", "malformed"),
@@ -32,7 +49,7 @@ PROBLEMS = {
     "no entries": (urlset(), "1: error", "empty"),
     "UTF-16": (urlset(A).encode("utf-16"), "1: error", "its encoding is utf-16"),
     "text in a code page": (f"{S}/a\n{S}/é".encode("utf-8-sig") + b"\xe9", "2: error", "not UTF-8"),
-    "HTML": ("<html><body><br>", "1: error", "not a sitemap"),
+    "HTML": ("<html><body><br>", "1: error", "not a sitemap: it is an HTML page"),
     "relative URL": (urlset(A, "<loc>/b</loc>"), "3: error", "absolute"),
     "space in a URL": (urlset(f"<loc>{S}/a b</loc>"), "2: error", "unescaped"),
     "no loc": (urlset("<lastmod>2020-01-01</lastmod>"), "2: error", "missing"),
@@ -80,8 +97,51 @@ def test_check_counts_past_the_limits_and_past_line_65535():
 
 
 def test_check_follows_an_index_by_url(serve):
-    site = serve(hub({"/old": moved("/index"), "/part.gz": plain(gzip.compress(urlset(A, A).encode()))}))
+    site = serve(hub({"/old": moved("/index")}))
+    site.answers["/part.gz"] = plain(gzip.compress(urlset(A, A).replace(S, site.origin).encode()))
     site.answers["/index"] = plain(xml.index_document([(site.url + "part.gz", None)]))
     assert cli("check", site.url + "old").stdout.splitlines()[-1] == "2 URLs in 2 files: 0 errors, 1 warning."
     assert "not a sitemap" in cli("check", site.url, code=1).stdout
     assert "404" in cli("check", site.url + "absent", code=2).stderr
+
+
+@cases(
+    "content",
+    {
+        "a news date without seconds": urlset(A + news(date="2024-01-31T09:00+01:00")),
+        "an app's screen": urlset(A + '<xhtml:link rel="alternate" href="android-app://com.example/https/a"/>'),
+        "a video": urlset(A + video()),
+        "RSS": f'<rss version="2.0"><channel><link>{S}/</link><item><link>{S}/a</link></item></channel></rss>',
+        "Atom": f'<feed xmlns="http://www.w3.org/2005/Atom"><entry><link href="{S}/a"/></entry></feed>',
+    },
+)
+def test_what_search_engines_accept(content):
+    assert problems_in(content) == []
+
+
+def test_a_fetched_sitemap_covers_its_own_host_and_folder(serve):
+    def warnings(path):
+        return [line for line in cli("check", site.origin + path).stdout.splitlines() if ": warning: " in line]
+
+    site = serve({"/old/map.txt": moved("/map.txt")})
+    inside = plain(f"{site.url}shop/a\n{site.url}blog/a\n{site.url}blog/b")
+    site.answers |= {"/map.txt": inside, "/shop/map.txt": inside, "/other.txt": plain(f"{site.url}a\n{S}/a\n{S}/b")}
+    assert warnings("/map.txt") == warnings("/old/map.txt") == []
+    (folder,) = warnings("/shop/map.txt")
+    assert f":2: warning: URLs outside the sitemap's folder {site.url}shop/ " in folder
+    (host,) = warnings("/other.txt")
+    assert ":2: warning: URLs on another host" in host
+    site.answers["/robots.txt"] = plain(f"Sitemap: {site.url}shop/map.txt")
+    assert warnings("/shop/map.txt") == []
+
+
+def test_one_repeated_problem_hides_no_other():
+    spaced = (f"<loc>{S}/{name} it's {name}</loc>" for name in "abcdefg")
+    reordered = (f"<priority>1</priority><loc>{S}/{n}</loc>" for n in range(1500))
+    save("s.xml", urlset(*reordered, *spaced, A, A))
+    lines = cli("check", "s.xml", code=1).stdout.splitlines()
+    assert len(lines) == 5 + 5 + 1 + 3
+    assert "duplicate" in lines[10]
+    assert lines[11] == "And 1,495 more warnings like: <loc> is out of the schema's order"
+    assert lines[12].startswith("And 2 more errors like: the URL")
+    assert len(cli("check", "s.xml", "--all", code=1).stdout.splitlines()) == 1509

@@ -1,19 +1,32 @@
+import json
+
 import pytest
-from sitemaps.samples import S, built
-from tools import urls_in
+from sitemaps.samples import S, Warnings, assert_refused, built
+from tools import cases, cli, urls_in
 
-from crawler.sitemaps.columns import columns_of, entry_of
+from crawler.sitemaps.cells import columns_of_object, entry_of
 
-HEADERS = {
-    "any case and spacing": (("Page URL", "Last-Modified (UTC)"), {"url": 0, "modified": 1}),
-    "the most usual name wins": (("link", "date", "url", "lastmod"), {"url": 2, "modified": 3}),
-    "not dates": (("updated_by", "update frequency"), {"changefreq": 1}),
-}
+DAY = "2020-01-31"
 
 
-@pytest.mark.parametrize(("names", "single"), HEADERS.values(), ids=HEADERS)
-def test_columns_are_found_by_name(names, single):
-    assert columns_of(names).single == single
+@cases(
+    ("row", "single"),
+    {
+        "any case and spacing": ({"Page URL": S, "Last-Modified (UTC)": DAY}, {"url": 0, "modified": 1}),
+        "the most usual name wins": ({"link": S, "date": DAY, "url": S, "lastmod": DAY}, {"url": 2, "modified": 3}),
+        "not dates": ({"updated_by": "ann", "update frequency": "daily"}, {"changefreq": 1}),
+        "a flag is no date": ({"needs_update": "yes", "update_count": 3, "date": DAY}, {"modified": 2}),
+        "not even under a date's name": ({"modified": True, "updated_at": "31 Jan 2020"}, {"modified": 1}),
+        "but a bad date is to be refused": ({"lastmod": "soon"}, {"modified": 0}),
+        "a country is no URL": ({"Location": "France", "Previous URL": S, "Current URL": S}, {"url": 2}),
+        "nor is a street": ({"address": "1 High St", "logo": S, "website": S}, {"url": 2}),
+        "paths are not passed over": ({"page": "/a", "source": S}, {"url": 0}),
+        "a status by what it holds": ({"status": "draft", "code": 404}, {"status": 1}),
+        "other numbers": ({"status": 1, "Response Time": 404, "Product code": 301}, {}),
+    },
+)
+def test_columns_are_chosen_by_name_and_content(row, single):
+    assert columns_of_object(row).single == single
 
 
 CELLS = {
@@ -27,9 +40,82 @@ CELLS = {
 
 @pytest.mark.parametrize(("field", "cell", "value"), CELLS.values(), ids=CELLS)
 def test_cells(field, cell, value):
-    assert entry_of((field,), [cell]) == {field: value}
+    assert entry_of(columns_of_object({field: cell}), [cell]) == {field: value}
 
 
 def test_images_in_one_cell_or_several():
     built(f'url,image1,image2\n{S}/,"{S}/a,1.png, {S}/b c.png",{S}/d.png')
     assert [image[0].text for image in urls_in()[f"{S}/"][1:]] == [f"{S}/a,1.png", f"{S}/b%20c.png", f"{S}/d.png"]
+
+
+SPIDER = f"""
+{S}/a,text/html; charset=UTF-8,200,Indexable
+{S}/guide.pdf,application/pdf,200,Indexable
+{S}/gone,text/html,404,Non-Indexable
+{S}/silent,,0,Non-Indexable
+{S}/old,text/html,301,Non-Indexable
+{S}/app.js,application/javascript,200,Indexable
+{S}/cart,text/html,200,Non-Indexable
+"""
+
+
+@cases(
+    "header",
+    {
+        "English": '"Internal - All"\n"Address","Content Type","Status Code","Indexability"',
+        "French": "Adresse,Type de contenu,Code HTTP,Indexabilité",
+        "German": "Adresse,Inhaltstyp,Status-Code,Indexierbarkeit",
+    },
+)
+def test_a_spiders_rows_that_are_no_pages_are_skipped_and_counted(header):
+    warnings = Warnings()
+    assert built(header + SPIDER, warnings) == [[f"{S}/a"], [f"{S}/guide.pdf"]]
+    assert warnings.heard == [
+        "Skipped 5 rows of list: 2 dead, 1 neither a page nor a document, 1 not indexable, 1 redirected."
+    ]
+
+
+@cases(
+    "content",
+    {
+        "a header in French": f'Pages les plus populaires,Clics,CTR\n{S}/a,9,"1,5 %"\n',
+        "in Japanese, below a title": f"レポート;;\n\n上位のページ;クリック数;CTR\n{S}/a;9;1%\n",
+        "of one column": f"Häufigste Seiten\n{S}/a\n",
+        "keywords with no page": f"#\tKeyword\tLocation\tCurrent URL\n1\ttea\tFrance\t\n2\tpot\tSpain\t{S}/a\n",
+        "a content system's own states": f"url,status,content type\n{S}/a,publish,article\n",
+        "JSON": json.dumps([{"href": f"{S}/a", "statusCode": 200}, {"href": f"{S}/b", "statusCode": 0}]),
+        "a listed page with a failure": f"url,status,listed\n{S}/a,503,true\n{S}/b,200,false\n",
+    },
+)
+def test_exports_of_other_tools(content):
+    assert built(content) == [[f"{S}/a"]]
+
+
+def test_a_title_is_no_header_for_a_url_that_holds_a_comma():
+    assert built(f"Pages\n\n{S}/a,b\n{S}/c\n") == [[f"{S}/a,b"], [f"{S}/c"]]
+    assert built(f"Pages, all\n\n{S}/a,b\n{S}/c\n") == [[f"{S}/a,b"], [f"{S}/c"]]
+
+
+def test_the_choice_is_named():
+    said = cli("build", "-", input=f"Location,Current URL,needs_update,date\nFrance,{S}/a,yes,{DAY}\n").stderr
+    assert "the URLs are taken from 'Current URL', and the dates from 'date'" in said
+    assert urls_in()[f"{S}/a"].findtext("{*}lastmod") == DAY
+
+
+@cases(
+    ("content", "message"),
+    {
+        "paths": ("/a\n/b\n", "line 1: '/a' .* a path without a host"),
+        "paths with dates": (f"/a,{DAY}\n", "line 1: '/a' .* a path without a host"),
+        "paths under any header": ("Page path,Views\n/a,5\n", "line 2: '/a' .* a path without a host"),
+        "paths beside images": (f"url,image\n/a,{S}/a.png\n", "line 2: '/a' .* a path without a host"),
+        "hosts without a scheme": ("Seite;Klicks\nexample.com/a;5\n", "line 2: 'example.com/a' is not an absolute"),
+        "a mistyped first URL": (f"htps:example.com\n{S}/a\n", "line 1.* absolute"),
+        "a comment above JSON": (f'// pages, all of them\n["{S}/a", "{S}/b"]', "line 1: there is a comment"),
+        "one above JSON Lines": (f'# pages\n{{"url": "{S}/a"}}', "line 1: there is a comment"),
+        "one that opens an array": (f'[ /* pages */ "{S}/a"]', "line 1: there is a comment"),
+        "one within": (f'["{S}/a", // home\n"{S}/b"]', "item 2: there is a comment"),
+    },
+)
+def test_the_real_cause_is_named(content, message):
+    assert_refused(content, message)

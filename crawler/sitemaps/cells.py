@@ -1,0 +1,107 @@
+"""From the cells of a table's row, or the members of a JSON row, to an entry."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from crawler import media_types
+from crawler.sitemaps.columns import NO_VALUE, Columns, columns_of, content_of
+from crawler.sitemaps.entry import EntryLike, WholeGroup
+from crawler.sitemaps.rows import Skip
+
+_OF_AN_EXPORT = frozenset({"listed", "reason"})
+_BETWEEN_URLS = re.compile(r"[\s,;|]+(?=https?://)")
+_PERCENTAGE = re.compile(r"\d+(\.\d+)? ?%")
+_TRUE = {"true", "yes", "y", "1", "wahr", "vrai"}
+_FALSE = {"false", "no", "n", "0", "falsch", "faux"}
+_WORKING_STATUS = re.compile(r"(2\d\d|304)\b|ok$", re.I)
+_NEGATION = re.compile(r"no|nicht|não", re.I)
+_MEDIA_TYPE = re.compile(r"(?:text|application|image|audio|video|font|binary)/[\w.+-]+(?=$|[;,])", re.I)
+
+
+def entry_of(columns: Columns, cells: list[Any]) -> EntryLike | Skip:
+    """An unchecked entry, unless the row says that it has no place in a sitemap. Raises ValueError."""
+    fields = _fields_of(columns, cells)
+    verdicts = {name: fields.pop(name, None) for name in ("listed", "status", "indexable", "media_type")}
+    if skip := _why_to_skip(**verdicts):
+        return skip
+    if columns.is_url_guessed and fields.get("url") is None:  # such as a keyword that no page ranks for
+        return Skip.NO_URL
+    if isinstance(fields.get("priority"), str):
+        fields["priority"] = _priority(fields["priority"])
+    if isinstance(fields.get("alternate"), Mapping):
+        alternates = {tag: _alternate(value) for tag, value in fields["alternate"].items()}
+        fields["alternate"] = WholeGroup(alternates) if _OF_AN_EXPORT.issubset(columns.names) else alternates
+    return fields
+
+
+def columns_of_object(members: dict[str, Any]) -> Columns:
+    return columns_of(tuple(members), tuple(map(content_of, members.values())))
+
+
+def _alternate(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    entry = entry_of(columns_of_object(value), list(value.values()))
+    return None if isinstance(entry, Skip) else entry
+
+
+def _why_to_skip(listed: Any, status: Any, indexable: Any, media_type: Any) -> Skip | None:
+    """`listed` has the last word, as a crawl lists a page through a temporary failure."""
+    if listed is not None:
+        return None if _is_listed(listed) else Skip.NOT_LISTED
+    if status is not None and not _WORKING_STATUS.match(str(status)):
+        return Skip.REDIRECT if str(status).startswith("30") else Skip.DEAD
+    if media_type is not None and not _may_be_a_page(str(media_type)):
+        return Skip.NOT_A_PAGE
+    if indexable is not None and (str(indexable).lower() in _FALSE or _NEGATION.match(str(indexable))):
+        return Skip.NOT_INDEXABLE
+    return None
+
+
+def _may_be_a_page(text: str) -> bool:
+    """A content system's own types, such as "article", say nothing against it."""
+    found = _MEDIA_TYPE.match(text)
+    return not found or media_types.is_html(found[0].lower()) or media_types.is_document(found[0].lower())
+
+
+def _fields_of(columns: Columns, cells: list[Any]) -> dict[str, Any]:
+    fields = {field: _value(field, cells[index]) for field, index in columns.single.items() if index < len(cells)}
+    for index in columns.images:
+        if index < len(cells):
+            fields.setdefault("images", []).extend(_images(_value("images", cells[index])))
+    return fields
+
+
+def _value(field: str, cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    text = cell.strip().removeprefix("'")  # a spreadsheet's mark for text
+    if field == "lang" and text.lower() == "na":  # Nauruan
+        return text
+    return None if text.lower() in NO_VALUE else text
+
+
+def _is_listed(value: Any) -> bool:
+    if value is None or str(value).lower() in _TRUE:
+        return True
+    if str(value).lower() in _FALSE:
+        return False
+    raise ValueError(f"listed is {value!r}, not true or false")
+
+
+def _priority(text: str) -> str | float:
+    text = text.replace(",", ".")
+    if _PERCENTAGE.fullmatch(text):
+        return float(text.removesuffix("%")) / 100
+    return text
+
+
+def _images(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return _BETWEEN_URLS.split(value)
+    if isinstance(value, list):
+        return value
+    return [value]
