@@ -6,7 +6,7 @@ from itertools import chain
 
 from lxml import etree
 
-from crawler.parse.head import with_explicit_body
+from crawler.parse.head import with_implied_tags
 
 Element = etree._Element
 
@@ -27,7 +27,7 @@ def parse_tree(html: bytes) -> list[Element]:
     Raises MemoryError, or an LxmlError.
     """
     # libxml2 overlooks </template> after an element left open, so each one gets a marker.
-    html = _TEMPLATE_END_TAG.sub(f"<{_TEMPLATE_END}></{_TEMPLATE_END}></template".encode(), with_explicit_body(html))
+    html = _TEMPLATE_END_TAG.sub(f"<{_TEMPLATE_END}></{_TEMPLATE_END}></template".encode(), with_implied_tags(html))
     root = _parse_at_any_depth(html)
     return [] if root is None else [root, *root.itersiblings(etree.Element)]
 
