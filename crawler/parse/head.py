@@ -6,7 +6,8 @@ libxml2 keeps any element there that HTML 4 did not know, and opens the body for
 import re
 from collections.abc import Iterator
 
-_ATTRIBUTES = rb"""[^>=]*(?:=\s*(?:"[^"]*"|'[^']*')?[^>=]*)*>?"""
+# Bounded, as each repeat takes memory.
+_ATTRIBUTES = rb"""[^>=]*(?:=\s*(?:"[^"]*"|'[^']*')?[^>=]*){0,1000}>?"""
 _TOKEN = re.compile(
     rb"\s*(?:<!--(?:-?>|.*?(?:--!?>|\Z))|<[!?][^>]*>?|<(?P<name>/?[a-z][^\s/>]*)%s)" % _ATTRIBUTES, re.I | re.S
 )

@@ -58,7 +58,7 @@ def _is_words(names: tuple[str, ...]) -> bool:
 
 def _fits(header: Header, below: list[str]) -> bool:
     """In most rows: a title and a URL may each happen to hold a comma."""
-    widths = [len(row) for row in _rows(below, header.delimiter) if row]
+    widths = [len(row) for row in _rows(below, header.delimiter) if any(map(str.strip, row))]
     if widths.count(len(header.names)) <= _MOST * len(widths):
         return False
     return "url" in columns_under(header, below).single

@@ -79,7 +79,7 @@ def test_a_spiders_rows_that_are_no_pages_are_skipped_and_counted(header):
     "content",
     {
         "a header in French": f'Pages les plus populaires,Clics,CTR\n{S}/a,9,"1,5 %"\n',
-        "in Japanese, below a title": f"レポート;;\n\n上位のページ;クリック数;CTR\n{S}/a;9;1%\n",
+        "in Japanese, below a title": f"レポート;;\n\n上位のページ;クリック数;CTR\n{S}/a;9;1%\n  \n",
         "of one column": f"Häufigste Seiten\n{S}/a\n",
         "keywords with no page": f"#\tKeyword\tLocation\tCurrent URL\n1\ttea\tFrance\t\n2\tpot\tSpain\t{S}/a\n",
         "a content system's own states": f"url,status,content type\n{S}/a,publish,article\n",
