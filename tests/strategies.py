@@ -17,7 +17,7 @@ videos = st.builds(
     thumbnail_loc=urls,
     title=texts,
     description=texts,
-    content_loc=urls,
+    content_loc=urls.map(lambda url: url.replace("example.com", "cdn.example.com", 1)),  # never the page itself
     rating=st.none() | st.floats(0, 5),
     tags=st.lists(texts, max_size=2),
     live=st.none() | st.booleans(),

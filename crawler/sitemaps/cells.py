@@ -15,6 +15,8 @@ _PERCENTAGE = re.compile(r"\d+(\.\d+)? ?%")
 _TRUE = {"true", "yes", "y", "1", "wahr", "vrai"}
 _FALSE = {"false", "no", "n", "0", "falsch", "faux"}
 _WORKING_STATUS = re.compile(r"(2\d\d|304)\b|ok$", re.I)
+_UNPUBLISHED = {"draft", "auto-draft", "unpublished", "future", "private", "trash"}
+_ASSET_TYPES = {"css", "javascript", "font"}
 _NEGATION = re.compile(r"no|nicht|não", re.I)
 _MEDIA_TYPE = re.compile(r"(?:text|application|image|audio|video|font|binary)/[\w.+-]+(?=$|[;,])", re.I)
 
@@ -22,7 +24,7 @@ _MEDIA_TYPE = re.compile(r"(?:text|application|image|audio|video|font|binary)/[\
 def entry_of(columns: Columns, cells: list[Any]) -> EntryLike | Skip:
     """An unchecked entry, unless the row says that it has no place in a sitemap. Raises ValueError."""
     fields = _fields_of(columns, cells)
-    verdicts = {name: fields.pop(name, None) for name in ("listed", "status", "indexable", "media_type")}
+    verdicts = {name: fields.pop(name, None) for name in ("listed", "status", "state", "indexable", "media_type")}
     if skip := _why_to_skip(**verdicts):
         return skip
     if columns.is_url_guessed and fields.get("url") is None:  # such as a keyword that no page ranks for
@@ -46,12 +48,14 @@ def _alternate(value: Any) -> Any:
     return None if isinstance(entry, Skip) else entry
 
 
-def _why_to_skip(listed: Any, status: Any, indexable: Any, media_type: Any) -> Skip | None:
+def _why_to_skip(listed: Any, status: Any, state: Any, indexable: Any, media_type: Any) -> Skip | None:
     """`listed` has the last word, as a crawl lists a page through a temporary failure."""
     if listed is not None:
         return None if _is_listed(listed) else Skip.NOT_LISTED
     if status is not None and not _WORKING_STATUS.match(str(status)):
         return Skip.REDIRECT if str(status).startswith("30") else Skip.DEAD
+    if str(state).lower() in _UNPUBLISHED:
+        return Skip.UNPUBLISHED
     if media_type is not None and not _may_be_a_page(str(media_type)):
         return Skip.NOT_A_PAGE
     if indexable is not None and (str(indexable).lower() in _FALSE or _NEGATION.match(str(indexable))):
@@ -61,6 +65,8 @@ def _why_to_skip(listed: Any, status: Any, indexable: Any, media_type: Any) -> S
 
 def _may_be_a_page(text: str) -> bool:
     """A content system's own types, such as "article", say nothing against it."""
+    if text.lower() in _ASSET_TYPES:
+        return False
     found = _MEDIA_TYPE.match(text)
     return not found or media_types.is_html(found[0].lower()) or media_types.is_document(found[0].lower())
 

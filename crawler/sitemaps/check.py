@@ -6,9 +6,9 @@ from dataclasses import replace
 from lxml import etree
 
 from crawler.config.options import MAX_URLS
-from crawler.sitemaps import xml
+from crawler.sitemaps import feeds, xml
 from crawler.sitemaps.check_elements import ElementChecker
-from crawler.sitemaps.check_values import check_written_url
+from crawler.sitemaps.check_values import check_feed_date, check_written_url
 from crawler.sitemaps.document import Document
 from crawler.sitemaps.items import Item, SitemapError
 from crawler.sitemaps.problems import Level as Level
@@ -107,13 +107,18 @@ class _Checker:
                 raise _NestedIndex
             if count == MAX_URLS + 1:
                 self._reporter.error(f"there are more than {MAX_URLS:,} entries in this file")
-            url = self._check_item(replace(item, element=None) if document.is_feed else item, elements)
+            url = self._check_feed_item(item, elements) if document.is_feed else self._check_item(item, elements)
             if url and item.is_part:
                 first_line = parts.setdefault(url, item.line)
                 if first_line != item.line:
                     self._reporter.warn(f"duplicate of the part on line {first_line}")
         if count == 0:
             self._reporter.error("it is empty, and a sitemap needs at least one entry", line=1)
+
+    def _check_feed_item(self, item: Item, elements: ElementChecker) -> str | None:
+        if item.element is not None and (date := feeds.date_of(item.element)):
+            check_feed_date(date, self._reporter)
+        return self._check_item(replace(item, element=None), elements)
 
     def _check_item(self, item: Item, elements: ElementChecker) -> str | None:
         """Returns its normalised URL, if it has one."""

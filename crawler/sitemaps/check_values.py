@@ -67,9 +67,19 @@ def _is_priority(text: str) -> bool:
 
 
 def _check_lastmod(text: str, reporter: Reporter) -> None:
-    date = check_written_date("lastmod", text, reporter)
-    if date and to_seconds(date) > time.time() + _DAY_SECONDS:
-        reporter.warn(f"lastmod {text} is in the future")
+    if date := check_written_date("lastmod", text, reporter):
+        _check_not_future("lastmod", date, reporter)
+
+
+def check_feed_date(text: str, reporter: Reporter) -> None:
+    """In any form that `build` reads, as each kind of feed has its own."""
+    if date := run_check(normalise_date, text, reporter, "the item's date: "):
+        _check_not_future("the item's date", date, reporter)
+
+
+def _check_not_future(name: str, date: str, reporter: Reporter) -> None:
+    if to_seconds(date) > time.time() + _DAY_SECONDS:
+        reporter.warn(f"{name} {date} is in the future")
 
 
 def check_news_date(text: str, reporter: Reporter) -> None:

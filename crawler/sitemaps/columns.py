@@ -31,9 +31,12 @@ _SHAPES = re.compile(
 # Patterns for names, most usual first.
 _URL_NAMES = ("url", "loc", "address", "urls", "pageurl|permalink|uri", "link", "location", "page|toppages")
 _DATE_NAMES = ("lastmod", "modified", "lastmodified")
-_POSSIBLE_DATE_NAMES = ("(?!.*by$)(?!.*freq).*(modifi|lastmod|update|lastchange).*", "date")
+_POSSIBLE_DATE_NAMES = (
+    "(?!.*by$)(?!.*freq).*(modifi|lastmod|update|lastchange|geandert|anderung|actualiza|aggiorna|miseajour).*",
+    "date(gmt|utc)?",
+)
 _STATUS_NAMES = (
-    "(http|response)?statuscode|http(status|code|response(code)?)|responsecode",
+    "(page|target|destination)?((http|response)?statuscode|http(status|code|response(code)?)|responsecode)",
     "(code|codigo|codice)(de|di)?(http|statut|reponse|respuesta|estado|stato|status)",
 )
 _POSSIBLE_STATUS_NAMES = ("status|statut|http|code",)
@@ -45,11 +48,15 @@ _OTHER_NAMES = {
     "alternate": ("alternates?",),
     "videos": ("videos?",),
     "news": ("news",),
-    "indexable": ("(is)?indexable(page)?|indexabili(ty|te|dad|dade)|indexierbarkeit|indicizzabilita",),
+    "state": ("poststatus", "status|state"),
+    "indexable": ("(is)?indexable(page|status)?|indexabili(ty|te|dad|dade)|indexierbarkeit|indicizzabilita",),
     "media_type": ("(content|mime|media)type|mime|inhaltstyp|(type|tipo)(de|di)(contenu(to)?|contenido)", "content"),
 }
 _IMAGES = re.compile(r"images?(urls?|loc)?\d*")
-_OF_ANOTHER_URL = re.compile(r"image|img|photo|picture|thumb|logo|video|previous|old|refer|canonic|redirect|alternate")
+_OF_ANOTHER_URL = re.compile(
+    "image|img|photo|picture|thumb|logo|avatar|video|author|external"
+    "|previous|old|refer|^source|^from|canonic|redirect|alternate"
+)
 _IGNORED_IN_NAME = re.compile(r"\(.*\)|[^a-z0-9]")
 
 
@@ -118,10 +125,12 @@ def _url_column(columns: list[_Column]) -> _Column | None:
         _named(("url", "loc"), columns),
         _holding(Content.URL, unnamed),
         named,
+        _holding(Content.PATH, unnamed),
     )
 
 
 def _date_column(columns: list[_Column]) -> _Column | None:
+    columns = _without_local_times(columns)
     certain = _named(_DATE_NAMES, columns)
     possible = _named(_POSSIBLE_DATE_NAMES, columns)
     return _first(
@@ -131,6 +140,12 @@ def _date_column(columns: list[_Column]) -> _Column | None:
         certain,
         _holding(Content.NOTHING, possible),
     )
+
+
+def _without_local_times(columns: list[_Column]) -> list[_Column]:
+    """WordPress gives each time twice and without a zone, as `modified` and `modified_gmt`."""
+    dated = {column.name for column in _holding(Content.DATE, columns)}
+    return [column for column in columns if dated.isdisjoint((f"{column.name}gmt", f"{column.name}utc"))]
 
 
 def _status_column(columns: list[_Column]) -> _Column | None:

@@ -1,6 +1,8 @@
 """The items of RSS 2.0 and Atom feeds, which search engines take as sitemaps too."""
 
+from crawler import media_types
 from crawler.sitemaps.items import Element
+from crawler.urls.normalise import resolve
 
 FEED_ROOTS = ("rss", "feed")
 
@@ -12,12 +14,17 @@ def is_feed_item(element: Element) -> bool:
 
 
 def link_of(item: Element) -> str:
-    for link in item.iterfind("{*}link"):
-        if link.get("rel", "alternate") == "alternate" and (url := (link.get("href") or link.text or "").strip()):
-            return url
+    links = [link for link in item.iterfind("{*}link") if link.get("rel", "alternate") == "alternate"]
+    for link in sorted(links, key=_is_another_format):
+        if url := (link.get("href") or link.text or "").strip():
+            return (link.base and resolve(url, link.base)) or url
     guid = item.find("guid")
     is_a_link = guid is not None and guid.get("isPermaLink") != "false" and "://" in (guid.text or "")
     return (item.findtext("guid") or "").strip() if is_a_link else ""
+
+
+def _is_another_format(link: Element) -> bool:
+    return not media_types.is_html(link.get("type", "text/html"))
 
 
 def date_of(item: Element) -> str | None:

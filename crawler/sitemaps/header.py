@@ -27,7 +27,8 @@ def find_header(preamble: list[str], below: list[str]) -> Header | None:
         return named
     headers = (header for readings in _readings(preamble) for header in readings)
     fitting = [header for header in headers if _is_words(header.names) and _fits(header, below)]
-    return max(fitting, key=lambda header: sum(map(bool, header.names)), default=named)
+    with_urls = [header for header in fitting if "url" in columns_under(header, below).single]
+    return _fullest(with_urls) or named or _fullest(fitting)
 
 
 def columns_under(header: Header, lines: list[str]) -> Columns:
@@ -59,6 +60,8 @@ def _is_words(names: tuple[str, ...]) -> bool:
 def _fits(header: Header, below: list[str]) -> bool:
     """In most rows: a title and a URL may each happen to hold a comma."""
     widths = [len(row) for row in _rows(below, header.delimiter) if any(map(str.strip, row))]
-    if widths.count(len(header.names)) <= _MOST * len(widths):
-        return False
-    return "url" in columns_under(header, below).single
+    return widths.count(len(header.names)) > _MOST * len(widths)
+
+
+def _fullest(headers: list[Header]) -> Header | None:
+    return max(headers, key=lambda header: sum(map(bool, header.names)), default=None)

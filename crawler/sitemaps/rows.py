@@ -12,6 +12,7 @@ class Skip(StrEnum):
     NOT_LISTED = "not listed"
     DEAD = "dead"
     REDIRECT = "redirected"
+    UNPUBLISHED = "not published"
     NOT_A_PAGE = "neither a page nor a document"
     NOT_INDEXABLE = "not indexable"
     NO_URL = "without a URL"

@@ -48,7 +48,10 @@ def text_rows(text: IO[str]) -> Iterator[Row]:
         return _bare_rows(lines, preamble if below and _is_title(preamble) else [])
     if len(header.names) == 1:
         return _column_rows(lines, header)
-    return _table_rows(lines, header, columns_under(header, head[header.line :]))
+    columns = columns_under(header, head[header.line :])
+    if "url" not in columns.single:
+        raise BadRow(f"line {header.line}", "no column seems to hold the URLs of pages. If one does, name it url")
+    return _table_rows(lines, header, columns)
 
 
 def _is_preamble(line: str) -> bool:

@@ -27,7 +27,13 @@ def video(file=f"{S}/v.mp4", more=""):
     return f'<video xmlns="{xml.EXTENSIONS["video"]}">{inside}<content_loc>{file}</content_loc>{more}</video>'
 
 
+def feed(date):
+    return f"<rss><channel>\n<item><link>{S}/a</link><pubDate>{date}</pubDate></item></channel></rss>"
+
+
 PROBLEMS = {
+    "a feed's bad date": (feed("yesterday"), "2: error", "'yesterday' is not a date"),
+    "a feed's date to come": (feed("Thu, 01 Jan 2099 10:00:00 GMT"), "2: warning", "in the future"),
     "a video that is the page": (urlset(A + video(f"{S}/a")), "2: error", "content_loc must not be the page"),
     "a player that is the page": (urlset(A + video(more=f"<player_loc>{S}/a</player_loc>")), "2: error", "player_loc"),
     "a duration in words": (urlset(A + video(more="<duration>long</duration>")), "2: error", "whole number"),
@@ -112,6 +118,7 @@ def test_check_follows_an_index_by_url(serve):
         "an app's screen": urlset(A + '<xhtml:link rel="alternate" href="android-app://com.example/https/a"/>'),
         "a video": urlset(A + video()),
         "RSS": f'<rss version="2.0"><channel><link>{S}/</link><item><link>{S}/a</link></item></channel></rss>',
+        "a feed's date": feed("Fri, 31 Jan 2020 10:00:00 +0100"),
         "Atom": f'<feed xmlns="http://www.w3.org/2005/Atom"><entry><link href="{S}/a"/></entry></feed>',
     },
 )

@@ -23,6 +23,8 @@ ATOM = f"""<feed xmlns="http://www.w3.org/2005/Atom"><link href="{S}/"/><entry><
         "RSS with only a guid": RSS.replace("link>", "guid>"),
         "RSS in UTF-16 and gzip": gzip.compress(RSS.encode("utf-16")),
         "Atom": ATOM,
+        "Atom with another format first": ATOM.replace('rel="edit"', 'type="application/json"'),
+        "Atom with a base": ATOM.replace(f'href="{S}/a', 'href="a').replace("<feed ", f'<feed xml:base="{S}/" '),
         "a sitemap after a server's notice": "Notice: x\n"
         + urlset(f"<loc>{S}/a?b&c</loc><lastmod>{DATED[0][1]}</lastmod>"),
     },
