@@ -6,7 +6,7 @@
 
     // A page may replace any of these.
     const { setTimeout, Promise, Request, URL } = window;
-    const { apply } = Reflect;
+    const { apply, construct } = Reflect;
     const sourceOf = Function.prototype.toString;
     const now = performance.now.bind(performance);
 
@@ -147,6 +147,27 @@
         addEventListener("message", noteChange);
     }
 
+    // What a worker does cannot be seen from here, so it is pending from its start, or a message, until it answers.
+    function watchWorkers() {
+        wrap(Worker.prototype, "postMessage", (original, worker, args) => {
+            apply(original, worker, args);
+            pending.add(worker);
+        });
+        wrap(Worker.prototype, "terminate", (original, worker, args) => {
+            apply(original, worker, args);
+            pending.delete(worker);
+        });
+        window.Worker = new Proxy(Worker, {
+            construct(original, args, subclass) {
+                const worker = construct(original, args, subclass);
+                pending.add(worker);
+                worker.addEventListener("message", () => pending.delete(worker));
+                worker.addEventListener("error", () => pending.delete(worker));
+                return worker;
+            },
+        });
+    }
+
     async function activity() {
         await new Promise(resolve => setTimeout(resolve)); // lets the tasks that are due run first
         const work = [...pending];
@@ -170,6 +191,7 @@
     watchPromises(Response.prototype, ["arrayBuffer", "blob", "bytes", "formData", "json", "text"]);
     watchPromises(ReadableStreamDefaultReader.prototype, ["read"]);
     watchMessages();
+    watchWorkers();
     new MutationObserver(noteChange).observe(document, {
         childList: true,
         subtree: true,

@@ -75,6 +75,7 @@ LATE_LINKS = {
         xhr.send();
     })""",
     "/import": "setTimeout(() => { spin(700); import('/late.js') }, 100)",
+    "/worker": "new Worker('/worker.js').onmessage = link",
     "/frames": "repeat(60, requestAnimationFrame)",
     "/idle": "repeat(20, next => requestIdleCallback(next, {timeout: 100}))",
     "/messages": """const {port1, port2} = new MessageChannel();
@@ -103,6 +104,7 @@ def scripted(code):
 def test_a_page_is_read_once_its_pending_work_is_done(serve):
     answers = {path: scripted(code) for path, code in LATE_LINKS.items()}
     loaded = {"/data": plain("", wait=0.1), "/late.js": plain("setTimeout(link, 600)", "text/javascript")}
+    loaded["/worker.js"] = plain("setTimeout(() => postMessage(0), 1500)", "text/javascript")
     site = serve(answers | loaded | {"/": html(*answers, text=f"<script>{HELPERS}{AS_THE_ORIGINALS}</script>")})
     began = time.monotonic()
     assert listed(site, render=True, timeout=120, retries=0) == {"/", *LATE_LINKS}
