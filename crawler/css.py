@@ -3,9 +3,6 @@
 import re
 from functools import cache
 
-from cssselect import HTMLTranslator, SelectorError
-from lxml import etree
-
 _QUOTED = re.compile(r"""(["']).*?\1""")
 _NAMESPACE = re.compile(r"\|(?!=)")
 
@@ -13,6 +10,9 @@ _NAMESPACE = re.compile(r"\|(?!=)")
 @cache
 def xpath_for(selector: str) -> str:
     """Raises ValueError."""
+    from cssselect import HTMLTranslator, SelectorError  # slow to load, and every command reads its options
+    from lxml import etree
+
     if _NAMESPACE.search(_QUOTED.sub("", selector)):  # it would fail only on a page that matches the rest
         raise ValueError("HTML has no namespaces")
     try:

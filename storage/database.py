@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from storage.errors import StateError, explained
+from storage.errors import StateBusy, StateError, explained
 from storage.schema import APPLICATION_ID, MIGRATIONS, Progress
 
 Database = sqlite3.Connection
@@ -71,6 +69,8 @@ def is_in_use(path: Path) -> bool:
         from storage.read_only import is_locked
 
         return is_locked(_lock_path(path))
+    from filelock import FileLock, Timeout
+
     try:
         with FileLock(_lock_path(path), timeout=0):
             return False
@@ -96,10 +96,17 @@ def _lock_path(path: Path) -> Path:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout  # slow to load, and a reader takes no lock
+
     with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(_lock_path(path))
-        lock.acquire(timeout=0.3)  # `status` holds it for an instant
+        try:
+            lock.acquire(timeout=0.3)  # `status` holds it for an instant
+        except Timeout:
+            raise StateBusy(
+                f"Another crawler is using {path}. Wait for it, or watch it with `crawler status`."
+            ) from None
     try:
         yield
     finally:

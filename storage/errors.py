@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import Timeout
-
 
 class StateError(Exception):
     """The state file cannot be used."""
@@ -25,8 +23,6 @@ def explained(path: Path, *, files: bool = True) -> Iterator[None]:
     """Turns SQLite's errors, and with `files` the system's too, into a StateError."""
     try:
         yield
-    except Timeout:
-        raise StateBusy(f"Another crawler is using {path}. Wait for it, or watch it with `crawler status`.") from None
     except OSError as error:
         if not files:
             raise

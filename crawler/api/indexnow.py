@@ -20,7 +20,6 @@ from crawler.urls.normalise import folder_of, origin_of, resolve, split
 from storage import listings
 from storage.database import Database, transaction
 
-ENDPOINT = "https://api.indexnow.org/indexnow"
 BATCH = 10_000
 
 _MEANINGS = {

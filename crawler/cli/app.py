@@ -1,4 +1,7 @@
-"""The `crawler` command, to which the modules beside this one add theirs."""
+"""The `crawler` command, to which the modules beside this one add theirs.
+
+Each command imports its own job as it runs, so that none waits for what only another needs.
+"""
 
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar

@@ -3,12 +3,13 @@
 import io
 import sys
 from contextlib import suppress
-from typing import IO, cast
-
-from rich.console import Console
-from rich.text import Text
+from functools import cache
+from typing import IO, TYPE_CHECKING, cast
 
 from crawler.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 
 class _Forgiving(io.TextIOBase):
@@ -31,17 +32,26 @@ class _Forgiving(io.TextIOBase):
         return bool(self._stream and self._stream.isatty())
 
 
-messages = Console(file=cast(IO[str], _Forgiving()), highlight=False)
+@cache
+def messages() -> "Console":
+    from rich.console import Console  # slow to load, and plain data needs none
+
+    return Console(file=cast(IO[str], _Forgiving()), highlight=False)
 
 
 def say(message: str, style: str = "", label: str = "") -> None:
     """Lines are not wrapped, so that a command in one can be copied."""
+    from rich.text import Text
+
     line = Text.assemble((label, style), printable(message)) if label else Text(printable(message), style)
-    messages.print(line, soft_wrap=True)
+    messages().print(line, soft_wrap=True)
 
 
 def show(line: str = "", style: str = "") -> None:
     if style and sys.stdout.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
         Console(highlight=False).print(Text(printable(line), style), soft_wrap=True)
     else:
         sys.stdout.write(printable(line) + "\n")

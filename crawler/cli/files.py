@@ -1,4 +1,4 @@
-"""The commands that need no crawl. Each imports its own job, so that a crawl starts without them."""
+"""The commands that need no crawl."""
 
 from typing import Annotated, Any
 
@@ -8,7 +8,6 @@ from crawler.cli.app import command
 from crawler.cli.console import show
 from crawler.cli.display import Display
 from crawler.cli.flags import given_alone, takes
-from crawler.cli.summary import say_written
 from crawler.config.model import Group
 from crawler.text import plural
 from crawler.urls.normalise import is_url
@@ -29,6 +28,7 @@ def build(
 ) -> None:
     """Write a sitemap from lists of URLs, or from other sitemaps."""
     from crawler.api import lists
+    from crawler.cli.summary import say_written
 
     options = given_alone(flags).options()
     display = Display(options.quiet)

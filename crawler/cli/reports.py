@@ -1,18 +1,16 @@
-"""The commands that answer from the state file. Each imports its own job, so that a crawl starts without them."""
+"""The commands that answer from the state file."""
 
 import json
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from crawler.api import indexnow
 from crawler.api.runs import seconds_since_publication
 from crawler.api.state import CrawlState, Status, current_status, open_for_reading
 from crawler.cli import crawling
@@ -35,6 +33,7 @@ if TYPE_CHECKING:
     from crawler.report.why import Explanation
 
 _PANEL = "Look into a crawl"
+_INDEXNOW = "https://api.indexnow.org/indexnow"
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OutputFile = Annotated[str, typer.Option("-o", "--output", metavar="FILE", help="- is standard output.")]
@@ -54,12 +53,8 @@ def _wants_jsonl(form: Format | None, output: str) -> bool:
     return form is Format.JSONL if form else output.lower().endswith((".jsonl", ".ndjson", ".json"))
 
 
-@contextmanager
-def _opened(options: Options) -> Iterator[CrawlState]:
-    with ExitStack() as stack:
-        with Display(options.quiet) as display:  # only an upgrade of the file has progress to show
-            state = stack.enter_context(open_for_reading(options.state_path, display))
-        yield state
+def _opened(options: Options) -> AbstractContextManager[CrawlState]:
+    return open_for_reading(options.state_path, Display(options.quiet))
 
 
 @command(_PANEL, "crawler status --json", "crawler status --max-age 2d")
@@ -209,13 +204,15 @@ def changes(as_json: AsJson = False, **flags: Any) -> None:
 @takes(*STATE, Group.CONNECTION, "quiet")
 def submit(
     key: Annotated[str, typer.Option("--key", metavar="KEY", help="Your IndexNow key.")],
-    endpoint: Annotated[str, typer.Option("--endpoint", metavar="URL", help="Where to send them.")] = indexnow.ENDPOINT,
+    endpoint: Annotated[str, typer.Option("--endpoint", metavar="URL", help="Where to send them.")] = _INDEXNOW,
     key_location: Annotated[
         str | None, typer.Option("--key-location", metavar="URL", help="The key file, if it is not /KEY.txt.")
     ] = None,
     **flags: Any,
 ) -> None:
     """Send IndexNow every published change that it has not had yet."""
+    from crawler.api import indexnow
+
     options = given_for_stored_crawl(flags).options()
     display = Display(options.quiet)
     if not indexnow.submit(key, endpoint, key_location, options, display):

@@ -11,11 +11,12 @@ from typing import IO
 from crawler.config.given import checked
 from crawler.config.values import OutputPath
 from crawler.errors import UsageError
-from crawler.sitemaps.files import check_writable, replacing
 
 
 @contextmanager
 def text_output(name: str, state_path: Path) -> Iterator[IO[str]]:
+    from crawler.sitemaps.files import check_writable, replacing  # slow to load, and `status` writes no file
+
     if name == "-":
         with standard_output() as file:
             yield file

@@ -3,7 +3,8 @@
 from crawler.api.audit import Audit, Found
 from crawler.api.state import Status
 from crawler.cli.console import say, show
-from crawler.cli.display import Display, clock
+from crawler.cli.display import Display
+from crawler.cli.meter import clock
 from crawler.cli.streams import standard_output
 from crawler.config.sections import MAX_SECTIONS
 from crawler.lastmod.evidence import describe_template_change
@@ -58,7 +59,7 @@ def say_publication(publication: Publication, status: Status, traffic: Traffic, 
         _row("Changes", ", ".join(f"{count:,} {change}" for change, count in publication.changes.items()))
     if publication.template:
         _row("Template", describe_template_change(publication.template))
-    _row("Time", clock(display.elapsed))
+    _row("Time", clock(display.meter.elapsed))
     if publication.left_out:
         say("`crawler why URL` explains any URL; `crawler report` shows what needs fixing.", "dim")
 
@@ -72,7 +73,7 @@ def say_audit(audit: Audit, status: Status, traffic: Traffic, display: Display, 
     else:
         found = audit.found
         _say_work(status, traffic)
-        _row("Time", clock(display.elapsed))
+        _row("Time", clock(display.meter.elapsed))
         say("")
     if found or not display.quiet:
         _show_verdict(audit, found)
