@@ -8,6 +8,7 @@ import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 from crawler.errors import UsageError
@@ -38,13 +39,12 @@ _COMMENTS = re.compile(r"(\[\s*)?(?:(?://|#)[^\n]*\n\s*|/\*(?:[^*]|\*(?!/))*\*/\
 def read_list(
     file: IO[bytes], name: str, observer: Observer, encoding: str | None = None
 ) -> Iterator[tuple[str, EntryLike]]:
-    """Each row as an unchecked entry, with its position. The content decides the format. Raises UsageError."""
+    """Each row of a seekable file as an unchecked entry, with its position. Raises UsageError."""
     if encoding is not None:
         check_codec(encoding)
-    with tempfile.TemporaryFile() as copy:
-        _unpack(file, copy, name)
+    with _unpacked(file, name) as content:
         try:
-            yield from _entries(_rows(_decode(copy, name, observer, encoding)), name, observer)
+            yield from _entries(_rows(_decode(content, name, observer, encoding)), name, observer)
         except UnicodeError:
             raise _undecodable(name, encoding) from None
         except BadRow as error:
@@ -67,16 +67,22 @@ def _entries(rows: Iterator[Row], name: str, observer: Observer) -> Iterator[tup
         observer.warn(f"Skipped {plural(skipped.total(), 'row')} of {name}: {tally(skipped)}.")
 
 
-def _unpack(file: IO[bytes], copy: IO[bytes], name: str) -> None:
-    source = io.BufferedReader(file)  # type: ignore[type-var]
-    start = source.peek(4)
+@contextmanager
+def _unpacked(file: IO[bytes], name: str) -> Iterator[IO[bytes]]:
+    start = file.read(4)
+    file.seek(0)
     if start.startswith(_WORKBOOKS):
         raise UsageError(f"{name} is a workbook or an archive. Save the sheet as CSV.")
-    try:
-        shutil.copyfileobj(gzip.GzipFile(fileobj=source) if start.startswith(_GZIP) else source, copy)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise UsageError(f"{name} is a damaged gzip file.") from None
-    copy.seek(0)
+    if not start.startswith(_GZIP):
+        yield file
+        return
+    with tempfile.TemporaryFile() as copy:
+        try:
+            shutil.copyfileobj(gzip.GzipFile(fileobj=file), copy)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise UsageError(f"{name} is a damaged gzip file.") from None
+        copy.seek(0)
+        yield copy
 
 
 def _decode(file: IO[bytes], name: str, observer: Observer, given: str | None) -> IO[str]:

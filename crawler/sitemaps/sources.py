@@ -1,10 +1,11 @@
 """Entries from any file that names URLs: a sitemap, an index, a feed or a list. The content decides which it is."""
 
+import io
 import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 from crawler.errors import UsageError
@@ -36,18 +37,17 @@ class SourceReader:
 
     def read(self, source: str, encoding: str | None = None, *, is_lenient: bool = False) -> Iterator[SourceEntry]:
         """Raises SitemapError, or UsageError. If `is_lenient`, what starts as a text sitemap is never a bad list."""
-        with self._open(source) as file, tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(file, copy)  # it may be a pipe, and is read twice
-            start = _start_of(copy)
+        with self._open(source) as opened, _rereadable(opened) as file:
+            start = _start_of(file)
             if start is None or (is_lenient and start.startswith("/")):
-                yield from self._sitemap(source, copy)
+                yield from self._sitemap(source, file)
                 return
             try:
-                yield from self._list(source, copy, encoding)
+                yield from self._list(source, file, encoding)
             except UsageError:
                 if not (is_lenient and _URL_OR_PATH.match(start)):
                     raise
-                yield from self._sitemap(source, copy)
+                yield from self._sitemap(source, file)
 
     def _list(self, source: str, file: IO[bytes], encoding: str | None) -> Iterator[SourceEntry]:
         with _from_the_start(file) as rewound:
@@ -65,6 +65,17 @@ class SourceReader:
 
     def _warn_of_junk(self, name: str) -> None:
         self._observer.warn(f"{without_credentials(name)} has junk after its root element, which was passed over.")
+
+
+@contextmanager
+def _rereadable(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The file itself, or a copy if it is something like a pipe."""
+    if isinstance(file, io.BufferedReader | io.BufferedRandom) and file.seekable() and file.tell() == 0:
+        yield file
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(file, copy)
+        yield copy
 
 
 def _from_the_start(file: IO[bytes]) -> IO[bytes]:
