@@ -1,32 +1,38 @@
-"""A finished crawl of any size in format 1, without the hours of crawling."""
+"""A crawl of any size, without the hours of crawling. Its paths are those that `generated_site.py` serves."""
 
 import random
 import sqlite3
 import struct
+from array import array
 from contextlib import closing
 from pathlib import Path
 
 from environment import ROOT
+from generated_site import path_of
 
 WALK = 1798198452  # as in the dump
 
 
 def write_state(path: Path, pages: int) -> None:
-    """Each page has 50 links: 20 for navigation, and 30 scattered over the site."""
+    """A finished crawl in format 1. Each page has 50 links: 20 for navigation, and 30 scattered over the site."""
     dice = random.Random(0)
     ids = range(1, pages + 1)
+    navigation = struct.pack("<20I", *range(1, 21))
+    shuffled = array("I", ids)
+    dice.shuffle(shuffled)
+    shuffled += shuffled[:30]
 
     def url(number: int) -> tuple[object, ...]:
-        target = "/" if number == 1 else f"/catalog/section-{number % 100:02}/item-{number:07}"
-        return number, target, 32 * len(str(number)), number // 10 or None
+        return number, path_of(number - 1), 32 * len(str(number)), number // 10 or None
 
     def page(number: int) -> tuple[object, ...]:
-        links = struct.pack("<50I", *range(1, 21), *dice.choices(ids, k=30))
+        start = dice.randrange(pages)
+        links = navigation + struct.pack("<30I", *shuffled[start : start + 30])
         return number, dice.getrandbits(48), dice.getrandbits(48), f'"{number}"', f"Item {number}", links
 
     with closing(sqlite3.connect(path)) as db:
         db.executescript((ROOT / "tests/fixtures/format-1.sql").read_text())
-        db.executescript("PRAGMA journal_mode = WAL; DELETE FROM urls; DELETE FROM pages; DELETE FROM listings")
+        db.executescript("PRAGMA journal_mode = OFF; DELETE FROM urls; DELETE FROM pages; DELETE FROM listings")
         db.execute(f"UPDATE crawl SET record = json_set(record, '$.finished', json('true'), '$.live_walk', {WALK})")
         db.executemany(f"INSERT INTO urls VALUES (?, ?, {WALK}, ?, ?, 'listable', 0)", map(url, ids))
         db.executemany(
@@ -35,6 +41,21 @@ def write_state(path: Path, pages: int) -> None:
             VALUES (?, ?, ?, ?, ?, ?, 'page', 200, {WALK}, 2, 3496534, {WALK}, 3, 0, 12000, 0, 0, x'', x'')""",
             map(page, ids),
         )
+        db.commit()
+        db.execute("PRAGMA journal_mode = WAL")
+
+
+def turn_into_unfinished(path: Path, site: str, queued: int) -> None:
+    """For an upgraded state. It becomes a crawl of `site` whose last `queued` URLs have yet to be fetched."""
+    with closing(sqlite3.connect(path)) as db:
+        db.execute(
+            """UPDATE crawl SET record = json_set(record, '$.site', :site, '$.start_urls', json_array(:site || '/'),
+                '$.robots', '', '$.finished', json('false'), '$.listed', NULL, '$.finalize_options', NULL)""",
+            {"site": site.rstrip("/")},
+        )
+        (last_fetched,) = db.execute("SELECT max(id) - ? FROM urls", (queued,)).fetchone()
+        db.execute("UPDATE urls SET state = 'queued' WHERE id > ?", (last_fetched,))
+        db.execute("DELETE FROM pages WHERE id > ?", (last_fetched,))
         db.commit()
 
 
