@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta, timezone
+from functools import lru_cache
 
 _HOUR = 3600
 _MONTHS = [
@@ -54,7 +55,7 @@ _TIME = re.compile(
 def normalise_date(value: date | datetime | str) -> str:
     """`YYYY-MM-DD`, or `YYYY-MM-DDThh:mm:ssZ` if there is a time. No zone means UTC. Raises ValueError."""
     if isinstance(value, str):
-        value = _parse(value.strip())
+        return _normalise_text(value)
     if isinstance(value, datetime):
         try:
             moment = value.astimezone(UTC) if value.tzinfo else value
@@ -64,6 +65,11 @@ def normalise_date(value: date | datetime | str) -> str:
     if isinstance(value, date):
         return value.isoformat()
     raise ValueError(f"{value!r} is not a date")
+
+
+@lru_cache(maxsize=4096)
+def _normalise_text(text: str) -> str:
+    return normalise_date(_parse(text.strip()))
 
 
 def date_or_none(text: str | None) -> str | None:

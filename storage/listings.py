@@ -1,6 +1,6 @@
 """What has been published, how each publication changed it, and what IndexNow has yet to hear."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 import msgspec
@@ -9,6 +9,8 @@ from storage.database import Database
 from storage.errors import UnreadableRecord
 from storage.layout import Layout
 
+_IS_LISTED = "substr(:is_listed, id + 1, 1) = x'01'"
+
 
 class Change(StrEnum):
     ADDED = "added"
@@ -16,20 +18,23 @@ class Change(StrEnum):
     REMOVED = "removed"
 
 
-def record_publication(db: Database, crawl: int, is_listed: Callable[[int], bool]) -> None:
-    """Compares the listed URLs with the last publication. `crawl` names the crawl or refresh that this one ends."""
-    db.create_function("is_listed", 1, is_listed)
+def record_publication(db: Database, crawl: int, is_listed: bytes) -> None:
+    """Compares the listed URLs with the last publication. `crawl` names the crawl or refresh that this one ends.
+
+    `is_listed` has a byte for each id, 1 or 0.
+    """
+    values = {"crawl": crawl, "is_listed": is_listed}
     db.execute(
-        """UPDATE listings SET revision = NULL, change = 'removed', crawl = ?, sent = 0
-        WHERE revision IS NOT NULL AND NOT is_listed(id)""",
-        (crawl,),
+        f"""UPDATE listings SET revision = NULL, change = 'removed', crawl = :crawl, sent = 0
+        WHERE revision IS NOT NULL AND NOT {_IS_LISTED}""",
+        values,
     )
     db.execute(
-        """INSERT INTO listings SELECT id, revision, 'added', ?, 0, NULL FROM pages WHERE is_listed(id)
+        f"""INSERT INTO listings SELECT id, revision, 'added', :crawl, 0, NULL FROM pages WHERE {_IS_LISTED}
         ON CONFLICT (id) DO UPDATE SET change = iif(revision IS NULL, 'added', 'changed'),
             revision = excluded.revision, crawl = excluded.crawl, sent = 0
         WHERE revision IS NOT excluded.revision""",
-        (crawl,),
+        values,
     )
 
 
@@ -54,8 +59,9 @@ def clear_listings(db: Database) -> None:
 
 
 def count_changes(db: Database, crawl: int) -> dict[Change, int]:
-    counts = dict(db.execute("SELECT change, count(*) FROM listings WHERE crawl = ? GROUP BY change", (crawl,)))
-    return {change: counts.get(change, 0) for change in Change}
+    columns = ", ".join(f"count(*) FILTER (WHERE change = '{change}')" for change in Change)
+    counts = db.execute(f"SELECT {columns} FROM listings WHERE crawl = ?", (crawl,)).fetchone()
+    return dict(zip(Change, counts, strict=True))
 
 
 def changed_paths(db: Database, crawl: int, change: Change) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """Reading the state. Whatever may return many rows streams them."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
+from itertools import starmap
 from typing import NamedTuple
 
 import msgspec
@@ -52,7 +53,7 @@ class Pointer(NamedTuple):
     target: Target
 
 
-class SitemapRow(NamedTuple):
+class SitemapRow(msgspec.Struct, gc=False):
     """With its lists as they are stored."""
 
     id: int
@@ -97,6 +98,12 @@ def page_by_path(db: Database, path: str) -> Page | None:
 def id_of(db: Database, path: str) -> int | None:
     row = db.execute("SELECT id FROM urls WHERE path = ?", (path,)).fetchone()
     return row[0] if row else None
+
+
+def ids_of(db: Database, paths: Sequence[str]) -> list[int | None]:
+    query = "SELECT json_group_array((SELECT id FROM urls WHERE path = value)) FROM json_each(?)"
+    ids: list[int | None] = json.loads(db.execute(query, (json.dumps(paths),)).fetchone()[0])
+    return ids
 
 
 def last_id(db: Database) -> int:
@@ -259,12 +266,13 @@ def pages_with_fact(db: Database, name: str) -> Iterator[tuple[int, Facts]]:
     return ((url_id, facts_from(facts)) for url_id, facts in rows)
 
 
-def sitemap_rows(db: Database) -> Iterator[SitemapRow]:
-    """Of every visited URL, in URL order."""
-    columns = f"id, u.path, p.lastmod, {_ALTERNATES}, p.images, p.facts"
-    return map(
-        SitemapRow._make, db.execute(f"SELECT {columns} FROM urls u CROSS JOIN pages p USING (id) ORDER BY u.path")
-    )
+def sitemap_rows(db: Database, *, with_facts: bool) -> Iterator[SitemapRow]:
+    """Of every visited URL, in URL order. To sort them is quicker than to jump about in `pages` by the index."""
+    columns = f"id, u.path, p.lastmod, {_ALTERNATES}, p.images"
+    if with_facts:
+        columns += ", p.facts"
+    rows = db.execute(f"SELECT {columns} FROM pages p CROSS JOIN urls u USING (id) ORDER BY +u.path")
+    return starmap(SitemapRow, rows)
 
 
 def same_content(db: Database) -> Iterator[list[int]]:

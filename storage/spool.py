@@ -7,6 +7,8 @@ from contextlib import closing, contextmanager
 from itertools import groupby, islice
 from typing import NamedTuple
 
+_BATCH = 200
+
 
 @contextmanager
 def _scratch(schema: str) -> Iterator[sqlite3.Connection]:
@@ -47,40 +49,32 @@ class Member(NamedTuple):
     url: str
 
 
-class SpooledEntry(NamedTuple):
-    url: str
-    fields: str  # a JSON object
-    inherited_date: str | None
-    group: dict[str, str]  # URLs by language tag
-
-
 class EntrySpool:
     """Entries by URL in first-seen order, and the language groups they belong to."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._unsaved: list[tuple[str, str, str | None]] = []
 
     def add(self, url: str, fields: str, inherited_date: str | None = None) -> None:
         """`fields` is a JSON object, laid over whatever the URL had."""
-        self._db.execute(
-            """INSERT INTO entries (url, fields, inherited_date) VALUES (?, ?, ?)
-            ON CONFLICT (url) DO UPDATE SET
-                fields = json_patch(fields, excluded.fields),
-                inherited_date = coalesce(excluded.inherited_date, inherited_date)""",
-            (url, fields, inherited_date),
-        )
+        self._unsaved.append((url, fields, inherited_date))
+        if len(self._unsaved) == _BATCH:
+            self._save()
 
     def language_of(self, url: str) -> str | None:
+        self._save()
         query = "SELECT json_extract(fields, '$.lang') FROM entries WHERE url = ?"
         language: str | None = self._db.execute(query, (url,)).fetchone()[0]
         return language
 
     def link(self, members: list[Member]) -> None:
         """Makes one group of these members and of the groups they are in already. Raises TagConflict."""
+        self._save()
         group_id, *other_ids = sorted({self._group_id(member.url) for member in members})
         for other_id in other_ids:
             members = self._dissolve(other_id) + members
-        group = self._group(group_id)
+        group = self.group(group_id)
         for tag, url in members:
             if tag not in group:
                 group[tag] = url
@@ -89,11 +83,24 @@ class EntrySpool:
             elif group[tag] != url:
                 raise TagConflict(tag, group[tag], url)
 
-    def __iter__(self) -> Iterator[SpooledEntry]:
-        query = "SELECT url, fields, inherited_date, group_id FROM entries"
-        for url, fields, inherited_date, group_id in self._db.execute(query):
-            group = self._group(group_id) if group_id else {}
-            yield SpooledEntry(url, fields, inherited_date, group)
+    def __iter__(self) -> Iterator[tuple[str, str, str | None, int | None]]:
+        """Each URL with its fields, its inherited date and its group's id."""
+        self._save()
+        return self._db.execute("SELECT url, fields, inherited_date, group_id FROM entries")
+
+    def group(self, group_id: int) -> dict[str, str]:
+        """URLs by language tag."""
+        return dict(self._db.execute("SELECT tag, url FROM members WHERE group_id = ? ORDER BY tag", (group_id,)))
+
+    def _save(self) -> None:
+        self._db.executemany(
+            """INSERT INTO entries (url, fields, inherited_date) VALUES (?, ?, ?)
+            ON CONFLICT (url) DO UPDATE SET
+                fields = json_patch(fields, excluded.fields),
+                inherited_date = coalesce(excluded.inherited_date, inherited_date)""",
+            self._unsaved,
+        )
+        self._unsaved.clear()
 
     def _group_id(self, url: str) -> int:
         """An entry in no group would found one under its own id."""
@@ -101,11 +108,8 @@ class EntrySpool:
         group_id: int = self._db.execute(query, (url,)).fetchone()[0]
         return group_id
 
-    def _group(self, group_id: int) -> dict[str, str]:
-        return dict(self._db.execute("SELECT tag, url FROM members WHERE group_id = ? ORDER BY tag", (group_id,)))
-
     def _dissolve(self, group_id: int) -> list[Member]:
-        members = [Member(tag, url) for tag, url in self._group(group_id).items()]
+        members = [Member(tag, url) for tag, url in self.group(group_id).items()]
         self._db.execute("DELETE FROM members WHERE group_id = ?", (group_id,))
         return members
 

@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 
-from crawler.listing.sparse import IdMap, zeros
+from crawler.listing.sparse import IdMap, ids_in, zeros
 from storage.distance import MAX_HOPS
 from storage.queries import Pointer
 from storage.records import Answer, Outcome
@@ -63,7 +63,7 @@ class Aliases:
             self._kinds[page] = _Kind.NONE
 
     def __iter__(self) -> Iterator[int]:
-        return (url_id for url_id, kind in enumerate(self._kinds) if kind)
+        return ids_in(self._kinds)
 
     def add_duplicate(self, url_id: int, original: int) -> None:
         self._kinds[url_id] = _Kind.DUPLICATE
@@ -78,7 +78,7 @@ class Aliases:
         return CanonicalFault(fault) if fault else None
 
     def with_ignored_canonical(self) -> Iterator[int]:
-        return (url_id for url_id, fault in enumerate(self._faults) if fault)
+        return ids_in(self._faults)
 
     def final_targets(self) -> IdMap:
         """By id, the last URL on the site that each leads to. One that leads into a loop stands for itself."""

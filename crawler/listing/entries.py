@@ -10,7 +10,7 @@ from crawler.listing.alternates import Alternates
 from crawler.listing.priority import Ranking
 from crawler.listing.verdicts import Verdicts
 from crawler.parse.directives import MAX_SECONDS_AHEAD
-from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.entry import CheckedEntry
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
 from storage import queries
 from storage.database import Database
@@ -40,19 +40,19 @@ class Entries:
         home = queries.page_by_id(db, verdicts.home) if verdicts.home else None
         self._site_language = home.facts.language if home else None
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[CheckedEntry]:
         """In URL order."""
         needs_facts = bool(self._options.videos or self._options.news or self._options.split_by)
-        for row in queries.sitemap_rows(self._db):
+        for row in queries.sitemap_rows(self._db, with_facts=needs_facts):
             if self._verdicts.is_listed(row.id):
                 yield self.entry(row, facts_from(row.facts) if needs_facts else None)
 
-    def entry(self, row: SitemapRow, facts: Facts | None) -> Entry:
+    def entry(self, row: SitemapRow, facts: Facts | None) -> CheckedEntry:
         """Without `facts`, it has no language, videos or news."""
         language = (
             (self._alternates.own_tag(row.id, row.alternates, facts.language) or facts.language) if facts else None
         )
-        return Entry(
+        return CheckedEntry(
             self._root + row.path,
             modified=row.lastmod if row.lastmod and row.lastmod <= self._latest_date else None,
             priority=self._ranking.priority(row.id),

@@ -1,6 +1,7 @@
 """Keeps a bad sitemap from replacing a good one."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crawler.config.options import Options
@@ -13,8 +14,10 @@ from crawler.junk.learned_ids import volatile_ids
 from crawler.listing import junk_rules
 from crawler.listing.rules import Unlinked
 from crawler.listing.verdicts import Verdicts
-from crawler.sitemaps.names import is_part_of
-from crawler.sitemaps.reader import IndexWalk, SitemapError, open_file, part_name
+from crawler.sitemaps.intact import is_intact, locs_in
+from crawler.sitemaps.items import Item
+from crawler.sitemaps.names import is_part_of, part_urls
+from crawler.sitemaps.reader import IndexWalk, SitemapError, open_file, part_name, part_source
 from crawler.sitemaps.writer import output_path
 from crawler.text import tally
 from crawler.urls.normalise import resolve
@@ -24,6 +27,8 @@ from storage.layout import Layout
 from storage.records import VISITED, Crawl
 
 TOLERATED = 20
+
+_BATCH = 2000
 
 
 def is_too_many(count: int, total: int, max_percent: float) -> bool:
@@ -40,8 +45,8 @@ def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layo
     path = output_path(options)
     if path and path.exists():
         comparison = _Comparison(db, crawl, options, verdicts, observer)
-        with transaction(db):  # a lookup for each URL is much slower in a transaction of its own
-            comparison.read(path, added={*layout.added, *options.add_sitemap})
+        with transaction(db):  # a lookup is much slower in a transaction of its own
+            comparison.read(path, layout, added={*layout.added, *options.add_sitemap})
         if is_too_many(comparison.lost.total(), comparison.total, options.max_shrink):
             raise PublishRefused(
                 f"Not published: {comparison.lost.total():,} of the {comparison.total:,} URLs in {path} would vanish "
@@ -86,6 +91,15 @@ def _check_failures(db: Database, crawl: Crawl, options: Options, observer: Obse
         )
 
 
+def _intact_parts(index: Path, layout: Layout) -> Iterator[tuple[str, Path]]:
+    """The URL and file of each part that the index names and that is as the last publication left it."""
+    checksums = {part.name: part.checksum for part in layout.parts}
+    for url in part_urls(index):
+        file = Path(part_source(str(index), url))
+        if file.name in checksums and is_intact(file, checksums.pop(file.name)):
+            yield url, file
+
+
 class _Comparison:
     """With the sitemap that is about to be replaced, whoever wrote it."""
 
@@ -102,29 +116,57 @@ class _Comparison:
         self._root = self._scope.published_root
         self._patterns = options.patterns
         self._verdicts = verdicts
+        self._listed = verdicts.listed
         self._observer = observer
         self._has_junk = False
 
-    def read(self, path: Path, added: set[str]) -> None:
+    def read(self, path: Path, layout: Layout, added: set[str]) -> None:
         """Less the files of --add-sitemap, and the news part, whose URLs are in the other parts too."""
 
         def is_wanted(part: str) -> bool:
             return resolve(part) not in added and not is_part_of(path, NEWS_SECTION, part_name(part))
 
-        listed = self._verdicts.listed
-        walk = IndexWalk(open_file, lambda trail, error: self._warn(trail[-1], error), is_wanted=is_wanted)
+        intact = {url: file for url, file in _intact_parts(path, layout) if is_wanted(url)}
+        walk = IndexWalk(
+            open_file,
+            lambda trail, error: self._warn(trail[-1], error),
+            is_wanted=lambda url: url not in intact and is_wanted(url),
+        )
         try:
-            for _, item in walk.items(str(path)):
-                self._compare(item.loc)
-                if self.total % 4096 == 0:
-                    self._observer.finalizing("Comparing", self.total, max(self.total, listed))
+            for file in intact.values():
+                for locs in locs_in(file):
+                    self._compare_all(locs)
+            self._compare_items(item for _, item in walk.items(str(path)))
         except SitemapError as error:
             self._warn(path, error)
         if self._has_junk and not self.total:
             self._warn(path, SitemapError("it holds no URL"))
 
-    def _compare(self, loc: str) -> None:
-        url_id = self._id_of(loc)  # as we write it, which needs no resolving
+    def _compare_items(self, items: Iterable[Item]) -> None:
+        locs = []
+        try:
+            for item in items:
+                locs.append(item.loc)
+                if len(locs) == _BATCH:
+                    self._compare_all(locs)
+                    locs = []
+        except SitemapError:
+            self._compare_all(locs)  # those before the fault count
+            raise
+        self._compare_all(locs)
+
+    def _compare_all(self, locs: list[str]) -> None:
+        """Most are as we write them, which needs no resolving, and are still listed."""
+        start = self._root + "/"
+        paths = [loc[len(start) - 1 :] if loc.startswith(start) and "\0" not in loc else "" for loc in locs]
+        for loc, url_id in zip(locs, queries.ids_of(self._db, paths), strict=True):
+            if url_id and self._verdicts.is_listed(url_id):
+                self.total += 1
+            else:
+                self._compare(loc, url_id)
+        self._observer.finalizing("Comparing", self.total, max(self.total, self._listed))
+
+    def _compare(self, loc: str, url_id: int | None) -> None:
         url = loc if url_id else resolve(loc, self._root if loc.startswith("/") else None)
         if url is None:
             self._has_junk = True

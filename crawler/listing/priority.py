@@ -2,11 +2,14 @@
 
 import math
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
 
 from crawler.events import Observer
-from crawler.listing.sparse import zeros
+from crawler.listing.sparse import ids_in, zeros
 from crawler.listing.verdicts import Verdicts
 from storage.database import Database
 from storage.links import all_links, links_of
@@ -18,6 +21,7 @@ def exact_priority(inbound: int, most_inbound: int) -> float:
     return 0.1 + 0.9 * math.log(1 + inbound) / math.log(1 + most_inbound)
 
 
+@lru_cache(maxsize=4096)
 def priority_for(inbound: int, most_inbound: int) -> float:
     return round(exact_priority(inbound, most_inbound), 1)
 
@@ -35,13 +39,22 @@ class Ranking:
 def rank(db: Database, verdicts: Verdicts, observer: Observer) -> Ranking:
     """Counts the distinct other pages that link to each URL. An alias stands for its target at both ends of a link."""
     stands_for = verdicts.stands_for
-    inbound = array("I", [0]) * len(stands_for)
+    # Links lead all over, so counting waits for memory. A byte for each URL fits the processor's cache best.
+    low_bytes = bytearray(len(stands_for))
+    carries: Counter[int] = Counter()
     for source, links in _links_by_source(db, verdicts, observer):
         targets = stands_for.of_each(links)
         targets.discard(source)
         for target in targets:
-            inbound[target] += 1
-    most_inbound = max((inbound[url_id] for url_id in verdicts.listed_ids()), default=0)
+            try:
+                low_bytes[target] += 1
+            except ValueError:
+                low_bytes[target] = 0
+                carries[target] += 256
+    inbound = array("I", iter(low_bytes))
+    for target, carry in carries.items():
+        inbound[target] += carry
+    most_inbound = max(compress(inbound, verdicts.listed_flags()), default=0)
     return Ranking(inbound, most_inbound, verdicts.home)
 
 
@@ -49,14 +62,18 @@ def _links_by_source(db: Database, verdicts: Verdicts, observer: Observer) -> It
     """A page and its aliases are one source."""
     stands_for = verdicts.stands_for
     next_in_group = _chain_groups(verdicts)
+    is_alone = bytearray(verdicts.links_count)
+    for alias in verdicts.aliases:
+        is_alone[alias] &= stands_for[alias] == alias
+    for member in ids_in(next_in_group):
+        is_alone[member] = False
     for source, links in all_links(db):
-        is_alone = stands_for[source] == source and not next_in_group[source]
-        if is_alone and verdicts.links_count[source]:
+        if is_alone[source]:
             yield source, links
         if source % 4096 == 0:
             observer.finalizing("Counting links", source, len(stands_for))
-    for page, first_alias in enumerate(next_in_group):
-        if first_alias and stands_for[page] == page:
+    for page in ids_in(next_in_group):
+        if stands_for[page] == page:
             yield page, _links_of_group(db, verdicts, page, next_in_group)
 
 

@@ -18,7 +18,7 @@ from crawler.listing.entries import Entries
 from crawler.listing.hints import nothing_listable, warnings_about
 from crawler.listing.priority import rank
 from crawler.listing.verdicts import Verdicts
-from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.writer import Site, Written, output_path, write_entries
 from crawler.text import plural
 from storage import changes, listings, queries, runs
@@ -78,7 +78,7 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
     with transaction(db):
         if crawl.published_root != root:
             listings.clear_listings(db)
-        listings.record_publication(db, crawl.first_run, sitemap.verdicts.is_listed)
+        listings.record_publication(db, crawl.first_run, sitemap.verdicts.listed_flags())
         save_crawl(db, published)
     counts = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
     if counts:
@@ -133,7 +133,7 @@ class _Sitemap:
     def junk(self) -> list[JunkFinding]:
         return JunkFindings(self._db, self._crawl, self.verdicts.is_listed).largest(_JUNK_IN_SUMMARY)
 
-    def _with_progress(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+    def _with_progress(self, entries: Iterable[CheckedEntry]) -> Iterator[CheckedEntry]:
         total = self.verdicts.listed
         for done, entry in enumerate(entries):
             if done % 4096 == 0:

@@ -47,6 +47,11 @@ class StateRule(AnswerRule):
 class PageRule(Rule):
     """Judges a page by its path and its facts."""
 
+    @property
+    def is_in_force(self) -> bool:
+        """Under these options. If not, it is never asked."""
+        return True
+
     def applies(self, url: UrlSummary) -> bool:
         raise NotImplementedError
 

@@ -226,13 +226,21 @@ class Canonical(PageRule):
 class ExcludedThoughFetched(PageRule, Exclusion):
     """A start page, or one that `finalize --exclude` takes out."""
 
+    @property
+    def is_in_force(self) -> bool:
+        return bool(self.options.exclude)
+
     def applies(self, url: UrlSummary) -> bool:
-        return bool(self.options.exclude) and self.options.patterns.is_excluded(self.crawl.site + url.path)
+        return self.options.patterns.is_excluded(self.crawl.site + url.path)
 
 
 class NotIncluded(PageRule, Exclusion):
+    @property
+    def is_in_force(self) -> bool:
+        return bool(self.options.include)
+
     def applies(self, url: UrlSummary) -> bool:
-        return bool(self.options.include) and not self.options.patterns.is_included(self.crawl.site + url.path)
+        return not self.options.patterns.is_included(self.crawl.site + url.path)
 
     def evidence(self, url: Url) -> str:
         return f"It matches no --include ({', '.join(map(shlex.quote, self.options.include))})."
@@ -308,7 +316,7 @@ class ListingRules:
     def __init__(self, crawl: Crawl, options: Options) -> None:
         self.all = [rule(crawl, options) for rule in RULES]
         self.site_rules = [rule for rule in self.all if isinstance(rule, SiteRule)]
-        self._page_rules = [rule for rule in self.all if isinstance(rule, PageRule)]
+        self._page_rules = [rule for rule in self.all if isinstance(rule, PageRule) and rule.is_in_force]
         self._first_answer_rule = cache(self._find_answer_rule)
 
     def first_against(self, url: UrlSummary) -> Rule | None:

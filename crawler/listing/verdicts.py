@@ -1,5 +1,6 @@
 """The listing rules, applied to every URL of a crawl. Verdicts are kept in arrays by id."""
 
+from array import array
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -32,13 +33,14 @@ class Verdicts:
         self._places = {rule: place for place, rule in enumerate(self._rules.all)}
         self._verdicts = bytearray([_NO_SUCH_URL]) * size
         self._apply_url_rules(crawl, options)
-        for url_id in marks.marked_ids(db):
+        marked = array("I", marks.marked_ids(db))
+        for url_id in marked:
             self.links_count[url_id] = False
         self._apply_site_rules()
         self.stands_for = self.aliases.final_targets()
         start = queries.id_of(db, crawl.start_paths[0]) if crawl.start_paths else None
         self.home = self.stands_for[start] if start else None
-        for url_id in marks.marked_ids(db):  # what they lead to is a matter of chance
+        for url_id in marked:  # what they lead to is a matter of chance
             self.stands_for[url_id] = url_id
 
     @property
@@ -47,6 +49,10 @@ class Verdicts:
 
     def is_listed(self, url_id: int) -> bool:
         return self._verdicts[url_id] == _LISTED
+
+    def listed_flags(self) -> bytes:
+        """By id, 1 if it is listed and 0 if not."""
+        return bytes(self._verdicts.translate(bytes(verdict == _LISTED for verdict in range(256))))
 
     def listed_ids(self) -> Iterator[int]:
         return self._ids_with(_LISTED)

@@ -8,7 +8,7 @@ from crawler.config.options import Options
 from crawler.listing import rules
 from crawler.listing.entries import Entries
 from crawler.report.site import JudgedCrawl
-from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.languages import normalise_language
 from storage import queries
 from storage.database import Database
@@ -33,7 +33,7 @@ class ExportRow(NamedTuple):
     detail: str | None
     click_depth: int | None
     in_sitemap: bool
-    entry: Entry | None  # if it is listed, and entries were asked for
+    entry: CheckedEntry | None  # if it is listed, and entries were asked for
 
 
 COLUMNS = ExportRow._fields[:-1]
@@ -85,10 +85,10 @@ def _detail(page: Page) -> str | None:
 
 
 def as_object(row: ExportRow) -> dict[str, object]:
-    return dict(zip(COLUMNS, row, strict=False)) | _extensions(row.entry or Entry(row.url))
+    return dict(zip(COLUMNS, row, strict=False)) | _extensions(row.entry or CheckedEntry(row.url))
 
 
-def _extensions(entry: Entry) -> dict[str, object]:
+def _extensions(entry: CheckedEntry) -> dict[str, object]:
     """As `crawler build` takes them."""
     return {
         "lang": normalise_language(entry.lang) if entry.lang else None,

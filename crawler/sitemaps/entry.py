@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import date
 from typing import Any, TypeAlias
 
+import msgspec
+
 Date: TypeAlias = date | str
 
 
@@ -57,6 +59,20 @@ class Entry:
     images: Sequence[str] = ()
     videos: Sequence[Video | Mapping[str, Any]] = ()
     news: News | Mapping[str, Any] | None = None
+
+
+class CheckedEntry(msgspec.Struct, gc=False):
+    """An entry with its values as they are written. `alternate` is its whole language group, itself included."""
+
+    url: str = ""  # stored apart from the rest while entries are merged
+    modified: str | None = None
+    priority: float | None = None
+    changefreq: str | None = None
+    lang: str | None = None
+    alternate: dict[str, str] | None = None
+    images: Sequence[str] = ()
+    videos: Sequence[dict[str, Any]] = ()
+    news: dict[str, Any] | None = None
 
 
 class WholeGroup(dict[str, Any]):

@@ -19,17 +19,29 @@ CHANGEFREQS = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "neve
 Check = Callable[[Any], Any]
 
 _EMPTY: tuple[object, ...] = (None, "", (), [], {})
+# A URL that resolving would leave as it is, which most are.
+_PLAIN_URL = re.compile(
+    r"""https?://
+    (?:[a-z0-9]+(?:-[a-z0-9]+)*\.)+[a-z]+  # no address, port or punycode
+    (?:/(?!\.)[\w.~!$&()*+,;=:@-]*)+       # no dot segment or escape
+    (?:\?[\w.~!$&()*+,;=:@/-]+)?""",
+    re.X | re.A,
+)
 _ALIASES = {"loc": "url", "lastmod": "modified", "alternates": "alternate"}
 _NEWS_ALIASES = {"publication_name": "name", "publication_language": "language", "date": "publication_date"}
 
 
 def check_url(value: Any) -> str:
-    url = resolve(value) if isinstance(value, str) and "://" in value else None
+    url = _resolved(value) if isinstance(value, str) and "://" in value else None
     if not url:
         raise ValueError(why_not_absolute(str(value)))
     if not MIN_LENGTH <= len(url) <= MAX_LENGTH:
         raise ValueError(f"the URL {url[:60]} has {len(url):,} characters, not {MIN_LENGTH} to {MAX_LENGTH:,}")
     return url
+
+
+def _resolved(text: str) -> str | None:
+    return text if type(text) is str and _PLAIN_URL.fullmatch(text) else resolve(text)
 
 
 def why_not_absolute(text: str) -> str:
@@ -115,15 +127,21 @@ def _news_language(value: Any) -> str:
     return tag
 
 
+def _fields_of(what: str, value: Any) -> Iterable[tuple[str, Any]]:
+    if type(value) is dict:  # the usual case, and much quicker to tell
+        return value.items()
+    if is_dataclass(value):
+        return [(field.name, getattr(value, field.name)) for field in fields(value)]
+    if isinstance(value, Mapping):
+        return value.items()
+    raise ValueError(f"{value!r:.200} is not {what}")
+
+
 def _check_record(
     what: str, value: Any, checks: Mapping[str, Check], needed: Iterable[str], aliases: Mapping[str, str]
 ) -> dict[str, Any]:
     """The fields of a dataclass or mapping that have a value, checked, in the order of `checks`."""
-    if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
-    if not isinstance(value, Mapping):
-        raise ValueError(f"{value!r:.200} is not {what}")
-    given = {aliases.get(name, name): item for name, item in value.items() if item not in _EMPTY}
+    given = {aliases.get(name, name): item for name, item in _fields_of(what, value) if item not in _EMPTY}
     for name in given:
         if name not in checks:
             raise ValueError(f"{what} has no field {name!r}; its fields are {', '.join(checks)}")

@@ -4,6 +4,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import IO
 
 import msgspec
@@ -23,45 +24,57 @@ class Line(msgspec.Struct, array_like=True, gc=False):
 _DECODER = msgspec.msgpack.Decoder(list[Line])
 
 
+class _Section:
+    def __init__(self) -> None:
+        self.batches: list[tuple[int, int]] = []  # the offset and length of each
+        self.open: list[Line] = []
+        self.open_bytes = 0
+
+
 class LineSpool:
     """All sections share one temporary file, in batches."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._size = 0
-        self._batches: dict[str, list[tuple[int, int]]] = defaultdict(list)  # the offset and length of each
-        self._open: dict[str, list[Line]] = defaultdict(list)
-        self._open_bytes: dict[str, int] = defaultdict(int)
+        self._sections: dict[str, _Section] = defaultdict(_Section)
 
     @property
     def sections(self) -> list[str]:
-        return sorted(self._open)
+        return sorted(self._sections)
 
-    def add(self, section: str, line: Line) -> None:
-        self._open[section].append(line)
-        self._open_bytes[section] += len(line.text)
-        if self._open_bytes[section] >= _BATCH_BYTES:
+    def add(self, name: str, line: Line) -> None:
+        section = self._sections[name]
+        section.open.append(line)
+        section.open_bytes += len(line.text)
+        if section.open_bytes >= _BATCH_BYTES:
             self._close_batch(section)
 
-    def lines(self, section: str) -> Iterator[Line]:
+    def lines(self, name: str) -> Iterator[Line]:
         """In the order in which they were added."""
-        for offset, length in self._batches[section]:
-            self._file.seek(offset)
-            yield from _DECODER.decode(self._file.read(length))
-        yield from self._open.get(section, ())
+        return chain.from_iterable(self.batches(name))
 
-    def _close_batch(self, section: str) -> None:
-        batch = msgspec.msgpack.encode(self._open[section])
+    def batches(self, name: str) -> Iterator[list[Line]]:
+        """The same lines, a few at a time."""
+        section = self._sections.get(name, _Section())
+        for offset, length in section.batches:
+            self._file.seek(offset)
+            yield _DECODER.decode(self._file.read(length))
+        if section.open:
+            yield section.open
+
+    def _close_batch(self, section: _Section) -> None:
+        batch = msgspec.msgpack.encode(section.open)
         try:
             self._file.seek(self._size)
             self._file.write(batch)
             self._file.flush()
         except OSError as error:
             raise OSError(error.errno, f"{error.strerror}, in the temporary folder") from error
-        self._batches[section].append((self._size, len(batch)))
+        section.batches.append((self._size, len(batch)))
         self._size += len(batch)
-        self._open[section] = []
-        self._open_bytes[section] = 0
+        section.open = []
+        section.open_bytes = 0
 
 
 @contextmanager

@@ -34,12 +34,18 @@ def name_under(base_url: str, url: str) -> str | None:
 
 def numbered_parts(output: Path, but: Collection[str]) -> Iterator[str]:
     """Those that the index now at `output` names as we name the parts of no section, `but` for these URLs."""
+    for url in part_urls(output):
+        if url not in but and is_part_of(output, "", part_name(url)):
+            yield part_name(url)
+
+
+def part_urls(output: Path) -> Iterator[str]:
+    """Those that the file now at `output` names, if it is an index."""
     with suppress(SitemapError), open_file(output) as file:
         for item in Document(file, tolerant=True):
             if not item.is_part:
                 return
-            if item.loc not in but and is_part_of(output, "", part_name(item.loc)):
-                yield part_name(item.loc)
+            yield item.loc
 
 
 def _split_name(path: Path) -> tuple[str, str]:

@@ -3,15 +3,16 @@
 import gzip
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from crawler.config.options import MAX_URLS, OutputOptions
 from crawler.sitemaps import xml
-from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.lines import Line
 
 _LINES_PER_WRITE = 200
@@ -28,15 +29,27 @@ class Part:
     first_url: str = ""
     checksum: int = 0
 
-    def add(self, line: Line) -> None:
+    def add(self, lines: Sequence[Line]) -> None:
         if not self.urls:
-            self.first_url = line.url
-        self.urls += 1
-        self.size += len(line.text)
-        if line.is_news:
-            self.news += 1
-        if line.lastmod and line.lastmod > (self.lastmod or ""):
-            self.lastmod = line.lastmod
+            self.first_url = lines[0].url
+        self.urls += len(lines)
+        self.size += sum([len(line.text) for line in lines])
+        self.news += sum([line.is_news for line in lines])
+        if dates := [line.lastmod for line in lines if line.lastmod]:
+            self.lastmod = max(self.lastmod or "", *dates)
+
+    def fill(self, lines: Sequence[Line], max_urls: int | None) -> int:
+        """Adds lines until the next would not fit, and returns how many it took."""
+        with_all = replace(self)
+        with_all.add(lines)
+        if max_urls is None or with_all.files_needed(max_urls) == 1:
+            vars(self).update(vars(with_all))
+            return len(lines)
+        for taken, line in enumerate(lines):
+            if not self.has_room_for(line, max_urls):
+                return taken
+            self.add([line])
+        return len(lines)
 
     def has_room_for(self, line: Line, max_urls: int) -> bool:
         if self.urls == 0:
@@ -53,6 +66,20 @@ class Part:
         return self.files_needed(MAX_URLS) > 1
 
 
+class Checksum:
+    """Of a part's lines."""
+
+    def __init__(self) -> None:
+        self._digest = hashlib.sha1(usedforsecurity=False)
+
+    def add(self, text: bytes) -> None:
+        self._digest.update(text)
+
+    @property
+    def value(self) -> int:
+        return int.from_bytes(self._digest.digest()[:6])
+
+
 class Format:
     def __init__(self, output: OutputOptions, path: Path | None) -> None:
         """The ending of `path` chooses it. None stands for standard output."""
@@ -64,12 +91,12 @@ class Format:
         self.start = b"" if self.is_text else xml.URLSET_START
         self.end = b"" if self.is_text else xml.URLSET_END
 
-    def line(self, entry: Entry) -> Line:
+    def line(self, entry: CheckedEntry) -> Line:
         if self.is_text:
             text = f"{entry.url}\n".encode()
         else:
             text = xml.url_element(entry, lastmod=self._lastmod, priority=self._priority)
-        return Line(entry.url, text, str(entry.modified) if entry.modified else None, bool(entry.news))
+        return Line(entry.url, text, entry.modified, bool(entry.news))
 
     def empty_part(self) -> Part:
         return Part(size=len(self.start) + len(self.end))
@@ -91,28 +118,31 @@ class PartWriter:
         self._format = form
         self._max_urls = max_urls
         self._lines = iter(lines)
-        self.next_line = next(self._lines, None)
+        self._waiting: list[Line] = []
+
+    def has_lines(self) -> bool:
+        if not self._waiting:
+            self._waiting = list(islice(self._lines, _LINES_PER_WRITE))
+        return bool(self._waiting)
 
     def write_part(self, file: BinaryIO) -> Part:
         """Writes lines until the next would not fit."""
         part = self._format.empty_part()
-        digest = hashlib.sha1(usedforsecurity=False)
+        checksum = Checksum()
         with self._format.compressing(file) as sink:
             sink.write(self._format.start)
             while text := self._take_lines(part):
                 sink.write(text)
-                digest.update(text)
+                checksum.add(text)
             sink.write(self._format.end)
-        part.checksum = int.from_bytes(digest.digest()[:6])
+        part.checksum = checksum.value
         return part
 
     def _take_lines(self, part: Part) -> bytes:
         """The next few that fit, added to `part`."""
-        texts: list[bytes] = []
-        while (line := self.next_line) and len(texts) < _LINES_PER_WRITE:
-            if self._max_urls and not part.has_room_for(line, self._max_urls):
-                break
-            part.add(line)
-            texts.append(line.text)
-            self.next_line = next(self._lines, None)
-        return b"".join(texts)
+        if not self.has_lines():
+            return b""
+        count = part.fill(self._waiting, self._max_urls)
+        text = b"".join([line.text for line in self._waiting[:count]])
+        del self._waiting[:count]
+        return text

@@ -4,13 +4,14 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from functools import lru_cache
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from crawler.config.options import OutputOptions
 from crawler.config.sections import MAX_SECTIONS, NEWS_SECTION, SplitBy
-from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.lines import LineSpool, line_spool
 from crawler.sitemaps.parts import Format
 from crawler.urls.normalise import split
@@ -34,7 +35,7 @@ class Sorter:
         self._kept = kept
         self.sections_past_the_limit = 0
 
-    def sort(self, entries: Iterable[Entry], spool: LineSpool, *, news_apart: bool) -> None:
+    def sort(self, entries: Iterable[CheckedEntry], spool: LineSpool, *, news_apart: bool) -> None:
         if self._split_by is None:
             for entry in entries:
                 self._add(entry, spool, news_apart)
@@ -47,14 +48,15 @@ class Sorter:
                 for line in unsorted.lines(section):
                     spool.add(section or chosen.get(line.candidate, REST), line)
 
-    def _add(self, entry: Entry, spool: LineSpool, news_apart: bool) -> None:
+    def _add(self, entry: CheckedEntry, spool: LineSpool, news_apart: bool) -> None:
         if news_apart and entry.news:
-            spool.add(NEWS_SECTION, self._format.line(Entry(entry.url, modified=entry.modified, news=entry.news)))
+            article = CheckedEntry(entry.url, modified=entry.modified, news=entry.news)
+            spool.add(NEWS_SECTION, self._format.line(article))
             entry = replace(entry, news=None)
         line = self._format.line(entry)
         if self._split_by:
             line.candidate = safe_name(self._language_or_folder(entry))
-        spool.add(self._section_of(entry.url), line)
+        spool.add(self._section_of(entry.url) if self._patterns else REST, line)
 
     def _section_of(self, url: str) -> str:
         for name, pattern in self._patterns:
@@ -62,7 +64,7 @@ class Sorter:
                 return name
         return REST
 
-    def _language_or_folder(self, entry: Entry) -> str:
+    def _language_or_folder(self, entry: CheckedEntry) -> str:
         if self._split_by == SplitBy.LANGUAGE:
             return language_of(entry) or ""
         path = entry.url.removeprefix(self._site_root) if self._site_root else split(entry.url)[1]
@@ -78,7 +80,7 @@ class Sorter:
         return {name: named.get(name, name) for name in names}
 
 
-def language_of(entry: Entry) -> str | None:
+def language_of(entry: CheckedEntry) -> str | None:
     own_tags = [tag for tag, url in (entry.alternate or {}).items() if url == entry.url]
     return next((tag for tag in [entry.lang, *own_tags] if tag and tag != "x-default"), None)
 

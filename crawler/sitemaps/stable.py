@@ -22,15 +22,23 @@ class Range(NamedTuple):
     urls_per_part: int | None
 
 
-def ranges(lines: Iterable[Line], before: Sequence[PartRecord], form: Format, max_urls: int | None) -> list[Range]:
+def ranges(
+    batches: Iterable[list[Line]], before: Sequence[PartRecord], form: Format, max_urls: int | None
+) -> list[Range]:
     """A part that overflows is split evenly, so that each piece has room to grow."""
     if not before:
         return [Range(None, 1, max_urls)]
     in_order = sorted(before, key=lambda part: part.first_url)
     boundaries = [part.first_url for part in in_order[1:]]
     contents = [form.empty_part() for _ in in_order]
-    for line in lines:
-        contents[bisect_right(boundaries, line.url)].add(line)
+    for batch in batches:
+        first = bisect_right(boundaries, batch[0].url)
+        last = bisect_right(boundaries, batch[-1].url)
+        if first == last:
+            contents[first].add(batch)
+        else:
+            for line in batch:
+                contents[bisect_right(boundaries, line.url)].add([line])
     return [
         Range(content.urls, part.number, max_urls and math.ceil(content.urls / content.files_needed(max_urls)))
         for part, content in zip(in_order, contents, strict=True)

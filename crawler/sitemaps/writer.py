@@ -16,7 +16,7 @@ from crawler.config.options import MAX_URLS, OutputOptions
 from crawler.config.sections import NEWS_SECTION
 from crawler.errors import UsageError
 from crawler.sitemaps import stable
-from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.files import Drafts, check_writable, drafting
 from crawler.sitemaps.lines import LineSpool, line_spool
 from crawler.sitemaps.names import name_of_part, name_under, numbered_parts
@@ -84,7 +84,7 @@ def check_output(output: OutputOptions, *, has_news: bool = False) -> None:
         )
 
 
-def write_entries(entries: Iterable[Entry], output: OutputOptions, site: Site = NO_SITE) -> Written:
+def write_entries(entries: Iterable[CheckedEntry], output: OutputOptions, site: Site = NO_SITE) -> Written:
     """Unless `output` says, parts are served from the site's root, or else from the first entry's origin."""
     entries = iter(entries)
     first = next(entries, None)
@@ -98,7 +98,7 @@ def write_entries(entries: Iterable[Entry], output: OutputOptions, site: Site = 
     return _Files(output, path, base_url, site).write(entries)
 
 
-def _write_to_stdout(entries: Iterable[Entry], form: Format) -> Written:
+def _write_to_stdout(entries: Iterable[CheckedEntry], form: Format) -> Written:
     part = PartWriter(map(form.line, entries), form, None).write_part(sys.stdout.buffer)
     sys.stdout.buffer.flush()
     return Written(paths=[], urls=part.urls, changed=1, index_base_url=None, over_limits=part.is_over_limits)
@@ -118,7 +118,7 @@ class _Files:
         self._parts_before = self._before.parts if self._before.cut == self._cut else ()
         self._by_name_before = {part.name: part for part in self._before.parts}
 
-    def write(self, entries: Iterable[Entry]) -> Written:
+    def write(self, entries: Iterable[CheckedEntry]) -> Written:
         sorter = Sorter(self._output, self._format, self._site.root, {part.section for part in self._parts_before})
         with line_spool() as spool, drafting(self._path) as drafts:
             sorter.sort(entries, spool, news_apart=self._site.news_apart)
@@ -143,12 +143,10 @@ class _Files:
         """A site that has outgrown one file keeps its parts when it shrinks."""
         if self._is_always_an_index or (self._parts_before and not self._before.is_always_an_index):
             return True
+        if self._max_urls is None:
+            return False
         whole = self._format.empty_part()
-        for line in spool.lines(REST) if self._max_urls else ():
-            if not whole.has_room_for(line, self._output.urls_per_file):
-                return True
-            whole.add(line)
-        return False
+        return any(whole.fill(batch, self._max_urls) < len(batch) for batch in spool.batches(REST))
 
     def _draft_single(self, spool: LineSpool, drafts: Drafts) -> Part:
         with drafts.create(self._path) as file:
@@ -170,12 +168,12 @@ class _Files:
             before = []
         first_urls = {part.number: part.first_url for part in before}
         new_numbers = itertools.count(max(first_urls, default=1) + 1)
-        ranges = stable.ranges(spool.lines(section), before, self._format, self._max_urls)
+        ranges = stable.ranges(spool.batches(section), before, self._format, self._max_urls)
         lines = spool.lines(section)
         for urls, first_number, urls_per_part in ranges:
             writer = PartWriter(itertools.islice(lines, urls), self._format, urls_per_part)
             numbers = itertools.chain([first_number], new_numbers)
-            while writer.next_line:
+            while writer.has_lines():
                 number = next(numbers)
                 name = name_of_part(self._path, section, number)
                 with drafts.create(self._path.with_name(name)) as file:

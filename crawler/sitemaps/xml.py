@@ -1,9 +1,10 @@
 """Checked entries as XML. It is put together as text, because splitting has to count each entry's bytes."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, cast
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.entry import CheckedEntry
 
 SITEMAP = "http://www.sitemaps.org/schemas/sitemap/0.9"
 EXTENSIONS = {
@@ -27,8 +28,8 @@ class IndexEntry(NamedTuple):
     lastmod: str | None
 
 
-def url_element(entry: Entry, *, lastmod: bool = True, priority: bool = True) -> bytes:
-    """One line. `entry.alternate` is its whole language group, itself included."""
+def url_element(entry: CheckedEntry, *, lastmod: bool = True, priority: bool = True) -> bytes:
+    """One line."""
     text = f"<url><loc>{_escape(entry.url)}</loc>"
     if entry.modified and lastmod:
         text += f"<lastmod>{entry.modified}</lastmod>"
@@ -36,14 +37,8 @@ def url_element(entry: Entry, *, lastmod: bool = True, priority: bool = True) ->
         text += f"<changefreq>{entry.changefreq}</changefreq>"
     if entry.priority is not None and priority:
         text += f"<priority>{_decimal(entry.priority)}</priority>"
-    for tag, url in (entry.alternate or {}).items():
-        text += f'<xhtml:link rel="alternate" hreflang="{tag}" href="{_escape(str(url))}"/>'
-    for url in entry.images:
-        text += f"<image:image><image:loc>{_escape(url)}</image:loc></image:image>"
-    for video in entry.videos:
-        text += f"<video:video>{_children('video', cast(Mapping[str, Any], video))}</video:video>"
-    if entry.news:
-        text += _news_element(cast(Mapping[str, Any], entry.news))
+    if entry.alternate or entry.images or entry.videos or entry.news:
+        text += _extensions(entry)
     return f"{text}</url>\n".encode()
 
 
@@ -55,6 +50,30 @@ def index_document(parts: list[IndexEntry], *, lastmod: bool = True) -> bytes:
             text += f"<lastmod>{date}</lastmod>"
         text += "</sitemap>\n"
     return f"{text}</sitemapindex>\n".encode()
+
+
+def unescape(text: str) -> str:
+    """Of a URL as it is written here."""
+    return (
+        text.replace("&quot;", '"')
+        .replace("&apos;", "'")
+        .replace("&gt;", ">")
+        .replace("&lt;", "<")
+        .replace("&amp;", "&")
+    )
+
+
+def _extensions(entry: CheckedEntry) -> str:
+    text = ""
+    for tag, url in (entry.alternate or {}).items():
+        text += f'<xhtml:link rel="alternate" hreflang="{tag}" href="{_escape(url)}"/>'
+    for url in entry.images:
+        text += f"<image:image><image:loc>{_escape(url)}</image:loc></image:image>"
+    for video in entry.videos:
+        text += f"<video:video>{_children('video', video)}</video:video>"
+    if entry.news:
+        text += _news_element(entry.news)
+    return text
 
 
 def _news_element(news: Mapping[str, Any]) -> str:
@@ -85,12 +104,15 @@ def _value(value: object) -> str:
     return _escape(str(value)).replace("\r", "&#13;")
 
 
+@lru_cache(maxsize=1024)
 def _decimal(number: float) -> str:
     text = f"{number:.6f}".rstrip("0")
     return text + "0" if text.endswith(".") else text
 
 
 def _escape(text: str) -> str:
+    if not ("&" in text or "<" in text or ">" in text or "'" in text or '"' in text):
+        return text
     return (
         text.replace("&", "&amp;")
         .replace("<", "&lt;")

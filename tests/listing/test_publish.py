@@ -50,3 +50,20 @@ def test_a_preview_or_a_finalize_that_fails_changes_no_answer(serve):
     cli("finalize", "--include", "nothing", code=1)
     assert (len(listed_by_export(site)), status()["listed"]) == (5, 5)
     assert Path("sitemap.xml").read_bytes() == before
+
+
+def test_inbound_links_are_counted_past_a_byte(serve):
+    pages = {f"/{number}": html("/hub") for number in range(300)}
+    site = serve(pages | {"/": html(*pages), "/hub": html()})
+    listed(site)
+    assert rows(site)["/hub"]["inbound"] == 300
+
+
+def test_the_guard_counts_an_edited_part_as_it_does_an_intact_one(serve):
+    site = serve(web(60))
+    cli("crawl", site.origin, "--urls-per-file", "25")
+    before = cli("finalize", "--public-url", LIVE, code=4).stderr
+    assert "60 of the 60 URLs" in before
+    part = Path("sitemap-1.xml")
+    part.write_text(part.read_text().replace("<url>", "<url> "))
+    assert cli("finalize", "--public-url", LIVE, code=4).stderr == before

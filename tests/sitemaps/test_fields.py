@@ -3,10 +3,13 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sitemaps.samples import NEWS, VIDEO, S
 
 from crawler import write_sitemap
-from crawler.sitemaps.fields import check_entry
+from crawler.sitemaps.fields import check_entry, check_url
+from crawler.urls.normalise import resolve
 
 BAD_FIELDS = {
     "relative URL": ({"url": "/relative"}, "absolute"),
@@ -47,3 +50,18 @@ FORMS = {
 @pytest.mark.parametrize(("fields", "checked"), FORMS.values(), ids=FORMS)
 def test_fields_are_normalised(fields, checked):
     assert check_entry({"loc": f"{S}/"} | fields) == {"url": f"{S}/"} | checked
+
+
+HOSTS = ["example.com", "a-b.c1.test", "Example.com", "xn--a.com", "a.1", "a.0x1", "a..com", "a.com:80", "a.com."]
+PIECES = [*"//.?aZ0_~!$&()*+,;=:@-'%#| é\n", "/..", "%7e", "%2E"]
+
+
+@settings(max_examples=1000)
+@given(st.sampled_from(HOSTS), st.lists(st.sampled_from(PIECES), max_size=5))
+def test_a_url_is_written_as_it_resolves(host, pieces):
+    url = f"https://{host}/{''.join(pieces)}"
+    if resolved := resolve(url):
+        assert check_url(url) == resolved
+    else:
+        with pytest.raises(ValueError, match="absolute"):
+            check_url(url)

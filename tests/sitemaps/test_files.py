@@ -54,7 +54,7 @@ def start_drafting(spawn):
     script = f"""
 import sys
 from crawler.config.options import OutputOptions
-from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.writer import Site, write_entries
 
 def pause(layout):
@@ -63,7 +63,7 @@ def pause(layout):
         sys.stdin.read()
         sys.stdin.close()
 
-write_entries(map(Entry, {[*URLS, f"{S}/last"]}), OutputOptions(urls_per_file=1), Site(remember=pause))
+write_entries(map(CheckedEntry, {[*URLS, f"{S}/last"]}), OutputOptions(urls_per_file=1), Site(remember=pause))
 """
     process = spawn("-c", script, command=[sys.executable], stdin=subprocess.PIPE)
     assert process.stdout.readline() == "\n", process.stderr.read()

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sitemaps.samples import NEWS, S
 from tools import root_of
 
@@ -62,3 +64,19 @@ ROOM = {
 @pytest.mark.parametrize(("part", "has_room"), ROOM.values(), ids=ROOM)
 def test_room_in_a_part(part, has_room):
     assert part.has_room_for(Line(S, b"x" * 10), max_urls=5) is has_room
+
+
+LINES = st.builds(
+    Line, st.text("ab"), st.binary(max_size=9), st.sampled_from([None, "2020-01-31", "2021-01-31"]), st.booleans()
+)
+
+
+@given(st.lists(LINES, min_size=1), st.integers(1, 9), st.integers(0, 40), st.integers(0, 4))
+def test_a_batch_fills_a_part_as_its_lines_do_one_by_one(lines, max_urls, bytes_left, news_left):
+    at_once, one_by_one = (Part(size=xml.MAX_BYTES - bytes_left, news=xml.MAX_NEWS - news_left - 1) for _ in range(2))
+    for line in lines:
+        if not one_by_one.has_room_for(line, max_urls):
+            break
+        one_by_one.add([line])
+    assert at_once.fill(lines, max_urls) == one_by_one.urls
+    assert at_once == one_by_one

@@ -10,7 +10,7 @@ from tools import cases, root_of
 from crawler.config.options import OutputOptions
 from crawler.dates import to_seconds
 from crawler.sitemaps import xml
-from crawler.sitemaps.entry import Entry
+from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.files import Drafts
 from crawler.sitemaps.parts import Part
 from crawler.sitemaps.stable import date_in_index
@@ -26,7 +26,7 @@ class Publisher:
     def publish(self, paths, **fields):
         """The paths in each part."""
         site = Site(S, layout=self.layouts[-1], remember=self.layouts.append)
-        entries = [Entry(S + path, **fields) for path in sorted(paths)]
+        entries = [CheckedEntry(S + path, **fields) for path in sorted(paths)]
         *parts, index = write_entries(entries, OutputOptions(**self.options), site).paths
         assert {path.name for path in Path().glob("sitemap*")} == {path.name for path in [*parts, index]}
         return {part.name: [loc.text.removeprefix(S) for loc in root_of(part).iter("{*}loc")] for part in parts}
