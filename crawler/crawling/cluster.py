@@ -1,6 +1,7 @@
 """Loading pages on a Dask cluster. Each request is still rate-limited, retried and recorded by the coordinator."""
 
 import logging
+import operator
 import threading
 import time
 import uuid
@@ -8,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import distributed
@@ -17,7 +19,7 @@ from crawler.errors import CrawlError, CrawlFailed, CrawlPaused
 from crawler.net.client import HttpClient
 from crawler.net.failures import FailureKind, FetchError
 from crawler.net.rate import Stopped
-from crawler.net.sender import RequestSender
+from crawler.net.sender import RequestSender, Send
 from crawler.net.settings import HttpSettings
 from crawler.net.traffic import Traffic
 from crawler.version import __version__
@@ -44,7 +46,7 @@ class _RunPlugin(distributed.WorkerPlugin):
         with self._lock:
             if self._opened is None:
                 client = HttpClient(settings, Traffic())
-                self._opened = (client, PageLoader(client))
+                self._opened = (client, PageLoader(client, processes=0))
             return self._opened[1]
 
     def teardown(self, worker: Any) -> None:
@@ -57,7 +59,7 @@ def load_on_worker(version: str, plugin_name: str, settings: HttpSettings, reque
         raise CrawlFailed(_mismatch("A worker", __version__, version))
     plugin: Any = distributed.get_worker().plugins[plugin_name]
     loader: PageLoader = plugin.loader(settings)
-    return loader.load(request)
+    return loader.load(request, operator.call)  # the coordinator has waited for its turn
 
 
 class Cluster:
@@ -73,7 +75,10 @@ class Cluster:
         _check_workers(self._client, self._address)
         self._client.register_plugin(_RunPlugin(), name=self._plugin_name)
 
-    def load(self, request: FetchRequest) -> FetchResult:
+    def load(self, request: FetchRequest, send: Send) -> FetchResult:
+        return send(partial(self._load_on_a_worker, request))
+
+    def _load_on_a_worker(self, request: FetchRequest) -> FetchResult:
         arguments = (__version__, self._plugin_name, self._settings, request)
         self._traffic.count_request()
         try:

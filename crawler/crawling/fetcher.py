@@ -12,11 +12,10 @@ from crawler.crawling.loader import FetchRequest, FetchResult, load_options
 from crawler.crawling.session import Session
 from crawler.net.rate import Purpose
 from crawler.net.redirects import follow_redirects
+from crawler.net.sender import Send
 from crawler.urls.normalise import split
 from crawler.urls.scope import Scope
 from storage.records import Outcome, Page
-
-Send = Callable[[Callable[[], FetchResult]], FetchResult]
 
 _MAX_REDIRECTS_TO_AN_ID = 3
 
@@ -49,7 +48,7 @@ class Fetcher:
 
     def probe(self, path: str) -> FetchResult:
         request = FetchRequest(self._scope.site + path, replace(self._load_options, render=False))
-        return self._session.sender.send(partial(self._session.load, request), Purpose.PROBE)
+        return self._session.load(request, partial(self._session.sender.send, purpose=Purpose.PROBE))
 
     def _conditions(self, path: str, previous: Page) -> dict[str, str]:
         if self._options.render or is_kept_out(previous, self._options) or is_due_in_full(path, previous, time.time()):
@@ -64,7 +63,7 @@ class Fetcher:
 
     def _request(self, send: Send, url: str, headers: Mapping[str, str]) -> FetchResult:
         def request(url: str) -> FetchResult:
-            return send(partial(self._session.load, FetchRequest(url, self._load_options, headers)))
+            return self._session.load(FetchRequest(url, self._load_options, headers), send)
 
         def next_url(result: FetchResult) -> str | None:
             return self._same_url_with_an_id(url, result)

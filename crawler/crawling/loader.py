@@ -12,15 +12,16 @@ from lxml.etree import LxmlError
 
 from crawler import media_types
 from crawler.config.options import MEGABYTE, Options
-from crawler.crawling.parsing_slots import ParsingSlots
+from crawler.crawling.parser import LARGE_BYTES, Parser
 from crawler.lastmod.comparison import Comparison
 from crawler.net.client import HttpClient, Response
 from crawler.net.download import Download, download, millis_since
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
+from crawler.net.sender import Send
 from crawler.net.subresources import Document
 from crawler.parse import content_type
-from crawler.parse.content_type import Html
-from crawler.parse.headers import Headers, validators_in
+from crawler.parse.body import UnparsedPage
+from crawler.parse.headers import Headers, content_type_in, validators_in
 from crawler.parse.page import ParsedPage, ParseOptions, parse_page
 from crawler.urls.robots import product_token
 from crawler.urls.scope import Scope
@@ -28,6 +29,8 @@ from storage.records import Outcome, Validators
 
 if TYPE_CHECKING:
     from crawler.net.browser import Browser
+
+_PAGE_ERRORS = (TooLarge, FetchError, MemoryError, RecursionError, ValueError, LxmlError)
 
 
 @dataclass(frozen=True)
@@ -78,48 +81,53 @@ class _Body(NamedTuple):
 
 
 class PageLoader:
-    """Shared by threads. It owns the browser, if one is needed, but not the client."""
+    """Shared by threads. It owns the parser, and the browser if one is needed, but not the client."""
 
-    def __init__(self, client: HttpClient) -> None:
+    def __init__(self, client: HttpClient, processes: int | None) -> None:
         self._client = client
-        self._parsing = ParsingSlots()
+        self._parser = Parser(processes)
         self._browser: Browser | None = None
         self._closed = False
         self._lock = threading.Lock()
 
-    def load(self, request: FetchRequest) -> FetchResult:
+    def load(self, request: FetchRequest, send: Send) -> FetchResult:
         """Whatever the site does, this returns; it raises only if the machine cannot do the job."""
-        began = time.monotonic()
-        try:
-            return self._load(request)
-        except TooLarge:
-            limit = request.options.max_bytes
-            return FetchResult(Outcome.TOO_LARGE, 200, f"more than {limit / MEGABYTE:g} MB", millis_since(began), limit)
-        except FetchError as error:
-            return no_answer(error)._replace(millis=millis_since(began))
-        except MemoryError:  # one page must not end hours of work
-            return _unreadable("out of memory", FailureKind.OUT_OF_MEMORY)
-        except (RecursionError, ValueError, LxmlError) as error:
-            return _unreadable(f"{error!s:.100}")
+        result = send(partial(self._download, request))
+        return self._read(request, result) if isinstance(result, Download) else result
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             browser = self._browser
             self._browser = None
+        self._parser.close()
         if browser:
             browser.close()
 
-    def _load(self, request: FetchRequest) -> FetchResult:
-        headers = self._headers_for(request)
-        answer = download(self._client, request.url, headers, partial(_read_body, limit=request.options.max_bytes))
-        return self._read(request, answer)._replace(millis=answer.millis, server_date=answer.headers.get("date"))
+    def _download(self, request: FetchRequest) -> FetchResult | Download[_Body | None]:
+        """A page is read here, within its request's turn, only if the next request has a reason to wait for that."""
+        began = time.monotonic()
+        read_body = partial(_read_body, limit=request.options.max_bytes)
+        try:
+            answer = download(self._client, request.url, self._headers_for(request), read_body)
+        except _PAGE_ERRORS as error:
+            return _failed(request, error)._replace(millis=millis_since(began))
+        if answer.body is None or request.options.render or len(answer.body.html) > LARGE_BYTES:
+            return self._read(request, answer)
+        return answer
+
+    def _read(self, request: FetchRequest, answer: Download[_Body | None]) -> FetchResult:
+        try:
+            result = self._result_of(request, answer)
+        except _PAGE_ERRORS as error:
+            result = _failed(request, error)
+        return result._replace(millis=answer.millis, server_date=answer.headers.get("date"))
 
     def _headers_for(self, request: FetchRequest) -> dict[str, str]:
         site = request.options.parsing.scope.site
         return self._client.settings.headers_for(request.url, site) | dict(request.headers)
 
-    def _read(self, request: FetchRequest, answer: Download[_Body | None]) -> FetchResult:
+    def _result_of(self, request: FetchRequest, answer: Download[_Body | None]) -> FetchResult:
         body = answer.body
         if body is None:
             return _without_body(answer)
@@ -127,19 +135,21 @@ class PageLoader:
             return self._read_html(request, answer.headers, body.html, answer.millis)
         detail = (body.media_type or "no content type")[:100]
         if media_types.is_document(body.media_type):
-            page = _parse(request, answer.headers, None)
+            page = parse_page(request.url, answer.headers, None, request.options.parsing, time.time())
             return _with_page(request, answer.headers, page, FetchResult(Outcome.DOCUMENT, 200, detail))
         return FetchResult(Outcome.NOT_HTML, 200, detail)
 
     def _read_html(self, request: FetchRequest, headers: Headers, body: bytes, millis: int) -> FetchResult:
-        html, page = self._parsing.run(len(body), partial(_decode_and_parse, request, headers, body))
+        unparsed = UnparsedPage(request.url, headers, body, request.options.parsing, time.time())
+        page = self._parser.parse(unparsed)
         script_redirect = None
         if request.options.render and not page.meta_refresh:
+            html = unparsed.html()
             document = Document(request.url, html.utf8, self._headers_for(request).get("Cookie"), _cookies(headers))
             seconds_left = self._client.settings.timeout - millis / 1000
             rendered = self._open_browser().render(document, request.options.max_bytes, seconds_left)
             html = replace(html, utf8=rendered.html, base=rendered.base)
-            page = self._parsing.run(len(html.utf8), partial(_parse, request, headers, html))
+            page = self._parser.parse(unparsed._replace(body=html))
             script_redirect = rendered.moved_to
         result = FetchResult(Outcome.PAGE, 200, size=len(body))
         return _with_page(request, headers, page, result, script_redirect)
@@ -155,20 +165,15 @@ class PageLoader:
             return self._browser
 
 
-def _decode_and_parse(request: FetchRequest, headers: Headers, body: bytes) -> tuple[Html, ParsedPage]:
-    html = content_type.decode_html(body, _content_type(headers), request.url)
-    if content_type.is_binary(html):
-        raise ValueError("its body is binary, perhaps compressed in a way that its headers do not name")
-    return html, _parse(request, headers, html)
-
-
-def _parse(request: FetchRequest, headers: Headers, html: Html | None) -> ParsedPage:
-    return parse_page(request.url, headers, html, request.options.parsing, time.time())
-
-
-def _content_type(headers: Headers) -> str:
-    values = headers.getlist("content-type")
-    return values[-1] if values else ""
+def _failed(request: FetchRequest, error: Exception) -> FetchResult:
+    if isinstance(error, TooLarge):
+        limit = request.options.max_bytes
+        return FetchResult(Outcome.TOO_LARGE, 200, f"more than {limit / MEGABYTE:g} MB", size=limit)
+    if isinstance(error, FetchError):
+        return no_answer(error)
+    if isinstance(error, MemoryError):  # one page must not end hours of work
+        return _unreadable("out of memory", FailureKind.OUT_OF_MEMORY)
+    return _unreadable(f"{error!s:.100}")
 
 
 def _read_body(response: Response, limit: int) -> _Body | None:
@@ -177,7 +182,7 @@ def _read_body(response: Response, limit: int) -> _Body | None:
         return None
     chunks = response.chunks(limit)
     start = b""
-    media_type = content_type.declared_media_type(_content_type(response.headers))
+    media_type = content_type.declared_media_type(content_type_in(response.headers))
     if media_type is None:
         while len(start) < content_type.SNIFF_BYTES and (chunk := next(chunks, None)) is not None:
             start += chunk

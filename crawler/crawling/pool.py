@@ -10,6 +10,7 @@ from crawler.crawling.loader import FetchResult
 from crawler.crawling.retries import FetchTask, Retry
 
 _MAX_WAITING = 1000
+_MAX_SPARE_THREADS = 16
 _POLL_SECONDS = 0.05
 
 
@@ -18,7 +19,8 @@ class FetchPool:
         self.tasks: dict[int, FetchTask] = {}  # by URL id, until their results are taken
         self._try_once = try_once
         self._workers = workers
-        self._executor = ThreadPoolExecutor(workers, "fetch")
+        # The spare threads parse while `workers` download. One worker has none, so that its pages keep their order.
+        self._executor = ThreadPoolExecutor(workers + min(workers - 1, _MAX_SPARE_THREADS), "fetch")
         self._waiting: list[tuple[float, int]] = []  # a heap of when each retry is due, and its id
         self._done: queue.SimpleQueue[tuple[FetchTask, FetchResult | Retry | BaseException]] = queue.SimpleQueue()
 

@@ -12,7 +12,7 @@ from crawler.crawling.fetcher import Fetcher
 from crawler.crawling.loader import FetchResult
 from crawler.crawling.outage import OutageDetector, may_be_an_outage
 from crawler.net.rate import Purpose
-from crawler.net.sender import RequestSender
+from crawler.net.sender import RequestSender, Result
 from crawler.net.traffic import Slowdown
 from storage.records import Outcome, Page, Url
 
@@ -70,8 +70,8 @@ class Retrier:
     def slowdown(self) -> Slowdown | None:
         return self._outages.notice or self.sender.slowdown()
 
-    def _send(self, task: FetchTask, request: Callable[[], FetchResult]) -> FetchResult:
-        def timed_request() -> FetchResult:
+    def _send(self, task: FetchTask, request: Callable[[], Result]) -> Result:
+        def timed_request() -> Result:
             task.in_flight_since = time.monotonic()
             return request()
 

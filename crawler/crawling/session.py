@@ -1,4 +1,4 @@
-"""All that one run keeps open: its connections, its browser or cluster, and its time limit."""
+"""All that one run keeps open: its connections, its processes, browser or cluster, and its time limit."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -10,14 +10,14 @@ from crawler.crawling.loader import FetchRequest, FetchResult, PageLoader
 from crawler.errors import CrawlPaused
 from crawler.events import Observer
 from crawler.net.rate import Stopped
-from crawler.net.sender import RequestSender
+from crawler.net.sender import RequestSender, Send
 from crawler.net.traffic import Traffic
 
 
 @dataclass(frozen=True)
 class Session:
     sender: RequestSender
-    load: Callable[[FetchRequest], FetchResult]  # in this process, or on a cluster
+    load: Callable[[FetchRequest, Send], FetchResult]  # on this machine, or on a cluster
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def open_session(
 ) -> Iterator[Session]:
     """Raises CrawlPaused when the time limit comes."""
     sender = RequestSender(options, traffic)
-    loader = PageLoader(sender.client)
+    loader = PageLoader(sender.client, options.processes)
 
     def close() -> None:
         sender.close()

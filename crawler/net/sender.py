@@ -36,6 +36,12 @@ class _MayFail(Protocol):
 Result = TypeVar("Result", bound=_MayFail)
 
 
+class Send(Protocol):
+    """Makes a request when its turn has come."""
+
+    def __call__(self, request: Callable[[], Result], /) -> Result: ...
+
+
 class RequestSender:
     """Shared by all worker threads."""
 

@@ -28,6 +28,11 @@ class HeaderLink(NamedTuple):
     parameters: dict[str, str]
 
 
+def content_type_in(headers: Headers) -> str:
+    values = headers.getlist("content-type")
+    return values[-1] if values else ""
+
+
 def header_links(values: Iterable[str]) -> Iterator[HeaderLink]:
     for value in values:
         for reference, rest in _LINK.findall(value):

@@ -1,0 +1,126 @@
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from sites import Answer, html, hub, pages, until, web
+from tools import cli, left_out, listed, urls_in
+
+from crawler.crawling.parser import ParsingLoad, automatic_processes
+
+
+def workers_of(process):
+    found = []
+    for child in psutil.Process(process.pid).children():
+        with suppress(psutil.Error):
+            if "popen_loky" in " ".join(child.cmdline()):
+                found.append(child)
+    return found
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def load_after(*, parsing, waiting, count):
+    load = ParsingLoad(now=0)
+    for number in range(1, count + 1):
+        load.note(parsing, now=number * (parsing + waiting))
+    return load
+
+
+def test_processes_are_wanted_only_by_a_crawl_that_is_both_big_and_fast():
+    assert load_after(parsing=0.002, waiting=0.002, count=300).is_heavy
+    assert not load_after(parsing=0.002, waiting=0.002, count=100).is_heavy
+    assert not load_after(parsing=0.002, waiting=0.05, count=100_000).is_heavy
+
+
+def test_a_slow_start_does_not_count_against_a_crawl_for_ever():
+    load = load_after(parsing=0.25, waiting=100, count=2)
+    for now in (201, 201.5):
+        load.note(0.25, now)
+    assert load.is_heavy
+
+
+def test_one_core_gets_no_processes_and_many_get_four():
+    assert [automatic_processes(cores) for cores in (1, 2, 4, 64)] == [0, 2, 4, 4]
+
+
+def test_processes_change_no_byte_of_the_output(serve):
+    odd = {
+        "/binary": Answer(bytes(range(256)) * 8),
+        "/latin": Answer(b'<meta charset="iso-8859-1"><img src="/caf\xe9.png"><a href="/3">Caf\xe9</a>'),
+        "/dated": html(text="dated", head='<meta property="article:modified_time" content="2024-03-01T10:00:00Z">'),
+        "/large": html(text="<p>long</p>" * 100_000),
+    }
+    site = serve(web(60) | odd | {"/59": html(*odd)})
+    reasons = []
+    for count in (0, 2):
+        Path("crawl.db").unlink(missing_ok=True)
+        cli("crawl", site.url, "--images", "--retries", 0, "--processes", count, "-o", f"{count}.xml")
+        reasons.append(left_out(site))
+    assert Path("0.xml").read_bytes() == Path("2.xml").read_bytes()
+    assert len(urls_in("2.xml")) == 63
+    assert reasons[0] == reasons[1] != {}
+
+
+def test_a_script_without_a_main_guard_runs_once_and_lends_the_workers_no_module(serve, spawn):
+    site = serve(web(40, wait=0.02))
+    Path("lxml.py").write_text("raise SystemExit('imported from the working folder')")
+    Path("job").mkdir()
+    Path("job/nightly.py").write_text(
+        f"import crawler\nprint('started')\nprint(crawler.crawl({site.url!r}, processes=1, workers=1).listed)"
+    )
+    script = spawn("job/nightly.py", command=[sys.executable])
+    until(lambda: workers_of(script))
+    assert script.communicate() == ("started\n40\n", "")
+
+
+def test_workers_that_keep_dying_cost_no_page_and_no_request(serve, spawn):
+    site = serve(web(150, wait=0.03))
+    crawl = spawn("crawl", site.url, "-q", "--processes", 2, "--workers", 3)
+    site.await_requests(20)
+    killed = set()
+    while crawl.poll() is None:
+        with suppress(psutil.Error):
+            for worker in workers_of(crawl):
+                worker.kill()
+                killed.add(worker.pid)
+        time.sleep(0.1)
+    assert (crawl.returncode, crawl.stderr.read()) == (0, "")
+    assert len(killed) > 2
+    assert len(urls_in()) == len(site.paths()) == 150
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+def test_no_process_outlives_the_crawler_or_says_a_word(serve, spawn, how):
+    site = serve(web(5000, wait=0.02))
+    crawl = spawn("crawl", site.url, "-q", "--processes", 2, start_new_session=True)
+    site.await_requests(30)
+    until(lambda: len(workers_of(crawl)) == 2)
+    family = psutil.Process(crawl.pid).children(recursive=True)
+    crawl.send_signal(how)
+    if how is signal.SIGINT:  # a terminal sends it to them all
+        for child in family:
+            child.send_signal(how)
+    _, errors = crawl.communicate(timeout=20)
+    until(lambda: not any(map(is_alive, family)))
+    assert errors == ("" if how is signal.SIGKILL else "Stopped. The state is saved. To continue:\n  crawler resume\n")
+
+
+def test_a_small_crawl_starts_no_process(serve):
+    before = set(psutil.Process().children())
+    during = set()
+
+    def watching(_):
+        during.update(psutil.Process().children())
+        return html(text="last")
+
+    site = serve(hub(pages("/a", "/b", "/c") | {"/z": watching}))
+    assert len(listed(site, workers=1)) == 5
+    assert during <= before
