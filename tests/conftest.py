@@ -67,9 +67,9 @@ def days_later(monkeypatch):
     return move
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def chromium():
     pytest.importorskip("playwright", reason="needs the render extra")
-    from crawler.net.browser import find_chromium
+    from crawler.net.chromium import find_chromium
 
     return find_chromium() or pytest.skip("needs Chromium on PATH, or in CRAWLER_CHROMIUM")

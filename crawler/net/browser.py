@@ -1,12 +1,10 @@
 """Pages through Chromium, which is started, replaced and closed as need be."""
 
 import asyncio
-import os
-import shutil
 import threading
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,24 +12,28 @@ from playwright import async_api
 from playwright.async_api import Error, Playwright, async_playwright
 
 from crawler.errors import CrawlFailed
+from crawler.net.chromium import FLAGS, find_chromium
 from crawler.net.client import HttpClient
 from crawler.net.failures import FetchError, TooLarge
+from crawler.net.page_load import PageLoad, Rendered
+from crawler.net.script_cache import ScriptCache
 from crawler.net.subresources import Document
-from crawler.net.tab import Rendered, Tab
+from crawler.net.tab_pool import TabPool
 
 MAX_PAGES = 4
-TAB_SECONDS = 10  # to open and close one
+TAB_SECONDS = 20  # to open one, read it, and reset or close it
 IDLE_SECONDS = 60
+DOWNLOAD_PATIENCE = 0.25  # of --timeout
 
-_FLAGS = [
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    "--no-proxy-server",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-]
+
+@dataclass(frozen=True)
+class _Launch:
+    """What lasts as long as one Chromium process."""
+
+    browser: async_api.Browser
+    tabs: TabPool
+    scripts: ScriptCache
+    gone: asyncio.Future[Any]
 
 
 class Browser:
@@ -44,16 +46,15 @@ class Browser:
         self._tabs = asyncio.Semaphore(MAX_PAGES)
         self._launching = asyncio.Lock()
         self._playwright: Playwright | None = None
-        self._browser: async_api.Browser | None = None
-        self._gone: asyncio.Future[Any] = self._loop.create_future()
+        self._launch: _Launch | None = None
         self._idle: asyncio.TimerHandle | None = None
         self._open = 0
         threading.Thread(target=self._loop.run_forever, name="chromium", daemon=True).start()
 
     def render(self, document: Document, max_bytes: int, seconds: float) -> Rendered:
         """The page once it has settled. Raises FetchError or TooLarge."""
-        new_tab = partial(Tab, document, self._client, max_bytes)
-        rendered = asyncio.run_coroutine_threadsafe(self._render(new_tab, seconds), self._loop).result()
+        rendering = self._render(document, max_bytes, seconds)
+        rendered = asyncio.run_coroutine_threadsafe(rendering, self._loop).result()
         if len(rendered.html) > max_bytes:
             raise TooLarge
         return rendered
@@ -62,7 +63,7 @@ class Browser:
         with suppress(TimeoutError):  # the driver then closes the browser as this process ends
             asyncio.run_coroutine_threadsafe(self._abandon(), self._loop).result(0.7)
 
-    async def _render(self, new_tab: Callable[[], Tab], seconds: float) -> Rendered:
+    async def _render(self, document: Document, max_bytes: int, seconds: float) -> Rendered:
         self._open += 1
         if self._idle:
             self._idle.cancel()
@@ -70,8 +71,8 @@ class Browser:
             async with self._tabs:
                 for _ in range(2):  # a crash is seldom this page's doing, and the next try may be what reveals it
                     with suppress(Error):
-                        return await self._load(new_tab(), seconds)
-                return await self._load(new_tab(), seconds)
+                        return await self._load(document, max_bytes, seconds)
+                return await self._load(document, max_bytes, seconds)
         except TimeoutError:
             raise FetchError("the page did not render within --timeout") from None
         except Error as error:
@@ -81,53 +82,59 @@ class Browser:
             if not self._open:
                 self._idle = self._loop.call_later(IDLE_SECONDS, lambda: self._loop.create_task(self._quit()))
 
-    async def _load(self, tab: Tab, seconds: float) -> Rendered:
+    async def _load(self, document: Document, max_bytes: int, seconds: float) -> Rendered:
         """Playwright leaves some calls waiting for ever when the browser dies or freezes under them."""
-        browser = await self._running()
-        loading = asyncio.create_task(tab.load_in(browser, seconds))
-        gone = self._gone
+        launch = await self._running()
+        page = PageLoad(document, self._client, launch.scripts, max_bytes)
+        loading = asyncio.create_task(_load_in_tab(launch, page, seconds))
         try:
-            await asyncio.wait([loading, gone], timeout=seconds + TAB_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            limit = seconds + TAB_SECONDS
+            await asyncio.wait([loading, launch.gone], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
             if loading.done():
                 return loading.result()
-            if gone.done():
+            if launch.gone.done():
                 raise Error("it crashed")
+            _mark_gone(launch.gone)  # it is frozen, if it cannot even open or close a tab
             raise TimeoutError
         finally:
             loading.cancel()
-            if not tab.opened:  # the only sign of a frozen browser, or of the death of Playwright's own process
-                _mark_gone(gone)
 
-    async def _running(self) -> async_api.Browser:
+    async def _running(self) -> _Launch:
         async with self._launching:
-            if not self._browser or self._gone.done():
+            if not self._launch or self._launch.gone.done():
                 await self._stop()
-                self._playwright = await async_playwright().start()
-                try:
-                    self._browser = await self._playwright.chromium.launch(
-                        executable_path=find_chromium(), args=_FLAGS, handle_sigint=False
-                    )
-                except Error as error:
-                    raise CrawlFailed(
-                        f"Chromium did not start ({error.message.splitlines()[0]}). Install it, name it in "
-                        "CRAWLER_CHROMIUM, or run `playwright install chromium`."
-                    ) from None
-                self._gone = self._loop.create_future()
-                self._browser.once("disconnected", partial(_mark_gone, self._gone))
-            return self._browser
+                self._launch = await self._start()
+            return self._launch
+
+    async def _start(self) -> _Launch:
+        self._playwright = await async_playwright().start()
+        try:
+            browser = await self._playwright.chromium.launch(
+                executable_path=find_chromium(), args=FLAGS, handle_sigint=False
+            )
+        except Error as error:
+            raise CrawlFailed(
+                f"Chromium did not start ({error.message.splitlines()[0]}). Install it, name it in "
+                "CRAWLER_CHROMIUM, or run `playwright install chromium`."
+            ) from None
+        gone = self._loop.create_future()
+        browser.once("disconnected", partial(_mark_gone, gone))
+        settings = self._client.settings
+        tabs = TabPool(browser, settings.headers["User-Agent"])
+        return _Launch(browser, tabs, ScriptCache(settings.timeout * DOWNLOAD_PATIENCE), gone)
 
     async def _quit(self) -> None:
         async with self._launching:
             await self._stop()
 
     async def _stop(self) -> None:
-        browser = self._browser
+        launch = self._launch
         playwright = self._playwright
-        self._browser = None
+        self._launch = None
         self._playwright = None
-        if browser:
+        if launch:
             with suppress(Error):
-                await browser.close()
+                await launch.browser.close()
         if playwright:
             with suppress(Error):
                 await playwright.stop()
@@ -140,12 +147,25 @@ class Browser:
         self._loop.call_later(1, self._loop.stop)
 
 
+async def _load_in_tab(launch: _Launch, page: PageLoad, seconds: float) -> Rendered:
+    try:
+        tab = await launch.tabs.take()
+    except Error:  # the only sign of the death of Playwright's own process
+        _mark_gone(launch.gone)
+        raise
+    try:
+        rendered = await page.run_in(tab, seconds)
+    except (FetchError, TimeoutError):
+        await tab.close()
+        raise
+    except Error:
+        await tab.close()
+        await launch.tabs.close_spares()  # which may have crashed too, and would use up the page's tries
+        raise
+    await launch.tabs.give_back(tab)
+    return rendered
+
+
 def _mark_gone(gone: asyncio.Future[Any], *_: object) -> None:
     if not gone.done():
         gone.set_result(None)
-
-
-def find_chromium() -> str | None:
-    """None leaves the choice to Playwright, which uses its own."""
-    names = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-    return os.environ.get("CRAWLER_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)

@@ -6,58 +6,90 @@ This speaks the DevTools protocol, since Playwright's routes are not told of the
 import base64
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
-from playwright.async_api import CDPSession, Error, Page
+from playwright.async_api import CDPSession, Error
 
+from crawler.net.settling import Settling
 from crawler.net.subresources import BrowserRequest, Subresource
 
 Event = dict[str, Any]
 Answerer = Callable[[BrowserRequest], Awaitable[Subresource | None]]  # None makes the request fail
-Listener = Callable[[BrowserRequest], None]
 
 PAGE = "Page"  # the kind of a main frame's request, which Chromium calls a document as it does any frame's
 FRAME = "Document"
 
+_KEEP_NO_BODIES = {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0}
+
+
+@dataclass(frozen=True)
+class _Visit:
+    answer: Answerer
+    settling: Settling
+    unreceived: dict[str, BrowserRequest] = field(default_factory=dict)  # by network id, which outlasts a redirect
+
 
 class Interception:
-    def __init__(self, session: CDPSession, main_frame: str, answer: Answerer, on_received: Listener) -> None:
+    def __init__(self, session: CDPSession, main_frame: str) -> None:
         self._session = session
         self._main_frame = main_frame
-        self._answer = answer
-        self._on_received = on_received
-        self._unreceived: dict[str, BrowserRequest] = {}  # by network id, which outlasts a redirect
+        self._visit: _Visit | None = None
         session.on("Fetch.requestPaused", self._on_paused)
-        session.on("Network.loadingFinished", lambda event: self._on_ended(event["requestId"]))
-        session.on("Network.loadingFailed", lambda event: self._on_ended(event["requestId"]))
+        session.on("Network.requestWillBeSent", self._on_begun)
+        session.on("Network.requestServedFromCache", self._on_cached)
+        session.on("Network.loadingFinished", self._on_ended)
+        session.on("Network.loadingFailed", self._on_ended)
 
     @classmethod
-    async def start(cls, page: Page, answer: Answerer, on_received: Listener) -> None:
-        session = await page.context.new_cdp_session(page)
-        frames = await session.send("Page.getFrameTree")
-        cls(session, frames["frameTree"]["frame"]["id"], answer, on_received)
-        await session.send("Network.enable")
+    async def start(cls, session: CDPSession, main_frame: str) -> Self:
+        interception = cls(session, main_frame)
+        await session.send("Network.enable", _KEEP_NO_BODIES)
         await session.send("Fetch.enable")
+        return interception
+
+    def serve(self, answer: Answerer, settling: Settling) -> None:
+        self._visit = _Visit(answer, settling)
+
+    def refuse(self) -> None:
+        """Also the requests still being answered, since a late answer could set a cookie for the next page."""
+        self._visit = None
 
     async def _on_paused(self, event: Event) -> None:
-        request = _request_in(event, self._main_frame)
-        network_id = event.get("networkId") or event["requestId"]
-        if before := self._unreceived.get(network_id):
-            request = replace(request, redirected_from=(*before.redirected_from, before.url))
-            self._on_received(before)
-        self._unreceived[network_id] = request
-        answer = await self._answer(request)
+        visit = self._visit
+        answer = await self._answer(visit, event) if visit else None
         held = {"requestId": event["requestId"]}
         with suppress(Error):  # the tab may close first
-            if answer:
+            if answer and visit is self._visit:
                 await self._session.send("Fetch.fulfillRequest", held | _as_parameters(answer))
             else:
                 await self._session.send("Fetch.failRequest", held | {"errorReason": "Failed"})
 
-    def _on_ended(self, network_id: str) -> None:
-        if request := self._unreceived.pop(network_id, None):
-            self._on_received(request)
+    async def _answer(self, visit: _Visit, event: Event) -> Subresource | None:
+        request = _request_in(event, self._main_frame)
+        network_id = event.get("networkId") or event["requestId"]
+        if before := visit.unreceived.get(network_id):
+            request = replace(request, redirected_from=(*before.redirected_from, before.url))
+            visit.settling.note_received(before)
+        visit.unreceived[network_id] = request
+        return await visit.answer(request)
+
+    def _on_begun(self, event: Event) -> None:
+        """Unlike a pause, this also tells of what the tab has in its own cache."""
+        if self._visit and "redirectResponse" not in event:
+            script = event["request"]["url"] if event.get("type") == "Script" else None
+            self._visit.settling.note_transfer_begun(event["requestId"], script)
+
+    def _on_cached(self, _: Event) -> None:
+        if self._visit:
+            self._visit.settling.note_cached()
+
+    def _on_ended(self, event: Event) -> None:
+        if not self._visit:
+            return
+        self._visit.settling.note_transfer_ended(event["requestId"])
+        if request := self._visit.unreceived.pop(event["requestId"], None):
+            self._visit.settling.note_received(request)
 
 
 def _request_in(event: Event, main_frame: str) -> BrowserRequest:

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 from crawler.net.subresources import BrowserRequest
 
+REPORT_SECONDS = 0.1
 QUIET_SECONDS = 0.5
 RESTLESS_SECONDS = 5
 
 # Time passes for a starved browser too, so each wait also takes a number of reports, which only a running page gives.
 QUIET_REPORTS = 3
 RESTLESS_REPORTS = 40
+IDLE_REPORTS = 2  # as what one frame or transfer sets off may show only in the next
 
 _TIMESTAMP = re.compile(r"=(1\d{12}|0\.\d{8,})\b")
 
@@ -24,6 +26,9 @@ class Activity:
     parsed: bool  # and its deferred scripts have run
     has_links: bool
     busy: bool  # work is pending, or the page has changed since the last report
+    idle: bool  # a frame has passed without a step, and nothing is under way, counted or not
+    steps: int  # all the work begun and changes made so far
+    scripts_run: list[str]  # of <script> elements
     unchanged_seconds: float
     first_callback: bool  # a short timer or a frame is pending, with a function that was not scheduled before
     first_requests: list[str]  # pending, to paths that were not asked for before
@@ -35,10 +40,14 @@ class Settling:
         self._asked: set[str] = set()
         self._loading: dict[BrowserRequest, float] = {}  # until when each may hold the page up
         self._scripts: set[BrowserRequest] = set()  # that the page has yet to receive
+        self._script_urls: set[str] = set()
+        self._transfers: set[str] = set()  # of any kind, blocked and cached ones too
         self._loaded_at = time.monotonic()
         self._progress_at = time.monotonic()
         self._quiet_reports = 0
         self._reports_since_progress = 0
+        self._idle_reports = 0
+        self._steps = 0
 
     def note_request(self, request: BrowserRequest) -> None:
         """A page that polls would never settle, so a repeated request does not hold it up; nor a slow third party."""
@@ -59,12 +68,26 @@ class Settling:
         """The only sign that a script has arrived, since the page cannot watch import()."""
         self._scripts.discard(request)
 
+    def note_transfer_begun(self, network_id: str, script_url: str | None) -> None:
+        self._transfers.add(network_id)
+        if script_url:
+            self._script_urls.add(script_url)
+
+    def note_cached(self) -> None:
+        """The tab had a script or stylesheet already, which is as good as an answer."""
+        self._loaded_at = time.monotonic()
+        self._quiet_reports = 0
+
+    def note_transfer_ended(self, network_id: str) -> None:
+        self._transfers.discard(network_id)
+
     def note_progress(self) -> None:
         self._progress_at = time.monotonic()
         self._quiet_reports = 0
         self._reports_since_progress = 0
 
     def note_activity(self, activity: Activity) -> None:
+        self._count_idle(activity)
         self._quiet_reports += 1
         self._reports_since_progress += 1
         if activity.busy or self._scripts:
@@ -72,11 +95,17 @@ class Settling:
         if not activity.parsed or activity.first_callback or self._own_requests(activity):
             self.note_progress()
 
+    @property
+    def seems_finished(self) -> bool:
+        return self._idle_reports > 0
+
     def has_settled(self, activity: Activity) -> bool:
-        """Nothing is pending and nothing has happened for a while, or the page only repeats itself."""
+        """The page has finished, or nothing has happened for a while, or it only repeats itself."""
         now = time.monotonic()
         if any(until > now for until in self._loading.values()):
             return False
+        if self._idle_reports >= IDLE_REPORTS:
+            return True
         quiet_seconds = min(now - self._loaded_at, activity.unchanged_seconds)
         if quiet_seconds >= QUIET_SECONDS and self._quiet_reports >= QUIET_REPORTS:
             return True
@@ -98,6 +127,17 @@ class Settling:
 
     def is_own(self, url: str) -> bool:
         return url.startswith(self._site + "/")
+
+    def _count_idle(self, activity: Activity) -> None:
+        # A script that has arrived may still be compiling, and only an element tells when it has run.
+        scripts_have_run = self._script_urls.issubset(activity.scripts_run)
+        if not activity.idle or self._transfers or not scripts_have_run:
+            self._idle_reports = 0
+        elif activity.steps == self._steps:
+            self._idle_reports += 1
+        else:
+            self._idle_reports = 1
+        self._steps = activity.steps
 
     def _own_requests(self, activity: Activity) -> list[str]:
         return [url for url in activity.first_requests if self.is_own(url)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from crawler.net.client import HttpClient, Response
 from crawler.net.failures import FetchError
 from crawler.net.redirects import MAX_REDIRECTS
+from crawler.net.settings import HttpSettings
 from crawler.urls.normalise import origin_of, resolve
 
 _HOP_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "connection", "accept-encoding", "host"}
@@ -47,20 +48,25 @@ def as_answer(document: Document) -> Subresource:
     return Subresource(200, [("Content-Type", "text/html; charset=utf-8"), *cookies], document.html)
 
 
-def fetch_subresource(client: HttpClient, request: BrowserRequest, document: Document, max_bytes: int) -> Subresource:
+def headers_to_send(request: BrowserRequest, document: Document, settings: HttpSettings) -> dict[str, str]:
+    """Raises FetchError."""
+    url = _url_of(request)
+    site = origin_of(document.url)
+    own = {name.title(): value for name, value in request.headers.items() if name.lower() not in _HOP_HEADERS}
+    headers = own | settings.headers_for(url, site)
+    if origin_of(url) == site and document.cookies_sent:
+        headers["Cookie"] = merge_cookies(document.cookies_sent, own.get("Cookie", ""))
+    return headers
+
+
+def fetch_subresource(
+    client: HttpClient, request: BrowserRequest, headers: dict[str, str], max_bytes: int
+) -> Subresource:
     """The browser follows a redirect itself, so that it knows where a module came from.
 
     Raises FetchError or TooLarge.
     """
-    url = resolve(request.url)
-    if url is None or len(request.redirected_from) >= MAX_REDIRECTS:
-        raise FetchError("its redirects lead nowhere")
-    site = origin_of(document.url)
-    own = {name.title(): value for name, value in request.headers.items() if name.lower() not in _HOP_HEADERS}
-    headers = own | client.settings.headers_for(url, site)
-    if origin_of(url) == site and document.cookies_sent:
-        headers["Cookie"] = merge_cookies(document.cookies_sent, own.get("Cookie", ""))
-    with client.open(url, headers, request.method, request.body) as response:
+    with client.open(_url_of(request), headers, request.method, request.body) as response:
         body = b"" if response.is_redirect else b"".join(response.chunks(max_bytes))
         return Subresource(response.status, _headers_for_browser(response), body)
 
@@ -69,6 +75,13 @@ def merge_cookies(earlier: str, later: str) -> str:
     """Two Cookie headers as one, in which a name has its later value."""
     pairs = filter(None, map(str.strip, f"{earlier};{later}".split(";")))
     return "; ".join({pair.partition("=")[0]: pair for pair in pairs}.values())
+
+
+def _url_of(request: BrowserRequest) -> str:
+    url = resolve(request.url)
+    if url is None or len(request.redirected_from) >= MAX_REDIRECTS:
+        raise FetchError("its redirects lead nowhere")
+    return url
 
 
 def _headers_for_browser(response: Response) -> list[tuple[str, str]]:

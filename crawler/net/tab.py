@@ -1,118 +1,100 @@
-"""One page's load in the browser.
+"""A tab that shows one page after another, and keeps nothing of a page for the next.
 
-The browser has no network of its own. It is handed the page, and each request that the page makes is answered through
-our HTTP client, so proxies, certificates, limits and the rule for credentials are those of any other request.
+It has a browser context to itself, so tabs share no cookies or storage either.
 """
 
 import asyncio
-import time
 from contextlib import suppress
-from dataclasses import dataclass
 from importlib.resources import files
+from typing import Any, Self
 
-from playwright.async_api import Browser, Error, Page
+from playwright.async_api import Browser, CDPSession, Error, Page
 
-from crawler.net.client import HttpClient
-from crawler.net.failures import FetchError, TooLarge
-from crawler.net.interception import FRAME, PAGE, Interception
-from crawler.net.settling import Activity, Settling
-from crawler.net.subresources import BrowserRequest, Document, Subresource, as_answer, fetch_subresource
-from crawler.urls.normalise import origin_of, resolve
+from crawler.net.interception import Answerer, Interception
+from crawler.net.settling import Settling
+from crawler.urls.normalise import origin_of
 
-_BLOCKED = {"Image", "Media", "Font", "EventSource", "Ping", "Manifest", "TextTrack"}
+MAX_VISITS = 200  # as a renderer's memory grows
+RESET_SECONDS = 3
+
 _COUNT_PENDING = files("crawler.net").joinpath("pending.js").read_text(encoding="utf-8")
-# Open shadow roots are part of the page, but not of outerHTML.
-_SNAPSHOT = """() => {
-    const shadows = root => [...root.querySelectorAll("*")].filter(element => element.shadowRoot)
-        .flatMap(element => [element.shadowRoot, ...shadows(element.shadowRoot)]);
-    const html = document.documentElement?.outerHTML ?? "";
-    return [html + shadows(document).map(root => `<div>${root.innerHTML}</div>`).join(""), document.baseURI];
+# The renderer holds these, and only a page of the origin can reach them there.
+_FORGET = """if (window === top && location.protocol.startsWith("http")) {
+    window.name = "";
+    sessionStorage.clear();
+    localStorage.clear();
 }"""
-
-
-@dataclass(frozen=True)
-class Rendered:
-    html: bytes
-    base: str
-    moved_to: str | None = None  # where a script sent the browser
+# With these goes all that counts towards an origin's quota. No other origin has any, as frames are not loaded.
+_STORAGE_TYPES = "all"
+_SCRIPTED_TARGETS = [{"type": kind} for kind in ("page", "worker", "shared_worker", "service_worker", "worklet")]
 
 
 class Tab:
-    def __init__(self, document: Document, client: HttpClient, max_bytes: int) -> None:
-        self.opened = False
-        self._document = document
-        self._client = client
-        self._max_bytes = max_bytes
-        self._served = False
-        self._moved_to: str | None = None
-        self._failure: str | None = None
-        self._settling = Settling(origin_of(document.url))
+    def __init__(self, page: Page, session: CDPSession, interception: Interception, context_id: str) -> None:
+        self._page = page
+        self._session = session
+        self._interception = interception
+        self._context_id = context_id
+        self._origin = ""
+        self._visits = 0
+        page.once("crash", lambda _: self.close())  # or a call that is under way would wait for ever
 
-    async def load_in(self, browser: Browser, seconds: float) -> Rendered:
-        user_agent = self._client.settings.headers["User-Agent"]
+    @classmethod
+    async def open(cls, browser: Browser, user_agent: str) -> Self:
         context = await browser.new_context(user_agent=user_agent, service_workers="block")
-        try:
-            page = await context.new_page()
-            self.opened = True
-            return await asyncio.wait_for(self._load(page, seconds), seconds)
-        finally:
-            with suppress(Error):
-                await context.close()
+        page = await context.new_page()
+        await page.add_init_script(f"{_FORGET}\n{_COUNT_PENDING}")
+        session = await context.new_cdp_session(page)
+        target = (await session.send("Target.getTargetInfo"))["targetInfo"]
+        interception = await Interception.start(session, main_frame=target["targetId"])
+        return cls(page, session, interception, target["browserContextId"])
 
-    async def _load(self, page: Page, seconds: float) -> Rendered:
-        due = time.monotonic() + seconds * 0.9
-        await page.add_init_script(_COUNT_PENDING)
-        await Interception.start(page, self._answer, self._settling.note_received)
-        await page.goto(self._document.url, wait_until="commit", timeout=0)
-        await self._settle(page, due)
-        if self._moved_to:
-            return Rendered(self._document.html, self._document.url, self._moved_to)
-        if self._failure:
-            raise FetchError(self._failure)
-        html, base = await page.evaluate(_SNAPSHOT)
-        return Rendered(html.encode(errors="replace"), base)
+    async def visit(self, url: str, answer: Answerer, settling: Settling) -> None:
+        self._origin = origin_of(url)
+        self._visits += 1
+        self._interception.serve(answer, settling)
+        await self._page.goto(url, wait_until="commit", timeout=0)
 
-    async def _settle(self, page: Page, due: float) -> None:
-        self._settling.note_progress()  # the time that the tab took to open is not the page's
-        while not self._moved_to:
-            activity = Activity(**await page.evaluate("__crawlerActivity()"))
-            self._settling.note_activity(activity)
-            if self._settling.has_settled(activity):
-                return
-            if time.monotonic() >= due:
-                if awaited := self._settling.unfinished(activity):
-                    self._failure = f"the page did not render within --timeout: it was waiting for {awaited}"
-                return
-            await asyncio.sleep(0.1)
+    async def evaluate(self, expression: str) -> Any:
+        """Playwright's own would first compile its helpers in each page."""
+        parameters = {"expression": expression, "awaitPromise": True, "returnByValue": True}
+        reply = await self._session.send("Runtime.evaluate", parameters)
+        if "exceptionDetails" in reply:
+            raise Error(reply["result"].get("description", "the page could not be read"))
+        return reply["result"]["value"]
 
-    async def _answer(self, request: BrowserRequest) -> Subresource | None:
-        if request.kind in _BLOCKED:
-            return None
-        if request.kind not in (PAGE, FRAME):
-            return await self._relay(request)
-        if not self._served:
-            self._served = True
-            return as_answer(self._document)
-        if request.kind == PAGE and (url := resolve(request.url)) != self._document.url:
-            self._moved_to = url
-        return Subresource(204)  # which leaves the document as it is
+    async def reset(self) -> bool:
+        """Whether the tab is now as good as new. If not, it is only fit to be closed."""
+        self._interception.refuse()
+        if self._visits >= MAX_VISITS:
+            return False
+        with suppress(Error, TimeoutError):
+            async with asyncio.timeout(RESET_SECONDS):
+                await self._disable_scripts(True)  # or the page could write as it is left
+                if await self._has_company():
+                    return False
+                await self._page.goto("about:blank", wait_until="commit", timeout=0)
+                await self._forget()
+                await self._disable_scripts(False)
+                return True
+        return False
 
-    async def _relay(self, request: BrowserRequest) -> Subresource | None:
-        self._settling.note_request(request)
-        try:
-            answer = await asyncio.to_thread(fetch_subresource, self._client, request, self._document, self._max_bytes)
-        except FetchError as error:
-            self._note_failure(request, str(error))
-            return None
-        except TooLarge:
-            return None
-        finally:
-            self._settling.note_answer(request)
-        if answer.status == 429 or answer.status >= 500:
-            self._note_failure(request, f"HTTP {answer.status}")
-        return answer
+    async def close(self) -> None:
+        self._interception.refuse()
+        with suppress(Error):
+            await self._page.context.close()
 
-    def _note_failure(self, request: BrowserRequest, why: str) -> None:
-        """A page whose own script or data failed would pass for one without links."""
-        if self._settling.is_own(request.first_url) and request.method == "GET" and request.kind != "Stylesheet":
-            self._failure = f"the page could not load {request.first_url[:200]}: {why}"
+    async def _disable_scripts(self, disabled: bool) -> None:
+        await self._session.send("Emulation.setScriptExecutionDisabled", {"value": disabled})
+
+    async def _has_company(self) -> bool:
+        """A popup or a worker can outlast its page, and write at any time."""
+        reply = await self._session.send("Target.getTargets", {"filter": _SCRIPTED_TARGETS})
+        contexts = [target.get("browserContextId") for target in reply["targetInfos"]]
+        return contexts.count(self._context_id) > 1 or bool(self._page.workers)
+
+    async def _forget(self) -> None:
+        storage = {"origin": self._origin, "storageTypes": _STORAGE_TYPES}
+        await self._session.send("Storage.clearDataForOrigin", storage)
+        await self._session.send("Network.clearBrowserCookies")
+        await self._session.send("Page.resetNavigationHistory")

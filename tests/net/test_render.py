@@ -3,7 +3,10 @@
 import asyncio
 import signal
 import time
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
 from sites import Answer, html, hub, moved, pages, plain, sequence, until, web
 from tools import cli, left_out, listed, rows, urls_in
@@ -130,12 +133,13 @@ def test_pages_that_never_settle(serve):
 
 
 def browsers_of(process):
-    psutil = pytest.importorskip("psutil", reason="needs the cluster extra, which brings psutil")
-    return [
-        child
-        for child in psutil.Process(process.pid).children(recursive=True)
-        if "chrom" in child.name() and is_alive(child)
-    ]
+    """Chromium's processes, without the shell script that may have started them."""
+    browsers = []
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if "chrom" in Path(child.exe()).name and is_alive(child):
+                browsers.append(child)
+    return browsers
 
 
 @pytest.mark.parametrize("victim", ["browser", "driver"])
@@ -147,13 +151,13 @@ def test_a_crashed_browser_is_restarted(serve, spawn, victim):
     process = spawn("crawl", site.url, "--render", "--retries", 0)
     until(lambda: site.asked("/slow.js"))
     browser = browsers_of(process)[0]
-    (browser if victim == "browser" else browser.parent()).kill()
+    driver = next(parent for parent in browser.parents() if parent.ppid() == process.pid)
+    (browser if victim == "browser" else driver).kill()
     assert process.wait(60) == 0
     assert len(urls_in()) == 6
 
 
 def test_a_crash_while_a_tab_opens_does_not_hang_the_crawl(serve, monkeypatch):
-    psutil = pytest.importorskip("psutil", reason="needs the cluster extra, which brings psutil")
     from playwright.async_api import BrowserContext
 
     new_page, crashed = BrowserContext.new_page, []
@@ -161,7 +165,10 @@ def test_a_crash_while_a_tab_opens_does_not_hang_the_crawl(serve, monkeypatch):
     async def crash_meanwhile(context):
         """Playwright's call goes unanswered after only some crashes, so this one makes sure."""
         if not crashed:
-            crashed.append(browsers_of(psutil.Process())[0].kill())
+            crashed.extend(browsers_of(psutil.Process()))  # with those of an earlier test that have yet to end
+            for browser in crashed:
+                with suppress(psutil.NoSuchProcess):
+                    browser.kill()
             await asyncio.Event().wait()
         return await new_page(context)
 
@@ -182,8 +189,6 @@ def test_no_browser_outlives_the_crawler(serve, spawn, number):
 
 
 def is_alive(process):
-    import psutil
-
     try:
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

@@ -1,0 +1,130 @@
+"""One page's load in a tab.
+
+The browser has no network of its own. It is handed the page, and each request that the page makes is answered through
+our HTTP client, so proxies, certificates, limits and the rule for credentials are those of any other request.
+"""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from crawler.net.client import HttpClient
+from crawler.net.failures import FetchError, TooLarge
+from crawler.net.interception import FRAME, PAGE
+from crawler.net.script_cache import CacheKey, ScriptCache
+from crawler.net.settling import REPORT_SECONDS, Activity, Settling
+from crawler.net.subresources import (
+    BrowserRequest,
+    Document,
+    Subresource,
+    as_answer,
+    fetch_subresource,
+    headers_to_send,
+)
+from crawler.net.tab import Tab
+from crawler.urls.normalise import origin_of, resolve
+
+READING_SECONDS = 3  # for a page that is read as it stands when its time is up
+
+_BLOCKED = {"Image", "Media", "Font", "EventSource", "Ping", "Manifest", "TextTrack"}
+_CACHED = {"Script", "Stylesheet"}
+# Open shadow roots are part of the page, but not of outerHTML.
+_SNAPSHOT = """(() => {
+    const shadows = root => [...root.querySelectorAll("*")].filter(element => element.shadowRoot)
+        .flatMap(element => [element.shadowRoot, ...shadows(element.shadowRoot)]);
+    const html = document.documentElement?.outerHTML ?? "";
+    return [html + shadows(document).map(root => `<div>${root.innerHTML}</div>`).join(""), document.baseURI];
+})()"""
+
+
+@dataclass(frozen=True)
+class Rendered:
+    html: bytes
+    base: str
+    moved_to: str | None = None  # where a script sent the browser
+
+
+class PageLoad:
+    def __init__(self, document: Document, client: HttpClient, cache: ScriptCache, max_bytes: int) -> None:
+        self._document = document
+        self._client = client
+        self._cache = cache
+        self._max_bytes = max_bytes
+        self._served = False
+        self._moved_to: str | None = None
+        self._failure: str | None = None
+        self._settling = Settling(origin_of(document.url))
+
+    async def run_in(self, tab: Tab, seconds: float) -> Rendered:
+        """Raises FetchError, or TimeoutError if the tab hangs."""
+        due = time.monotonic() + seconds * 0.9
+        async with asyncio.timeout(seconds + READING_SECONDS):
+            await tab.visit(self._document.url, self._answer, self._settling)
+            await self._settle(tab, due)
+            return await self._read(tab)
+
+    async def _settle(self, tab: Tab, due: float) -> None:
+        self._settling.note_progress()  # the time that the tab took to open is not the page's
+        while not self._moved_to:
+            asked_at = time.monotonic()
+            activity = Activity(**await tab.evaluate(f"__crawlerActivity({REPORT_SECONDS})"))
+            self._settling.note_activity(activity)
+            if self._settling.has_settled(activity):
+                return
+            if time.monotonic() >= due:
+                if awaited := self._settling.unfinished(activity):
+                    self._failure = f"the page did not render within --timeout: it was waiting for {awaited}"
+                return
+            if not self._settling.seems_finished:
+                await asyncio.sleep(asked_at + REPORT_SECONDS - time.monotonic())
+
+    async def _read(self, tab: Tab) -> Rendered:
+        if self._moved_to:
+            return Rendered(self._document.html, self._document.url, self._moved_to)
+        if self._failure:
+            raise FetchError(self._failure)
+        html, base = await tab.evaluate(_SNAPSHOT)
+        return Rendered(html.encode(errors="replace"), base)
+
+    async def _answer(self, request: BrowserRequest) -> Subresource | None:
+        if request.kind in _BLOCKED:
+            return None
+        if request.kind not in (PAGE, FRAME):
+            return await self._relay(request)
+        if not self._served:
+            self._served = True
+            return as_answer(self._document)
+        if request.kind == PAGE and (url := resolve(request.url)) != self._document.url:
+            self._moved_to = url
+        return Subresource(204)  # which leaves the document as it is
+
+    async def _relay(self, request: BrowserRequest) -> Subresource | None:
+        self._settling.note_request(request)
+        try:
+            answer = await self._fetch(request)
+        except FetchError as error:
+            self._note_failure(request, str(error))
+            return None
+        except TooLarge:
+            return None
+        finally:
+            self._settling.note_answer(request)
+        if answer.status == 429 or answer.status >= 500:
+            self._note_failure(request, f"HTTP {answer.status}")
+        return answer
+
+    async def _fetch(self, request: BrowserRequest) -> Subresource:
+        headers = headers_to_send(request, self._document, self._client.settings)
+
+        async def fetch() -> Subresource:
+            return await asyncio.to_thread(fetch_subresource, self._client, request, headers, self._max_bytes)
+
+        if request.kind in _CACHED and request.method == "GET":
+            key = CacheKey(origin_of(self._document.url), request.url)
+            return await self._cache.get(key, headers, fetch)
+        return await fetch()
+
+    def _note_failure(self, request: BrowserRequest, why: str) -> None:
+        """A page whose own script or data failed would pass for one without links."""
+        if self._settling.is_own(request.first_url) and request.method == "GET" and request.kind != "Stylesheet":
+            self._failure = f"the page could not load {request.first_url[:200]}: {why}"
