@@ -1,3 +1,4 @@
+import re
 import signal
 import sys
 import time
@@ -110,7 +111,8 @@ def test_no_process_outlives_the_crawler_or_says_a_word(serve, spawn, how):
             child.send_signal(how)
     _, errors = crawl.communicate(timeout=20)
     until(lambda: not any(map(is_alive, family)))
-    assert errors == ("" if how is signal.SIGKILL else "Stopped. The state is saved. To continue:\n  crawler resume\n")
+    stopped = r"Stopped\. (\d+ fetched, \d+ queued\. )?The state is saved\. To continue:\n  crawler resume\n"
+    assert re.fullmatch("" if how is signal.SIGKILL else stopped, errors)
 
 
 def test_a_small_crawl_starts_no_process(serve):
