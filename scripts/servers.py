@@ -1,54 +1,22 @@
-"""The benchmark's servers and its stopwatch."""
+"""The benchmark's servers."""
 
-import os
 import socket
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 
+from stopwatch import without_proxies
+
 HERE = Path(__file__).resolve().parent
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-
-
-@dataclass(frozen=True)
-class Usage:
-    seconds: float
-    cpu: float
-    megabytes: float  # peak resident memory
-
-
-def measure(
-    *command: object, cwd: Path, watch: Callable[[], object] | None = None, exits: tuple[int, ...] = (0,)
-) -> Usage:
-    """Runs a whole process. `watch` is called twenty times a second; if it returns true, the process gets kill -9."""
-    with tempfile.TemporaryFile() as errors:
-        began = time.monotonic()
-        process = subprocess.Popen(
-            list(map(str, command)), cwd=cwd, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=errors
-        )
-        while not (ended := os.wait4(process.pid, os.WNOHANG if watch else 0))[0]:
-            if watch():
-                os.kill(process.pid, 9)
-            time.sleep(0.05)
-        seconds, (_, status, usage) = time.monotonic() - began, ended
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode not in exits:
-            errors.seek(0)
-            sys.exit(f"{command} exited {process.returncode}:\n{errors.read().decode()[-2000:]}")
-    return Usage(
-        seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    )
 
 
 @contextmanager
 def running(*command: object, **options: object) -> Iterator[subprocess.Popen]:
-    with subprocess.Popen(list(map(str, command)), env=ENVIRONMENT, **options) as process:
+    with subprocess.Popen(list(map(str, command)), env=without_proxies(), **options) as process:
         try:
             yield process
         finally:
@@ -87,6 +55,9 @@ class Generated:
     def other_requests(self) -> int:
         return self._number("/others")
 
+    def script_requests(self) -> int:
+        return self._number("/scripts")
+
     def next_edition(self) -> None:
         self._number("/edition")
 
@@ -100,6 +71,12 @@ def generated(pages: int, *flags: object, latency: float = 0) -> Iterator[Genera
     with running(
         sys.executable, HERE / "generated_site.py", pages, "--latency", latency, *flags, stdout=subprocess.PIPE
     ) as server:
+        yield Generated(int(server.stdout.readline()))
+
+
+@contextmanager
+def scripted(pages: int) -> Iterator[Generated]:
+    with running(sys.executable, HERE / "scripted_site.py", pages, stdout=subprocess.PIPE) as server:
         yield Generated(int(server.stdout.readline()))
 
 

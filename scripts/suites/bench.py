@@ -1,0 +1,78 @@
+"""What every suite works with: a scratch folder, and the crawler installed as a user would have it."""
+
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from environment import ROOT, install, programs_with
+from servers import Generated, Nginx
+from stopwatch import Usage, measure
+
+BASELINE_VERSION = "0.1.0"
+BASELINE_COMMIT = "67d3ba7"
+PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
+JAVA_DOCS = Path("/usr/share/doc/openjdk-17-doc/api")
+
+Rows = Iterator[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Bench:
+    work: Path
+    pages: int  # the size for the suites that have one
+
+    @cached_property
+    def plain(self) -> Path:
+        """The folder of programs of this checkout."""
+        return _installed("plain", ".")
+
+    @cached_property
+    def with_extras(self) -> Path:
+        return _installed("extras", ".[cluster,render]")
+
+    @cached_property
+    def baseline(self) -> Path:
+        return programs_with(f"sitemap-crawl[render] @ git+{ROOT.as_uri()}@{BASELINE_COMMIT}", name=".venv/baseline")
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.work))
+
+    def run(self, *arguments: object, cwd: Path) -> Usage:
+        return measure(self.plain / "crawler", *arguments, cwd=cwd)
+
+    def crawl(self, site: Generated | Nginx, pages: int, *flags: object, programs: Path | None = None) -> Usage:
+        """A first crawl, of which nothing is kept."""
+        with tempfile.TemporaryDirectory(dir=self.work) as folder:
+            usage = measure((programs or self.plain) / "crawler", "crawl", site.url, *flags, cwd=Path(folder))
+        require_served(site, pages)
+        return usage
+
+    def against_baseline(self, run: Callable[[Path], Usage], rounds: int, programs: Path | None = None) -> str:
+        """`run` is given each version's programs, in turns, so that a busy spell falls on both alike."""
+        ours = []
+        theirs = []
+        for _ in range(rounds):
+            ours.append(run(programs or self.plain))
+            theirs.append(run(self.baseline))
+        now = median(ours)
+        before = median(theirs)
+        return f"{now}; {BASELINE_VERSION} {before}; {before.seconds / now.seconds:.2f}× as fast"
+
+
+def median(runs: list[Usage]) -> Usage:
+    return statistics.median_low(runs)
+
+
+def require_served(site: Generated | Nginx, pages: int) -> None:
+    if (served := site.pages_served()) < pages:
+        sys.exit(f"Only {served:,} of {pages:,} pages were fetched, so the time means nothing.")
+
+
+def _installed(name: str, requirement: str) -> Path:
+    programs = programs_with(requirement, name=f".venv/{name}")
+    install(programs, "--force-reinstall", "--no-deps", ".")
+    return programs

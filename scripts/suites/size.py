@@ -1,0 +1,153 @@
+"""Time, memory and disk on big sites."""
+
+import itertools
+import shutil
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from generated_state import turn_into_an_audit, turn_into_unfinished, write_state
+from servers import Generated, generated, nginx
+from stopwatch import Usage, measure
+
+from suites.bench import Bench, Rows, require_served
+
+
+def large(bench: Bench) -> Rows:
+    folder = bench.new_folder()
+    row = "<tr><td class=a>12</td><td><b>x</b></td></tr>\n"
+    (folder / "table.html").write_text("<table>" + row * (10_000_000 // len(row)))
+    (folder / "index.html").write_text("".join(f'<a href="table.html?{number}"></a>' for number in range(96)))
+    with nginx(folder, bench.work) as site:
+        yield "96 pages of 10 MB, 32 workers", str(bench.run("crawl", site.url, "--workers", 32, cwd=folder))
+
+
+def scale(bench: Bench) -> Rows:
+    """With a kill -9 nine tenths of the way through."""
+    pages = bench.pages
+    folder = bench.new_folder()
+    log_sizes = [0]
+    polls = itertools.count()
+    with generated(pages) as site:
+
+        def is_time_to_kill() -> bool:
+            with suppress(FileNotFoundError):
+                log_sizes.append((folder / "crawl.db-wal").stat().st_size)
+            return next(polls) % 10 == 0 and site.requests() > 0.9 * pages
+
+        killed = measure(bench.plain / "crawler", "crawl", site.url, cwd=folder, watch=is_time_to_kill, exits=(-9,))
+        resumed, first_request = _resume(bench, site, folder)
+        require_served(site, pages)
+        repeated = site.requests() - pages
+    name = f"{pages:,} pages"
+    yield f"{name}: to the kill", str(killed)
+    yield f"{name}: resumed", f"{resumed}; first request after {first_request:.1f} s; {repeated} pages fetched twice"
+    size = (folder / "crawl.db").stat().st_size
+    yield f"{name}: state file", f"{size / pages:.0f} bytes a page; log at most {max(log_sizes) / 1e6:.0f} MB"
+
+
+def _resume(bench: Bench, site: Generated, folder: Path, *, is_cut_short: bool = False) -> tuple[Usage, float]:
+    """With the seconds until it asked for a page."""
+    before = site.requests()
+    began = time.monotonic()
+    first_request = []
+
+    def watch() -> bool:
+        if not first_request and site.requests() > before:
+            first_request.append(time.monotonic() - began)
+        return is_cut_short and bool(first_request)
+
+    usage = measure(bench.plain / "crawler", "resume", cwd=folder, watch=watch, exits=(-9 if is_cut_short else 0,))
+    return usage, first_request[0]
+
+
+def writing(bench: Bench) -> Rows:
+    pages = bench.pages
+    entries = (
+        f"({{'url': f'https://example.com/catalog/item-{{n}}', 'modified': '2025-01-31'}} for n in range({pages}))"
+    )
+    program = f"import crawler; crawler.write_sitemap({entries}, 'sitemap.xml')"
+
+    def write(programs: Path) -> Usage:
+        return measure(programs / "python", "-c", program, cwd=bench.new_folder())
+
+    yield f"write_sitemap, {pages:,} entries", bench.against_baseline(write, rounds=1)
+    old_state = bench.new_folder() / "crawl.db"
+    write_state(old_state, pages)
+
+    def finalize(programs: Path) -> Usage:
+        folder = bench.new_folder()
+        shutil.copy(old_state, folder)
+        measure(programs / "crawler", "status", cwd=folder)  # which upgrades the file
+        return measure(programs / "crawler", "finalize", cwd=folder)
+
+    yield f"finalize, {pages:,} pages", bench.against_baseline(finalize, rounds=1)
+
+
+def status(bench: Bench) -> Rows:
+    folders = {programs: bench.new_folder() for programs in (bench.plain, bench.baseline)}
+    with generated(100) as site:
+        for programs, folder in folders.items():
+            measure(programs / "crawler", "crawl", site.url, cwd=folder)
+
+    def run(programs: Path) -> Usage:
+        return measure(programs / "crawler", "status", cwd=folders[programs])
+
+    yield "status, 100 pages", bench.against_baseline(run, rounds=15)
+
+
+def build(bench: Bench) -> Rows:
+    folder = bench.new_folder()
+    with (folder / "urls.csv").open("w") as file:
+        file.write("url,lastmod\n")
+        file.writelines(f"https://example.com/section-{n % 50}/item-{n},2025-01-31\n" for n in range(bench.pages))
+    usage = bench.run("build", "urls.csv", "--split-by", "folder", cwd=folder)
+    yield f"build, {bench.pages:,} rows of CSV in 50 sections", str(usage)
+
+
+def reading(bench: Bench) -> Rows:
+    folder = bench.new_folder()
+    write_state(folder / "crawl.db", bench.pages)
+    jobs = {
+        "upgrade from format 1": ("status",),
+        "finalize": ("finalize",),
+        "status": ("status",),
+        "why": ("why", "/catalog/section-05/item-0000005"),
+        "report": ("report",),
+        "export": ("export",),
+        "findings": ("findings",),
+        "check": ("check", "sitemap.xml"),
+    }
+    name = f"{bench.pages:,} pages"
+    for job, command in jobs.items():
+        yield f"{name}: {job}", str(bench.run(*command, cwd=folder))
+    yield f"{name}: the report's file", f"{(folder / 'report.html').stat().st_size / 1e3:.0f} kB"
+    turn_into_an_audit(folder / "crawl.db")
+    for job in ("findings", "report"):
+        yield f"{name}, as an audit: {job}", str(bench.run(job, cwd=folder))
+    yield f"{name}, as an audit: the report's file", f"{(folder / 'report.html').stat().st_size / 1e3:.0f} kB"
+
+
+def huge(bench: Bench) -> Rows:
+    tenth = bench.new_folder()
+    write_state(tenth / "crawl.db", bench.pages)
+    bench.run("status", cwd=tenth)
+    pages = 10 * bench.pages
+    name = f"{pages:,} pages"
+    folder = bench.new_folder()
+    write_state(folder / "crawl.db", pages)
+    yield f"{name}: upgrade from format 1", str(bench.run("status", cwd=folder))
+    of_a_tenth = bench.run("finalize", cwd=tenth)
+    usage = bench.run("finalize", cwd=folder)
+    yield f"{name}: finalize", f"{usage}; {usage.seconds / of_a_tenth.seconds:.1f}× the time for a tenth of them"
+    yield f"{name}: status", str(bench.run("status", cwd=folder))
+    with generated(pages) as site:
+        turn_into_unfinished(folder / "crawl.db", site.url, queued=pages // 10)
+        yield f"{name}, a tenth queued: status", str(bench.run("status", cwd=folder))
+        usage, first_request = _resume(bench, site, folder, is_cut_short=True)
+    yield f"{name}, a tenth queued: resume", f"first request after {first_request:.1f} s; {usage.megabytes:.0f} MB"
+    parts = list(folder.glob("sitemap-*.xml"))
+    if (listed := sum(part.read_bytes().count(b"<loc>") for part in parts)) != pages:
+        sys.exit(f"Only {listed:,} of {name} were listed.")
+    yield f"{name}: check of {len(parts)} parts", f"{bench.run('check', 'sitemap.xml', cwd=folder)}; all valid"
