@@ -36,7 +36,7 @@ class Bench:
 
     @cached_property
     def baseline(self) -> Path:
-        return programs_with(f"sitemap-crawl[render] @ git+{ROOT.as_uri()}@{BASELINE_COMMIT}", name=".venv/baseline")
+        return programs_with(f"git+{ROOT.as_uri()}@{BASELINE_COMMIT}", "playwright", name=".venv/baseline")
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.work))
