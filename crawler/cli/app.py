@@ -24,6 +24,13 @@ def _simplify_help(parameters: list[Any]) -> None:
             parameter.help += f" Opposite: {parameter.secondary_opts.pop()}."
 
 
+def _show_help_flag_last(parameters: list[Any]) -> None:
+    """Where it would have the first panel to itself."""
+    *flags, help_flag = (parameter for parameter in parameters if parameter.param_type_name == "option")
+    if all(flag.rich_help_panel for flag in flags):
+        help_flag.rich_help_panel = flags[-1].rich_help_panel
+
+
 class _Group(TyperGroup):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _simplify_help(self.get_params(ctx))
@@ -33,6 +40,7 @@ class _Group(TyperGroup):
 class _Command(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _simplify_help(self.get_params(ctx))
+        _show_help_flag_last(self.get_params(ctx))
         super().format_help(ctx, formatter)
 
 
@@ -43,8 +51,16 @@ def _examples(*lines: str) -> str:
 app = typer.Typer(
     name="crawler",
     cls=_Group,
-    help="Crawl a website and keep its XML sitemap up to date.",
-    epilog=_examples("crawler crawl https://example.com/", "crawler why /pricing", "crawler crawl --help"),
+    help=(
+        "Crawl a website and keep its XML sitemap up to date.\n\n"
+        "Start with `crawler crawl URL`. Most jobs need no flags but --output, --exclude, --rate and --time-limit."
+    ),
+    epilog=_examples(
+        "crawler crawl https://example.com/",
+        "crawler why /pricing",
+        "crawler audit https://example.com/",
+        "crawler crawl --help",
+    ),
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )

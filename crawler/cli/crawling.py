@@ -15,11 +15,12 @@ PANEL = "Crawl"
 @command(
     PANEL,
     "crawler crawl https://example.com/",
-    "crawler crawl example.com/docs/ --no-parent -o public/sitemap.xml",
+    "crawler crawl example.com -o public/sitemap.xml --exclude /cart --rate 5",
+    "crawler crawl example.com/docs/ --no-parent --time-limit 2h",
     "crawler crawl http://localhost:8000/ --public-url https://example.com",
     "crawler crawl --config site/crawler.toml",
 )
-@takes(*CRAWL_OPTIONS)
+@takes(*CRAWL_OPTIONS, first_panel=True)
 def crawl(
     urls: Annotated[
         list[str] | None,
@@ -39,7 +40,7 @@ def crawl(
     "crawler audit https://example.com/sitemap.xml --entries-only",
     "crawler report --db audit.db",
 )
-@takes(*AUDIT_OPTIONS, db=AUDIT_DB)
+@takes(*AUDIT_OPTIONS, first_panel=True, db=AUDIT_DB)
 def audit(
     urls: Annotated[
         list[str] | None,

@@ -19,8 +19,19 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 STATE = ("config", "db")
 
+_FIRST_PANEL = "Start here (the rest can wait)"
+# The few flags that most jobs need, in words for someone who has read nothing else.
+_FIRST_HELP = {
+    "output": "Where to write the sitemap: a .xml, .txt or .gz file, or - for standard output.",
+    "exclude": "Neither fetch nor list URLs that match this regular expression, such as /cart.",
+    "rate": "Requests a second at most, to spare the site.",
+    "time_limit": "Pause after this long: 90s, 30m, 2h. The same command then continues.",
+}
 
-def takes(*wanted: Group | str, but: tuple[str, ...] = (), **own_defaults: str) -> Callable[[Command], Command]:
+
+def takes(
+    *wanted: Group | str, but: tuple[str, ...] = (), first_panel: bool = False, **own_defaults: str
+) -> Callable[[Command], Command]:
     """Gives a command that takes `**flags` the flags of these groups, and of these single options."""
     chosen = [
         replace(option, default=own_defaults.get(option.name, option.default))
@@ -32,7 +43,7 @@ def takes(*wanted: Group | str, but: tuple[str, ...] = (), **own_defaults: str) 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         own = [parameter for parameter in signature.parameters.values() if parameter.name != "flags"]
-        parameters = own + [_parameter(option) for option in chosen]
+        parameters = own + _parameters(chosen, _FIRST_HELP if first_panel else {})
         command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return command
@@ -40,7 +51,17 @@ def takes(*wanted: Group | str, but: tuple[str, ...] = (), **own_defaults: str) 
     return decorate
 
 
-def _parameter(option: Option) -> inspect.Parameter:
+def _parameters(options: Sequence[Option], first_help: Mapping[str, str]) -> list[inspect.Parameter]:
+    """In the order of --help, which shows each panel where its first flag stands."""
+    rest = {option.name: option for option in options}
+    first = [replace(rest.pop(name), help=text) for name, text in first_help.items() if name in rest]
+    return [
+        *(_parameter(option, _FIRST_PANEL) for option in first),
+        *(_parameter(option, option.group.value) for option in rest.values()),
+    ]
+
+
+def _parameter(option: Option, panel: str) -> inspect.Parameter:
     kind: Any = list[str] if option.type.repeatable else str
     names = [option.flag]
     if isinstance(option.type, Switch):
@@ -49,7 +70,7 @@ def _parameter(option: Option) -> inspect.Parameter:
     if option.short:
         names.append(option.short)
     declared = typer.Option(
-        *names, help=_help(option), metavar=option.type.metavar, rich_help_panel=option.group.value, show_default=False
+        *names, help=_help(option), metavar=option.type.metavar, rich_help_panel=panel, show_default=False
     )
     annotation = Annotated[kind | None, declared]
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

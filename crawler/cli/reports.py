@@ -36,7 +36,9 @@ _PANEL = "Look into a crawl"
 _INDEXNOW = "https://api.indexnow.org/indexnow"
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-OutputFile = Annotated[str, typer.Option("-o", "--output", metavar="FILE", help="- is standard output.")]
+OutputFile = Annotated[
+    str, typer.Option("-o", "--output", metavar="FILE", help="Where to write; - is standard output.")
+]
 
 
 class Format(StrEnum):
@@ -204,7 +206,7 @@ def changes(as_json: AsJson = False, **flags: Any) -> None:
 @takes(*STATE, Group.CONNECTION, "quiet")
 def submit(
     key: Annotated[str, typer.Option("--key", metavar="KEY", help="Your IndexNow key.")],
-    endpoint: Annotated[str, typer.Option("--endpoint", metavar="URL", help="Where to send them.")] = _INDEXNOW,
+    endpoint: Annotated[str, typer.Option("--endpoint", metavar="URL", help="The IndexNow endpoint.")] = _INDEXNOW,
     key_location: Annotated[
         str | None, typer.Option("--key-location", metavar="URL", help="The key file, if it is not /KEY.txt.")
     ] = None,

@@ -86,6 +86,22 @@ def test_help_shows_no_python_type_and_cuts_no_flag(command):
     assert not re.search("<bool>|<str>|<list|…", shown)
 
 
+@cases(
+    ("command", "flags"),
+    {
+        "a crawl": ("crawl", ["--output", "--exclude", "--rate", "--time-limit"]),
+        "an audit, which has no output": ("audit", ["--exclude", "--rate", "--time-limit"]),
+    },
+)
+def test_help_starts_with_the_flags_that_most_jobs_need(command, flags):
+    shown = cli(command, "--help", env=os.environ | {"COLUMNS": "80"}).stdout
+    first_panel = shown.split("╭")[2]  # after the arguments
+    assert "Start here" in first_panel
+    assert re.findall(r"--[\w-]+", first_panel) == flags
+    assert all(shown.count(f"│ {flag} ") == 1 for flag in flags)
+    assert all(flag in cli("--help").stdout for flag in flags)
+
+
 def test_every_switch_of_a_crawl_has_an_opposite():
     opposites = {flag.opts[0]: flag.secondary_opts for flag in COMMANDS["crawl"].params if getattr(flag, "is_flag", 0)}
     assert (opposites["--images"], opposites["--no-priority"]) == (["--no-images"], ["--priority"])
