@@ -97,15 +97,22 @@ def _request_in(event: Event, main_frame: str) -> BrowserRequest:
     is_page = event["resourceType"] == FRAME and event["frameId"] == main_frame
     parts = [base64.b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ())]
     kind = PAGE if is_page else event["resourceType"]
-    return BrowserRequest(request["url"], kind, request["method"], request["headers"], b"".join(parts) or None)
+    headers = {name: _as_latin_1(value) for name, value in request["headers"].items()}
+    return BrowserRequest(request["url"], kind, request["method"], headers, b"".join(parts) or None)
+
+
+def _as_latin_1(value: str) -> str:
+    """Chromium has read a header's bytes as UTF-8, and our client writes each character as one byte."""
+    return value.encode(errors="replace").decode("latin-1")
 
 
 def _as_parameters(answer: Subresource) -> Event:
     """As bytes, since Chromium refuses the whole answer for one header that it does not like as text."""
-    headers = "".join(f"{name}: {' '.join(value.split())}\0" for name, value in answer.headers)
+    lines = [f"{name}: {value}".encode("latin-1") for name, value in answer.headers]
+    headers = b"".join(b" ".join(line.split()) + b"\0" for line in lines)
     return {
         "responseCode": answer.status,
         "responsePhrase": "Relayed",  # without one, a status that it does not know is refused
-        "binaryResponseHeaders": base64.b64encode(headers.encode("latin-1")).decode(),
+        "binaryResponseHeaders": base64.b64encode(headers).decode(),
         "body": base64.b64encode(answer.body).decode(),
     }

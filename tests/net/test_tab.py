@@ -5,6 +5,7 @@ import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from urllib.parse import quote
 
 import pytest
 from lxml import html as lxml_html
@@ -59,7 +60,7 @@ class Reader:
 
     def render(self, site, markup, seconds=90, cookies=()):
         document = Document(site.url + "page", markup.encode(), None, cookies)
-        return lxml_html.fromstring(self.browser.render(document, 10**7, seconds).html)
+        return lxml_html.fromstring(self.browser.render(document, 10**7, seconds).html.decode())
 
     def run(self, site, code="", markup="", **options):
         page = self.render(site, PAGE.format(markup=markup, code=code), **options)
@@ -168,6 +169,19 @@ def test_a_late_answer_sets_no_cookie(reader, serve):
     site = serve({"/release": release})
     reader.run(site, f"fetch('{other.url}late', {{keepalive: true, mode: 'no-cors', credentials: 'include'}})")
     assert reader.run(site, "await fetch('/release'); return document.cookie") == ""
+
+
+def as_sent(text):
+    return text.encode().decode("latin-1")
+
+
+@pytest.mark.parametrize("value", ["café", "voilà!", "Москва"])
+def test_cookies_and_redirects_keep_their_bytes(reader, serve, value):
+    headers = {"Set-Cookie": as_sent(f"a={value}"), "Location": as_sent(f"/{value}")}
+    site = serve({"/first": Answer(status=302, headers=headers)})
+    assert reader.run(site, "await fetch('/first'); return document.cookie") == f"a={value}"
+    assert site.log[-1].path == quote(f"/{value}", safe="/!")
+    assert site.log[-1].headers["Cookie"] == as_sent(f"a={value}")
 
 
 def test_a_tab_that_hung_is_not_reused(reader, opened, serve):
