@@ -50,4 +50,6 @@ FLAGS = [
 
 def find_chromium() -> str | None:
     """None leaves the choice to Playwright, which uses its own headless shell."""
-    return os.environ.get("CRAWLER_CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
+    if named := os.environ.get("CRAWLER_CHROMIUM"):
+        return shutil.which(named) or named
+    return next(filter(None, map(shutil.which, _NAMES)), None)
