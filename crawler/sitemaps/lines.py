@@ -13,11 +13,12 @@ _BATCH_BYTES = 1 << 15
 _IN_MEMORY_BYTES = 4 << 20
 
 
-class Line(msgspec.Struct, array_like=True, gc=False):
+class Line(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     url: str
     text: bytes
     lastmod: str | None = None
     is_news: bool = False
+    section: str = ""  # by --section or --news
     candidate: str = ""  # the section that its language or folder would make
 
 

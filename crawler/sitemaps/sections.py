@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from crawler.config.options import OutputOptions
 from crawler.config.sections import MAX_SECTIONS, NEWS_SECTION, SplitBy
 from crawler.sitemaps.entry import CheckedEntry
-from crawler.sitemaps.lines import LineSpool, line_spool
+from crawler.sitemaps.lines import Line, LineSpool, line_spool
 from crawler.sitemaps.parts import Format
 from crawler.urls.normalise import split
 from storage.spool import commonest
@@ -36,27 +36,31 @@ class Sorter:
         self.sections_past_the_limit = 0
 
     def sort(self, entries: Iterable[CheckedEntry], spool: LineSpool, *, news_apart: bool) -> None:
+        """Each section keeps the order of `entries`, on which its parts' ranges depend."""
+        lines = self._lines(entries, news_apart)
         if self._split_by is None:
-            for entry in entries:
-                self._add(entry, spool, news_apart)
+            for line in lines:
+                spool.add(line.section, line)
             return
         with line_spool() as unsorted:
-            for entry in entries:
-                self._add(entry, unsorted, news_apart)
+            for line in lines:
+                unsorted.add(REST, line)
             chosen = self._choose(line.candidate for line in unsorted.lines(REST) if line.candidate)
-            for section in unsorted.sections:
-                for line in unsorted.lines(section):
-                    spool.add(section or chosen.get(line.candidate, REST), line)
+            for line in unsorted.lines(REST):
+                spool.add(line.section or chosen.get(line.candidate, REST), line)
 
-    def _add(self, entry: CheckedEntry, spool: LineSpool, news_apart: bool) -> None:
-        if news_apart and entry.news:
-            article = CheckedEntry(entry.url, modified=entry.modified, news=entry.news)
-            spool.add(NEWS_SECTION, self._format.line(article))
-            entry = replace(entry, news=None)
-        line = self._format.line(entry)
-        if self._split_by:
-            line.candidate = safe_name(self._language_or_folder(entry))
-        spool.add(self._section_of(entry.url) if self._patterns else REST, line)
+    def _lines(self, entries: Iterable[CheckedEntry], news_apart: bool) -> Iterator[Line]:
+        for entry in entries:
+            if news_apart and entry.news:
+                article = CheckedEntry(entry.url, modified=entry.modified, news=entry.news)
+                yield replace(self._format.line(article), section=NEWS_SECTION)
+                entry = replace(entry, news=None)
+            line = self._format.line(entry)
+            if self._patterns:
+                line.section = self._section_of(entry.url)
+            if self._split_by and line.section == REST:
+                line.candidate = safe_name(self._language_or_folder(entry))
+            yield line
 
     def _section_of(self, url: str) -> str:
         for name, pattern in self._patterns:

@@ -79,6 +79,13 @@ def test_a_full_part_is_halved_and_an_empty_one_goes():
     assert publisher.publish(["/x"]) == {"sitemap-3.xml": ["/x"]}
 
 
+def test_a_section_that_shares_a_folders_name_keeps_its_parts():
+    publisher = Publisher(urls_per_file=10, section=("docs=/api/",), split_by="folder")
+    paths = [f"/{folder}/{number:02}" for folder in ("api", "docs") for number in range(25)]
+    first = publisher.publish(paths)
+    assert publisher.publish(paths) == first
+
+
 def test_an_added_file_of_the_same_name_elsewhere_keeps_no_part_of_ours():
     publisher = Publisher(urls_per_file=1, add_sitemap=(f"{S}/forum/sitemap-2.xml",))
     publisher.publish(["/a", "/b"])
