@@ -1,8 +1,10 @@
 """Entries from any file that names URLs: a sitemap, an index, a feed or a list. The content decides which it is."""
 
 import io
+import os
 import re
 import shutil
+import stat
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -70,12 +72,17 @@ class SourceReader:
 @contextmanager
 def _rereadable(file: IO[bytes]) -> Iterator[IO[bytes]]:
     """The file itself, or a copy if it is something like a pipe."""
-    if isinstance(file, io.BufferedReader | io.BufferedRandom) and file.seekable() and file.tell() == 0:
+    if _is_on_disk(file) and file.tell() == 0:
         yield file
         return
     with tempfile.TemporaryFile() as copy:
         shutil.copyfileobj(file, copy)
         yield copy
+
+
+def _is_on_disk(file: IO[bytes]) -> bool:
+    """On Windows, a pipe claims to be seekable too."""
+    return isinstance(file, io.BufferedReader | io.BufferedRandom) and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
 
 
 def _from_the_start(file: IO[bytes]) -> IO[bytes]:

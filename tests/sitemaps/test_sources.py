@@ -1,12 +1,15 @@
 """Building from sitemaps and feeds."""
 
 import gzip
+import io
 import json
+import os
 
 from sitemaps.samples import A, B, S, Warnings, assert_refused, built, index, link, save, urlset
 from tools import cases, cli, urls_in
 
 from crawler.sitemaps.reader import MAX_INDEX_LEVELS
+from crawler.sitemaps.sources import SourceReader
 
 DATED = [[f"{S}/a?b&c", "2020-01-31T10:00:00Z"]]
 ITEM = f"<item><link>{S}/a?b&c</link><pubDate>Fri, 31 Jan 2020 10:00:00 GMT</pubDate></item>"
@@ -81,3 +84,18 @@ def test_an_alternate_gets_an_entry_only_from_a_persons_list():
     cli("build", "map.xml", "export.jsonl", "-", input=own)
     found = {path: [each.get("hreflang") for each in url.iter("{*}link")] for path, url in urls_in(origin=S).items()}
     assert found == {"/a": ["en", "de"], "/b": ["en", "fr"], "/c": ["en", "nl"], "/nl": ["en", "nl"]}
+
+
+def test_a_pipe_is_copied_though_it_claims_to_be_seekable():
+    class WindowsPipe(io.BufferedReader):
+        def seekable(self):
+            return True
+
+        def tell(self):
+            return 0
+
+    reading_end, writing_end = os.pipe()
+    os.write(writing_end, f"{S}/a".encode())
+    os.close(writing_end)
+    reader = SourceReader(lambda name: WindowsPipe(io.FileIO(reading_end)), Warnings(), print)
+    assert [found.entry for found in reader.read("-")] == [f"{S}/a"]
