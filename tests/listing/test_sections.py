@@ -205,7 +205,7 @@ def test_an_entrys_alternates_serve_a_page_that_states_none(serve):
 
 
 def test_the_shop_in_the_manual(serve):
-    manual = (ROOT / "docs/sections.md").read_text()
+    manual = (ROOT / "docs/publishing.md").read_text()
     products = {f"/{tag}/p/pot": in_language(tag) for tag in ("de", "en", "fr")}
     feed = plain("<rss><channel><item><link>/blog/new</link></item></channel></rss>")
     site = serve({"/": in_language("en", "/cart"), "/blog/feed": feed, **pages("/blog/new"), **products})

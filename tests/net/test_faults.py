@@ -232,7 +232,8 @@ def test_a_page_too_big_for_the_memory_is_not_taken_for_an_empty_one(serve):
 
     site = serve(hub({"/big": html(text="<p a b c d>" * 1_500_000 + NOINDEX)} | pages("/after")))
     cap = 300 << 20
-    done = cli("crawl", site.url, "-w", 2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap, cap)))
+    # With a second worker, the memory could as well run out on another page.
+    done = cli("crawl", site.url, "-w", 1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap, cap)))
     assert "Out of memory for some pages" in done.stderr
     assert set(urls_in(origin=site.origin)) == {"/", "/after"}
     assert rows(site)["/big"]["detail"] == "the page could not be read: out of memory"
