@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import statistics
+import subprocess
 import sys
 import threading
 import time
@@ -10,11 +11,13 @@ import zlib
 from pathlib import Path
 
 import pytest
-from sites import NOINDEX, Answer, drip, html, hub, moved, pages, plain, sequence, web
+from sites import Answer, drip, html, hub, moved, pages, plain, sequence, web
 from tools import cases, cli, left_out, listed, rows, urls_in
 
 import crawler
 from crawler.crawling import outage, run
+from crawler.events import Observer
+from crawler.parse.body import UnparsedPage
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 LINKED = html("/behind")
@@ -227,15 +230,35 @@ def test_a_page_that_cannot_be_read_has_failed_and_keeps_its_links(serve, answer
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on a process's data")
-def test_a_page_too_big_for_the_memory_is_not_taken_for_an_empty_one(serve):
-    import resource
+def test_a_page_too_big_for_the_memory_is_not_read_in_part():
+    # Outside a crawl, where any of its threads could be the one to run out.
+    program = """
+import resource
+from crawler.parse.tree import parse_tree
 
-    site = serve(hub({"/big": html(text="<p a b c d>" * 1_500_000 + NOINDEX)} | pages("/after")))
-    cap = 300 << 20
-    # With a second worker, the memory could as well run out on another page.
-    done = cli("crawl", site.url, "-w", 1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap, cap)))
-    assert "Out of memory for some pages" in done.stderr
-    assert set(urls_in(origin=site.origin)) == {"/", "/after"}
+resource.setrlimit(resource.RLIMIT_DATA, (300 << 20, 300 << 20))
+try:
+    parse_tree(b"<p a b c d>" * 1_500_000)
+except MemoryError:
+    print("refused")
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "refused\n"
+
+
+def test_a_page_too_big_for_the_memory_fails_alone(serve, monkeypatch):
+    site = serve(hub(pages("/big", "/after")))
+    parse = UnparsedPage.parse
+
+    def run_short(page):
+        if page.url.endswith("/big"):
+            raise MemoryError
+        return parse(page)
+
+    warnings = []
+    monkeypatch.setattr(UnparsedPage, "parse", run_short)
+    monkeypatch.setattr(Observer, "warn", warnings.append)
+    assert listed(site) == {"/", "/after"}
+    assert "Out of memory for some pages" in warnings[0]
     assert rows(site)["/big"]["detail"] == "the page could not be read: out of memory"
 
 
