@@ -94,11 +94,19 @@ class Interception:
 
 def _request_in(event: Event, main_frame: str) -> BrowserRequest:
     request = event["request"]
-    is_page = event["resourceType"] == FRAME and event["frameId"] == main_frame
     parts = [base64.b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ())]
-    kind = PAGE if is_page else event["resourceType"]
+    kind = _kind_of(event, main_frame)
     headers = {name: _as_latin_1(value) for name, value in request["headers"].items()}
     return BrowserRequest(request["url"], kind, request["method"], headers, b"".join(parts) or None)
+
+
+def _kind_of(event: Event, main_frame: str) -> str:
+    kind: str = event["resourceType"]
+    if kind == FRAME and event["frameId"] == main_frame:
+        return PAGE
+    if kind == "Other" and event["request"]["headers"].get("Accept", "").startswith("image/"):
+        return "Image"  # the tab's icon, which a whole browser asks for by itself
+    return kind
 
 
 def _as_latin_1(value: str) -> str:

@@ -184,6 +184,13 @@ def test_cookies_and_redirects_keep_their_bytes(reader, serve, value):
     assert site.log[-1].headers["Cookie"] == as_sent(f"a={value}")
 
 
+@pytest.mark.parametrize("markup", ["", "<link rel=icon href=/icon.png>"])
+def test_a_pages_icon_is_not_fetched(reader, serve, markup):
+    site = serve({"/data": plain("", wait=0.5)})
+    reader.render(site, f"{markup}<script>onload = () => fetch('/data')</script>")
+    assert [request.path for request in site.log] == ["/data"]
+
+
 def test_a_tab_that_hung_is_not_reused(reader, opened, serve):
     site = serve({})
     with pytest.raises(FetchError, match="did not render"):
