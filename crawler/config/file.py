@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from crawler.config.given import Given, nearest_name
+from crawler.config.headers import is_secret_header
 from crawler.config.model import Kept, Option, flag_of
 from crawler.config.options import CRAWL_OPTIONS, OPTIONS
-from crawler.config.values import InvalidValue, Names, Switch, is_secret_header
+from crawler.config.values import InvalidValue, Names, Switch
 from crawler.errors import UsageError
 from crawler.textfile import read_text
 from crawler.urls.credentials import credentials_of

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from crawler.config import sections, values
+from crawler.config.headers import Headers
 from crawler.config.model import Effect, Group, Kept, option, options_in
 from crawler.config.values import Duration, FilePath, Number, Patterns, Switch, whole_number
 from crawler.urls.parameters import VolatileId
@@ -144,7 +145,7 @@ class Options(OutputOptions):
         on_change=Effect.REFETCH,
     )
     header: tuple[str, ...] = option(
-        (), values.Headers(), Group.CREDENTIALS, "'Name: value', or @FILE.", short="-H", on_change=Effect.REFETCH
+        (), Headers(), Group.CREDENTIALS, "'Name: value', or @FILE.", short="-H", on_change=Effect.REFETCH
     )
 
     max_shrink: float = option(10, _PERCENT, Group.GUARD, "Keep the old sitemap if more of it would vanish.")

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from crawler.config.headers import is_secret_header
 from crawler.config.options import Options
-from crawler.config.values import is_secret_header
 from crawler.errors import UsageError
 from crawler.urls.normalise import origin_of
 from crawler.urls.robots import TOKEN
