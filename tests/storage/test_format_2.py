@@ -1,0 +1,52 @@
+"""Its dump is of a paused refresh, with sections, a seed, junk verdicts and an edit that awaits publishing."""
+
+import csv
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sites import NOINDEX, Answer, html
+from tools import ROOT, cli, status, urls_in
+
+FIXTURES = ROOT / "tests/fixtures"
+SHOP = "http://shop.test"
+
+
+@pytest.fixture(autouse=True)
+def format_2():
+    with closing(sqlite3.connect("crawl.db", isolation_level=None)) as db:
+        db.executescript((FIXTURES / "format-2.sql").read_text() + "PRAGMA journal_mode = WAL")
+
+
+def test_it_gives_the_same_status_and_export():
+    assert status().items() >= json.loads((FIXTURES / "format-2-status.json").read_text()).items()
+    exported = csv.DictReader(cli("export").stdout.splitlines())
+    expected = csv.DictReader((FIXTURES / "format-2.csv").read_text().splitlines())
+    for row, expected_row in zip(exported, expected, strict=True):
+        assert row.items() >= expected_row.items()
+
+
+def test_it_gives_the_same_parts_with_the_same_dates():
+    cli("finalize", "--force")
+    assert Path("sitemap-1.xml").read_text() == (FIXTURES / "format-2.xml").read_text()
+    assert len(urls_in("sitemap-items-1.xml")) == 24
+    assert "sitemap-items-1.xml</loc><lastmod>2026-12-29T02:44:58Z<" in Path("sitemap.xml").read_text()
+
+
+def test_it_still_has_its_evidence():
+    assert 'This came: "Now in red"' in cli("why", "/item/1").stdout
+    assert "/missing/qzjxkvwpfhgbd" in cli("why", "/missing/one").stdout
+
+
+def test_it_resumes_without_fetching_a_page_again_and_publishes_the_edit(serve):
+    answers = {f"{SHOP}/robots.txt": Answer("User-agent: *\nDisallow: /private"), f"{SHOP}/new": html(text="New")}
+
+    def the_rest(request):
+        return html(head=NOINDEX, text="Edit") if "/tool?" in request.path else html(text="<h1>Page not found</h1>")
+
+    proxy = serve(answers | {f"{SHOP}/flaky": html(text="Sometimes")}, fallback=the_rest)
+    cli("resume", "--proxy", proxy.origin)
+    assert not [path for path in proxy.paths() if "/item/" in path]
+    assert cli("changes").stdout.split() == ["added", f"{SHOP}/new", "changed", f"{SHOP}/en"]
