@@ -20,6 +20,7 @@ def main() -> NoReturn:
         gc.freeze()
         gc.set_threshold(50_000, 10, 10)
         gc.enable()
+        _schedule_as_batch_work()
         code = run(sys.argv[1:])
         ignore_signals()
     except Interrupted as interruption:
@@ -28,6 +29,14 @@ def main() -> NoReturn:
         sys.stdout.flush()
     # A request that hangs in a name lookup or a connect cannot be cut, and Python would wait for its thread.
     os._exit(code)
+
+
+def _schedule_as_batch_work() -> None:
+    """Otherwise each thread that wakes takes the processor from the one that holds the interpreter lock."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # a sandbox may forbid it
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 if __name__ == "__main__":

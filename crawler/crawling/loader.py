@@ -85,7 +85,7 @@ class PageLoader:
 
     def __init__(self, client: HttpClient, processes: int | None) -> None:
         self._client = client
-        self._parser = Parser(processes)
+        self.parser = Parser(processes)
         self._browser: Browser | None = None
         self._closed = False
         self._lock = threading.Lock()
@@ -100,7 +100,7 @@ class PageLoader:
             self._closed = True
             browser = self._browser
             self._browser = None
-        self._parser.close()
+        self.parser.close()
         if browser:
             browser.close()
 
@@ -141,7 +141,7 @@ class PageLoader:
 
     def _read_html(self, request: FetchRequest, headers: Headers, body: bytes, millis: int) -> FetchResult:
         unparsed = UnparsedPage(request.url, headers, body, request.options.parsing, time.time())
-        page = self._parser.parse(unparsed)
+        page = self.parser.parse(unparsed)
         script_redirect = None
         if request.options.render and not page.meta_refresh:
             html = unparsed.html()
@@ -149,7 +149,7 @@ class PageLoader:
             seconds_left = self._client.settings.timeout - millis / 1000
             rendered = self._open_browser().render(document, request.options.max_bytes, seconds_left)
             html = replace(html, utf8=rendered.html, base=rendered.base)
-            page = self._parser.parse(unparsed._replace(body=html))
+            page = self.parser.parse(unparsed._replace(body=html))
             script_redirect = rendered.moved_to
         result = FetchResult(Outcome.PAGE, 200, size=len(body))
         return _with_page(request, headers, page, result, script_redirect)

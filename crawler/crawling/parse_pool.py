@@ -11,7 +11,7 @@ from crawler.parse.body import UnparsedPage, parse_each
 from crawler.parse.page import ParsedPage
 
 # A call to a process costs half as much as parsing a small page, so those that are waiting go together.
-_BATCH_BYTES = 100_000
+_BATCH_BYTES = 300_000
 _MAX_STARTS = 3  # by each thread
 
 
@@ -22,6 +22,7 @@ class _Job(NamedTuple):
 
 class ParsePool:
     def __init__(self, processes: int) -> None:
+        self.pages_in_hand = 0
         self._jobs: deque[_Job] = deque()
         self._changed = threading.Condition()
         self._feeders = processes  # that have not given up
@@ -36,8 +37,12 @@ class ParsePool:
             if not self._feeders:
                 return None
             self._jobs.append(job)
+            self.pages_in_hand += 1
             self._changed.notify()
-        return job.result.result()
+        parsed = job.result.result()
+        with self._changed:
+            self.pages_in_hand -= 1
+        return parsed
 
     def close(self) -> None:
         """It does not wait for the processes to end."""

@@ -58,6 +58,9 @@ class Parser:
             return self._large.submit(self._parse_anywhere, page).result()
         return self._parse_anywhere(page)
 
+    def count_in_processes(self) -> int:
+        return self._pool.pages_in_hand if self._pool else 0
+
     def close(self) -> None:
         with self._lock:
             self._is_closed = True

@@ -10,17 +10,21 @@ from crawler.crawling.loader import FetchResult
 from crawler.crawling.retries import FetchTask, Retry
 
 _MAX_WAITING = 1000
-_MAX_SPARE_THREADS = 16
+_MAX_PARSING = 48
 _POLL_SECONDS = 0.05
 
 
 class FetchPool:
-    def __init__(self, try_once: Callable[[FetchTask], FetchResult | Retry], workers: int) -> None:
+    def __init__(
+        self, try_once: Callable[[FetchTask], FetchResult | Retry], workers: int, count_parsing: Callable[[], int]
+    ) -> None:
+        """`count_parsing` gives the pages that are with worker processes."""
         self.tasks: dict[int, FetchTask] = {}  # by URL id, until their results are taken
         self._try_once = try_once
         self._workers = workers
-        # The spare threads parse while `workers` download. One worker has none, so that its pages keep their order.
-        self._executor = ThreadPoolExecutor(workers + min(workers - 1, _MAX_SPARE_THREADS), "fetch")
+        self._count_parsing = count_parsing
+        # The spare threads wait for parsing while `workers` download. One worker has none, to keep its pages in order.
+        self._executor = ThreadPoolExecutor(workers + _MAX_PARSING if workers > 1 else 1, "fetch")
         self._waiting: list[tuple[float, int]] = []  # a heap of when each retry is due, and its id
         self._done: queue.SimpleQueue[tuple[FetchTask, FetchResult | Retry | BaseException]] = queue.SimpleQueue()
 
@@ -31,9 +35,10 @@ class FetchPool:
     @property
     def room(self) -> int:
         """Keeps a short line of work before the workers, so that none waits for this thread."""
-        if self._submitted >= 2 * self._workers or len(self._waiting) >= _MAX_WAITING:
+        in_line = self._submitted - min(self._count_parsing(), _MAX_PARSING)
+        if in_line >= 2 * self._workers or len(self._waiting) >= _MAX_WAITING:
             return 0
-        return 3 * self._workers - self._submitted
+        return 3 * self._workers - in_line
 
     def submit(self, task: FetchTask) -> None:
         self.tasks[task.url.id] = task

@@ -9,6 +9,7 @@ from crawler.crawling.audit_start import named_sitemaps, resolve_audit_start
 from crawler.crawling.confirmation import Confirmer, reading_rules
 from crawler.crawling.fetcher import Fetcher
 from crawler.crawling.plan import Mode, RunPlan, holds_another_site
+from crawler.crawling.pool import FetchPool
 from crawler.crawling.probing import Prober
 from crawler.crawling.retries import Retrier
 from crawler.crawling.reuse import find_option_set, is_usable
@@ -213,7 +214,8 @@ class _Run:
         prober = self._prober(crawl, robots)
         confirmer = Confirmer(Context(reading_rules(self._options), crawl.first_run, changes.site_stamps(self._db)))
         retrier = Retrier(prober.fetcher, confirmer, self._session.sender, self._working_start_path(start))
-        return Scheduler(self._db, crawl, self._options, prober, retrier, self._observer)
+        pool = FetchPool(retrier.try_once, self._options.workers, self._session.count_parsing)
+        return Scheduler(self._db, crawl, self._options, prober, retrier, pool, self._observer)
 
     def _prober(self, crawl: Crawl, robots: Robots) -> Prober:
         scope = self._scope(crawl.site)

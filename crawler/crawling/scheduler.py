@@ -70,7 +70,14 @@ class Scheduler:
     """A URL that failed in an earlier run is first taken as it is stored, and retried once all else is done."""
 
     def __init__(
-        self, db: Database, crawl: Crawl, options: Options, prober: Prober, retrier: Retrier, observer: Observer
+        self,
+        db: Database,
+        crawl: Crawl,
+        options: Options,
+        prober: Prober,
+        retrier: Retrier,
+        pool: FetchPool,
+        observer: Observer,
     ) -> None:
         self._db = db
         self._crawl = crawl
@@ -85,7 +92,7 @@ class Scheduler:
         )
         self._junk = JunkDetector(db, crawl, prober.scope, prober.ask, self._count_fetched)
         self._recorder = Recorder(db, crawl, options, self._frontier, self._junk, self._reuse)
-        self._pool = FetchPool(retrier.try_once, options.workers)
+        self._pool = pool
         self._counts = self._frontier.counts
         self._phase = _Phase.CRAWLING
         self._learned_id: LearnedId | None = None

@@ -18,6 +18,7 @@ from crawler.net.traffic import Traffic
 class Session:
     sender: RequestSender
     load: Callable[[FetchRequest, Send], FetchResult]  # on this machine, or on a cluster
+    count_parsing: Callable[[], int]  # the pages that are with worker processes
 
 
 @contextmanager
@@ -50,6 +51,6 @@ def open_session(
                     raise
                 observer.warn(f"The cluster at {options.cluster} is gone, so this run goes on without it.")
         try:
-            yield Session(sender, load)
+            yield Session(sender, load, loader.parser.count_in_processes)
         except Stopped:
             raise CrawlPaused("The time limit has come.") from None

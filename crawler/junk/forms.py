@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -45,7 +46,8 @@ class Form(NamedTuple):
         return rf"{path}\?{query}$"
 
 
-def forms_of(target: str) -> list[Form]:
+@lru_cache(maxsize=256)  # asked for when a URL is claimed, and again when it has answered
+def forms_of(target: str) -> Sequence[Form]:
     """From narrow to wide."""
     path = _masked_path(target)
     parameters = parameters_of(target)
@@ -67,7 +69,7 @@ def widest_form(target: str) -> Form | None:
     return Form("/".join(["", first, *(segment and _ANY for segment in rest)]))
 
 
-def all_forms(target: str) -> list[Form]:
+def all_forms(target: str) -> Sequence[Form]:
     widest = widest_form(target)
     return [*forms_of(target), widest] if widest else forms_of(target)
 

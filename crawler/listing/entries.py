@@ -58,12 +58,12 @@ class Entries:
             priority=self._ranking.priority(row.id),
             lang=language,
             alternate=self._alternates.verify(row.id, row.alternates).urls if row.alternates else None,
-            images=self._images(row.images) if self._options.images else (),
+            images=self._images(row.images) if row.images and self._options.images else (),
             videos=self._videos(facts) if facts and self._options.videos else (),
             news=self._news(facts, language) if facts and self._options.news else None,
         )
 
-    def _images(self, packed: bytes | None) -> list[str]:
+    def _images(self, packed: bytes) -> list[str]:
         return list(dict.fromkeys(filter(None, map(self._url, unpack_images(packed)))))
 
     def _url(self, reference: str | None) -> str | None:

@@ -17,7 +17,7 @@ _DIGITS = re.compile(r"\d+")
 
 def mark_teasers(part: Element) -> None:
     """Renames the siblings of one kind that each name a page. Of lists within lists, it takes the innermost."""
-    holders = _with_ancestors(filter(_may_name_a_card, part.iter("a")), part)
+    holders = _with_ancestors(filter(_leads_elsewhere, filter(_may_name_a_card, part.iter("a"))), part)
     if not holders:
         return
     with_the_headline = _with_ancestors((h1 for h1 in part.iter("h1") if h1.find("a") is None), part)
@@ -41,7 +41,7 @@ def _first_class(element: Element) -> str:
 def _may_name_a_card(link: Element) -> bool:
     """It is a heading or a picture, or it is the first thing in its element and a line of its own."""
     parent = link.getparent()
-    if parent is None or not _leads_elsewhere(link):
+    if parent is None:
         return False
     if parent.tag in _HEADINGS or (len(link) and next(link.iter("img", *_HEADINGS), None) is not None):
         return True
