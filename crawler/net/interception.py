@@ -12,13 +12,10 @@ from typing import Any, Self
 from playwright.async_api import CDPSession, Error
 
 from crawler.net.settling import Settling
-from crawler.net.subresources import BrowserRequest, Subresource
+from crawler.net.subresources import BrowserRequest, ResourceType, Subresource
 
 Event = dict[str, Any]
 Answerer = Callable[[BrowserRequest], Awaitable[Subresource | None]]  # None makes the request fail
-
-PAGE = "Page"  # the kind of a main frame's request, which Chromium calls a document as it does any frame's
-FRAME = "Document"
 
 _KEEP_NO_BODIES = {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0}
 
@@ -77,7 +74,7 @@ class Interception:
     def _on_begun(self, event: Event) -> None:
         """Unlike a pause, this also tells of what the tab has in its own cache."""
         if self._visit and "redirectResponse" not in event:
-            script = event["request"]["url"] if event.get("type") == "Script" else None
+            script = event["request"]["url"] if event.get("type") == ResourceType.SCRIPT else None
             self._visit.settling.note_transfer_begun(event["requestId"], script)
 
     def _on_cached(self, _: Event) -> None:
@@ -100,12 +97,15 @@ def _request_in(event: Event, main_frame: str) -> BrowserRequest:
     return BrowserRequest(request["url"], kind, request["method"], headers, b"".join(parts) or None)
 
 
-def _kind_of(event: Event, main_frame: str) -> str:
-    kind: str = event["resourceType"]
-    if kind == FRAME and event["frameId"] == main_frame:
-        return PAGE
-    if kind == "Other" and event["request"]["headers"].get("Accept", "").startswith("image/"):
-        return "Image"  # the tab's icon, which a whole browser asks for by itself
+def _kind_of(event: Event, main_frame: str) -> ResourceType:
+    kind = ResourceType(event["resourceType"])
+    headers = event["request"]["headers"]
+    if headers.get("Sec-Purpose", "").startswith("prefetch"):
+        return ResourceType.PREFETCH
+    if kind is ResourceType.FRAME and event["frameId"] == main_frame:
+        return ResourceType.PAGE
+    if event["resourceType"] == ResourceType.OTHER and headers.get("Accept", "").startswith("image/"):
+        return ResourceType.IMAGE  # the tab's icon, which a whole browser asks for by itself
     return kind
 
 

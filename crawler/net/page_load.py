@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from crawler.net.client import HttpClient
 from crawler.net.failures import FetchError, TooLarge
-from crawler.net.interception import FRAME, PAGE
 from crawler.net.script_cache import CacheKey, ScriptCache
 from crawler.net.settling import REPORT_SECONDS, Activity, Settling
 from crawler.net.subresources import (
     BrowserRequest,
     Document,
+    ResourceType,
     Subresource,
     as_answer,
     fetch_subresource,
@@ -26,8 +26,17 @@ from crawler.urls.normalise import origin_of, resolve
 
 READING_SECONDS = 3  # for a page that is read as it stands when its time is up
 
-_BLOCKED = {"Image", "Media", "Font", "EventSource", "Ping", "Manifest", "TextTrack"}
-_CACHED = {"Script", "Stylesheet"}
+_BLOCKED = {
+    ResourceType.IMAGE,
+    ResourceType.MEDIA,
+    ResourceType.FONT,
+    ResourceType.EVENT_SOURCE,
+    ResourceType.PING,
+    ResourceType.MANIFEST,
+    ResourceType.TEXT_TRACK,
+    ResourceType.PREFETCH,
+}
+_CACHED = {ResourceType.SCRIPT, ResourceType.STYLESHEET}
 # Open shadow roots are part of the page, but not of outerHTML.
 _SNAPSHOT = """(() => {
     const shadows = root => [...root.querySelectorAll("*")].filter(element => element.shadowRoot)
@@ -89,12 +98,12 @@ class PageLoad:
     async def _answer(self, request: BrowserRequest) -> Subresource | None:
         if request.kind in _BLOCKED:
             return None
-        if request.kind not in (PAGE, FRAME):
+        if request.kind not in (ResourceType.PAGE, ResourceType.FRAME):
             return await self._relay(request)
         if not self._served:
             self._served = True
             return as_answer(self._document)
-        if request.kind == PAGE and (url := resolve(request.url)) != self._document.url:
+        if request.kind is ResourceType.PAGE and (url := resolve(request.url)) != self._document.url:
             self._moved_to = url
         return Subresource(204)  # which leaves the document as it is
 
@@ -126,5 +135,6 @@ class PageLoad:
 
     def _note_failure(self, request: BrowserRequest, why: str) -> None:
         """A page whose own script or data failed would pass for one without links."""
-        if self._settling.is_own(request.first_url) and request.method == "GET" and request.kind != "Stylesheet":
+        is_script_or_data = request.method == "GET" and request.kind is not ResourceType.STYLESHEET
+        if is_script_or_data and self._settling.is_own(request.first_url):
             self._failure = f"the page could not load {request.first_url[:200]}: {why}"

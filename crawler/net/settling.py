@@ -5,7 +5,7 @@ import re
 import time
 from dataclasses import dataclass
 
-from crawler.net.subresources import BrowserRequest
+from crawler.net.subresources import BrowserRequest, ResourceType
 
 REPORT_SECONDS = 0.1
 QUIET_SECONDS = 0.5
@@ -56,7 +56,7 @@ class Settling:
             return
         self._asked.add(key)
         self._loading[request] = math.inf if self.is_own(request.first_url) else time.monotonic() + RESTLESS_SECONDS
-        if request.kind == "Script":
+        if request.kind is ResourceType.SCRIPT:
             self._scripts.add(request)
 
     def note_answer(self, request: BrowserRequest) -> None:

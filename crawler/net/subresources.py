@@ -1,6 +1,7 @@
 """The requests that a page makes in the browser, sent through our own client."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from crawler.net.client import HttpClient, Response
 from crawler.net.failures import FetchError
@@ -21,10 +22,32 @@ class Document:
     cookies_set: tuple[str, ...]
 
 
+class ResourceType(StrEnum):
+    """Chromium's, as far as we treat them differently."""
+
+    PAGE = "Page"  # Chromium calls the main frame's a document, as it does any frame's
+    FRAME = "Document"
+    SCRIPT = "Script"
+    STYLESHEET = "Stylesheet"
+    IMAGE = "Image"
+    MEDIA = "Media"
+    FONT = "Font"
+    EVENT_SOURCE = "EventSource"
+    PING = "Ping"
+    MANIFEST = "Manifest"
+    TEXT_TRACK = "TextTrack"
+    PREFETCH = "Prefetch"
+    OTHER = "Other"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "ResourceType":
+        return cls.OTHER
+
+
 @dataclass(frozen=True, eq=False)
 class BrowserRequest:
     url: str
-    kind: str  # Chromium's resource type, such as "Script"
+    kind: ResourceType
     method: str
     headers: dict[str, str]
     body: bytes | None

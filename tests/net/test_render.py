@@ -11,6 +11,8 @@ import pytest
 from sites import Answer, html, hub, moved, pages, plain, sequence, until, web
 from tools import cli, left_out, listed, rows, urls_in
 
+from crawler.net.chromium import find_chromium
+
 pytestmark = pytest.mark.usefixtures("chromium")
 
 APP = """
@@ -203,6 +205,16 @@ def test_the_time_limit_cuts_a_render(serve):
 def test_a_missing_browser_is_a_clear_error(serve, monkeypatch):
     monkeypatch.setenv("CRAWLER_CHROMIUM", "/no/such/browser")
     assert "Chromium did not start" in cli("crawl", serve(pages("/")).url, "--render", code=1).stderr
+
+
+def test_a_browser_may_be_named_as_a_command_and_a_headless_shell_is_preferred(monkeypatch, tmp_path):
+    for name in ("chromium", "chromium-headless-shell"):
+        (tmp_path / name).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CRAWLER_CHROMIUM", raising=False)
+    assert find_chromium() == str(tmp_path / "chromium-headless-shell")
+    monkeypatch.setenv("CRAWLER_CHROMIUM", "chromium")
+    assert find_chromium() == str(tmp_path / "chromium")
 
 
 def linking(path):

@@ -184,8 +184,8 @@ def test_cookies_and_redirects_keep_their_bytes(reader, serve, value):
     assert site.log[-1].headers["Cookie"] == as_sent(f"a={value}")
 
 
-@pytest.mark.parametrize("markup", ["", "<link rel=icon href=/icon.png>"])
-def test_a_pages_icon_is_not_fetched(reader, serve, markup):
+@pytest.mark.parametrize("markup", ["", "<link rel=icon href=/icon.png>", "<link rel=prefetch href=/next>"])
+def test_neither_a_pages_icon_nor_what_it_prefetches_is_fetched(reader, serve, markup):
     site = serve({"/data": plain("", wait=0.5)})
     reader.render(site, f"{markup}<script>onload = () => fetch('/data')</script>")
     assert [request.path for request in site.log] == ["/data"]
