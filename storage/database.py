@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 
 from storage.errors import StateBusy, StateError, explained
-from storage.schema import APPLICATION_ID, MIGRATIONS, Progress
+from storage.schema import APPLICATION_ID, MIGRATIONS, OnProgress
 
 Database = sqlite3.Connection
 
@@ -17,7 +17,7 @@ OLDEST_SQLITE = (3, 34)
 
 
 @contextmanager
-def writing(path: Path, upgrading: Progress, *, create: bool = False) -> Iterator[Database]:
+def writing(path: Path, upgrading: OnProgress, *, create: bool = False) -> Iterator[Database]:
     """The one writer's connection. A file that never came to hold a crawl is removed again."""
     _check_file(path, may_be_missing=create)
     holds_a_crawl = True
@@ -35,7 +35,7 @@ def writing(path: Path, upgrading: Progress, *, create: bool = False) -> Iterato
 
 
 @contextmanager
-def reading(path: Path, upgrading: Progress) -> Iterator[Database]:
+def reading(path: Path, upgrading: OnProgress) -> Iterator[Database]:
     """A read-only view of one moment, which never blocks the writer."""
     _check_file(path, may_be_missing=False)
     with explained(path, files=False), ExitStack() as stack:
@@ -114,7 +114,7 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _connect_writer(path: Path, upgrading: Progress) -> Iterator[Database]:
+def _connect_writer(path: Path, upgrading: OnProgress) -> Iterator[Database]:
     with closing(sqlite3.connect(path, isolation_level=None, timeout=1.5)) as db:
         db.execute("PRAGMA cache_size = -32000")
         _upgrade(db, path, upgrading)
@@ -180,7 +180,7 @@ def _version(db: Database, path: Path) -> int:
     return version
 
 
-def _upgrade_in_place(path: Path, upgrading: Progress) -> bool:
+def _upgrade_in_place(path: Path, upgrading: OnProgress) -> bool:
     """A reader cannot if the file is read-only or another's, its disk is full, or an older release is crawling."""
     if not _may_make_side_files(path):
         return False
@@ -191,7 +191,7 @@ def _upgrade_in_place(path: Path, upgrading: Progress) -> bool:
         return False
 
 
-def _upgrade(db: Database, path: Path, upgrading: Progress) -> None:
+def _upgrade(db: Database, path: Path, upgrading: OnProgress) -> None:
     """A step that fails is rolled back as the connection closes."""
     for version in range(_version(db, path), len(MIGRATIONS)):
         step = MIGRATIONS[version]

@@ -140,8 +140,8 @@ def unproven_ids(db: Database) -> Iterator[int]:
     return (url_id for (url_id,) in rows)
 
 
-def latest_with_novelty(db: Database, limit: int) -> list[tuple[Url, Assessment]]:
-    return list(_assessed(db, "WHERE a.novelty > ? ORDER BY a.id DESC LIMIT ?", Novelty.REPEAT, limit))
+def latest_with_novelty(db: Database, limit: int) -> list[Url]:
+    return [url for url, _ in _assessed(db, "WHERE a.novelty > ? ORDER BY a.id DESC LIMIT ?", Novelty.REPEAT, limit)]
 
 
 def _assessed(db: Database, clause: str, *values: object) -> Iterator[tuple[Url, Assessment]]:

@@ -176,11 +176,7 @@ class Frontier:
         return [path for (path,) in rows]
 
     def _look_up(self, paths: list[str]) -> None:
-        # One row back, not one a path: every row hands the interpreter to the worker threads.
-        (found,) = self._db.execute(
-            "SELECT json_group_array((SELECT id FROM urls WHERE path = value)) FROM json_each(?)", (json.dumps(paths),)
-        ).fetchone()
-        for path, url_id in zip(paths, json.loads(found), strict=True):
+        for path, url_id in zip(paths, queries.ids_of(self._db, paths), strict=True):
             if url_id:
                 self._ids[path] = url_id
             elif path not in self._ids:

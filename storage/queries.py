@@ -101,6 +101,7 @@ def id_of(db: Database, path: str) -> int | None:
 
 
 def ids_of(db: Database, paths: Sequence[str]) -> list[int | None]:
+    """One row back, not one a path: every row hands the interpreter to the worker threads."""
     query = "SELECT json_group_array((SELECT id FROM urls WHERE path = value)) FROM json_each(?)"
     ids: list[int | None] = json.loads(db.execute(query, (json.dumps(paths),)).fetchone()[0])
     return ids

@@ -9,6 +9,9 @@ from storage.facts import Facts
 
 Target = int | str  # the id of one of the site's URLs, or a URL elsewhere
 
+DENIED_STATUSES = (401, 403)
+GONE_STATUSES = (404, 410)
+
 
 @dataclass(frozen=True)
 class Crawl:
@@ -43,7 +46,7 @@ class Crawl:
     most_inbound: int | None = None
     finalize_options: dict[str, Any] | None = None  # if `finalize` published it, perhaps with other flags
 
-    def with_no_verdict(self) -> "Crawl":
+    def without_counts(self) -> "Crawl":
         return replace(self, listed=None, most_inbound=None, finalize_options=None)
 
 

@@ -35,7 +35,7 @@ def save_requests(db: Database, requests: int) -> None:
     )
 
 
-def save_verdict(db: Database, listed: int, failed: int) -> None:
+def save_counts(db: Database, listed: int, failed: int) -> None:
     db.execute(f"UPDATE runs SET listed = ?, failed = ? WHERE {_IS_LAST}", (listed, failed))
 
 

@@ -8,12 +8,12 @@ from storage import format_2
 
 APPLICATION_ID = 0x534D4352  # "SMCR"
 
-Progress = Callable[[int, int], None]  # URLs done, and in all
+OnProgress = Callable[[int, int], None]  # URLs done, and in all
 
 
 class Migration(NamedTuple):
     script: str
-    convert_rows: Callable[[sqlite3.Connection, Progress], None] | None = None
+    convert_rows: Callable[[sqlite3.Connection, OnProgress], None] | None = None
 
 
 _FORMAT_1 = """

@@ -9,9 +9,10 @@ from crawler.events import Observer
 from crawler.listing.hints import start_page_warnings
 from crawler.report.audit import SitemapVerdict, verdict_on_sitemap
 from crawler.report.entry_verdicts import EntryVerdict
-from crawler.report.finding import Kind, Severity
+from crawler.report.finding import Kind
 from crawler.report.findings import summaries
 from crawler.report.site import JudgedCrawl
+from crawler.sitemaps.problems import Severity
 from crawler.text import plural
 from storage import queries, runs
 from storage.crawls import save_crawl
@@ -56,7 +57,7 @@ def conclude_audit(db: Database, crawl: Crawl, options: Options, observer: Obser
     site = JudgedCrawl(db, crawl, options)
     counted = replace(crawl, listed=site.verdicts.listed, most_inbound=site.ranking.most_inbound)
     save_crawl(db, counted)
-    runs.save_verdict(db, site.verdicts.listed, queries.count_states(db, crawl.walk)[UrlState.FAILED])
+    runs.save_counts(db, site.verdicts.listed, queries.count_states(db, crawl.walk)[UrlState.FAILED])
     if not options.entries_only:
         for warning in start_page_warnings(db, options, site.verdicts):
             observer.warn(warning)

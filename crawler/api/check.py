@@ -8,8 +8,9 @@ from crawler.config.options import Options
 from crawler.crawling.sources import opener
 from crawler.errors import UsageError
 from crawler.net.sender import RequestSender
-from crawler.sitemaps.check import Problem, Totals, check_sitemap
-from crawler.sitemaps.reader import SitemapError
+from crawler.sitemaps.check import check_sitemap
+from crawler.sitemaps.items import SitemapError
+from crawler.sitemaps.problems import Problem, Totals
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import folder_of, is_url, origin_of, resolve
 from crawler.urls.robots import MAX_BYTES, sitemaps_in

@@ -138,7 +138,7 @@ def _resume(db: Database, purpose: _Purpose[End], plan: RunPlan, observer: Obser
     if has_work(db, plan):
         crawl = carry_out(db, plan, traffic, observer)
     else:
-        crawl = plan.wanted.with_no_verdict()
+        crawl = plan.wanted.without_counts()
         save_crawl(db, crawl)
     return purpose.conclude(db, crawl, plan.options, observer)
 

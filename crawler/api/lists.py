@@ -10,8 +10,9 @@ from crawler.config.options import OutputOptions
 from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.sitemaps.entry import EntryLike
+from crawler.sitemaps.items import SitemapError
 from crawler.sitemaps.merge import merged
-from crawler.sitemaps.reader import SitemapError, Trail, open_file
+from crawler.sitemaps.reader import Trail, open_file
 from crawler.sitemaps.sources import SourceReader
 from crawler.sitemaps.writer import Written, check_output, output_path, write_entries
 from crawler.urls.credentials import without_credentials

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,12 +24,18 @@ class CrawlState(NamedTuple):
     options: Options
 
 
+class Phase(StrEnum):
+    RUNNING = "running"
+    PAUSED = "paused"
+    FINISHED = "finished"
+
+
 @dataclass(frozen=True)
 class Status:
     """A crawl's counts. `failed` includes broken links; `failing` is those of them that may pass."""
 
     site: str
-    state: str  # running, paused or finished
+    state: Phase
     fetched: int
     queued: int
     listed: int
@@ -91,10 +98,10 @@ def current_status(state: CrawlState) -> Status:
 
 def status_of(db: Database, crawl: Crawl, *, running: bool = False) -> Status:
     counts = queries.count_states(db, crawl.walk)
-    phase = "finished" if crawl.finished else "paused"
+    phase = Phase.FINISHED if crawl.finished else Phase.PAUSED
     return Status(
         site=crawl.site,
-        state="running" if running else phase,
+        state=Phase.RUNNING if running else phase,
         fetched=sum(counts[state] for state in VISITED),
         queued=counts[UrlState.QUEUED] + queries.count_held(db),
         listed=counts[UrlState.LISTABLE] if crawl.listed is None else crawl.listed,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from crawler.cli.app import command
-from crawler.cli.flags import STATE, given_for_job, given_for_stored_crawl, takes
+from crawler.cli.flags import STATE, given_for_job, given_for_stored_crawl, stored_defaults, takes
 from crawler.config.model import Group
 from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS
 
@@ -15,7 +15,7 @@ PANEL = "Crawl"
 @command(
     PANEL,
     "crawler crawl https://example.com/",
-    "crawler crawl example.com -o public/sitemap.xml --exclude /cart --rate 5",
+    "crawler crawl example.com -o public/sitemap.xml --exclude /cart/ --rate 5",
     "crawler crawl example.com/docs/ --no-parent --time-limit 2h",
     "crawler crawl http://localhost:8000/ --public-url https://example.com",
     "crawler crawl --config site/crawler.toml",
@@ -56,7 +56,7 @@ def audit(
 
 
 @command(PANEL, "crawler resume", "crawler resume --depth 5")
-@takes(*Group, but=("fresh",))
+@takes(*Group, but=("fresh",), **stored_defaults())
 def resume(**flags: Any) -> None:
     """Continue with the stored options, and retry pages that failed temporarily."""
     from crawler.cli.jobs import run_resume
@@ -65,7 +65,16 @@ def resume(**flags: Any) -> None:
 
 
 @command(PANEL, "crawler finalize --gzip", "crawler finalize --include /blog/ -o blog.xml")
-@takes(*STATE, "exclude", Group.LISTED, Group.OUTPUT, Group.GUARD, Group.MESSAGES, but=("ignore_content",))
+@takes(
+    *STATE,
+    "exclude",
+    Group.LISTED,
+    Group.OUTPUT,
+    Group.GUARD,
+    Group.MESSAGES,
+    but=("ignore_content",),
+    **stored_defaults(),
+)
 def finalize(**flags: Any) -> None:
     """Write the sitemap from the state file, with no network. Flags apply to this run only."""
     from crawler.cli.jobs import run_finalize

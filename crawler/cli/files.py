@@ -8,6 +8,7 @@ from crawler.cli.app import command
 from crawler.cli.console import show
 from crawler.cli.display import Display
 from crawler.cli.flags import given_alone, takes
+from crawler.cli.streams import standard_output
 from crawler.config.model import Group
 from crawler.text import plural
 from crawler.urls.normalise import is_url
@@ -54,5 +55,6 @@ def check(
     printer.show_the_rest()
     if not options.quiet:
         counts = f"{plural(totals.errors, 'error')}, {plural(totals.warnings, 'warning')}"
-        show(f"{plural(totals.urls, 'URL')} in {plural(totals.files, 'file')}: {counts}.", "bold")
+        with standard_output():
+            show(f"{plural(totals.urls, 'URL')} in {plural(totals.files, 'file')}: {counts}.", "bold")
     raise typer.Exit(1 if totals.errors else 0)

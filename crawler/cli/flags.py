@@ -11,7 +11,7 @@ import typer
 
 from crawler.config import file
 from crawler.config.given import Given, from_arguments
-from crawler.config.model import Group, Option, flag_of
+from crawler.config.model import Group, Kept, Option, flag_of
 from crawler.config.options import OPTIONS
 from crawler.config.values import Switch
 
@@ -23,14 +23,14 @@ _FIRST_PANEL = "Start here (the rest can wait)"
 # The few flags that most jobs need, in words for someone who has read nothing else.
 _FIRST_HELP = {
     "output": "Where to write the sitemap: a .xml, .txt or .gz file, or - for standard output.",
-    "exclude": "Neither fetch nor list URLs that match this regular expression, such as /cart.",
+    "exclude": "Neither fetch nor list URLs in which this regular expression is found, such as /cart/.",
     "rate": "Requests a second at most, to spare the site.",
     "time_limit": "Pause after this long: 90s, 30m, 2h. The same command then continues.",
 }
 
 
 def takes(
-    *wanted: Group | str, but: tuple[str, ...] = (), first_panel: bool = False, **own_defaults: str
+    *wanted: Group | str, but: tuple[str, ...] = (), first_panel: bool = False, **own_defaults: str | None
 ) -> Callable[[Command], Command]:
     """Gives a command that takes `**flags` the flags of these groups, and of these single options."""
     chosen = [
@@ -49,6 +49,11 @@ def takes(
         return command
 
     return decorate
+
+
+def stored_defaults() -> dict[str, Any]:
+    """For a command that takes these options from the state file, so that its help names no default for them."""
+    return {option.name: None for option in OPTIONS.values() if option.kept is Kept.IN_STATE_AND_CONFIG}
 
 
 def _parameters(options: Sequence[Option], first_help: Mapping[str, str]) -> list[inspect.Parameter]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from crawler.api.runs import seconds_since_publication
-from crawler.api.state import CrawlState, Status, current_status, open_for_reading
+from crawler.api.state import CrawlState, Phase, Status, current_status, open_for_reading
 from crawler.cli import crawling
 from crawler.cli.app import command
 from crawler.cli.console import show
@@ -97,7 +97,7 @@ def _in_words(run: RunRecord | None, counts: Status) -> str:
     began = f"{run.command} at {run.started_at}, {plural(run.requests, 'request')}"
     if run.exit is not None:
         return f"{began}, exit {run.exit}. {run.message}"
-    return f"{began}, still running." if counts.state == "running" else f"{began}, killed."
+    return f"{began}, still running." if counts.state is Phase.RUNNING else f"{began}, killed."
 
 
 @command(_PANEL, "crawler why https://example.com/pricing", "crawler why /pricing")

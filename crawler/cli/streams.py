@@ -22,7 +22,7 @@ def text_output(name: str, state_path: Path) -> Iterator[IO[str]]:
             yield file
         return
     checked("--output", OutputPath(), name)
-    if name.endswith(("/", ".gz")):
+    if name.lower().endswith(("/", ".gz")):
         raise UsageError(f"Cannot write {name}: name an uncompressed file, or pipe the output to gzip.")
     check_writable(Path(name))
     if Path(name).resolve() == state_path.resolve():

@@ -10,7 +10,7 @@ from crawler.config.sections import MAX_SECTIONS
 from crawler.lastmod.evidence import describe_template_change
 from crawler.listing.publish import Publication
 from crawler.net.traffic import Traffic
-from crawler.report.finding import Severity
+from crawler.sitemaps.problems import Severity
 from crawler.sitemaps.writer import Written
 from crawler.text import plural, tally
 
@@ -89,6 +89,8 @@ def _show_verdict(audit: Audit, found: list[Found]) -> None:
             for url, detail, related in examples:
                 line = f"  {url}  {detail}" + (f" -> {related}" if related else "")
                 show(line.replace("\n", " "))
+            if total > len(examples):
+                show(f"  and {total - len(examples):,} more", "dim")
         if found:
             show()
         show(f"{audit.sitemap.sentence} {audit.message}", "bold red" if audit.exit_code else "bold green")

@@ -15,6 +15,8 @@ from crawler.urls.credentials import credentials_of
 from crawler.urls.normalise import may_lead_to, origin_of
 from crawler.urls.start import start_url
 
+_INLINE_FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
+
 
 @dataclass(frozen=True)
 class Given:
@@ -28,7 +30,7 @@ class Given:
         """These values win, but repeatable options add up."""
         values = dict(lower.values)
         for name, value in self.values.items():
-            values[name] = _combined(name, values.get(name, ()), value)
+            values[name] = OPTIONS[name].type.combine(values.get(name, ()), value)
         return Given(values, self.urls or lower.urls, self.login or lower.login)
 
     def for_site(self, site: str) -> "Given":
@@ -49,18 +51,11 @@ class Given:
     def options(self, base: Options | None = None) -> Options:
         """These values over those of `base`, or over the defaults."""
         base = base or Options()
-        values = {
-            name: _combined(name, getattr(base, name) if OPTIONS[name].type.adds_to_stored else (), value)
-            for name, value in self.values.items()
-        }
+        values = {}
+        for name, value in self.values.items():
+            kind = OPTIONS[name].type
+            values[name] = kind.combine(getattr(base, name) if kind.adds_to_stored else (), value)
         return replace(base, **values)
-
-
-def _combined(name: str, lower: Any, upper: Any) -> Any:
-    kind = OPTIONS[name].type
-    if kind.repeatable:
-        return tuple(dict.fromkeys(upper + lower if kind.first_wins else lower + upper))
-    return upper
 
 
 def from_arguments(arguments: Mapping[str, object], urls: Sequence[str] = ()) -> Given:
@@ -87,7 +82,7 @@ def _plain(value: object) -> object:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, re.Pattern):
-        return value.pattern
+        return _with_inline_flags(value)
     if isinstance(value, timedelta):
         return value.total_seconds()
     if isinstance(value, float):  # numpy's, say
@@ -97,6 +92,11 @@ def _plain(value: object) -> object:
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return [_plain(item) for item in value]
     return value
+
+
+def _with_inline_flags(pattern: re.Pattern[str]) -> str:
+    letters = "".join(letter for flag, letter in _INLINE_FLAGS.items() if pattern.flags & flag)
+    return f"(?{letters}){pattern.pattern}" if letters else pattern.pattern
 
 
 def nearest_name(wrong: str, names: Iterable[str]) -> str:

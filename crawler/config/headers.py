@@ -12,7 +12,7 @@ _HEADER = re.compile(r"(?!#)([!#$%&'*+.^_`|~\w-]+):[ \t]*([^\0\r\n]*)", re.ASCII
 _HEADER_WITHOUT_SECRET = re.compile(r"(?!Accept)[^:]+: (?i:bearer|basic|token)?|Cookie: [^=;]+=;?")
 
 
-class Headers(Names):
+class HeaderLines(Names):
     """Held as lines of `Name: value`."""
 
     accepts: Any = str | list[str] | dict[str, str | int | float]
@@ -34,6 +34,10 @@ class Headers(Names):
         for header in filter(_HEADER_WITHOUT_SECRET.fullmatch, headers):
             _warn_of_lost_secret(f"--header {header.strip()!r} has no value")
         return tuple(headers)
+
+    def combine(self, lower: tuple[str, ...], upper: tuple[str, ...]) -> tuple[str, ...]:
+        """The last line of each name is the one that is sent."""
+        return tuple({header.partition(":")[0]: header for header in lower + upper}.values())
 
     def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
         return [header for header in value if not is_secret_header(header)]

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from crawler.config import sections, values
-from crawler.config.headers import Headers
+from crawler.config.headers import HeaderLines
 from crawler.config.model import Effect, Group, Kept, option, options_in
 from crawler.config.values import Duration, FilePath, Number, Patterns, Switch, whole_number
 from crawler.urls.parameters import VolatileId
@@ -17,7 +17,7 @@ MAX_URLS = 50_000
 MEGABYTE = 1 << 20
 AUDIT_DB = "audit.db"
 
-_LEVELS = Number(int, 1, 10**8, "a whole number of 1 or more (the start page is level 1; leave it out for no limit)")
+_LEVELS = Number(int, 1, 10**8, "a whole number of 1 or more (the start page is level 1; the default is 1,000)")
 _PAGES = Number(int, 1, 10**12, "a whole number of 1 or more")
 _RATE = Number(float, 1e-5, 1e9, "a number above 0")
 _SECONDS = Number(float, 0.001, 86_400, "a number above 0 and up to 86,400", "S")
@@ -70,7 +70,12 @@ class Options(OutputOptions):
     )
 
     depth: int | None = option(
-        None, _LEVELS, Group.CRAWLED, "Levels to crawl; the start page is level 1.", short="-d", on_change=Effect.REWALK
+        None,
+        _LEVELS,
+        Group.CRAWLED,
+        "Levels to crawl; the start page is level 1. Default: 1000.",
+        short="-d",
+        on_change=Effect.REWALK,
     )
     max_pages: int | None = option(None, _PAGES, Group.CRAWLED, "Finish once N pages are listable.")
     exclude: tuple[str, ...] = option(
@@ -115,7 +120,7 @@ class Options(OutputOptions):
 
     workers: int = option(8, whole_number(1, 1024), Group.SPEED, "Requests at once, at most.", short="-w")
     processes: int | None = option(
-        None, whole_number(0, 64), Group.SPEED, "Parse in N worker processes; 0 for none. Default: when that gains."
+        None, whole_number(0, 64), Group.SPEED, "Parse in N worker processes; 0 for none. Default: automatic."
     )
     rate: float | None = option(None, _RATE, Group.SPEED, "Requests a second at most.")
     max_page_size: float = option(32, _MEGABYTES, Group.SPEED, "Largest decoded body.", on_change=Effect.REWALK)
@@ -123,7 +128,7 @@ class Options(OutputOptions):
         False, Switch(), Group.SPEED, "Read pages as Chromium renders them.", on_change=Effect.REFETCH
     )
     cluster: str | None = option(
-        None, values.ClusterAddress(), Group.SPEED, "Fetch pages on this Dask scheduler's workers; none for here."
+        None, values.ClusterAddress(), Group.SPEED, "Fetch pages on this Dask scheduler's workers; `none` stops that."
     )
 
     timeout: float = option(30, _SECONDS, Group.CONNECTION, "Deadline for a whole request.")
@@ -145,7 +150,7 @@ class Options(OutputOptions):
         on_change=Effect.REFETCH,
     )
     header: tuple[str, ...] = option(
-        (), Headers(), Group.CREDENTIALS, "'Name: value', or @FILE.", short="-H", on_change=Effect.REFETCH
+        (), HeaderLines(), Group.CREDENTIALS, "'Name: value', or @FILE.", short="-H", on_change=Effect.REFETCH
     )
 
     max_shrink: float = option(10, _PERCENT, Group.GUARD, "Keep the old sitemap if more of it would vanish.")

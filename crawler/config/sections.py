@@ -1,6 +1,7 @@
 """The values of the options that divide a sitemap into sections."""
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,6 @@ class Sections(Names):
     accepts: Any = str | list[str] | dict[str, str | list[str]]
     expected = "NAME=RE, such as blog=/blog/"
     metavar = "NAME=RE"
-    first_wins = True
 
     def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
         if isinstance(value, dict):
@@ -35,6 +35,10 @@ class Sections(Names):
             raise InvalidValue(f"takes {MAX_SECTIONS} names at most, not {len(spellings):,}")
         return tuple(f"{name}={pattern}" for name, pattern in pairs)
 
+    def combine(self, lower: tuple[str, ...], upper: tuple[str, ...]) -> tuple[str, ...]:
+        """The first pattern that matches wins."""
+        return tuple(dict.fromkeys(upper + lower))
+
     def check(self, value: object) -> Any:
         for name, pattern in value.items() if isinstance(value, dict) else ():
             if isinstance(pattern, int | float):
@@ -49,6 +53,19 @@ class Sections(Names):
         if name.lower() == NEWS_SECTION:
             raise InvalidValue(f"has the name {name!r}, which is kept for --news")
         Patterns().normalise(pattern, None)
+
+
+class SectionPatterns:
+    def __init__(self, sections: Iterable[str]) -> None:
+        written = (section.partition("=") for section in sections)
+        self._patterns = [(name, re.compile(pattern)) for name, _, pattern in written]
+        self.names = list(dict.fromkeys(name for name, _ in self._patterns))
+
+    def first_match(self, url: str) -> str | None:
+        for name, pattern in self._patterns:
+            if pattern.search(url):
+                return name
+        return None
 
 
 class SplitBy(StrEnum):

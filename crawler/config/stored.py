@@ -89,5 +89,5 @@ def _shown(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(value) or "off"
     if isinstance(value, float):
-        return f"{value:g}"
+        return f"{value:f}".rstrip("0").rstrip(".")
     return str(value)

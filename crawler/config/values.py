@@ -27,9 +27,7 @@ class ValueType:
     expected = "text"
     metavar = "TEXT"
     repeatable = False
-    # If it is repeatable:
-    adds_to_stored = True
-    first_wins = False
+    adds_to_stored = True  # if it is repeatable
     may_be_secret = False
 
     def from_argument(self, value: object) -> object:
@@ -45,6 +43,10 @@ class ValueType:
     def normalise(self, value: Any, folder: Path | None) -> Any:
         """The form that `Options` holds. Paths are relative to `folder`, if there is one."""
         return value
+
+    def combine(self, lower: Any, upper: Any) -> Any:
+        """The values of two sources, of which `upper` ranks higher."""
+        return tuple(dict.fromkeys(lower + upper)) if self.repeatable else upper
 
     def to_stored(self, value: Any, folder: Path) -> Any:
         """JSON without credentials, for a state file in `folder`."""

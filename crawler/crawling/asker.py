@@ -2,13 +2,13 @@
 
 from crawler.crawling.fetcher import Fetcher
 from crawler.crawling.url_filter import UrlFilter
-from crawler.junk.probes import Reply
+from crawler.junk.questions import Reply
 from crawler.net.sender import RequestSender
 from crawler.urls.scope import Scope
 from storage.records import Outcome
 
 
-class Prober:
+class Asker:
     def __init__(self, fetcher: Fetcher, sender: RequestSender, scope: Scope, url_filter: UrlFilter) -> None:
         self.fetcher = fetcher
         self._sender = sender

@@ -11,10 +11,11 @@ from typing import IO, Any
 from crawler.crawling.sources import opener
 from crawler.dates import date_or_none
 from crawler.net.sender import RequestSender
-from crawler.sitemaps.check import Level, Problem, check_sitemap
-from crawler.sitemaps.items import Item
-from crawler.sitemaps.reader import IndexWalk, SitemapError, Trail
-from crawler.sitemaps.sources import entry_of
+from crawler.sitemaps.check import check_sitemap
+from crawler.sitemaps.items import Item, SitemapError
+from crawler.sitemaps.problems import Problem, Severity
+from crawler.sitemaps.reader import IndexWalk, Trail
+from crawler.sitemaps.sources import entry_of_item
 from crawler.text import printable
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import origin_of, resolve
@@ -112,7 +113,7 @@ class _EntryReader:
                 self._add(item, trail[-1])
 
     def _add(self, item: Item, file: str) -> None:
-        entry = entry_of(item, file)
+        entry = entry_of_item(item, file)
         fields: Mapping[str, Any] = entry if isinstance(entry, Mapping) else {"url": entry}
         if url := resolve(fields["url"]):
             lastmod = date_or_none(fields.get("modified"))
@@ -121,7 +122,7 @@ class _EntryReader:
             audits.add_entry(self._db, written, self._scope.path_of(url), lastmod, file, item.line)
 
     def _note_problem(self, problem: Problem) -> None:
-        if problem.level is Level.ERROR:
+        if problem.severity is Severity.ERROR:
             self._note(problem.file, problem.line, problem.message)
 
     def _note_dead_part(self, trail: Trail, error: SitemapError) -> None:

@@ -12,8 +12,9 @@ from crawler.crawling.start import ResolvedStart, StoredPage, resolve_start, wit
 from crawler.errors import CrawlFailed
 from crawler.net.client import Response
 from crawler.net.sender import RequestSender
-from crawler.sitemaps.reader import MAX_READ_BYTES
+from crawler.sitemaps.document import MAX_READ_BYTES
 from crawler.urls.normalise import origin_of, split
+from crawler.urls.parameters import path_part
 from crawler.urls.robots import sitemaps_in
 
 _SITEMAP_ENDINGS = (".xml", ".gz", ".txt", ".rss", ".atom")
@@ -48,7 +49,7 @@ def named_sitemaps(start: ResolvedStart, options: Options, sender: RequestSender
 
 def _is_sitemap(url: str, site: str, sender: RequestSender) -> bool:
     target = split(url)[1]
-    if target.partition("?")[0].lower().endswith(_SITEMAP_ENDINGS):
+    if path_part(target).lower().endswith(_SITEMAP_ENDINGS):
         return True
     return target != "/" and bool(sender.get(url, site, _is_no_page).body)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from crawler.crawling.loader import FetchResult
+from crawler.net.cookies import merge_cookies
 from crawler.net.redirects import follow_redirects
 from crawler.urls.scope import Scope
 from storage.distance import MAX_HOPS
@@ -63,9 +64,7 @@ class CookieGateFetch:
         cookies = [cookie for cookie in self._jar.values() if cookie and cookie.isprintable()]
         if not cookies:
             return {}
-        if self._own_cookies:
-            cookies.insert(0, self._own_cookies)
-        return {"Cookie": "; ".join(cookies)}
+        return {"Cookie": merge_cookies(self._own_cookies or "", "; ".join(cookies))}
 
     def _is_final(self, result: FetchResult) -> bool:
         is_the_page = self._last_url == self._url and result.outcome is not Outcome.REDIRECT

@@ -18,7 +18,7 @@ from crawler.net.client import HttpClient, Response
 from crawler.net.download import Download, download, millis_since
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
 from crawler.net.sender import Send
-from crawler.net.subresources import Document
+from crawler.net.subresources import FetchedPage
 from crawler.parse import content_type
 from crawler.parse.body import UnparsedPage
 from crawler.parse.headers import Headers, content_type_in, validators_in
@@ -145,9 +145,9 @@ class PageLoader:
         script_redirect = None
         if request.options.render and not page.meta_refresh:
             html = unparsed.html()
-            document = Document(request.url, html.utf8, self._headers_for(request).get("Cookie"), _cookies(headers))
+            fetched = FetchedPage(request.url, html.utf8, self._headers_for(request).get("Cookie"), _cookies(headers))
             seconds_left = self._client.settings.timeout - millis / 1000
-            rendered = self._open_browser().render(document, request.options.max_bytes, seconds_left)
+            rendered = self._open_browser().render(fetched, request.options.max_bytes, seconds_left)
             html = replace(html, utf8=rendered.html, base=rendered.base)
             page = self.parser.parse(unparsed._replace(body=html))
             script_redirect = rendered.moved_to

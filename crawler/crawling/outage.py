@@ -12,6 +12,7 @@ from crawler.errors import CrawlPaused
 from crawler.net.failures import FailureKind
 from crawler.net.rate import RateLimiter
 from crawler.net.traffic import Cause, Slowdown
+from storage.records import DENIED_STATUSES
 
 MAX_OUTAGE_SECONDS = 62  # outlasts a rate limit by the minute
 PROBE_INTERVAL = 2
@@ -23,7 +24,7 @@ _URLS_AGAINST_THE_START_PAGE = 3
 
 
 def may_be_an_outage(result: FetchResult) -> bool:
-    return result.failure is not None or result.status in (401, 403)
+    return result.failure is not None or result.status in DENIED_STATUSES
 
 
 class OutageDetector:

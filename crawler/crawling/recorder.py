@@ -18,6 +18,7 @@ from storage.frontier import Frontier
 from storage.packing import pack_alternates, pack_ids, pack_images
 from storage.queries import Standing, UrlSummary
 from storage.records import (
+    DENIED_STATUSES,
     VISITED,
     Answer,
     Check,
@@ -65,7 +66,7 @@ class Recorder:
     def record(self, url: Url, previous: Page | None, result: FetchResult) -> Page:
         check = Check(self._crawl.walk, self._crawl.run, int(time.time()), self._reuse.option_set)
         previous = previous and history.without_future_times(previous, check.at, result.server_date)
-        is_locked_out = result.status in (401, 403) and previous is not None and previous.has_worked
+        is_locked_out = result.status in DENIED_STATUSES and previous is not None and previous.has_worked
         if result.outcome is Outcome.NOT_MODIFIED and previous:
             page = history.after_not_modified(previous, check, self._crawl.first_run)
             page = with_seed_date(page, self._seed_date(url))

@@ -1,9 +1,11 @@
 """Fetching robots.txt."""
 
+from contextlib import suppress
+
 from crawler.config.options import Options
 from crawler.errors import CrawlFailed
 from crawler.net.client import Response
-from crawler.net.failures import FailureKind, TemporaryFailure
+from crawler.net.failures import FailureKind, TemporaryFailure, TooLarge
 from crawler.net.sender import RequestSender
 from crawler.urls.robots import MAX_BYTES, Robots, product_token, rules_for
 
@@ -30,24 +32,28 @@ def fetch_robots(site: str, options: Options, sender: RequestSender) -> Robots:
 def download_robots(site: str, sender: RequestSender) -> bytes:
     answer = sender.get(f"{site}/robots.txt", site, _read_start, _MAX_REDIRECTS)
     problem = f"Cannot read {site}/robots.txt: {answer.detail}."
-    if answer.status is None or answer.status in _ADVICE:
+    is_challenge = answer.failure and answer.failure.kind is FailureKind.FIREWALL_CHALLENGE
+    if answer.status is None or answer.status in _ADVICE or is_challenge:
         raise CrawlFailed(f"{problem} {advice_on(answer.status, answer.failure)}")
-    if answer.status >= 500:
+    if answer.failure:
         raise CrawlFailed(f"{problem} Try again later, or pass --ignore-robots.")
     return answer.body or b""
 
 
 def _read_start(response: Response) -> bytes:
     body = bytearray()
-    for chunk in response.chunks(2 * MAX_BYTES):
-        body += chunk
-        if len(body) > MAX_BYTES:
-            break
+    with suppress(TooLarge):
+        for chunk in response.chunks(2 * MAX_BYTES):
+            body += chunk
+            if len(body) > MAX_BYTES:
+                break
     return bytes(body)
 
 
 def advice_on(status: int | None, failure: TemporaryFailure | None) -> str:
     """For an answer that keeps a run from starting."""
+    if failure and failure.kind is FailureKind.FIREWALL_CHALLENGE:
+        return "Let this crawler through the firewall, by its address or by a secret --header."
     if status in _ADVICE:
         return _ADVICE[status]
     if failure and failure.kind is FailureKind.UNTRUSTED_CERTIFICATE:

@@ -4,13 +4,13 @@ import math
 import time
 from dataclasses import replace
 
+from crawler.crawling.asker import Asker
 from crawler.crawling.audit_entries import read_entries
 from crawler.crawling.audit_start import named_sitemaps, resolve_audit_start
 from crawler.crawling.confirmation import Confirmer, reading_rules
 from crawler.crawling.fetcher import Fetcher
 from crawler.crawling.plan import Mode, RunPlan, holds_another_site
 from crawler.crawling.pool import FetchPool
-from crawler.crawling.probing import Prober
 from crawler.crawling.retries import Retrier
 from crawler.crawling.reuse import find_option_set, is_usable
 from crawler.crawling.robots import fetch_robots
@@ -80,7 +80,7 @@ class _Run:
         if self._options.no_parent:
             self._warn_of_wide_root(crawl)
         if self._plan.mode is Mode.REFRESH:
-            forget_ids_that_matter(self._db, crawl.site, self._prober(crawl, start.robots).ask)
+            forget_ids_that_matter(self._db, crawl.site, self._asker(crawl, start.robots).ask)
         crawl = replace(self._make_passes(crawl, start), ended_at=format_time(time.time()))
         with transaction(self._db):
             save_crawl(self._db, crawl)
@@ -198,7 +198,7 @@ class _Run:
         begins_walk = crawl.needs_new_walk or robots.rules != crawl.robots
         for_google = rules_for(robots.file, GOOGLEBOT)
         crawl = replace(crawl, robots=robots.rules, google_robots=None if for_google == robots.rules else for_google)
-        crawl = replace(crawl.with_no_verdict(), finished=False)
+        crawl = replace(crawl.without_counts(), finished=False)
         with transaction(self._db):
             if begins_walk:
                 crawl = replace(crawl, walk=max(int(time.time()), crawl.walk + 1), needs_new_walk=False)
@@ -211,17 +211,17 @@ class _Run:
         return replace(crawl, needs_new_walk=result.needs_new_walk), result
 
     def _scheduler(self, crawl: Crawl, robots: Robots, start: ResolvedStart) -> Scheduler:
-        prober = self._prober(crawl, robots)
+        asker = self._asker(crawl, robots)
         confirmer = Confirmer(Context(reading_rules(self._options), crawl.first_run, changes.site_stamps(self._db)))
-        retrier = Retrier(prober.fetcher, confirmer, self._session.sender, self._working_start_path(start))
+        retrier = Retrier(asker.fetcher, confirmer, self._session.sender, self._working_start_path(start))
         pool = FetchPool(retrier.try_once, self._options.workers, self._session.count_parsing)
-        return Scheduler(self._db, crawl, self._options, prober, retrier, pool, self._observer)
+        return Scheduler(self._db, crawl, self._options, asker, retrier, pool, self._observer)
 
-    def _prober(self, crawl: Crawl, robots: Robots) -> Prober:
+    def _asker(self, crawl: Crawl, robots: Robots) -> Asker:
         scope = self._scope(crawl.site)
         url_filter = UrlFilter(crawl, self._options, robots)
         fetcher = Fetcher(self._session, self._options, scope, url_filter.allows)
-        return Prober(fetcher, self._session.sender, scope, url_filter)
+        return Asker(fetcher, self._session.sender, scope, url_filter)
 
     def _working_start_path(self, start: ResolvedStart) -> str:
         """The start page, or what it redirects to."""

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from crawler.config.options import Options
+from crawler.crawling.asker import Asker
 from crawler.crawling.loader import FetchResult, no_answer
 from crawler.crawling.pool import FetchPool
-from crawler.crawling.probing import Prober
 from crawler.crawling.recorder import Recorder
 from crawler.crawling.retries import FetchTask, Retrier
 from crawler.crawling.reuse import ReusePolicy, find_option_set
@@ -74,7 +74,7 @@ class Scheduler:
         db: Database,
         crawl: Crawl,
         options: Options,
-        prober: Prober,
+        asker: Asker,
         retrier: Retrier,
         pool: FetchPool,
         observer: Observer,
@@ -83,14 +83,14 @@ class Scheduler:
         self._crawl = crawl
         self._workers = options.workers
         self._time_limit = options.time_limit or math.inf
-        self._url_filter = prober.url_filter
+        self._url_filter = asker.url_filter
         self._retrier = retrier
         self._observer = observer
         self._reuse = _reuse_policy(db, crawl, options)
         self._frontier = Frontier(
             db, crawl.walk, self._first_state, self._reuse.recent_after, follows_links=not options.entries_only
         )
-        self._junk = JunkDetector(db, crawl, prober.scope, prober.ask, self._count_fetched)
+        self._junk = JunkDetector(db, crawl, asker.scope, asker.ask, self._count_fetched)
         self._recorder = Recorder(db, crawl, options, self._frontier, self._junk, self._reuse)
         self._pool = pool
         self._counts = self._frontier.counts

@@ -11,7 +11,8 @@ from crawler.events import Observer
 from crawler.net.sender import RequestSender
 from crawler.parse.directives import plausible_date
 from crawler.sitemaps.entry import EntryLike, WholeGroup
-from crawler.sitemaps.reader import SitemapError, Trail
+from crawler.sitemaps.items import SitemapError
+from crawler.sitemaps.reader import Trail
 from crawler.sitemaps.sources import SourceReader
 from crawler.text import plural
 from crawler.urls.credentials import without_credentials

@@ -6,7 +6,9 @@ from typing import IO
 from crawler.net.client import Response
 from crawler.net.failures import TooLarge
 from crawler.net.sender import RequestSender
-from crawler.sitemaps.reader import MAX_READ_BYTES, Opener, SitemapError, open_file
+from crawler.sitemaps.document import MAX_READ_BYTES
+from crawler.sitemaps.items import SitemapError
+from crawler.sitemaps.reader import Opener, open_file
 from crawler.urls.normalise import is_url, resolve
 
 

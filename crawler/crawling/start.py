@@ -19,7 +19,7 @@ from crawler.urls.normalise import may_lead_to, origin_of, split
 from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope
 from crawler.urls.start import has_scheme, root_folder, start_url
-from storage.records import FAILURES, Outcome, Page
+from storage.records import DENIED_STATUSES, FAILURES, Outcome, Page
 
 StoredPage = Callable[[str], Page | None]
 
@@ -170,9 +170,7 @@ def _why_no_start(result: FetchResult, options: Options) -> str | None:
         return f"it is not HTML ({result.detail}). {advice}"
     if result.outcome is Outcome.TOO_LARGE:
         advice = "Raise --max-page-size."
-    elif result.outcome is Outcome.BLOCKED:
-        advice = "Let this crawler through the firewall, by its address or by a secret --header."
-    elif result.status in (401, 403):
+    elif result.status in DENIED_STATUSES and result.outcome is not Outcome.BLOCKED:
         advice = "If the site needs credentials, pass --auth or --header; if it turns crawlers away, see --user-agent."
     elif result.outcome in FAILURES:
         advice = advice_on(result.status, result.failure)

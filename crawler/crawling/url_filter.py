@@ -41,6 +41,6 @@ class UrlFilter:
             return UrlState.OUTSIDE_ROOT
         if shapes.is_action(path):
             return UrlState.ACTION
-        if self._is_logged_in and logs_out(path, self._options.keep):
+        if self._is_logged_in and logs_out(self._crawl.site, path, self._options.keep):
             return UrlState.LOGOUT
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from crawler.junk.probes import Ask, Budget
+from crawler.junk.questions import Ask, Budget
 from crawler.junk.random_links import find_random_links
 from crawler.junk.review import Review
 from crawler.junk.soft_404 import Soft404Search
@@ -63,7 +63,8 @@ class JunkDetector:
     def ask_about_pages(self) -> None:
         search = Soft404Search(self._db, self._crawl, self.scope, self._ask, Budget(self._count_fetched))
         soft_404s = list(search.find())
-        random_links = list(find_random_links(self._db, self._crawl.walk, self._ask, Budget(self._count_fetched)))
+        budget = Budget(self._count_fetched)
+        random_links = list(find_random_links(self._db, self._crawl.walk, self.scope, self._ask, budget))
         with transaction(self._db):
             marks.replace_marks(self._db, Mark.SOFT_404, soft_404s)
             marks.replace_marks(self._db, Mark.RANDOM, random_links)

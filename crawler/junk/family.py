@@ -59,10 +59,14 @@ class Family(msgspec.Struct, omit_defaults=True):
         return self.verdict is UrlState.SELF_FEEDING or (self.was_trap and self.is_self_fed and self.is_stale)
 
     @property
+    def is_closed(self) -> bool:
+        return self.verdict is not None or self.is_trap
+
+    @property
     def is_sampled(self) -> bool:
         """Whether another night may well fetch other URLs of it."""
         may_be_left = self.is_barren and bool(self.example) and self.known >= 2 * ENOUGH
-        return self.verdict is not None or self.is_trap or may_be_left
+        return self.is_closed or may_be_left
 
     def for_next_walk(self) -> "Family":
         return Family(self.id, self.form, was_fruitless=self.verdict is UrlState.FRUITLESS, was_trap=self.is_trap)

@@ -38,7 +38,7 @@ class JunkFindings:
 
     def largest(self, limit: int) -> list[JunkFinding]:
         """Up to `limit` of each kind."""
-        closed = [family for family in load_families(self._db) if family.verdict or family.is_trap]
+        closed = [family for family in load_families(self._db) if family.is_closed]
         closed.sort(key=lambda family: (-family.waiting, family.form))
         return [
             *(found for learned in marks.learned_ids(self._db)[:limit] for found in self._of_id(learned)),
@@ -53,7 +53,7 @@ class JunkFindings:
     def about(self, url: Url) -> Iterator[JunkFinding]:
         trap_id = marks.evidence_for(self._db, Mark.NOTHING_NEW, url.id)
         family_id = int(trap_id) if trap_id else families.family_holding(self._db, url.id)
-        closed = [one for one in load_families(self._db) if one.id == family_id and (one.verdict or one.is_trap)]
+        closed = [one for one in load_families(self._db) if one.id == family_id and one.is_closed]
         yield from self._of_families(closed)
         for learned, volatile in zip(marks.learned_ids(self._db), volatile_ids(self._db), strict=True):
             if without_ids(url.path, [volatile]) != without_ids(url.path):

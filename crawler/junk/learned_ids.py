@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from crawler.junk.probes import Ask
+from crawler.junk.questions import Ask
 from crawler.junk.volatile import IdTest
 from crawler.urls.parameters import VolatileId
 from crawler.urls.scope import Scope

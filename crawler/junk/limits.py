@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from crawler.urls.normalise import folder_of
+from crawler.urls.parameters import path_part
 from crawler.urls.shapes import escape, repeated_segments, shape_of
 from storage.distance import MAX_HOPS
 from storage.records import Url, UrlState
@@ -29,7 +30,7 @@ class Trap:
 
 
 def _long_urls(target: str) -> str:
-    path = target.partition("?")[0]
+    path = path_part(target)
     if len(path) < 200:
         return escape(path) + r"\?.{200}"
     return escape(folder_of(path[:40])) + ".{200}"
@@ -41,12 +42,12 @@ def _repeats(target: str) -> str:
 
 
 def _all_below_the_page(target: str) -> str:
-    path = target.partition("?")[0]
+    path = path_part(target)
     return escape(folder_of(path.rstrip("/"))) + "."
 
 
 def _facets(target: str) -> str:
-    return escape(target.partition("?")[0]) + r"\?.*&.*&"
+    return escape(path_part(target)) + r"\?.*&.*&"
 
 
 KINDS = {

@@ -12,8 +12,8 @@ _LOGOUT = re.compile(rf"(?<=[/?&=:])(?:[a-z]+[-_.]?)?(?:{_WORDS})(?:\.\w+)?(?=[/
 _WORD = re.compile(_WORDS, re.I)
 
 
-def logs_out(target: str, keep: tuple[str, ...] = ()) -> bool:
+def logs_out(site: str, target: str, keep: tuple[str, ...]) -> bool:
     """A --keep pattern has to spell out the word, so that a broad one does not end the session."""
     if not _LOGOUT.search(unquote(target)):
         return False
-    return not any(re.search(pattern, target) for pattern in keep if _WORD.search(pattern))
+    return not any(re.search(pattern, site + target) for pattern in keep if _WORD.search(pattern))

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from crawler.junk.probes import Ask, Budget
+from crawler.junk.questions import Ask, Budget
+from crawler.urls.scope import Scope
 from storage import marks, queries
 from storage.database import Database
 from storage.links import links_in_walk
@@ -13,7 +14,7 @@ _SEVERAL_REFERRERS = 3
 _ASKS_IF_KNOWN = 3  # as chance may give the same page twice
 
 
-def find_random_links(db: Database, walk: int, ask: Ask, budget: Budget) -> Iterator[tuple[int, str]]:
+def find_random_links(db: Database, walk: int, scope: Scope, ask: Ask, budget: Budget) -> Iterator[tuple[int, str]]:
     """Each with a second target that it gave."""
     known = dict(marks.marked(db, Mark.RANDOM))
     targets = queries.temporary_redirects(db, walk)
@@ -25,6 +26,8 @@ def find_random_links(db: Database, walk: int, ask: Ask, budget: Budget) -> Iter
         if not is_known and (count < _SEVERAL_REFERRERS or budget.is_spent):
             continue
         path, target = queries.paths_by_id(db, [url_id, targets[url_id]])
+        if scope.is_kept(path):
+            continue
         if other := _other_target(path, target, ask, _ASKS_IF_KNOWN if is_known else 1, known.get(url_id)):
             yield url_id, other
         else:

@@ -11,7 +11,7 @@ from storage.distance import MAX_HOPS
 from storage.families import FIRST_TURN
 from storage.frontier import Frontier
 from storage.links import links_in_walk, links_of
-from storage.records import Crawl, Outcome, UrlState
+from storage.records import GONE_STATUSES, Crawl, Outcome, UrlState
 
 _BATCH = 1000
 _VERDICTS = {Step.LEAVE: UrlState.FRUITLESS, Step.END: UrlState.SELF_FEEDING}
@@ -94,7 +94,7 @@ class Review:
             return False
         for _ in range(MAX_HOPS):
             if page is None or not isinstance(page.target, int):
-                return page is not None and page.answer.status in (404, 410)
+                return page is not None and page.answer.status in GONE_STATUSES
             page = queries.page_by_id(self._db, page.target)
         return True
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from crawler.junk.probes import Ask, Budget, Reply
+from crawler.junk.questions import Ask, Budget, Reply
 from crawler.junk.spellings import plain_spelling, preference
 from crawler.parse.page import ParsedPage
 from crawler.urls.parameters import parameters_of, path_part

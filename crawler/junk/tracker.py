@@ -34,7 +34,7 @@ class _Placement(NamedTuple):
 
 def begin_walk(db: Database) -> None:
     """Only the verdicts of the walk before are carried on, and only as grounds for doubt."""
-    closed = [family.for_next_walk() for family in load_families(db) if family.verdict or family.is_trap]
+    closed = [family.for_next_walk() for family in load_families(db) if family.is_closed]
     families.begin_walk(db)
     census = Census(closed)
     for family in closed:
@@ -55,7 +55,7 @@ class FamilyTracker:
         self._link_texts = Memory(50_000)
         self._placements: dict[int, _Placement] = {}  # of URLs in flight
         self._unproven = IdSet(families.unproven_ids(db))
-        for url, _ in families.latest_with_novelty(db, _PAGES_TO_RECALL):
+        for url in families.latest_with_novelty(db, _PAGES_TO_RECALL):
             if page := queries.page_by_id(db, url.id):
                 self._novelty(url.path, page)
 

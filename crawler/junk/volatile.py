@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from crawler.junk.probes import Ask, Budget
+from crawler.junk.questions import Ask, Budget
 from crawler.parse.page import ParsedPage
 from crawler.urls.normalise import folder_of
 from crawler.urls.parameters import Parameter, VolatileId, parameters_of, path_part, without_ids, without_parameter

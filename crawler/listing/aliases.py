@@ -10,7 +10,7 @@ from enum import IntEnum
 from crawler.listing.sparse import IdMap, ids_in, zeros
 from storage.distance import MAX_HOPS
 from storage.queries import Pointer
-from storage.records import Answer, Outcome
+from storage.records import GONE_STATUSES, Answer, Outcome
 
 _ELSEWHERE = 0  # no URL has this id
 
@@ -122,7 +122,7 @@ class Aliases:
             return CanonicalFault.NO_END
         if end == page:
             return CanonicalFault.COMES_BACK
-        if answer and answer.status in (404, 410):
+        if answer and answer.status in GONE_STATUSES:
             return CanonicalFault.GONE
         return None
 

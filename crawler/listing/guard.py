@@ -15,9 +15,9 @@ from crawler.listing import junk_rules
 from crawler.listing.rules import Unlinked
 from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.intact import is_intact, locs_in
-from crawler.sitemaps.items import Item
+from crawler.sitemaps.items import Item, SitemapError
 from crawler.sitemaps.names import is_part_of, part_urls
-from crawler.sitemaps.reader import IndexWalk, SitemapError, open_file, part_name, part_source
+from crawler.sitemaps.reader import IndexWalk, open_file, part_name, part_source
 from crawler.sitemaps.writer import output_path
 from crawler.text import tally
 from crawler.urls.normalise import resolve
@@ -43,6 +43,9 @@ def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layo
     """Raises PublishRefused."""
     _check_failures(db, crawl, options, observer)
     path = output_path(options)
+    if path and not path.exists() and _other_form(path).exists():
+        observer.warn(f"The output is {path}, so this run leaves {_other_form(path)} as it is.")
+        path = _other_form(path)
     if path and path.exists():
         comparison = _Comparison(db, crawl, options, verdicts, observer)
         with transaction(db):  # a lookup is much slower in a transaction of its own
@@ -59,6 +62,11 @@ def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layo
                 f"{comparison.old_junk.total():,} URLs in {path} are junk that the release before did not recognise "
                 f"({tally(comparison.old_junk)}). `crawler why URL` explains any of them; --keep overrules that."
             )
+
+
+def _other_form(path: Path) -> Path:
+    """With or without gzip."""
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path.with_name(f"{path.name}.gz")
 
 
 def _warn_of_patterns(comparison: "_Comparison", path: Path, options: Options, observer: Observer) -> None:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from crawler.junk import limits
 from crawler.junk.spellings import second_spellings
-from crawler.listing.rule import AnswerRule, Rule, Site, SiteRule, StateRule
+from crawler.listing.rule import AnswerRule, Rule, SiteRule, StateRule, VerdictsSoFar
 from crawler.parse.blocks import NO_TEXT
 from crawler.urls.normalise import folder_of, is_index_file
 from crawler.urls.shapes import escape
@@ -67,7 +67,7 @@ class SelfFeeding(StateRule, JunkRule):
 class _Marked(SiteRule, JunkRule):
     mark: ClassVar[Mark]
 
-    def select(self, site: Site) -> Iterator[int]:
+    def select(self, site: VerdictsSoFar) -> Iterator[int]:
         return (url_id for url_id, _ in marks.marked(site.db, self.mark) if site.is_listed(url_id))
 
 
@@ -90,7 +90,7 @@ class SecondSpelling(SiteRule, JunkRule):
     label = "a duplicate"
     sentence = "another spelling of its URL is listed, with the same title, content and links"
 
-    def select(self, site: Site) -> Iterator[int]:
+    def select(self, site: VerdictsSoFar) -> Iterator[int]:
         scope = self.options.scope(self.crawl.site)
         for url_id, original in second_spellings(site.db, self.crawl.start_paths, site.is_listed, site.links_count):
             if not (scope.keep and scope.is_kept(queries.url_by_id(site.db, url_id).path)):
@@ -105,7 +105,7 @@ class IndexFile(SiteRule):
     label = SecondSpelling.label
     sentence = "its folder is listed with the same content"
 
-    def select(self, site: Site) -> Iterator[int]:
+    def select(self, site: VerdictsSoFar) -> Iterator[int]:
         for url_id, path in queries.paths_containing(site.db, "/index."):
             if not site.is_listed(url_id) or not is_index_file(path):
                 continue

@@ -63,7 +63,7 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
     counted = replace(crawl, listed=sitemap.verdicts.listed, most_inbound=sitemap.ranking.most_inbound)
     if crawl.finalize_options is None:  # a run's own counts hold even if the guard refuses
         save_crawl(db, counted)
-    runs.save_verdict(db, sitemap.verdicts.listed, queries.count_states(db, crawl.walk)[UrlState.FAILED])
+    runs.save_counts(db, sitemap.verdicts.listed, queries.count_states(db, crawl.walk)[UrlState.FAILED])
     output = _layout_key(options)
     layout = listings.load_layout(db, output)
     sitemap.check(layout)

@@ -56,7 +56,7 @@ class PageRule(Rule):
         raise NotImplementedError
 
 
-class Site(Protocol):
+class VerdictsSoFar(Protocol):
     """A crawl as the rules so far have judged it."""
 
     db: Database
@@ -72,5 +72,5 @@ class Site(Protocol):
 class SiteRule(Rule):
     """Compares URLs with each other. It chooses among those that are still listed, once the crawl has stopped."""
 
-    def select(self, site: Site) -> Iterable[int]:
+    def select(self, site: VerdictsSoFar) -> Iterable[int]:
         raise NotImplementedError

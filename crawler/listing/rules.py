@@ -7,13 +7,13 @@ from itertools import islice
 
 from crawler.config.options import Options
 from crawler.listing import junk_rules
-from crawler.listing.rule import AnswerRule, PageRule, Rule, Site, SiteRule, StateRule
+from crawler.listing.rule import AnswerRule, PageRule, Rule, SiteRule, StateRule, VerdictsSoFar
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
 from crawler.urls.patterns import UrlPatterns
 from crawler.urls.robots import Robots
 from storage import queries
 from storage.queries import Standing, UrlSummary
-from storage.records import VISITED, Crawl, Outcome, Page, Url, UrlState
+from storage.records import DENIED_STATUSES, VISITED, Crawl, Outcome, Page, Url, UrlState
 
 
 class _ByOutcome(AnswerRule):
@@ -32,7 +32,7 @@ class Unlinked(AnswerRule):
         return not standing.is_linked
 
     def remedy(self, url: Url, page: Page | None) -> str:
-        return "Link to it, or keep it with --from-sitemap."
+        return "Link to it, or keep it with --from-sitemap. If a flag now keeps the crawl from its links, change that."
 
 
 class Nofollow(StateRule):
@@ -171,7 +171,7 @@ class TooLarge(_ByOutcome):
 
 class Failed(_ByOutcome):
     def remedy(self, url: Url, page: Page | None) -> str | None:
-        if page and page.answer.status in (401, 403):
+        if page and page.answer.status in DENIED_STATUSES:
             return "Pass --auth or --header, or let the crawler through the firewall."
         if page and page.failure:
             return "`crawler resume` tries it again; --timeout and --retries give it longer."
@@ -265,7 +265,7 @@ class PastMaxPages(SiteRule):
     sentence = "--max-pages was filled by pages nearer the start"
     flag = "a higher --max-pages"
 
-    def select(self, site: Site) -> Iterator[int]:
+    def select(self, site: VerdictsSoFar) -> Iterator[int]:
         if self.options.max_pages and site.listed > self.options.max_pages:
             nearest_first = filter(site.is_listed, queries.nearest_first(site.db))
             yield from islice(nearest_first, self.options.max_pages, None)

@@ -1,1 +1,1 @@
-"""HTTP: the client, retries, rate limits, robots.txt and the browser. Nothing here parses HTML."""
+"""HTTP: the client, retries, rate limits and the browser. Nothing here parses HTML."""

@@ -17,7 +17,7 @@ from crawler.net.client import HttpClient
 from crawler.net.failures import FetchError, TooLarge
 from crawler.net.page_load import PageLoad, Rendered
 from crawler.net.script_cache import ScriptCache
-from crawler.net.subresources import Document
+from crawler.net.subresources import FetchedPage
 from crawler.net.tab_pool import TabPool
 
 MAX_PAGES = 4
@@ -51,9 +51,9 @@ class Browser:
         self._open = 0
         threading.Thread(target=self._loop.run_forever, name="chromium", daemon=True).start()
 
-    def render(self, document: Document, max_bytes: int, seconds: float) -> Rendered:
+    def render(self, fetched: FetchedPage, max_bytes: int, seconds: float) -> Rendered:
         """The page once it has settled. Raises FetchError or TooLarge."""
-        rendering = self._render(document, max_bytes, seconds)
+        rendering = self._render(fetched, max_bytes, seconds)
         rendered = asyncio.run_coroutine_threadsafe(rendering, self._loop).result()
         if len(rendered.html) > max_bytes:
             raise TooLarge
@@ -63,7 +63,7 @@ class Browser:
         with suppress(TimeoutError):  # the driver then closes the browser as this process ends
             asyncio.run_coroutine_threadsafe(self._abandon(), self._loop).result(0.7)
 
-    async def _render(self, document: Document, max_bytes: int, seconds: float) -> Rendered:
+    async def _render(self, fetched: FetchedPage, max_bytes: int, seconds: float) -> Rendered:
         self._open += 1
         if self._idle:
             self._idle.cancel()
@@ -71,8 +71,8 @@ class Browser:
             async with self._tabs:
                 for _ in range(2):  # a crash is seldom this page's doing, and the next try may be what reveals it
                     with suppress(Error):
-                        return await self._load(document, max_bytes, seconds)
-                return await self._load(document, max_bytes, seconds)
+                        return await self._load(fetched, max_bytes, seconds)
+                return await self._load(fetched, max_bytes, seconds)
         except TimeoutError:
             raise FetchError("the page did not render within --timeout") from None
         except Error as error:
@@ -82,10 +82,10 @@ class Browser:
             if not self._open:
                 self._idle = self._loop.call_later(IDLE_SECONDS, lambda: self._loop.create_task(self._quit()))
 
-    async def _load(self, document: Document, max_bytes: int, seconds: float) -> Rendered:
+    async def _load(self, fetched: FetchedPage, max_bytes: int, seconds: float) -> Rendered:
         """Playwright leaves some calls waiting for ever when the browser dies or freezes under them."""
         launch = await self._running()
-        page = PageLoad(document, self._client, launch.scripts, max_bytes)
+        page = PageLoad(fetched, self._client, launch.scripts, max_bytes)
         loading = asyncio.create_task(_load_in_tab(launch, page, seconds))
         try:
             limit = seconds + TAB_SECONDS

@@ -14,7 +14,7 @@ from crawler.net.script_cache import CacheKey, ScriptCache
 from crawler.net.settling import REPORT_SECONDS, Activity, Settling
 from crawler.net.subresources import (
     BrowserRequest,
-    Document,
+    FetchedPage,
     ResourceType,
     Subresource,
     as_answer,
@@ -54,21 +54,21 @@ class Rendered:
 
 
 class PageLoad:
-    def __init__(self, document: Document, client: HttpClient, cache: ScriptCache, max_bytes: int) -> None:
-        self._document = document
+    def __init__(self, fetched: FetchedPage, client: HttpClient, cache: ScriptCache, max_bytes: int) -> None:
+        self._fetched = fetched
         self._client = client
         self._cache = cache
         self._max_bytes = max_bytes
         self._served = False
         self._moved_to: str | None = None
         self._failure: str | None = None
-        self._settling = Settling(origin_of(document.url))
+        self._settling = Settling(origin_of(fetched.url))
 
     async def run_in(self, tab: Tab, seconds: float) -> Rendered:
         """Raises FetchError, or TimeoutError if the tab hangs."""
         due = time.monotonic() + seconds * 0.9
         async with asyncio.timeout(seconds + READING_SECONDS):
-            await tab.visit(self._document.url, self._answer, self._settling)
+            await tab.visit(self._fetched.url, self._answer, self._settling)
             await self._settle(tab, due)
             return await self._read(tab)
 
@@ -89,7 +89,7 @@ class PageLoad:
 
     async def _read(self, tab: Tab) -> Rendered:
         if self._moved_to:
-            return Rendered(self._document.html, self._document.url, self._moved_to)
+            return Rendered(self._fetched.html, self._fetched.url, self._moved_to)
         if self._failure:
             raise FetchError(self._failure)
         html, base = await tab.evaluate(_SNAPSHOT)
@@ -102,8 +102,8 @@ class PageLoad:
             return await self._relay(request)
         if not self._served:
             self._served = True
-            return as_answer(self._document)
-        if request.kind is ResourceType.PAGE and (url := resolve(request.url)) != self._document.url:
+            return as_answer(self._fetched)
+        if request.kind is ResourceType.PAGE and (url := resolve(request.url)) != self._fetched.url:
             self._moved_to = url
         return Subresource(204)  # which leaves the document as it is
 
@@ -123,13 +123,13 @@ class PageLoad:
         return answer
 
     async def _fetch(self, request: BrowserRequest) -> Subresource:
-        headers = headers_to_send(request, self._document, self._client.settings)
+        headers = headers_to_send(request, self._fetched, self._client.settings)
 
         async def fetch() -> Subresource:
             return await asyncio.to_thread(fetch_subresource, self._client, request, headers, self._max_bytes)
 
         if request.kind in _CACHED and request.method == "GET":
-            key = CacheKey(origin_of(self._document.url), request.url)
+            key = CacheKey(origin_of(self._fetched.url), request.url)
             return await self._cache.get(key, headers, fetch)
         return await fetch()
 

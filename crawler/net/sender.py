@@ -58,6 +58,9 @@ class RequestSender:
             flight = self._concurrency.begin(is_timed=self._is_timed(purpose))
             try:
                 result = request()
+            except BaseException:
+                self._concurrency.end(flight, None)
+                raise
             finally:
                 self.limiter.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
             self._concurrency.end(flight, _timing(result, flight.in_flight))

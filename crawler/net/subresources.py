@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from crawler.net.client import HttpClient, Response
+from crawler.net.cookies import merge_cookies
 from crawler.net.failures import FetchError
 from crawler.net.redirects import MAX_REDIRECTS
 from crawler.net.settings import HttpSettings
@@ -13,7 +14,7 @@ _HOP_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "conn
 
 
 @dataclass(frozen=True)
-class Document:
+class FetchedPage:
     """A page as the crawler fetched it."""
 
     url: str
@@ -66,19 +67,19 @@ class Subresource:
     body: bytes = b""
 
 
-def as_answer(document: Document) -> Subresource:
-    cookies = [("Set-Cookie", cookie) for cookie in document.cookies_set]
-    return Subresource(200, [("Content-Type", "text/html; charset=utf-8"), *cookies], document.html)
+def as_answer(fetched: FetchedPage) -> Subresource:
+    cookies = [("Set-Cookie", cookie) for cookie in fetched.cookies_set]
+    return Subresource(200, [("Content-Type", "text/html; charset=utf-8"), *cookies], fetched.html)
 
 
-def headers_to_send(request: BrowserRequest, document: Document, settings: HttpSettings) -> dict[str, str]:
+def headers_to_send(request: BrowserRequest, fetched: FetchedPage, settings: HttpSettings) -> dict[str, str]:
     """Raises FetchError."""
     url = _url_of(request)
-    site = origin_of(document.url)
+    site = origin_of(fetched.url)
     own = {name.title(): value for name, value in request.headers.items() if name.lower() not in _HOP_HEADERS}
     headers = own | settings.headers_for(url, site)
-    if origin_of(url) == site and document.cookies_sent:
-        headers["Cookie"] = merge_cookies(document.cookies_sent, own.get("Cookie", ""))
+    if origin_of(url) == site and fetched.cookies_sent:
+        headers["Cookie"] = merge_cookies(fetched.cookies_sent, own.get("Cookie", ""))
     return headers
 
 
@@ -92,12 +93,6 @@ def fetch_subresource(
     with client.open(_url_of(request), headers, request.method, request.body) as response:
         body = b"" if response.is_redirect else b"".join(response.chunks(max_bytes))
         return Subresource(response.status, _headers_for_browser(response), body)
-
-
-def merge_cookies(earlier: str, later: str) -> str:
-    """Two Cookie headers as one, in which a name has its later value."""
-    pairs = filter(None, map(str.strip, f"{earlier};{later}".split(";")))
-    return "; ".join({pair.partition("=")[0]: pair for pair in pairs}.values())
 
 
 def _url_of(request: BrowserRequest) -> str:

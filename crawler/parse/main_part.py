@@ -116,7 +116,7 @@ def _holds_the_headline(header: Element) -> bool:
 
 
 def _read(parts: list[Element], stylesheet: etree.XSLT) -> MainPart:
-    marked = b"".join(bytes(stylesheet(part)) for part in parts)
+    marked = b"".join(bytes(stylesheet(part)) for part in parts)  # type: ignore[call-overload]
     marked_text, media = take_out(marked.replace(TEASER, b""), MEDIA)
     prose, link_texts = take_out(marked_text, LINK)
     text = without_spaces(marked_text).replace(BREAK, b"").replace(LINK, b"")

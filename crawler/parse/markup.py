@@ -81,7 +81,7 @@ def read_markup(html: bytes, ignored_selectors: Sequence[str]) -> Markup:
     markup.microdata_dates = microdata_dates(roots[0], html)
     markup.hatom_dates = hatom_dates(roots[0], html)
     markup.main = read_main_part(roots, html)
-    markup.is_title_ignored = next(roots[0].iter("title"), None) is None
+    markup.is_title_ignored = all(is_inside(title, "svg") for title in roots[0].iter("title"))
     return markup
 
 

@@ -1,15 +1,16 @@
 """How much of each section and language the sitemap covers."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from crawler.config.sections import SectionPatterns
 from crawler.listing import rules
 from crawler.report.charts import TOP, Tone
 from crawler.report.entry_verdicts import EntryVerdict
 from crawler.report.site import JudgedCrawl
 from crawler.urls.normalise import folder_of
+from crawler.urls.parameters import path_part
 from storage import queries
 
 _MAX_GROUPS = 100_000
@@ -94,8 +95,8 @@ def _tone_in_an_audit(site: JudgedCrawl, url_id: int) -> Tone | None:
 def _sectioning(site: JudgedCrawl) -> Callable[[str], str]:
     """From a path to the name of its section."""
     if site.options.section:
-        patterns = [(name, re.compile(text)) for name, text in (one.split("=", 1) for one in site.options.section)]
-        return lambda path: next((name for name, pattern in patterns if pattern.search(site.root + path)), _REST)
+        patterns = SectionPatterns(site.options.section)
+        return lambda path: patterns.first_match(site.root + path) or _REST
     root = shared_folder(url.path for url in queries.answered_urls(site.db) if site.verdicts.is_listed(url.id))
     return lambda path: section_of(path, root if path.startswith(root) else "/")
 
@@ -114,5 +115,5 @@ def shared_folder(paths: Iterable[str]) -> str:
 
 def section_of(path: str, root: str) -> str:
     """The folder just below `root` that holds the path, or `root` itself."""
-    name, slash, _ = path.partition("?")[0].removeprefix(root).partition("/")
+    name, slash, _ = path_part(path).removeprefix(root).partition("/")
     return f"{root}{name}/" if slash else root

@@ -2,16 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple
 
 from crawler.report.site import JudgedCrawl
+from crawler.sitemaps.problems import Severity
 from storage.records import Target
-
-
-class Severity(StrEnum):
-    ERROR = "error"  # it fails an audit
-    WARNING = "warning"
 
 
 class Finding(NamedTuple):

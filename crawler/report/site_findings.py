@@ -9,8 +9,9 @@ from crawler.junk.findings import JunkFindings
 from crawler.junk.id_set import IdSet
 from crawler.listing import entries, junk_rules, rules
 from crawler.listing.alternates import Alternates
-from crawler.report.finding import Finding, Kinds, Severity, no_links
+from crawler.report.finding import Finding, Kinds, no_links
 from crawler.report.site import JudgedCrawl
+from crawler.sitemaps.problems import Severity
 from crawler.text import plural, sentence_case
 from crawler.urls.robots import Robots
 from storage import marks, queries

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from crawler.listing import rules
 from crawler.listing.junk_rules import Soft404
 from crawler.report.entry_verdicts import EntryVerdict
-from crawler.report.finding import Finding, Kinds, Severity, no_links
+from crawler.report.finding import Finding, Kinds, no_links
 from crawler.report.site import JudgedCrawl
+from crawler.sitemaps.problems import Severity
 from crawler.text import plural, sentence_case
 from storage import audits
 from storage.audits import AuditedEntry

@@ -21,6 +21,7 @@ from crawler.report.entry_verdicts import EntryJudge, is_outdated
 from crawler.text import plural
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import resolve
+from crawler.urls.parameters import path_part
 from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope
 from storage import audits, queries
@@ -65,7 +66,7 @@ def explain(db: Database, crawl: Crawl, options: Options, text: str) -> Explanat
 def _url_meant(text: str, scope: Scope) -> str:
     """From a URL, one without its scheme, or a path."""
     reference = text.strip()
-    if "://" not in reference.partition("?")[0] and not reference.startswith("/"):
+    if "://" not in path_part(reference) and not reference.startswith("/"):
         with_scheme = resolve(f"http://{reference}")
         if with_scheme and (scope.path_of(with_scheme) or _HOST_AND_PATH.match(reference)):
             return with_scheme
@@ -88,7 +89,7 @@ def _never_met(db: Database, crawl: Crawl, path: str) -> Explanation:
         Section("Meaning", meaning),
         Section("To change it", ["Link to it, or try --from-sitemap, another start URL or --render."]),
     ]
-    similar = {path.rstrip("/"), path + "/", path.lower(), path.partition("?")[0]} - {path}
+    similar = {path.rstrip("/"), path + "/", path.lower(), path_part(path)} - {path}
     if known := sorted(crawl.site + other for other in similar if queries.id_of(db, other)):
         sections.append(Section("Similar URLs", known))
     return Explanation(crawl.site + path, False, "Not listed: the crawl never met this URL.", sections)
@@ -124,7 +125,7 @@ class _Explainer:
             Section("Click path", self._click_path()),
             Section("Linked from", self._linked_from(referrers)),
         ]
-        listed = "listable" if self._crawl.is_audit else "listed"
+        listed = self._word_for_listed
         verdict = f"{listed.capitalize()}: it answers 200, and nothing rules it out."
         if self._crawl.is_audit:
             sections.insert(0, Section("Sitemap", list(self._entries()) or ["It has no entry."]))
@@ -190,9 +191,13 @@ class _Explainer:
             if page.target in seen:
                 yield f"{step} (a loop)"
                 return
-            yield f"{step} ({self._verdicts.reason(page.target) or 'listed'})"
+            yield f"{step} ({self._verdicts.reason(page.target) or self._word_for_listed})"
             seen.append(page.target)
             page = queries.page_by_id(self._db, page.target)
+
+    @property
+    def _word_for_listed(self) -> str:
+        return "indexable" if self._crawl.is_audit else "listed"
 
     def _click_path(self) -> list[str]:
         if isinstance(self._rule, rules.Unlinked) or self._options.entries_only:

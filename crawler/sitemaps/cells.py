@@ -21,7 +21,7 @@ _NEGATION = re.compile(r"no|nicht|não", re.I)
 _MEDIA_TYPE = re.compile(r"(?:text|application|image|audio|video|font|binary)/[\w.+-]+(?=$|[;,])", re.I)
 
 
-def entry_of(columns: Columns, cells: list[Any]) -> EntryLike | Skip:
+def entry_of_row(columns: Columns, cells: list[Any]) -> EntryLike | Skip:
     """An unchecked entry, unless the row says that it has no place in a sitemap. Raises ValueError."""
     fields = _fields_of(columns, cells)
     verdicts = {name: fields.pop(name, None) for name in ("listed", "status", "state", "indexable", "media_type")}
@@ -44,7 +44,7 @@ def columns_of_object(members: dict[str, Any]) -> Columns:
 def _alternate(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    entry = entry_of(columns_of_object(value), list(value.values()))
+    entry = entry_of_row(columns_of_object(value), list(value.values()))
     return None if isinstance(entry, Skip) else entry
 
 
@@ -89,7 +89,7 @@ def _value(field: str, cell: Any) -> Any:
 
 
 def _is_listed(value: Any) -> bool:
-    if value is None or str(value).lower() in _TRUE:
+    if str(value).lower() in _TRUE:
         return True
     if str(value).lower() in _FALSE:
         return False

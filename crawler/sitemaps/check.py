@@ -11,10 +11,7 @@ from crawler.sitemaps.check_elements import ElementChecker
 from crawler.sitemaps.check_values import check_feed_date, check_written_url
 from crawler.sitemaps.document import Document
 from crawler.sitemaps.items import Item, SitemapError
-from crawler.sitemaps.problems import Level as Level
-from crawler.sitemaps.problems import Problem as Problem
-from crawler.sitemaps.problems import Reporter
-from crawler.sitemaps.problems import Totals as Totals
+from crawler.sitemaps.problems import Problem, Reporter, Totals
 from crawler.sitemaps.reader import Opener, part_source
 from crawler.urls.normalise import origin_of
 from storage.spool import UrlSpool, url_spool

@@ -62,7 +62,7 @@ class ElementChecker:
 
     def _check_structure(self, element: Element) -> None:
         for fault in faults_in(element):
-            self._reporter.add(fault.level, fault.message, self._document.line_of(fault.element))
+            self._reporter.add(fault.severity, fault.message, self._document.line_of(fault.element))
 
     def _check_extension(self, name: etree.QName) -> bool:
         """Whether it is an extension that we know, in its right namespace."""

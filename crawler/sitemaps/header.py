@@ -9,6 +9,7 @@ from typing import NamedTuple
 from crawler.sitemaps.columns import Columns, Content, columns_of, content_of, has_url_name, usual_content
 
 _DELIMITERS = "\t;,|"
+_NESTED = ("alternate", "videos", "news")  # fields that a cell of text cannot hold
 _MOST = 0.8
 _LETTER = re.compile(r"[^\W\d]")
 
@@ -35,7 +36,8 @@ def columns_under(header: Header, lines: list[str]) -> Columns:
     """By the first rows."""
     rows = [row for row in _rows(lines, header.delimiter) if tuple(row) != header.names]
     cells = ([row[place] for row in rows if place < len(row)] for place in range(len(header.names)))
-    return columns_of(header.names, tuple(map(usual_content, cells)))
+    columns = columns_of(header.names, tuple(map(usual_content, cells)))
+    return columns._replace(single={name: place for name, place in columns.single.items() if name not in _NESTED})
 
 
 def _readings(preamble: list[str]) -> Iterator[list[Header]]:

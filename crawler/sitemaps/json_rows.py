@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import ijson  # type: ignore[import-untyped]
 
-from crawler.sitemaps.cells import columns_of_object, entry_of
+from crawler.sitemaps.cells import columns_of_object, entry_of_row
 from crawler.sitemaps.loose_json import SURROGATE_MARK, strict_json
 from crawler.sitemaps.rows import BadRow, Row, Skip
 
@@ -54,10 +54,10 @@ def _is_list_key(key: str) -> bool:
 
 def _row(position: str, value: Any) -> Row:
     if not isinstance(value, dict):
-        return Row(position, Skip.NOT_LISTED if value is None else value)
+        return Row(position, Skip.NO_URL if value is None else value)
     columns = columns_of_object(value)
     try:
-        return Row(position, entry_of(columns, list(value.values())), columns.choice)
+        return Row(position, entry_of_row(columns, list(value.values())), columns.choice)
     except ValueError as error:
         raise BadRow(position, str(error)) from None
 

@@ -96,7 +96,7 @@ class Format:
             text = f"{entry.url}\n".encode()
         else:
             text = xml.url_element(entry, lastmod=self._lastmod, priority=self._priority)
-        return Line(entry.url, text, entry.modified, bool(entry.news))
+        return Line(entry.url, text, entry.modified, bool(entry.news) and not self.is_text)
 
     def empty_part(self) -> Part:
         return Part(size=len(self.start) + len(self.end))

@@ -10,8 +10,8 @@ _WORD = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\S+""")
 _VALUE = re.compile(r"""^['"]|[\d/]""")
 
 
-class Level(StrEnum):
-    ERROR = "error"  # breaks the protocol
+class Severity(StrEnum):
+    ERROR = "error"  # breaks the protocol, or fails an audit
     WARNING = "warning"  # legal, but likely to mislead
 
 
@@ -19,13 +19,13 @@ class Level(StrEnum):
 class Problem:
     file: str
     line: int
-    level: Level
+    severity: Severity
     message: str
 
     @property
     def kind(self) -> str:
         """The same for problems that differ only in what they cite."""
-        return " ".join([self.level, *(word for word in _WORD.findall(self.message) if not _VALUE.search(word))])
+        return " ".join([self.severity, *(word for word in _WORD.findall(self.message) if not _VALUE.search(word))])
 
 
 @dataclass
@@ -50,14 +50,14 @@ class Reporter:
         self.line = line
 
     def error(self, message: str, line: int | None = None) -> None:
-        self.add(Level.ERROR, message, line)
+        self.add(Severity.ERROR, message, line)
 
     def warn(self, message: str) -> None:
-        self.add(Level.WARNING, message)
+        self.add(Severity.WARNING, message)
 
-    def add(self, level: Level, message: str, line: int | None = None) -> None:
-        if level is Level.ERROR:
+    def add(self, severity: Severity, message: str, line: int | None = None) -> None:
+        if severity is Severity.ERROR:
             self.totals.errors += 1
         else:
             self.totals.warnings += 1
-        self._report(Problem(self.file, line or self.line, level, message))
+        self._report(Problem(self.file, line or self.line, severity, message))

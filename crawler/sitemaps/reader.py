@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
-from crawler.sitemaps.document import MAX_READ_BYTES as MAX_READ_BYTES
 from crawler.sitemaps.document import Document
-from crawler.sitemaps.items import Item
-from crawler.sitemaps.items import SitemapError as SitemapError
+from crawler.sitemaps.items import Item, SitemapError
 from crawler.urls.normalise import resolve
+from crawler.urls.parameters import path_part
 
 Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
 Trail = tuple[str, ...]  # a source, then each file that leads from it to a part
@@ -118,4 +117,4 @@ def _find_below(folder: Path, loc: str) -> Path | None:
 
 
 def _without_query(loc: str) -> str:
-    return unquote(loc.partition("?")[0])
+    return unquote(path_part(loc))

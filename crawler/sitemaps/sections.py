@@ -10,11 +10,12 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from crawler.config.options import OutputOptions
-from crawler.config.sections import MAX_SECTIONS, NEWS_SECTION, SplitBy
+from crawler.config.sections import MAX_SECTIONS, NEWS_SECTION, SectionPatterns, SplitBy
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.lines import Line, LineSpool, line_spool
 from crawler.sitemaps.parts import Format
 from crawler.urls.normalise import split
+from crawler.urls.parameters import path_part
 from storage.spool import commonest
 
 REST = ""
@@ -26,9 +27,8 @@ _MAX_NAME = 40
 class Sorter:
     def __init__(self, output: OutputOptions, form: Format, site_root: str | None, kept: Collection[str]) -> None:
         """A section in `kept` has been published, and stays however small it gets."""
-        written = (section.partition("=") for section in output.section)
-        self._patterns = [(name, re.compile(pattern)) for name, _, pattern in written]
-        self.named = list(dict.fromkeys(name for name, _ in self._patterns))
+        self._patterns = SectionPatterns(output.section)
+        self.named = self._patterns.names
         self._split_by = output.split_by
         self._format = form
         self._site_root = site_root
@@ -56,23 +56,17 @@ class Sorter:
                 yield replace(self._format.line(article), section=NEWS_SECTION)
                 entry = replace(entry, news=None)
             line = self._format.line(entry)
-            if self._patterns:
-                line.section = self._section_of(entry.url)
+            if self.named:
+                line.section = self._patterns.first_match(entry.url) or REST
             if self._split_by and line.section == REST:
                 line.candidate = safe_name(self._language_or_folder(entry))
             yield line
-
-    def _section_of(self, url: str) -> str:
-        for name, pattern in self._patterns:
-            if pattern.search(url):
-                return name
-        return REST
 
     def _language_or_folder(self, entry: CheckedEntry) -> str:
         if self._split_by == SplitBy.LANGUAGE:
             return language_of(entry) or ""
         path = entry.url.removeprefix(self._site_root) if self._site_root else split(entry.url)[1]
-        folder, slash, _ = path.partition("?")[0][1:].partition("/")
+        folder, slash, _ = path_part(path)[1:].partition("/")
         return folder if slash else ""
 
     def _choose(self, candidates: Iterable[str]) -> dict[str, str]:

@@ -63,7 +63,7 @@ class SourceReader:
         walk = IndexWalk(open_source, self._on_dead_part, on_trailing_junk=self._warn_of_junk)
         for trail, item in walk.items(source):
             position = f"{without_credentials(trail[-1])}, line {item.line}"
-            yield SourceEntry(trail, position, entry_of(item, trail[-1]))
+            yield SourceEntry(trail, position, entry_of_item(item, trail[-1]))
 
     def _warn_of_junk(self, name: str) -> None:
         self._observer.warn(f"{without_credentials(name)} has junk after its root element, which was passed over.")
@@ -100,7 +100,7 @@ def _start_of(file: IO[bytes]) -> str | None:
     return ""
 
 
-def entry_of(item: Item, source: str) -> EntryLike:
+def entry_of_item(item: Item, source: str) -> EntryLike:
     """With the fields that we write. Others, such as a video's price, are passed over."""
     element = item.element
     if element is None:

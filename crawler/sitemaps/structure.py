@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from crawler.sitemaps.items import Element
-from crawler.sitemaps.problems import Level
+from crawler.sitemaps.problems import Severity
 
 _VIDEO = (
     "thumbnail_loc title description content_loc player_loc duration expiration_date rating content_segment_loc "
@@ -45,7 +45,7 @@ _SPELLINGS = {
 
 class Fault(NamedTuple):
     element: Element
-    level: Level
+    severity: Severity
     message: str
 
 
@@ -53,10 +53,10 @@ def faults_in(element: Element) -> Iterator[Fault]:
     """What is misplaced or miswritten in an element. Elements of other namespaces are left to the caller."""
     name = etree.QName(element)
     if name.localname in _CHILDREN and _has_stray_text(element):
-        yield Fault(element, Level.ERROR, f"there is stray text in or after <{name.localname}>")
+        yield Fault(element, Severity.ERROR, f"there is stray text in or after <{name.localname}>")
     text = element.text or ""
     if spelling := _missed_spelling(name.localname, text):
-        yield Fault(element, Level.ERROR, f"<{name.localname}> is {text[:50]!r}, not {spelling.description}")
+        yield Fault(element, Severity.ERROR, f"<{name.localname}> is {text[:50]!r}, not {spelling.description}")
     yield from _faults_in_children(element, name)
 
 
@@ -88,12 +88,12 @@ def _faults_in_children(element: Element, parent: etree.QName) -> Iterator[Fault
             continue
         if qualified.namespace != parent.namespace or name not in order:
             message = f"<{name}> does not belong in <{parent.localname}>, or has the wrong namespace"
-            yield Fault(child, Level.ERROR, message)
+            yield Fault(child, Severity.ERROR, message)
             continue
         if name in seen and name not in _REPEATABLE:
-            yield Fault(child, Level.ERROR, f"<{name}> is repeated")
+            yield Fault(child, Severity.ERROR, f"<{name}> is repeated")
         elif order.index(name) < furthest:
-            yield Fault(child, Level.WARNING, f"<{name}> is out of the schema's order")
+            yield Fault(child, Severity.WARNING, f"<{name}> is out of the schema's order")
         seen.add(name)
         furthest = max(furthest, order.index(name))
         if len(child) > 0 or name in _SPELLINGS:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from crawler.sitemaps.cells import entry_of
+from crawler.sitemaps.cells import entry_of_row
 from crawler.sitemaps.columns import Columns, has_url_name
 from crawler.sitemaps.fields import CHANGEFREQS, why_not_absolute
 from crawler.sitemaps.header import Header, columns_under, find_header
@@ -153,7 +153,7 @@ def _table_rows(lines: Iterator[str], header: Header, columns: Columns) -> Itera
             if _holds_data(cells, header):
                 if len(cells) == 1 and _SEVERAL_COLUMNS.search(cells[0].strip()):
                     raise ValueError(f"its columns are not separated by {header.delimiter!r}, as the header's are")
-                yield Row(position, entry_of(columns, cells), columns.choice)
+                yield Row(position, entry_of_row(columns, cells), columns.choice)
             position = f"line {header.line + reader.line_num + 1}"
     except UnicodeError:
         raise  # a ValueError too, but of the whole file

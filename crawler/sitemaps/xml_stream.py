@@ -26,7 +26,7 @@ class XmlStream:
     def __init__(self, declared_encoding: str, *, tolerant: bool) -> None:
         self.has_trailing_junk = False
         self._tolerant = tolerant
-        self._parser = _parser_for(declared_encoding, _ROOT_TAGS)
+        self._parser = _parser_for(declared_encoding)
         self._error: etree.XMLSyntaxError | None = None  # held until the entries before it have been read
         self._is_closed = False
         self._has_root_ended = False
@@ -99,23 +99,23 @@ class XmlStream:
         return None
 
 
-def _parser_for(declared: str, tags: tuple[str, ...]) -> "etree.XMLPullParser[Any]":
+def _parser_for(declared: str) -> "etree.XMLPullParser[Any]":
     """lxml is told the encoding, as a tolerant reading has skipped the declaration.
 
     A declaration that could be read as ASCII is not UTF-16, whatever it says; .NET writes such files in UTF-8.
     """
     if not declared.startswith(("utf", "ucs", "unicode", "ascii", "us-ascii")):
         with suppress(LookupError):
-            return _parser(declared, tags)
+            return _parser(declared)
         with suppress(LookupError):  # Python's own aliases, such as latin-1
-            return _parser(codecs.lookup(declared).name, tags)
-    return _parser("utf-8", tags)
+            return _parser(codecs.lookup(declared).name)
+    return _parser("utf-8")
 
 
-def _parser(encoding: str, tags: tuple[str, ...]) -> "etree.XMLPullParser[Any]":
+def _parser(encoding: str) -> "etree.XMLPullParser[Any]":
     return etree.XMLPullParser(
         ("start", "end"),
-        tag=tags,
+        tag=_ROOT_TAGS,
         encoding=encoding,
         resolve_entities=False,
         no_network=True,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from crawler.urls.normalise import are_twins, folder_of, is_url, resolve, split, strip_parameters
-from crawler.urls.parameters import VolatileId, without_ids
+from crawler.urls.parameters import VolatileId, path_part, without_ids
 
 # A root-relative link that resolving would not change.
 _is_plain_path = re.compile(r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?").fullmatch
@@ -53,7 +53,7 @@ class Scope:
             return None
         if target.startswith(folder):
             return target.removeprefix(prefix)
-        if target.partition("?")[0] == prefix:
+        if path_part(target) == prefix:
             return "/" + target.removeprefix(prefix)
         return None
 

@@ -3,6 +3,7 @@
 import re
 
 from crawler.urls.normalise import folder_of, is_index_file
+from crawler.urls.parameters import path_part
 
 _ACTION = re.compile(r"^/cdn-cgi/|[?&]add-to-cart=")
 _NUMBER = re.compile(r"(?<!%)(?<!%\d)\d+")  # but not an escape's digits
@@ -15,7 +16,7 @@ def is_action(target: str) -> bool:
 
 def repeated_segments(target: str) -> list[str]:
     """The segments that stand more than three times in a row, if any do."""
-    segments = target.partition("?")[0].split("/")[1:]
+    segments = path_part(target).split("/")[1:]
     if len(segments) - len(set(segments)) < 3:
         return []
     for size in range(1, len(segments) // 4 + 1):
@@ -35,7 +36,7 @@ def paths_above(target: str) -> list[str]:
         if character == "/":
             above += [folder[:at], folder[: at + 1]]
     others = {"", folder}
-    if target.partition("?")[0] == folder or is_index_file(target):
+    if path_part(target) == folder or is_index_file(target):
         others.add(folder.removesuffix("/"))
     return [path for path in above if path not in others]
 

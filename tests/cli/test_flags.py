@@ -102,6 +102,11 @@ def test_help_starts_with_the_flags_that_most_jobs_need(command, flags):
     assert all(flag in cli("--help").stdout for flag in flags)
 
 
+@pytest.mark.parametrize(("command", "is_shown"), [("crawl", True), ("resume", False), ("finalize", False)])
+def test_help_names_no_default_where_the_stored_value_holds(command, is_shown):
+    assert ("50000" in cli(command, "--help").stdout) is is_shown
+
+
 def test_every_switch_of_a_crawl_has_an_opposite():
     opposites = {flag.opts[0]: flag.secondary_opts for flag in COMMANDS["crawl"].params if getattr(flag, "is_flag", 0)}
     assert (opposites["--images"], opposites["--no-priority"]) == (["--no-images"], ["--priority"])

@@ -45,6 +45,15 @@ def test_wrong_usage_is_one_line_before_any_request(serve, arguments, cause):
     assert (site.log, list(Path().iterdir())) == ([], [Path("file")])
 
 
+def test_a_closed_pipe_does_not_fail_a_check(spawn):
+    entries = "<url><loc>http://a.test/a</loc></url>" * 5000
+    Path("twice.xml").write_text(f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{entries}</urlset>')
+    check = spawn("check", "twice.xml", "--all")
+    assert "warning" in check.stdout.readline()
+    check.stdout.close()
+    assert (check.wait(), check.stderr.read()) == (0, "")
+
+
 def test_without_a_state_file_nothing_is_made():
     assert "no crawl at crawl.db" in cli("resume", code=1).stderr
     assert not list(Path().iterdir())

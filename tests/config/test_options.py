@@ -123,6 +123,20 @@ def test_an_option_newer_than_the_state_file_is_no_change():
     assert from_stored(before, Path("crawl.db")) == Options()
 
 
+def test_a_header_can_be_given_its_earlier_value_again():
+    stored = from_arguments({"header": "accept-language: fr"}).options(options(header="Accept-Language: de"))
+    assert from_arguments({"header": "Accept-Language: de"}).options(stored).header == ("Accept-Language: de",)
+
+
+def test_a_compiled_pattern_keeps_its_flags():
+    assert options(exclude=[re.compile("/cart", re.I), "/b"]).patterns.is_excluded("http://a.test/Cart")
+
+
+def test_a_changed_time_is_shown_as_its_flag_takes_it():
+    changes = describe_changes(to_stored(options(recheck_after="90s")), to_stored(options(recheck_after="30d")))
+    assert changes == ["--recheck-after 2592000 (was 90)"]
+
+
 def test_changes_are_described_by_their_flags():
     before = to_stored(options(depth=2, exclude="/a"))
     now = to_stored(options(images=True, rate=2, auth="a:b"))

@@ -117,12 +117,11 @@ def test_no_process_outlives_the_crawler_or_says_a_word(serve, spawn, how):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has these policies")
-@pytest.mark.parametrize(("given", "taken"), [("SCHED_OTHER", "SCHED_BATCH"), ("SCHED_IDLE", "SCHED_IDLE")])
-def test_the_command_runs_as_batch_work_unless_it_was_given_another_policy(serve, spawn, given, taken):
+def test_the_command_runs_as_batch_work(serve, spawn):
     site = serve({"/": html(wait=30)})
-    crawl = spawn("crawl", site.url, preexec_fn=lambda: os.sched_setscheduler(0, getattr(os, given), os.sched_param(0)))
+    crawl = spawn("crawl", site.url, preexec_fn=lambda: os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0)))
     site.await_requests(1)
-    assert os.sched_getscheduler(crawl.pid) == getattr(os, taken)
+    assert os.sched_getscheduler(crawl.pid) == os.SCHED_BATCH
 
 
 def test_a_small_crawl_starts_no_process(serve):

@@ -241,3 +241,12 @@ def test_a_key_in_a_folder_sends_that_folder_and_keeps_the_rest_for_later(serve)
     assert json.loads(endpoint.log[0].body)["urlList"] == [site.url + "shop/a"]
     assert "Left 2 URLs unsent" in said.stderr
     assert submit(endpoint) == 2
+
+
+@pytest.mark.parametrize(("before", "now"), [("--no-gzip", "--gzip"), ("--gzip", "--no-gzip")])
+def test_turning_gzip_on_or_off_does_not_skip_the_guard(serve, before, now):
+    site = serve(web(40))
+    cli("crawl", site.url, before)
+    said = cli("crawl", site.url, now, "--depth", 1, code=4).stderr
+    assert "39 of the 40 URLs" in said
+    assert "as it is" in said

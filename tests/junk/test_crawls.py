@@ -211,6 +211,9 @@ def test_a_random_link_moves_no_priority(serve):
     site.answers["/zufall"] = lambda _: moved(next(turns), 302)
     listed(site)
     assert len({url.findtext("{*}priority") for path, url in urls_in(origin=site.origin).items() if path != "/"}) == 1
+    site.log.clear()
+    listed(site, keep="/zufall")
+    assert len(site.asked("/zufall")) == 1
 
 
 def test_a_kill_loses_neither_a_page_nor_what_was_learned(portal, site, spawn):

@@ -5,7 +5,7 @@ import re
 from tools import cases
 
 from crawler.junk.logout import logs_out
-from crawler.junk.probes import Budget
+from crawler.junk.questions import Budget
 from crawler.junk.soft_404 import are_several_pages, made_up_beside
 from crawler.junk.spellings import plain_spelling, preference
 from crawler.junk.volatile import is_alike_but_for_noise, is_own_address, values_like
@@ -83,10 +83,11 @@ def test_pages_are_alike_but_for_noise(page, first, second, expected):
         "a word within a word": ("/blogoutreach", (), False),
         "--keep for everything": ("/logout", (".",), True),
         "--keep with the word": ("/help/logout", ("/help/logout",), False),
+        "--keep with the whole URL": ("/help/logout", ("^https://example.com/help/logout",), False),
     },
 )
 def test_logout_links(target, keep, expected):
-    assert logs_out(target, keep) is expected
+    assert logs_out("https://example.com", target, keep) is expected
 
 
 def test_the_budget_grows_with_the_site():

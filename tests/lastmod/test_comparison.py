@@ -185,3 +185,5 @@ def test_ignored_content(selector, is_change):
 
 def test_the_title_can_be_ignored():
     assert parsed("<title>(3) Inbox</title><p>a", ignore=["title"]).passages.own == [b"a"]
+    with_an_icon = "<title>(3) Inbox</title><nav><svg><title>Menu</title></svg></nav><p>a"
+    assert parsed(with_an_icon, ignore=["head > title"]).passages.own == [b"a"]

@@ -175,6 +175,14 @@ def test_a_cookie_gate_is_passed_and_its_cookie_goes_nowhere_else(serve):
     assert len(site.asked("/spin")) <= 6
 
 
+def test_a_gates_cookie_replaces_the_users_of_the_same_name(serve):
+    def gated(request):
+        is_let_in = request.headers["Cookie"] == "in=1; own=2"
+        return html(text="behind") if is_let_in else moved("/gated", 302, Set_Cookie="in=1")
+
+    assert listed(serve(hub({"/gated": gated})), header="Cookie: in=stale; own=2") == {"/", "/gated"}
+
+
 def test_include_exclude_and_no_parent(serve):
     site = serve(
         {"/docs": moved("/docs/"), "/docs/": html("a", "list", "old", "/blog"), "/docs/list": html("a2")},

@@ -186,12 +186,27 @@ def test_the_pace_holds_for_all_workers_and_their_retries(serve, robots, options
     assert site.log[-1].at - began >= 0.1 * (len(site.log) - 1)
 
 
-@pytest.mark.parametrize("status", [429, 500])
-def test_robots_txt_that_fails_stops_the_run(serve, status):
-    site = serve(web(3) | {"/robots.txt": Answer(status=status)})
-    with pytest.raises(crawler.CrawlFailed, match=r"robots\.txt"):
+@cases(
+    ("answer", "advice"),
+    {
+        "a timeout": (Answer(status=408), "--ignore-robots"),
+        "a refusal": (Answer(status=429), "later"),
+        "an error": (Answer(status=500), "--ignore-robots"),
+        "a challenge": (Answer(status=403, headers={"cf-mitigated": "challenge"}), "through the firewall"),
+        "one with a 2xx": (Answer(status=202, headers={"x-amzn-waf-action": "challenge"}), "through the firewall"),
+    },
+)
+def test_robots_txt_that_fails_stops_the_run(serve, answer, advice):
+    site = serve(web(3) | {"/robots.txt": answer})
+    with pytest.raises(crawler.CrawlFailed, match=rf"robots\.txt.*{advice}"):
         listed(site, retries=1)
     assert site.paths() == []
+
+
+def test_robots_txt_that_is_too_large_before_it_is_unpacked_is_read_as_far_as_it_goes(serve):
+    body = gzip.compress(b"User-agent: *\nDisallow: /1\n") + gzip.compress(b"") * 60_000
+    site = serve(web(3) | {"/robots.txt": Answer(body, headers={"Content-Encoding": "gzip"})})
+    assert listed(site) == {"/", "/2"}
 
 
 def test_robots_txt_is_followed_elsewhere_without_credentials(serve):

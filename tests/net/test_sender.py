@@ -4,11 +4,12 @@ import time
 from contextlib import closing
 from types import SimpleNamespace
 
+import pytest
 from tools import cases
 
 from crawler.config.options import Options
 from crawler.net.download import retry_after
-from crawler.net.failures import FailureKind, TemporaryFailure
+from crawler.net.failures import FailureKind, TemporaryFailure, TooLarge
 from crawler.net.redirects import follow_redirects
 from crawler.net.sender import RequestSender
 
@@ -42,6 +43,16 @@ def test_what_is_retried(failure, tries):
     results = (SimpleNamespace(status=None, failure=failure, millis=1, number=number) for number in range(1, 10))
     with closing(RequestSender(Options(retries=3))) as sender:
         assert sender.send_with_retries(lambda: next(results)).number == tries
+
+
+def test_a_request_that_raises_is_no_longer_in_flight():
+    def too_large():
+        raise TooLarge
+
+    with closing(RequestSender(Options())) as sender:
+        with pytest.raises(TooLarge):
+            sender.send(too_large)
+        assert sender._concurrency.begin(is_timed=False).in_flight == 1
 
 
 def test_redirects_are_followed_to_their_end_or_the_limit():

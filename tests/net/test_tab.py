@@ -17,7 +17,7 @@ from crawler.net import settling
 from crawler.net.client import HttpClient
 from crawler.net.failures import FetchError
 from crawler.net.settings import http_settings
-from crawler.net.subresources import Document
+from crawler.net.subresources import FetchedPage
 from crawler.net.traffic import Traffic
 
 SCRIPT = {"Content-Type": "text/javascript"}
@@ -59,7 +59,7 @@ class Reader:
         self.browser = Browser(self.client)
 
     def render(self, site, markup, seconds=90, cookies=()):
-        document = Document(site.url + "page", markup.encode(), None, cookies)
+        document = FetchedPage(site.url + "page", markup.encode(), None, cookies)
         return lxml_html.fromstring(self.browser.render(document, 10**7, seconds).html.decode())
 
     def run(self, site, code="", markup="", **options):

@@ -13,7 +13,7 @@ def problems_in(content):
     save("s.xml", content)
     problems = []
     check_sitemap("s.xml", reader.open_file, problems.append)
-    return [f"{problem.file}:{problem.line}: {problem.level}: {problem.message}" for problem in problems]
+    return [f"{problem.file}:{problem.line}: {problem.severity}: {problem.message}" for problem in problems]
 
 
 def news(language="en", date="2024-01-31"):

@@ -4,7 +4,7 @@ import pytest
 from sitemaps.samples import S, Warnings, assert_refused, built
 from tools import cases, cli, urls_in
 
-from crawler.sitemaps.cells import columns_of_object, entry_of
+from crawler.sitemaps.cells import columns_of_object, entry_of_row
 
 DAY = "2020-01-31"
 
@@ -46,7 +46,7 @@ CELLS = {
 
 @pytest.mark.parametrize(("field", "cell", "value"), CELLS.values(), ids=CELLS)
 def test_cells(field, cell, value):
-    assert entry_of(columns_of_object({field: cell}), [cell]) == {field: value}
+    assert entry_of_row(columns_of_object({field: cell}), [cell]) == {field: value}
 
 
 def test_images_in_one_cell_or_several():

@@ -6,6 +6,8 @@ from sitemaps.samples import TABLE, TABLE_READ, Warnings, assert_refused, built
 from sites import html, web
 from tools import cli, listed
 
+import crawler
+
 UNICODE_LISTS = {
     "UTF-8": TABLE,
     "UTF-8 with a mark": TABLE.encode("utf-8-sig"),
@@ -21,6 +23,23 @@ def test_unicode_is_read_without_a_warning(content):
     warnings = Warnings()
     assert built(content, warnings) == TABLE_READ
     assert warnings.heard == []
+
+
+@pytest.mark.parametrize("name", ["video", "news", "alternate"])
+def test_a_column_that_text_cannot_fill_is_passed_over(name):
+    assert built(f"url,{name}\nhttp://a.test/a,http://a.test/b\n") == built("http://a.test/a\n")
+
+
+def test_a_null_in_a_json_list_is_counted():
+    warnings = Warnings()
+    built('["http://a.test/a", null]', warnings)
+    assert "1 without a URL" in warnings.heard[0]
+
+
+def test_news_does_not_split_a_text_sitemap():
+    news = {"name": "N", "language": "en", "publication_date": "2025-01-01", "title": "T"}
+    crawler.write_sitemap(({"url": f"http://a.test/{number}", "news": news} for number in range(1001)), "sitemap.txt")
+    assert len(Path("sitemap.txt").read_text().splitlines()) == 1001
 
 
 BAD_LISTS = {
