@@ -169,8 +169,8 @@ class Connection(asyncio.Protocol):
         self.transport.write(answer)
 
 
-async def serve(site: Site, port: int) -> None:
-    server = await asyncio.get_running_loop().create_server(lambda: Connection(site), "127.0.0.1", port, backlog=512)
+async def serve(site: Site) -> None:
+    server = await asyncio.get_running_loop().create_server(lambda: Connection(site), "127.0.0.1", 0, backlog=512)
     print(server.sockets[0].getsockname()[1], flush=True)
     await server.serve_forever()
 
@@ -183,7 +183,6 @@ if __name__ == "__main__":
     parser.add_argument("--limit", type=float, help="requests a second, past which they get a 503")
     parser.add_argument("--choke", action="store_true", help="n requests at once each take n² times the latency")
     parser.add_argument("--tools", action="store_true", help="each page links to six noindex pages of its own")
-    parser.add_argument("--port", type=int, default=0)
     arguments = parser.parse_args()
     trouble = Trouble(arguments.latency, arguments.refuse, arguments.limit, arguments.choke)
-    asyncio.run(serve(Site(arguments.pages, trouble, TOOLS if arguments.tools else ()), arguments.port))
+    asyncio.run(serve(Site(arguments.pages, trouble, TOOLS if arguments.tools else ())))

@@ -45,6 +45,12 @@ def write_state(path: Path, pages: int) -> None:
         db.execute("PRAGMA journal_mode = WAL")
 
 
+def put_in_order(path: Path) -> None:
+    """As a crawl would have written it. An upgrade fills freed space backwards, which is slow to read from disk."""
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("VACUUM")
+
+
 def turn_into_unfinished(path: Path, site: str, queued: int) -> None:
     """For an upgraded state. It becomes a crawl of `site` whose last `queued` URLs have yet to be fetched."""
     with closing(sqlite3.connect(path)) as db:

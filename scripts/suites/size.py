@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from generated_state import turn_into_an_audit, turn_into_unfinished, write_state
+from generated_state import put_in_order, turn_into_an_audit, turn_into_unfinished, write_state
 from servers import Generated, generated, nginx
 from stopwatch import Usage, measure
 
@@ -138,9 +138,11 @@ def huge(bench: Bench) -> Rows:
     folder = bench.new_folder()
     write_state(folder / "crawl.db", pages)
     yield f"{name}: upgrade from format 1", str(bench.run("status", cwd=folder))
+    put_in_order(folder / "crawl.db")
+    put_in_order(tenth / "crawl.db")
     of_a_tenth = bench.run("finalize", cwd=tenth)
     usage = bench.run("finalize", cwd=folder)
-    yield f"{name}: finalize", f"{usage}; {usage.seconds / of_a_tenth.seconds:.1f}× the time for a tenth of them"
+    yield f"{name}: finalize", f"{usage}; a tenth of them {of_a_tenth}; {usage.seconds / of_a_tenth.seconds:.1f}× that"
     yield f"{name}: status", str(bench.run("status", cwd=folder))
     with generated(pages) as site:
         turn_into_unfinished(folder / "crawl.db", site.url, queued=pages // 10)
