@@ -22,6 +22,7 @@ class _Job(NamedTuple):
 
 class ParsePool:
     def __init__(self, processes: int) -> None:
+        self.is_ready = False  # a process has started, and has loaded the parser
         self.pages_in_hand = 0
         self._jobs: deque[_Job] = deque()
         self._changed = threading.Condition()
@@ -55,6 +56,8 @@ class ParsePool:
             if not self._is_closed:
                 # The system may have no semaphores, or no room for another process or thread.
                 with suppress(Exception), closing(WorkerProcess()) as process:
+                    process.call(parse_each, [])
+                    self.is_ready = True
                     self._feed(process)
         with self._changed:
             self._feeders -= 1

@@ -85,7 +85,8 @@ class Parser:
                 from crawler.crawling.parse_pool import ParsePool  # slow to load
 
                 self._pool = ParsePool(self._processes)
-            return self._pool
+            is_starting = self._pool is not None and not self._pool.is_ready
+            return None if is_starting and self._is_automatic else self._pool
 
 
 def automatic_processes(cores: int) -> int:
