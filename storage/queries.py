@@ -2,15 +2,11 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache
-from itertools import starmap
 from typing import NamedTuple
-
-import msgspec
 
 from storage.database import Database
 from storage.facts import Facts
-from storage.records import VISITED, Answer, Outcome, Page, Target, Url, UrlState
+from storage.records import VISITED, Answer, Page, Url, UrlState
 from storage.rows import OUTCOMES, PAGE_COLUMNS, URL_COLUMNS, facts_from, page_from, url_and_page_from, url_from
 
 _URLS_AND_PAGES = f"SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM urls u LEFT JOIN pages p USING (id)"
@@ -18,50 +14,11 @@ _URLS_AND_PAGES = f"SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM urls u LEFT JOIN p
 # An answer is current if it was visited since the last finished walk began, and its URL may still be fetched.
 IS_CURRENT = "p.walk >= :since AND u.state IN ('queued', 'listable', 'unlisted', 'failed')"
 
-_STATE_OR_VERDICT = """iif(u.state != 'held', u.state,
-    coalesce((SELECT verdict FROM held h JOIN families f ON f.id = h.family WHERE h.id = u.id), 'held'))"""
 
 # Those of --from-sitemap serve a page that states none.
-_ALTERNATES = "coalesce(p.alternates, (SELECT alternates FROM seeds s WHERE s.id = p.id))"
+ALTERNATES = "coalesce(p.alternates, (SELECT alternates FROM seeds s WHERE s.id = p.id))"
 
 _SEEDS = "SELECT id FROM seeds UNION ALL SELECT id FROM entries WHERE id NOT NULL"
-
-_NO_FACTS = Facts()
-
-
-class Standing(NamedTuple):
-    state: UrlState
-    is_linked: bool
-    outcome: Outcome | None  # None if it has no current answer
-
-
-class UrlSummary(msgspec.Struct, gc=False):
-    """A URL with as much of its current answer as the listing rules read. A NamedTuple is slower to make."""
-
-    id: int
-    path: str
-    standing: Standing
-    has_target: bool  # a redirect's, or a canonical
-    facts: Facts
-
-
-class Pointer(NamedTuple):
-    """A current answer that names another URL, by redirect or as its canonical."""
-
-    id: int
-    outcome: Outcome
-    target: Target
-
-
-class SitemapRow(msgspec.Struct, gc=False):
-    """With its lists as they are stored."""
-
-    id: int
-    path: str
-    lastmod: str | None
-    alternates: str | None
-    images: bytes | None
-    facts: str = "{}"
 
 
 class Overview(NamedTuple):
@@ -172,42 +129,6 @@ def answered_urls(db: Database) -> Iterator[Url]:
     return map(url_from, db.execute(f"SELECT {URL_COLUMNS} FROM pages CROSS JOIN urls u USING (id)"))
 
 
-def any_with_digest(db: Database, paths: Collection[str], digest: int, walk: int) -> bool:
-    row = db.execute(
-        """SELECT 1 FROM json_each(?) j CROSS JOIN urls u ON u.path = j.value CROSS JOIN pages p ON p.id = u.id
-        WHERE p.digest = ? AND p.walk = ?""",
-        (json.dumps(list(paths)), digest, walk),
-    ).fetchone()
-    return bool(row)
-
-
-def summaries(db: Database, last_finished_walk: int) -> Iterator[UrlSummary]:
-    """Every URL."""
-    rows = db.execute(
-        f"""SELECT u.id, u.path, {_STATE_OR_VERDICT}, u.walk >= :since,
-            p.outcome, coalesce(p.target, p.target_elsewhere), p.facts
-        FROM urls u LEFT JOIN pages p ON p.id = u.id AND {IS_CURRENT}""",
-        {"since": last_finished_walk},
-    )
-    for url_id, path, state, is_linked, outcome, target, facts_json in rows:
-        facts = facts_from(facts_json) if facts_json else _NO_FACTS
-        yield UrlSummary(url_id, path, _standing(state, is_linked, outcome), target is not None, facts)
-
-
-@cache
-def _standing(state: str, is_linked: int, outcome: str | None) -> Standing:
-    return Standing(UrlState(state), bool(is_linked), Outcome(outcome) if outcome else None)
-
-
-def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:
-    rows = db.execute(
-        f"""SELECT id, p.outcome, coalesce(p.target, p.target_elsewhere) AS named
-        FROM pages p CROSS JOIN urls u USING (id) WHERE named IS NOT NULL AND {IS_CURRENT}""",
-        {"since": last_finished_walk},
-    )
-    return (Pointer(url_id, OUTCOMES[outcome], target) for url_id, outcome, target in rows)
-
-
 def current_answer(db: Database, last_finished_walk: int, url_id: int) -> Answer | None:
     row = db.execute(
         f"SELECT p.outcome, p.status FROM pages p JOIN urls u USING (id) WHERE id = :id AND {IS_CURRENT}",
@@ -247,12 +168,12 @@ def seed_date(db: Database, url_id: int) -> str | None:
 
 
 def alternates_of(db: Database, url_id: int) -> str | None:
-    row = db.execute(f"SELECT {_ALTERNATES} FROM pages p WHERE id = ?", (url_id,)).fetchone()
+    row = db.execute(f"SELECT {ALTERNATES} FROM pages p WHERE id = ?", (url_id,)).fetchone()
     return row[0] if row else None
 
 
 def declared_alternates(db: Database) -> Iterator[tuple[int, str]]:
-    return db.execute(f"SELECT id, {_ALTERNATES} AS declared FROM pages p WHERE declared NOT NULL")
+    return db.execute(f"SELECT id, {ALTERNATES} AS declared FROM pages p WHERE declared NOT NULL")
 
 
 def count_read_before(db: Database, parser_version: int, last_finished_walk: int) -> int:
@@ -265,56 +186,6 @@ def pages_with_fact(db: Database, name: str) -> Iterator[tuple[int, Facts]]:
     """Those whose fact of this name does not have its default."""
     rows = db.execute("SELECT id, facts FROM pages WHERE json_type(facts, '$.' || ?) NOT NULL", (name,))
     return ((url_id, facts_from(facts)) for url_id, facts in rows)
-
-
-def sitemap_rows(db: Database, *, with_facts: bool) -> Iterator[SitemapRow]:
-    """Of every visited URL, in URL order. To sort them is quicker than to jump about in `pages` by the index."""
-    columns = f"id, u.path, p.lastmod, {_ALTERNATES}, p.images"
-    if with_facts:
-        columns += ", p.facts"
-    rows = db.execute(f"SELECT {columns} FROM pages p CROSS JOIN urls u USING (id) ORDER BY +u.path")
-    return starmap(SitemapRow, rows)
-
-
-def same_content(db: Database) -> Iterator[list[int]]:
-    """The ids of pages that share their main text, largest group first."""
-    rows = db.execute(
-        """SELECT json_group_array(id) FROM pages WHERE outcome = 'page' AND fingerprint != 0
-        GROUP BY fingerprint HAVING count(*) > 1 ORDER BY count(*) DESC"""
-    )
-    return (json.loads(ids) for (ids,) in rows)
-
-
-def alike(db: Database) -> Iterator[list[int]]:
-    """The ids of pages that share their likeness."""
-    rows = db.execute(
-        """SELECT json_group_array(id) FROM pages WHERE outcome = 'page' AND likeness NOT NULL
-        GROUP BY likeness HAVING count(*) > 1"""
-    )
-    return (json.loads(ids) for (ids,) in rows)
-
-
-def listable_alike_or_not_found(db: Database, walk: int) -> Iterator[list[int]]:
-    """The ids of listable pages by likeness, if several share it or they say that they are not found. Largest first."""
-    rows = db.execute(
-        """SELECT json_group_array(id) FROM pages p CROSS JOIN urls u USING (id)
-        WHERE u.walk = ? AND u.state IN ('listable', 'failed') AND p.outcome = 'page' AND p.likeness NOT NULL
-        GROUP BY p.likeness HAVING count(*) > 1 OR max(instr(p.facts, '"says_not_found":true'))
-        ORDER BY count(*) DESC""",
-        (walk,),
-    )
-    return (json.loads(ids) for (ids,) in rows)
-
-
-def has_other_content(db: Database, path_start: str, than_id: int) -> bool:
-    """Whether any page whose path starts so looks different."""
-    row = db.execute(
-        """SELECT 1 FROM urls u CROSS JOIN pages p USING (id)
-        WHERE u.path BETWEEN :start AND :start || char(127) AND p.outcome = 'page'
-            AND p.likeness != (SELECT likeness FROM pages WHERE id = :id)""",
-        {"start": path_start, "id": than_id},
-    ).fetchone()
-    return bool(row)
 
 
 def titles_of_paths_containing(db: Database, text: str) -> Iterator[tuple[str, str | None]]:

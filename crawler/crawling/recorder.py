@@ -12,11 +12,10 @@ from crawler.lastmod.dating import date_page, with_seed_date
 from crawler.listing.rules import Document, Exclusion, ListingRules
 from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.urls import shapes
-from storage import changes, queries
+from storage import alike, changes, queries
 from storage.database import Database
 from storage.frontier import Frontier
 from storage.packing import pack_alternates, pack_ids, pack_images
-from storage.queries import Standing, UrlSummary
 from storage.records import (
     DENIED_STATUSES,
     VISITED,
@@ -32,6 +31,7 @@ from storage.records import (
     Url,
     UrlState,
 )
+from storage.summaries import Standing, UrlSummary
 
 
 class Recorder:
@@ -158,7 +158,7 @@ class Recorder:
         above = shapes.paths_above(path)
         if digest is None or not above:
             return False
-        return queries.any_with_digest(self._db, above, digest, self._crawl.walk)
+        return alike.any_with_digest(self._db, above, digest, self._crawl.walk)
 
     def _store(self, url: Url, page: Page) -> None:
         standing = Standing(url.state, is_linked=True, outcome=page.answer.outcome)

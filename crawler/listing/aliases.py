@@ -9,8 +9,8 @@ from enum import IntEnum
 
 from crawler.listing.sparse import IdMap, ids_in, zeros
 from storage.distance import MAX_HOPS
-from storage.queries import Pointer
 from storage.records import GONE_STATUSES, Answer, Outcome
+from storage.summaries import Pointer
 
 _ELSEWHERE = 0  # no URL has this id
 

@@ -12,13 +12,13 @@ from crawler.listing.verdicts import Verdicts
 from crawler.parse.directives import MAX_SECONDS_AHEAD
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
-from storage import queries
+from storage import queries, summaries
 from storage.database import Database
 from storage.facts import Facts, VideoFacts
 from storage.packing import unpack_images
-from storage.queries import SitemapRow
 from storage.records import Crawl
 from storage.rows import facts_from
+from storage.summaries import SitemapRow
 
 NEWS_SECONDS = 48 * 3600
 
@@ -43,7 +43,7 @@ class Entries:
     def __iter__(self) -> Iterator[CheckedEntry]:
         """In URL order."""
         needs_facts = bool(self._options.videos or self._options.news or self._options.split_by)
-        for row in queries.sitemap_rows(self._db, with_facts=needs_facts):
+        for row in summaries.sitemap_rows(self._db, with_facts=needs_facts):
             if self._verdicts.is_listed(row.id):
                 yield self.entry(row, facts_from(row.facts) if needs_facts else None)
 

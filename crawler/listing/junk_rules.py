@@ -12,8 +12,8 @@ from crawler.urls.normalise import folder_of, is_index_file
 from crawler.urls.shapes import escape
 from storage import marks, queries
 from storage.marks import Mark
-from storage.queries import Standing
 from storage.records import Page, Url, UrlState
+from storage.summaries import Standing
 
 
 class PastLimit(AnswerRule):

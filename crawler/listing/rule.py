@@ -6,8 +6,8 @@ from typing import ClassVar, Protocol
 from crawler.config.options import Options
 from crawler.listing.aliases import Aliases
 from storage.database import Database
-from storage.queries import Standing, UrlSummary
 from storage.records import Crawl, Page, Url, UrlState
+from storage.summaries import Standing, UrlSummary
 
 
 class Rule:

@@ -12,8 +12,8 @@ from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
 from crawler.urls.patterns import UrlPatterns
 from crawler.urls.robots import Robots
 from storage import queries
-from storage.queries import Standing, UrlSummary
 from storage.records import DENIED_STATUSES, VISITED, Crawl, Outcome, Page, Url, UrlState
+from storage.summaries import Standing, UrlSummary
 
 
 class _ByOutcome(AnswerRule):

@@ -10,10 +10,10 @@ from crawler.config.options import Options
 from crawler.listing.aliases import Aliases
 from crawler.listing.rule import Rule
 from crawler.listing.rules import ListingRules, NotIncluded
-from storage import marks, queries
+from storage import marks, queries, summaries
 from storage.database import Database
-from storage.queries import Pointer
 from storage.records import Crawl, Outcome
+from storage.summaries import Pointer
 
 # Any other verdict is a rule's place in the list.
 _LISTED = 254
@@ -97,7 +97,7 @@ class Verdicts:
             url_id = self._verdicts.find(verdict, url_id + 1)
 
     def _apply_url_rules(self, crawl: Crawl, options: Options) -> None:
-        for url in queries.summaries(self.db, crawl.last_finished_walk):
+        for url in summaries.every_url(self.db, crawl.last_finished_walk):
             if url.has_target and self.aliases.canonical_fault(url.id):
                 url.has_target = False
             rule = self._rules.first_against(url)
@@ -113,7 +113,7 @@ class Verdicts:
 
 def _pointers(db: Database, crawl: Crawl, options: Options) -> Iterator[Pointer]:
     """A document's canonical counts only if documents do."""
-    for pointer in queries.pointers(db, crawl.last_finished_walk):
+    for pointer in summaries.pointers(db, crawl.last_finished_walk):
         if pointer.outcome is not Outcome.DOCUMENT or options.documents:
             yield pointer
 

@@ -12,8 +12,8 @@ from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.languages import normalise_language
 from storage import queries
 from storage.database import Database
-from storage.queries import SitemapRow
 from storage.records import Crawl, Page, Target
+from storage.summaries import SitemapRow
 
 
 class ExportRow(NamedTuple):

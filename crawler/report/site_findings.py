@@ -14,7 +14,7 @@ from crawler.report.site import JudgedCrawl
 from crawler.sitemaps.problems import Severity
 from crawler.text import plural, sentence_case
 from crawler.urls.robots import Robots
-from storage import marks, queries
+from storage import alike, marks, queries
 from storage.marks import Mark
 
 KINDS = Kinds()
@@ -135,7 +135,7 @@ def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
     "The pages of each group have the same main text. Name one of them as canonical.",
 )
 def duplicate_content(site: JudgedCrawl) -> Iterator[Finding]:
-    for ids in queries.same_content(site.db):
+    for ids in alike.same_content(site.db):
         listed = sorted(filter(site.verdicts.is_listed, ids))
         second_spellings = sorted(filter(site.verdicts.aliases.original_of, ids))
         if listed and (others := listed[1:] + second_spellings):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from tools import cases
 
 from crawler.listing.aliases import Aliases, CanonicalFault
-from storage.queries import Pointer
 from storage.records import Answer, Outcome
+from storage.summaries import Pointer
 
 ELSEWHERE = "https://example.org/"
 SIZE = 30

@@ -9,8 +9,8 @@ from crawler.listing.junk_rules import have_same_content
 from crawler.listing.priority import priority_for
 from crawler.listing.rule import AnswerRule, PageRule, SiteRule
 from storage.facts import Facts
-from storage.queries import Standing, UrlSummary
 from storage.records import VISITED, Answer, Check, Content, Crawl, Links, Outcome, Page, UrlState
+from storage.summaries import Standing, UrlSummary
 
 CRAWL = Crawl("https://example.com", [], {})
 NOINDEX = Facts(noindex="X-Robots-Tag: noindex")

@@ -1,0 +1,90 @@
+"""What the listing rules and the sitemap read of every URL, which is less than a whole page."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import starmap
+from typing import NamedTuple
+
+import msgspec
+
+from storage.database import Database
+from storage.facts import Facts
+from storage.queries import ALTERNATES, IS_CURRENT
+from storage.records import Outcome, Target, UrlState
+from storage.rows import OUTCOMES, facts_from
+
+_STATE_OR_VERDICT = """iif(u.state != 'held', u.state,
+    coalesce((SELECT verdict FROM held h JOIN families f ON f.id = h.family WHERE h.id = u.id), 'held'))"""
+
+_NO_FACTS = Facts()
+
+
+class Standing(NamedTuple):
+    state: UrlState
+    is_linked: bool
+    outcome: Outcome | None  # None if it has no current answer
+
+
+class UrlSummary(msgspec.Struct, gc=False):
+    """A URL with as much of its current answer as the listing rules read. A NamedTuple is slower to make."""
+
+    id: int
+    path: str
+    standing: Standing
+    has_target: bool  # a redirect's, or a canonical
+    facts: Facts
+
+
+class Pointer(NamedTuple):
+    """A current answer that names another URL, by redirect or as its canonical."""
+
+    id: int
+    outcome: Outcome
+    target: Target
+
+
+class SitemapRow(msgspec.Struct, gc=False):
+    """With its lists as they are stored."""
+
+    id: int
+    path: str
+    lastmod: str | None
+    alternates: str | None
+    images: bytes | None
+    facts: str = "{}"
+
+
+def every_url(db: Database, last_finished_walk: int) -> Iterator[UrlSummary]:
+    """Every URL."""
+    rows = db.execute(
+        f"""SELECT u.id, u.path, {_STATE_OR_VERDICT}, u.walk >= :since,
+            p.outcome, coalesce(p.target, p.target_elsewhere), p.facts
+        FROM urls u LEFT JOIN pages p ON p.id = u.id AND {IS_CURRENT}""",
+        {"since": last_finished_walk},
+    )
+    for url_id, path, state, is_linked, outcome, target, facts_json in rows:
+        facts = facts_from(facts_json) if facts_json else _NO_FACTS
+        yield UrlSummary(url_id, path, _standing(state, is_linked, outcome), target is not None, facts)
+
+
+@cache
+def _standing(state: str, is_linked: int, outcome: str | None) -> Standing:
+    return Standing(UrlState(state), bool(is_linked), Outcome(outcome) if outcome else None)
+
+
+def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:
+    rows = db.execute(
+        f"""SELECT id, p.outcome, coalesce(p.target, p.target_elsewhere) AS named
+        FROM pages p CROSS JOIN urls u USING (id) WHERE named IS NOT NULL AND {IS_CURRENT}""",
+        {"since": last_finished_walk},
+    )
+    return (Pointer(url_id, OUTCOMES[outcome], target) for url_id, outcome, target in rows)
+
+
+def sitemap_rows(db: Database, *, with_facts: bool) -> Iterator[SitemapRow]:
+    """Of every visited URL, in URL order. To sort them is quicker than to jump about in `pages` by the index."""
+    columns = f"id, u.path, p.lastmod, {ALTERNATES}, p.images"
+    if with_facts:
+        columns += ", p.facts"
+    rows = db.execute(f"SELECT {columns} FROM pages p CROSS JOIN urls u USING (id) ORDER BY +u.path")
+    return starmap(SitemapRow, rows)
