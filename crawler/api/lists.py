@@ -9,6 +9,7 @@ from typing import IO
 from crawler.config.options import OutputOptions
 from crawler.errors import UsageError
 from crawler.events import Observer
+from crawler.sitemaps.code_pages import check_codec
 from crawler.sitemaps.entry import EntryLike
 from crawler.sitemaps.items import SitemapError
 from crawler.sitemaps.merge import merged
@@ -30,6 +31,8 @@ def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) 
 def build(sources: Sequence[str], output: OutputOptions, observer: Observer, encoding: str | None = None) -> Written:
     """`-` is standard input. Without `encoding`, each list's own is detected."""
     check_output(output)
+    if encoding is not None:
+        check_codec(encoding)
     path = output_path(output)
     for source in sources:
         if is_url(source):

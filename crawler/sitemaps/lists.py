@@ -13,7 +13,7 @@ from typing import IO
 
 from crawler.errors import UsageError
 from crawler.events import Observer
-from crawler.sitemaps.code_pages import check_codec, is_code_page, review_code_page, review_guess
+from crawler.sitemaps.code_pages import is_code_page, review_code_page, review_guess
 from crawler.sitemaps.entry import EntryLike
 from crawler.sitemaps.json_rows import HAS_A_COMMENT, json_rows
 from crawler.sitemaps.rows import BadRow, Row, Skip
@@ -40,8 +40,6 @@ def read_list(
     file: IO[bytes], name: str, observer: Observer, encoding: str | None = None
 ) -> Iterator[tuple[str, EntryLike]]:
     """Each row of a seekable file as an unchecked entry, with its position. Raises UsageError."""
-    if encoding is not None:
-        check_codec(encoding)
     with _unpacked(file, name) as content:
         try:
             yield from _entries(_rows(_decode(content, name, observer, encoding)), name, observer)
