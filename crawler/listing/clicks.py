@@ -20,7 +20,8 @@ _BATCH = 5000
 class Clicks:
     """A start page is at level 1. A redirect, a canonical or a duplicate leads on within its level."""
 
-    def __init__(self, crawl: Crawl, verdicts: Verdicts) -> None:
+    def __init__(self, crawl: Crawl, verdicts: Verdicts, until: int | None = None) -> None:
+        """With `until`, the search ends once it has the path to that URL."""
         self._db = verdicts.db
         self._crawl = crawl
         self._aliases = verdicts.aliases
@@ -29,7 +30,7 @@ class Clicks:
         self._is_reached = bytearray(len(verdicts.stands_for))  # quicker to ask than the depths, as it fits a cache
         self._parents = array("I", [0]) * len(verdicts.stands_for)
         if not crawl.options.get("entries_only"):
-            self._search()
+            self._search(until)
 
     def depth(self, url_id: int) -> int | None:
         return self._depths[url_id] or None
@@ -42,12 +43,12 @@ class Clicks:
             url_id = self._parents[url_id]
         return path[::-1]
 
-    def _search(self) -> None:
+    def _search(self, until: int | None) -> None:
         level = array("I", start_ids(self._db, self._crawl))
         depth = 1
         for url_id in level:
             self._reach(url_id, 0, depth)
-        while level:
+        while level and not (until and self._is_reached[until]):
             level = self._search_level(level, depth)
             depth += 1
 

@@ -205,7 +205,7 @@ class _Explainer:
         steps = self._way_it_was_found()
         if steps[0].parent is not None or steps[0].path in self._crawl.start_paths:
             return _numbered([(step.depth, step.path) for step in steps], "" if steps[0].parent else "a start page")
-        clicks = Clicks(self._crawl, self._verdicts)
+        clicks = Clicks(self._crawl, self._verdicts, until=self._url.id)
         if path := clicks.path_to(self._url.id):
             return _numbered([(clicks.depth(step), self._shown(step)) for step in path], "a start page")
         from_a_seed = _numbered([(None, step.path) for step in steps], "from a sitemap")
