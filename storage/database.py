@@ -23,6 +23,8 @@ def writing(path: Path, upgrading: OnProgress, *, create: bool = False) -> Itera
     holds_a_crawl = True
     with _locked(path):
         try:
+            with explained(path):
+                _create_private(path)
             with explained(path, files=False), _connect_writer(path, upgrading) as db:
                 try:
                     yield db
@@ -90,6 +92,12 @@ def log_size(db: Database) -> int:
     return log.stat().st_size if log.exists() else 0
 
 
+def _create_private(path: Path) -> None:
+    """The state names pages that are not meant to be found. SQLite gives its side files the same mode."""
+    if not path.exists():
+        path.resolve().touch(mode=0o660)
+
+
 def _lock_path(path: Path) -> Path:
     return Path(f"{path.resolve()}.lock")
 
@@ -101,6 +109,7 @@ def _locked(path: Path) -> Iterator[None]:
     with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(_lock_path(path))
+        _create_private(_lock_path(path))
         try:
             lock.acquire(timeout=0.3)  # `status` holds it for an instant
         except Timeout:

@@ -42,6 +42,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     bad_canonical: str | None = None  # what is wrong with its canonical tags
     script_only: bool = False  # it has scripts but no links
     says_not_found: bool = False
+    gist: int | None = None  # stands for the fingerprint, where a firewall's page would differ on each request
     language: str | None = None  # of <html>
     videos: tuple[VideoFacts, ...] = ()
     article: ArticleFacts | None = None

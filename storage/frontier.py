@@ -32,6 +32,16 @@ _UPDATE_URL = """
 """
 
 
+def note_linked_as(db: Database, path: str, spelling: str) -> bool:
+    """Returns whether that is news. The first such spelling is kept."""
+    query = "UPDATE urls SET linked_as = ? WHERE path = ? AND linked_as IS NULL"
+    return bool(db.execute(query, (spelling, path)).rowcount)
+
+
+def save_spelling(db: Database, url_id: int, spelling: str | None) -> None:
+    db.execute("UPDATE urls SET spelling = ? WHERE id = ?", (spelling, url_id))
+
+
 class Frontier:
     """One walk's view of the frontier. Its caller owns the transaction, and drops it after a rollback.
 
@@ -67,6 +77,23 @@ class Frontier:
         seeds = queries.seeds(self._db)
         while ids := list(islice(seeds, 1000)):
             self._reach(ids, START, None)
+
+    def keep_published(self, first_run: int) -> bool:
+        """If this crawl has skipped a page, reaches the published pages that no link has. Returns whether it did.
+
+        A list that was checked and one that was not disagree about the entries that have moved between them.
+        """
+        query = "SELECT 1 FROM pages WHERE walk = ? AND run < ? AND failing_since IS NULL"
+        if not self._db.execute(query, (self._walk, first_run)).fetchone():
+            return False
+        unlinked = self._db.execute(
+            """SELECT distance, json_group_array(id) FROM listings CROSS JOIN urls USING (id)
+            WHERE revision NOT NULL AND walk < ? AND distance NOT NULL AND state != 'volatile-id' GROUP BY distance""",
+            (self._walk,),
+        ).fetchall()
+        for distance, ids in unlinked:
+            self._reach(json.loads(ids), distance, None)
+        return bool(unlinked)
 
     def claim(self, limit: int, in_flight: Collection[int], *, only_retries: bool) -> list[tuple[Url, Page | None]]:
         """The next queued URLs that are not in flight, each with what it answered before."""
@@ -263,7 +290,10 @@ class Frontier:
         if urls:
             self._db.executemany(
                 "INSERT INTO urls (id, path, walk, distance, parent, state, link_text) VALUES (?, ?, ?, ?, ?, ?, ?)",
-                [(*url, self._link_text(url)) for url in urls],
+                [
+                    (url.id, url.path, url.walk, url.distance, url.parent, url.state, self._link_text(url))
+                    for url in urls
+                ],
             )
             self.counts.update(url.state for url in urls)
 

@@ -8,6 +8,7 @@ import msgspec
 from storage.database import Database
 from storage.errors import UnreadableRecord
 from storage.layout import Layout
+from storage.rows import PUBLISHED_PATH
 
 _IS_LISTED = "substr(:is_listed, id + 1, 1) = x'01'"
 
@@ -54,6 +55,10 @@ def is_published(db: Database, url_id: int) -> bool:
     return bool(db.execute("SELECT 1 FROM listings WHERE id = ? AND revision IS NOT NULL", (url_id,)).fetchone())
 
 
+def published_paths(db: Database) -> Iterator[str]:
+    return (path for (path,) in db.execute("SELECT path FROM listings JOIN urls USING (id) WHERE revision NOT NULL"))
+
+
 def clear_listings(db: Database) -> None:
     db.execute("DELETE FROM listings")
 
@@ -66,7 +71,8 @@ def count_changes(db: Database, crawl: int) -> dict[Change, int]:
 
 def changed_paths(db: Database, crawl: int, change: Change) -> Iterator[str]:
     rows = db.execute(
-        "SELECT path FROM listings JOIN urls USING (id) WHERE crawl = ? AND change = ? ORDER BY path", (crawl, change)
+        f"SELECT {PUBLISHED_PATH} FROM listings JOIN urls u USING (id) WHERE crawl = ? AND change = ? ORDER BY path",
+        (crawl, change),
     )
     return (path for (path,) in rows)
 
@@ -74,7 +80,7 @@ def changed_paths(db: Database, crawl: int, change: Change) -> Iterator[str]:
 def unsent(db: Database, key: int, after_id: int, limit: int) -> dict[int, str]:
     """Also those that were sent with another key than this, which was never confirmed."""
     rows = db.execute(
-        """SELECT id, path FROM listings JOIN urls USING (id)
+        f"""SELECT id, {PUBLISHED_PATH} FROM listings JOIN urls u USING (id)
         WHERE (NOT sent OR unconfirmed_key != ?) AND id > ? ORDER BY id LIMIT ?""",
         (key, after_id, limit),
     )

@@ -72,6 +72,19 @@ def in_path_order(db: Database) -> Iterator[tuple[Url, Page | None]]:
     return map(url_and_page_from, db.execute(f"{_URLS_AND_PAGES} ORDER BY u.path"))
 
 
+def some_working_pages(db: Database, first_run: int, start_paths: Sequence[str]) -> Iterator[tuple[Url, Page | None]]:
+    """Those that this crawl has checked come first, and start pages, which are often cached or public, last of them.
+
+    They are picked at random, so that one page which has really changed cannot mislead every run.
+    """
+    rows = db.execute(
+        f"""{_URLS_AND_PAGES} WHERE p.outcome = 'page' AND p.failing_since IS NULL
+        ORDER BY p.run < ?, u.path IN (SELECT value FROM json_each(?)), random() LIMIT 20""",
+        (first_run, json.dumps(start_paths)),
+    )
+    return map(url_and_page_from, rows)
+
+
 def count_states(db: Database, walk: int) -> dict[UrlState, int]:
     """How many URLs of a walk are queued, and how many are in each visited state."""
     states = (UrlState.QUEUED, *VISITED)

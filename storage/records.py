@@ -9,7 +9,7 @@ from storage.facts import Facts
 
 Target = int | str  # the id of one of the site's URLs, or a URL elsewhere
 
-DENIED_STATUSES = (401, 403)
+DENIED_STATUSES = (202, 401, 403, 406, 430)  # as firewalls use them
 GONE_STATUSES = (404, 410)
 
 
@@ -103,6 +103,12 @@ class Url(NamedTuple):
     distance: int | None  # None if no followed link leads here
     parent: int | None
     state: UrlState
+    linked_as: str | None = None  # how a link wrote its escapes, if not as they are normalised
+    spelling: str | None = None  # the one that works, if the normalised path does not
+
+    @property
+    def published_path(self) -> str:
+        return self.spelling or self.path
 
     @property
     def depth(self) -> int | None:

@@ -48,6 +48,7 @@ _PAGE_NAMES = [name.strip() for name in _PAGE_COLUMNS.split(",")]
 _SAVE_PAGE = f"REPLACE INTO pages (id, {_PAGE_COLUMNS}) VALUES (?{', ?' * len(_PAGE_NAMES)})"
 
 URL_COLUMNS = ", ".join(f"u.{name}" for name in Url._fields)
+PUBLISHED_PATH = "coalesce(u.spelling, u.path)"
 PAGE_COLUMNS = ", ".join(f"p.{name}" for name in _PAGE_NAMES)
 
 # Much quicker than calling the enum, which counts at a million rows.
@@ -60,8 +61,8 @@ _SNAPSHOT_DECODER = msgspec.msgpack.Decoder(Snapshot)
 
 
 def url_from(row: Sequence[Any]) -> Url:
-    url_id, path, walk, distance, parent, state = row
-    return Url(url_id, path, walk, distance, parent, _STATES[state])
+    url_id, path, walk, distance, parent, state, linked_as, spelling = row
+    return Url(url_id, path, walk, distance, parent, _STATES[state], linked_as, spelling)
 
 
 def url_and_page_from(row: Sequence[Any]) -> tuple[Url, Page | None]:

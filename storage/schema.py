@@ -94,5 +94,11 @@ _FORMAT_1 = """
     );
     """
 
+_FORMAT_3 = """
+    -- Other spellings of the path, which differ in their escapes. records.Url describes them.
+    ALTER TABLE urls ADD COLUMN linked_as TEXT;
+    ALTER TABLE urls ADD COLUMN spelling TEXT;
+    """
+
 # Step N takes a file from format N to N + 1, in one transaction. A released step never changes: add one.
-MIGRATIONS = [Migration(_FORMAT_1), Migration(format_2.SCRIPT, format_2.convert_rows)]
+MIGRATIONS = [Migration(_FORMAT_1), Migration(format_2.SCRIPT, format_2.convert_rows), Migration(_FORMAT_3)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from storage import queries
 from storage.database import Database
+from storage.frontier import note_linked_as
 from storage.packing import pack_alternates
 from storage.records import Target
 
@@ -41,6 +42,9 @@ class SeedUpdate:
                 alternates = coalesce(iif(is_stale, NULL, alternates), excluded.alternates)""",
             (self._target(seed.path), file_id, seed.lastmod, pack_alternates(alternates), _ANY_FILE),
         )
+
+    def note_spelling(self, path: str, spelling: str) -> None:
+        note_linked_as(self._db, path, spelling)
 
     def keep_those_of(self, trail: Sequence[str]) -> None:
         """What this file gave last time, or the files that it named. Shopify changes a part's query as it grows."""

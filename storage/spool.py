@@ -88,6 +88,11 @@ class EntrySpool:
         self._save()
         return self._db.execute("SELECT url, fields, inherited_date, group_id FROM entries")
 
+    def __contains__(self, url: object) -> bool:
+        if self._unsaved:
+            self._save()
+        return bool(self._db.execute("SELECT 1 FROM entries WHERE url = ?", (url,)).fetchone())
+
     def group(self, group_id: int) -> dict[str, str]:
         """URLs by language tag."""
         return dict(self._db.execute("SELECT tag, url FROM members WHERE group_id = ? ORDER BY tag", (group_id,)))

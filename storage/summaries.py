@@ -11,7 +11,7 @@ from storage.database import Database
 from storage.facts import Facts
 from storage.queries import ALTERNATES, IS_CURRENT
 from storage.records import Outcome, Target, UrlState
-from storage.rows import OUTCOMES, facts_from
+from storage.rows import OUTCOMES, PUBLISHED_PATH, facts_from
 
 _STATE_OR_VERDICT = """iif(u.state != 'held', u.state,
     coalesce((SELECT verdict FROM held h JOIN families f ON f.id = h.family WHERE h.id = u.id), 'held'))"""
@@ -83,8 +83,8 @@ def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:
 
 def sitemap_rows(db: Database, *, with_facts: bool) -> Iterator[SitemapRow]:
     """Of every visited URL, in URL order. To sort them is quicker than to jump about in `pages` by the index."""
-    columns = f"id, u.path, p.lastmod, {ALTERNATES}, p.images"
+    columns = f"id, {PUBLISHED_PATH}, p.lastmod, {ALTERNATES}, p.images"
     if with_facts:
         columns += ", p.facts"
-    rows = db.execute(f"SELECT {columns} FROM pages p CROSS JOIN urls u USING (id) ORDER BY +u.path")
+    rows = db.execute(f"SELECT {columns} FROM pages p CROSS JOIN urls u USING (id) ORDER BY 2")
     return starmap(SitemapRow, rows)

@@ -20,7 +20,7 @@ def check_source(source: str, options: Options, report: Callable[[Problem], None
     url = resolve(source) if is_url(source) else None
     site = origin_of(url) if url else None
     try:
-        with closing(RequestSender(options)) as sender:
+        with closing(RequestSender(options, [source])) as sender:
             fetched = _FetchedFiles(sender, site, url or source)
             return check_sitemap(url or source, fetched.open, report, fetched.coverage)
     except SitemapError as error:

@@ -47,7 +47,10 @@ def submit(key: str, endpoint: str, key_location: str | None, options: Options, 
         message["keyLocation"] = key_location
     key_checksum = checksum(json.dumps(message).encode())
     sent = 0
-    with open_for_writing(options.state_path, observer) as (db, crawl, _), closing(RequestSender(options)) as sender:
+    with (
+        open_for_writing(options.state_path, observer) as (db, crawl, _),
+        closing(RequestSender(options, [url])) as sender,
+    ):
         check_purpose(crawl, options, is_audit=False)
         root = crawl.published_root or crawl.site
         host = origin_of(root + "/").partition("://")[2]
@@ -99,10 +102,12 @@ def _checked_url(text: str) -> str:
 def _post(sender: RequestSender, url: str, message: dict[str, object]) -> Download[None]:
     headers = {**sender.client.settings.headers, "Content-Type": "application/json; charset=utf-8", "Accept": "*/*"}
     body = json.dumps(message).encode()
-    return sender.send_with_retries(partial(download, sender.client, url, headers, Response.discard, body))
+    return sender.send_with_retries(partial(download, sender.client, url, None, headers, Response.discard, body))
 
 
 def _meaning(answer: Download[None]) -> str:
+    if b"SiteVerificationNotCompleted" in answer.denial:
+        return f"HTTP {answer.status}, it is still verifying the site. Keep the key, and try again later"
     if answer.status in _MEANINGS:
         return f"HTTP {answer.status}, {_MEANINGS[answer.status]}"
     return answer.detail

@@ -67,7 +67,7 @@ def resume(given: Given, observer: Observer) -> JobResult[Publication | Audit]:
     with open_for_writing(given.options().state_path, observer) as (db, stored, stored_options):
         _check_flags_fit(given, stored)
         options = given.for_site(stored.site).options(stored_options)
-        plan = plan_resume(stored, options, requires_cluster="cluster" in given.values)
+        plan = plan_resume(stored, options, given.values)
         purpose: _Purpose[Publication | Audit] = _TO_AUDIT if stored.is_audit else _TO_PUBLISH
         return _run(db, options, "resume", partial(_resume, db, purpose, plan, observer))
 

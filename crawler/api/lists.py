@@ -6,11 +6,13 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO
 
-from crawler.config.options import OutputOptions
+from crawler.config.options import Options, OutputOptions
 from crawler.errors import UsageError
 from crawler.events import Observer
+from crawler.listing import guard
 from crawler.sitemaps.code_pages import check_codec
 from crawler.sitemaps.entry import EntryLike
+from crawler.sitemaps.files import locked
 from crawler.sitemaps.items import SitemapError
 from crawler.sitemaps.merge import merged
 from crawler.sitemaps.reader import Trail, open_file
@@ -24,11 +26,11 @@ _STANDARD_INPUT = "standard input"
 
 def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) -> Written:
     check_output(output)
-    with merged(entries) as checked:
-        return write_entries(checked, output)
+    with merged(entries) as checked, locked(output_path(output)):
+        return write_entries(checked.entries, output)
 
 
-def build(sources: Sequence[str], output: OutputOptions, observer: Observer, encoding: str | None = None) -> Written:
+def build(sources: Sequence[str], output: Options, observer: Observer, encoding: str | None = None) -> Written:
     """`-` is standard input. Without `encoding`, each list's own is detected."""
     check_output(output)
     if encoding is not None:
@@ -39,7 +41,10 @@ def build(sources: Sequence[str], output: OutputOptions, observer: Observer, enc
             raise UsageError(f"build reads files. Download {without_credentials(source)} first.")
         if path and path.resolve() == Path(source).resolve():
             raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
-    return write_list(_entries(sources, observer, encoding), output)
+    with merged(_entries(sources, observer, encoding)) as checked, locked(path):
+        if not output.force:
+            guard.check_list(checked.urls, output, observer)
+        return write_entries(checked.entries, output)
 
 
 def _entries(sources: Sequence[str], observer: Observer, encoding: str | None) -> Iterator[tuple[str, EntryLike]]:
@@ -57,6 +62,6 @@ def _open(name: str) -> AbstractContextManager[IO[bytes]]:
 
 
 def _refuse(trail: Trail, error: SitemapError) -> None:
-    """`build` has no guard, and no memory of what a part held."""
+    """`build` has no memory of what a part held."""
     named_by = f", a part of {trail[-2]}" if len(trail) > 1 else ""
     raise UsageError(f"Cannot read {trail[-1]}{named_by}: {error.with_line()}.") from None

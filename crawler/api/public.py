@@ -70,7 +70,7 @@ def sitemap(entries: Iterable[EntryLike] = ()) -> etree._Element:
     Raises ValueError, with its position, for a bad entry.
     """
     with merged(_numbered(entries)) as checked:
-        document = b"".join([xml.URLSET_START, *map(xml.url_element, checked), xml.URLSET_END])
+        document = b"".join([xml.URLSET_START, *map(xml.url_element, checked.entries), xml.URLSET_END])
     root = etree.fromstring(document, etree.XMLParser(remove_blank_text=True))
     etree.cleanup_namespaces(root)
     return root

@@ -17,7 +17,7 @@ _PANEL = "Without a crawl"
 
 
 @command(_PANEL, "crawler build urls.csv --gzip", "cat urls.txt | crawler build - -o -")
-@takes(Group.OUTPUT, "quiet")
+@takes(Group.OUTPUT, "max_shrink", "force", "quiet")
 def build(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE", help="Text, CSV, JSON, sitemaps or feeds; - is standard input.")

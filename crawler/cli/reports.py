@@ -24,7 +24,7 @@ from crawler.config.model import Group
 from crawler.config.options import Options
 from crawler.config.values import Duration
 from crawler.errors import CrawlFailed
-from crawler.report.rows import write_csv, write_jsonl
+from crawler.report.rows import start_of_rows, write_csv, write_jsonl
 from crawler.text import plural, tally
 from storage.records import RunRecord
 from storage.runs import last_run
@@ -133,7 +133,7 @@ def export(form: RowFormat = None, output: OutputFile = "-", **flags: Any) -> No
     from crawler.report.export import COLUMNS, as_object, export_rows
 
     options = given_for_stored_crawl(flags).options()
-    with _opened(options) as state, text_output(output, options.state_path) as file:
+    with _opened(options) as state, text_output(output, options.state_path, start_of_rows(COLUMNS)) as file:
         if _wants_jsonl(form, output):
             write_jsonl(map(as_object, export_rows(*state, with_entries=True)), file)
         else:
@@ -158,7 +158,8 @@ def findings(
 
     gated = kinds_named(fail_on or ())
     options = given_for_stored_crawl(flags).options()
-    with _opened(options) as state, text_output(output, options.state_path) as file:
+    own_start = start_of_rows(FindingRow._fields)
+    with _opened(options) as state, text_output(output, options.state_path, own_start) as file:
         site = JudgedCrawl(*state)
         if not site.crawl.finished:
             Display().warn("The crawl is unfinished, so there may be more findings.")
@@ -180,10 +181,10 @@ def findings(
 @takes(*STATE, "quiet")
 def report(output: OutputFile = "report.html", **flags: Any) -> None:
     """Write one HTML page of what needs fixing, with charts."""
-    from crawler.report.html import render_report
+    from crawler.report.html import REPORT_START, render_report
 
     options = given_for_stored_crawl(flags).options()
-    with _opened(options) as state, text_output(output, options.state_path) as file:
+    with _opened(options) as state, text_output(output, options.state_path, REPORT_START) as file:
         file.write(render_report(*state))
     if output != "-":
         Display(options.quiet).note(f"Wrote {output}.")
@@ -203,7 +204,7 @@ def changes(as_json: AsJson = False, **flags: Any) -> None:
 
 
 @command(crawling.PANEL, "crawler submit --key 0123456789abcdef")
-@takes(*STATE, Group.CONNECTION, "quiet")
+@takes(*STATE, Group.CONNECTION, "quiet", but=("allow_host",))
 def submit(
     key: Annotated[str, typer.Option("--key", metavar="KEY", help="Your IndexNow key.")],
     endpoint: Annotated[str, typer.Option("--endpoint", metavar="URL", help="The IndexNow endpoint.")] = _INDEXNOW,

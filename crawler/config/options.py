@@ -43,6 +43,9 @@ class OutputOptions:
     add_sitemap: tuple[str, ...] = option((), values.Urls(), Group.OUTPUT, "Name another tool's sitemap in the index.")
     no_priority: bool = option(False, Switch(), Group.OUTPUT, "Leave out priority.")
     no_lastmod: bool = option(False, Switch(), Group.OUTPUT, "Leave out lastmod.")
+    force: bool = option(
+        False, Switch(), Group.GUARD, "Publish whatever the guard says, and over any file.", kept=Kept.NOWHERE
+    )
 
     @property
     def asks_for_an_index(self) -> bool:
@@ -141,6 +144,9 @@ class Options(OutputOptions):
         None, FilePath(), Group.CONNECTION, "Trust the certificate authorities in this file."
     )
     insecure: bool = option(False, Switch(), Group.CONNECTION, "Do not check TLS certificates.", short="-k")
+    allow_host: tuple[str, ...] = option(
+        (), values.Hosts(), Group.CONNECTION, "Let the site lead to this host on a private network."
+    )
 
     auth: str | None = option(
         None,
@@ -155,7 +161,6 @@ class Options(OutputOptions):
 
     max_shrink: float = option(10, _PERCENT, Group.GUARD, "Keep the old sitemap if more of it would vanish.")
     max_failing: float = option(5, _PERCENT, Group.GUARD, "Keep the old sitemap if more pages fail temporarily.")
-    force: bool = option(False, Switch(), Group.GUARD, "Publish whatever the guard says.", kept=Kept.NOWHERE)
 
     quiet: bool = option(False, Switch(), Group.MESSAGES, "Only warnings and errors.", short="-q", kept=Kept.IN_CONFIG)
     verbose: bool = option(False, Switch(), Group.MESSAGES, "A line for each URL.", short="-v", kept=Kept.IN_CONFIG)

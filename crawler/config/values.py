@@ -10,11 +10,13 @@ import msgspec
 
 from crawler.css import xpath_for
 from crawler.urls.credentials import credentials_of, without_credentials
-from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, is_url, resolve
+from crawler.urls.hosts import host_and_port
+from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, is_url, origin_of, resolve
 
 _URL_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(\d{1,9}(\.\d+)?[smhdw] ?)+|\d{1,10}(\.\d+)?")
+_HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[\w:.]+\])(?P<port>:\d+)?")
 _USER_IN_URL = re.compile(r"(?<=://)[^/?#]*@")
 
 
@@ -147,6 +149,22 @@ class Urls(Names):
                 raise self.refusal(without_credentials(written))
             urls.append(url)
         return tuple(urls)
+
+
+class Hosts(Names):
+    expected = "a host name or an address, perhaps with a port, such as cdn.internal or [::1]:3000"
+    metavar = "HOST[:PORT]"
+
+    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
+        return tuple(map(self._host, super().normalise(value, folder)))
+
+    def _host(self, written: str) -> str:
+        parts = _HOST_AND_PORT.fullmatch(written.strip())
+        url = parts and resolve(f"http://{parts[0]}")
+        if not parts or not url:
+            raise self.refusal(without_credentials(written))
+        with_port = host_and_port(origin_of(url))
+        return with_port if parts["port"] else with_port.rpartition(":")[0]
 
 
 class Selectors(Names):

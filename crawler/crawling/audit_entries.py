@@ -23,6 +23,7 @@ from crawler.urls.scope import Scope
 from storage import audits
 from storage.audits import FileError
 from storage.database import Database
+from storage.frontier import note_linked_as
 
 
 def read_entries(db: Database, named: Sequence[str], scope: Scope, sender: RequestSender) -> bool:
@@ -98,7 +99,7 @@ class _EntryReader:
         self._downloads = downloads
 
     def read(self, written: str, if_unreadable: str) -> None:
-        url = resolve(written, self._scope.site + "/")
+        url = resolve(written, self._scope.site + "/", keep_escapes=True)
         if url is None:
             shown = without_credentials(written)[:200]
             self._note(f"{self._scope.site}/robots.txt", 0, f"its sitemap {shown} is no http(s) URL")
@@ -119,7 +120,10 @@ class _EntryReader:
             lastmod = date_or_none(fields.get("modified"))
             fragment = printable(fields["url"].partition("#")[2][:200])
             written = f"{url}#{fragment}" if fragment else url
-            audits.add_entry(self._db, written, self._scope.path_of(url), lastmod, file, item.line)
+            path = self._scope.path_of(url)
+            audits.add_entry(self._db, written, path, lastmod, file, item.line)
+            if path and (spelling := self._scope.spelling_of(fields["url"])):
+                note_linked_as(self._db, path, spelling)
 
     def _note_problem(self, problem: Problem) -> None:
         if problem.severity is Severity.ERROR:

@@ -43,7 +43,7 @@ def named_sitemaps(start: ResolvedStart, options: Options, sender: RequestSender
     file = start.robots.file
     if options.ignore_robots:  # which is about its rules, and is also the way past one that fails
         with suppress(CrawlFailed):
-            file = download_robots(start.site, sender)
+            file = download_robots(start.site, sender) or b""
     return sitemaps_in(file)
 
 

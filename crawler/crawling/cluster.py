@@ -2,6 +2,7 @@
 
 import logging
 import operator
+import platform
 import threading
 import time
 import uuid
@@ -15,13 +16,15 @@ from typing import Any
 import distributed
 
 from crawler.crawling.loader import FetchRequest, FetchResult, PageLoader, no_answer
-from crawler.errors import CrawlError, CrawlFailed, CrawlPaused
+from crawler.errors import CrawlError, CrawlFailed, CrawlPaused, UsageError
 from crawler.net.client import HttpClient
 from crawler.net.failures import FailureKind, FetchError
 from crawler.net.rate import Stopped
 from crawler.net.sender import RequestSender, Send
 from crawler.net.settings import HttpSettings
 from crawler.net.traffic import Traffic
+from crawler.urls.credentials import credentials_of
+from crawler.urls.hosts import host_of, is_loopback
 from crawler.version import __version__
 
 CONNECT_SECONDS = 10
@@ -46,7 +49,7 @@ class _RunPlugin(distributed.WorkerPlugin):
         with self._lock:
             if self._opened is None:
                 client = HttpClient(settings, Traffic())
-                self._opened = (client, PageLoader(client, processes=0))
+                self._opened = (client, PageLoader(client, processes=0, reserve_turn=lambda: 0))
             return self._opened[1]
 
     def teardown(self, worker: Any) -> None:
@@ -68,15 +71,19 @@ class Cluster:
         self._address = address
         self._settings = sender.client.settings
         self._traffic = sender.traffic
-        self._stopped = sender.limiter.stopped
+        self._limiter = sender.limiter
         self._plugin_name = f"sitemap-crawl-{uuid.uuid4().hex}"
 
     def start(self) -> None:
-        _check_workers(self._client, self._address)
+        _check_workers(self._client, self._address, self._settings)
         self._client.register_plugin(_RunPlugin(), name=self._plugin_name)
 
     def load(self, request: FetchRequest, send: Send) -> FetchResult:
-        return send(partial(self._load_on_a_worker, request))
+        result = send(partial(self._load_on_a_worker, request))
+        for _ in range(result.site_requests):  # a worker's browser cannot wait for its turns, so later pages do
+            self._limiter.reserve()
+            self._traffic.count_request()
+        return result
 
     def _load_on_a_worker(self, request: FetchRequest) -> FetchResult:
         arguments = (__version__, self._plugin_name, self._settings, request)
@@ -102,7 +109,7 @@ class Cluster:
 
     def _result_of(self, future: Any) -> FetchResult:
         had_workers_at = time.monotonic()
-        while not self._stopped.is_set():
+        while not self._limiter.stopped.is_set():
             with suppress(TimeoutError):
                 result: FetchResult = future.result(timeout=2)
                 return result
@@ -126,6 +133,7 @@ class Cluster:
 
 @contextmanager
 def connect(address: str, sender: RequestSender) -> Iterator[Cluster]:
+    _check_way_is_safe(address, sender.client.settings)
     # Dask logs tracebacks for what is reported here in a sentence.
     for log in map(logging.getLogger, ("distributed", "distributed.client")):
         log.handlers = [logging.NullHandler()]
@@ -154,7 +162,29 @@ def _connect(address: str) -> Any:
         ) from None
 
 
-def _check_workers(client: Any, address: str) -> None:
+def _check_way_is_safe(address: str, settings: HttpSettings) -> None:
+    """To a scheduler or a worker."""
+    has_credentials = settings.credentials or credentials_of(settings.proxy or "")
+    scheme, _, place = address.rpartition("://")
+    if has_credentials and scheme != "tls" and not is_loopback(host_of(f"//{place}")):
+        raise UsageError(
+            f"Credentials would travel unencrypted to {address}. Run the cluster with tls://, or add `--cluster none`."
+        )
+
+
+def _check_pythons(client: Any) -> None:
+    """Code that is sent to another version of Python can crash it."""
+    versions = client.get_versions()
+    places = {"The scheduler": versions["scheduler"]}
+    places |= {f"The worker at {worker}": found for worker, found in versions["workers"].items()}
+    ours = ".".join(platform.python_version_tuple()[:2])
+    for who, found in places.items():
+        theirs = ".".join(found["host"]["python"].split(".")[:2])
+        if theirs != ours:
+            raise CrawlFailed(f"{who} runs Python {theirs}, not {ours}. Use the same version everywhere.")
+
+
+def _check_workers(client: Any, address: str, settings: HttpSettings) -> None:
     def installed() -> str:  # sent by value, so that it runs where the package is missing
         try:
             from crawler.version import __version__ as version
@@ -166,6 +196,9 @@ def _check_workers(client: Any, address: str) -> None:
         client.wait_for_workers(1, timeout=CONNECT_SECONDS)
     except TimeoutError:
         raise Unreachable(f"The cluster at {address} has no workers. Start one with `dask worker {address}`.") from None
+    for worker in client.nthreads():
+        _check_way_is_safe(worker, settings)
+    _check_pythons(client)
     for worker, version in client.run(installed, on_error="ignore").items():
         if version != __version__:
             raise CrawlFailed(_mismatch(f"The worker at {worker}", version, __version__))

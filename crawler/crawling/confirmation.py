@@ -11,8 +11,10 @@ from crawler.crawling.loader import FetchResult
 from crawler.lastmod.comparison import Comparison, Context, compare
 from crawler.lastmod.verdict import MANY_PAGES
 from crawler.parse.checksum import checksum
+from crawler.parse.page import ParsedPage
 from crawler.parse.passages import PASSAGES_VERSION, Passages
-from storage.records import Outcome, Snapshot
+from storage.packing import unpack_ids
+from storage.records import Outcome, Page, Snapshot
 
 _MAX_EXTRA_REQUESTS = 3
 _MAX_COUNTED = 100_000
@@ -20,6 +22,12 @@ _MAX_COUNTED = 100_000
 
 def reading_rules(options: Options) -> int:
     return checksum(json.dumps([PASSAGES_VERSION, options.render, sorted(set(options.ignore_content))]).encode())
+
+
+def _is_another_page(page: ParsedPage, first: ParsedPage) -> bool:
+    """As when a wall goes up or is lifted between the two requests. All of the page would then pass for noise."""
+    shares_text = not set(unpack_ids(first.blocks.text)).isdisjoint(unpack_ids(page.blocks.text))
+    return page.facts.title != first.facts.title and not shares_text
 
 
 class Confirmer:
@@ -30,22 +38,28 @@ class Confirmer:
         self._pages_by_block: Counter[int] = Counter()  # it only saves requests, so a crash may lose it
         self._lock = threading.Lock()
 
-    def compared(
-        self, result: FetchResult, before: Snapshot | None, ask_again: Callable[[], FetchResult]
-    ) -> FetchResult:
+    def compared(self, result: FetchResult, previous: Page | None, ask_again: Callable[[], FetchResult]) -> FetchResult:
         """If no further request succeeds, the first answer is believed."""
         if result.page is None:
             return result
         now = time.time()
-        answers = [result.page.passages]
+        before = previous.snapshot if previous else None
+        first = result.page
+        answers = [first.passages]
         comparison = compare(before, answers, self._context, now)
         for _ in range(_MAX_EXTRA_REQUESTS):
             if result.outcome is not Outcome.PAGE or not self._is_in_doubt(comparison, len(answers), before):
                 break
             again = ask_again()
-            if again.outcome is Outcome.PAGE and again.page:
+            if again.outcome is not Outcome.PAGE or again.page is None:
+                continue
+            if not _is_another_page(again.page, first):
                 answers.append(again.page.passages)
-                comparison = compare(before, answers, self._context, now)
+            elif previous and again.page.facts.title == previous.facts.title:  # so the first answer was the wall's
+                result = again
+                first = again.page
+                answers = [first.passages]
+            comparison = compare(before, answers, self._context, now)
         self._count(comparison)
         if comparison.differences.has_noise:  # the answers may be two versions, and then a 304 would hide the newer
             result = result._replace(validators=result.validators._replace(etag=None, last_modified=None))

@@ -1,7 +1,7 @@
 """The requests that one URL takes: conditional where that is safe, and in full otherwise."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -13,11 +13,11 @@ from crawler.crawling.session import Session
 from crawler.net.rate import Purpose
 from crawler.net.redirects import follow_redirects
 from crawler.net.sender import Send
-from crawler.urls.normalise import split
+from crawler.urls.normalise import has_unusual_escape, normalised, split
 from crawler.urls.scope import Scope
 from storage.records import Outcome, Page
 
-_MAX_REDIRECTS_TO_AN_ID = 3
+_MAX_REDIRECTS_TO_ITSELF = 3
 
 
 class Fetcher:
@@ -27,6 +27,14 @@ class Fetcher:
         self._load_options = load_options(options, scope)
         self._scope = scope
         self._may_fetch = may_fetch
+
+    def fetch_as_any(self, spellings: Iterable[str | None], previous: Page | None, send: Send) -> FetchResult:
+        """By the first spelling of one path that the site knows."""
+        for path in dict.fromkeys(filter(None, spellings)):
+            result = self.fetch(path, previous, send)
+            if result.status != 404:
+                break
+        return result
 
     def fetch(self, path: str, previous: Page | None, send: Send) -> FetchResult:
         """`previous` is what the URL answered before, if the options still let that be used."""
@@ -63,17 +71,21 @@ class Fetcher:
 
     def _request(self, send: Send, url: str, headers: Mapping[str, str]) -> FetchResult:
         def request(url: str) -> FetchResult:
-            return self._session.load(FetchRequest(url, self._load_options, headers), send)
+            result = self._session.load(FetchRequest(url, self._load_options, headers), send)
+            if not has_unusual_escape(url):
+                return result
+            return result._replace(spelling=self._scope.without_ids(split(url)[1]))
 
         def next_url(result: FetchResult) -> str | None:
-            return self._same_url_with_an_id(url, result)
+            return self._same_page_elsewhere(url, result)
 
-        return follow_redirects(url, request, next_url, _MAX_REDIRECTS_TO_AN_ID)
+        return follow_redirects(url, request, next_url, _MAX_REDIRECTS_TO_ITSELF)
 
-    def _same_url_with_an_id(self, url: str, result: FetchResult) -> str | None:
-        """Some sites hand out their session id by a redirect, and show no page without one."""
-        if result.location is None or result.location == url:
+    def _same_page_elsewhere(self, url: str, result: FetchResult) -> str | None:
+        """Some sites show a page only with the session id that a redirect hands out, or with escapes of their own."""
+        location = result.written_location or result.location
+        if location is None or location == url:
             return None
-        site, target = split(result.location)
-        is_same_url = site + self._scope.without_ids(target) == url
-        return result.location if is_same_url and self._may_fetch(target) else None
+        site, target = split(normalised(location))
+        is_same_page = site + self._scope.without_ids(target) == normalised(url)
+        return location if is_same_page and self._may_fetch(target) else None

@@ -3,7 +3,7 @@
 import io
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,6 +14,7 @@ from crawler import media_types
 from crawler.config.options import MEGABYTE, Options
 from crawler.crawling.parser import LARGE_BYTES, Parser
 from crawler.lastmod.comparison import Comparison
+from crawler.net.challenges import is_challenge_page
 from crawler.net.client import HttpClient, Response
 from crawler.net.download import Download, download, millis_since
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
@@ -23,6 +24,7 @@ from crawler.parse import content_type
 from crawler.parse.body import UnparsedPage
 from crawler.parse.headers import Headers, content_type_in, validators_in
 from crawler.parse.page import ParsedPage, ParseOptions, parse_page
+from crawler.urls.normalise import normalised
 from crawler.urls.robots import product_token
 from crawler.urls.scope import Scope
 from storage.records import Outcome, Validators
@@ -65,10 +67,18 @@ class FetchResult(NamedTuple):
     page: ParsedPage | None = None
     server_date: str | None = None  # the Date header
     comparison: Comparison | None = None  # of the page with its snapshot
+    spelling: str | None = None  # of the path that answered, if that is not the normalised one
+    written_location: str | None = None  # with its escapes as the site wrote them
+    site_requests: int = 0  # that the page made in the browser
+    not_loaded: str | None = None  # why a request of the page to a private host was not sent
 
 
 def no_answer(error: FetchError) -> FetchResult:
     return FetchResult(Outcome.NETWORK_ERROR, None, str(error), failure=error.failure)
+
+
+def blocked(detail: str, status: int | None) -> FetchResult:
+    return FetchResult(Outcome.BLOCKED, status, detail, failure=TemporaryFailure(FailureKind.FIREWALL_CHALLENGE))
 
 
 def _unreadable(why: str, kind: FailureKind = FailureKind.UNREADABLE) -> FetchResult:
@@ -83,8 +93,9 @@ class _Body(NamedTuple):
 class PageLoader:
     """Shared by threads. It owns the parser, and the browser if one is needed, but not the client."""
 
-    def __init__(self, client: HttpClient, processes: int | None) -> None:
+    def __init__(self, client: HttpClient, processes: int | None, reserve_turn: Callable[[], float]) -> None:
         self._client = client
+        self._reserve_turn = reserve_turn
         self.parser = Parser(processes)
         self._browser: Browser | None = None
         self._closed = False
@@ -108,8 +119,9 @@ class PageLoader:
         """A page is read here, within its request's turn, only if the next request has a reason to wait for that."""
         began = time.monotonic()
         read_body = partial(_read_body, limit=request.options.max_bytes)
+        site = request.options.parsing.scope.site
         try:
-            answer = download(self._client, request.url, self._headers_for(request), read_body)
+            answer = download(self._client, request.url, site, self._headers_for(request), read_body)
         except _PAGE_ERRORS as error:
             return _failed(request, error)._replace(millis=millis_since(began))
         if answer.body is None or request.options.render or len(answer.body.html) > LARGE_BYTES:
@@ -131,6 +143,8 @@ class PageLoader:
         body = answer.body
         if body is None:
             return _without_body(answer)
+        if is_challenge_page(body.html):
+            return blocked("HTTP 200 OK, a firewall's challenge", answer.status)
         if media_types.is_html(body.media_type):
             return self._read_html(request, answer.headers, body.html, answer.millis)
         detail = (body.media_type or "no content type")[:100]
@@ -142,6 +156,7 @@ class PageLoader:
     def _read_html(self, request: FetchRequest, headers: Headers, body: bytes, millis: int) -> FetchResult:
         unparsed = UnparsedPage(request.url, headers, body, request.options.parsing, time.time())
         page = self.parser.parse(unparsed)
+        result = FetchResult(Outcome.PAGE, 200, size=len(body))
         script_redirect = None
         if request.options.render and not page.meta_refresh:
             html = unparsed.html()
@@ -151,7 +166,7 @@ class PageLoader:
             html = replace(html, utf8=rendered.html, base=rendered.base)
             page = self.parser.parse(unparsed._replace(body=html))
             script_redirect = rendered.moved_to
-        result = FetchResult(Outcome.PAGE, 200, size=len(body))
+            result = result._replace(site_requests=rendered.site_requests, not_loaded=rendered.not_loaded)
         return _with_page(request, headers, page, result, script_redirect)
 
     def _open_browser(self) -> "Browser":
@@ -161,7 +176,7 @@ class PageLoader:
             if self._closed:
                 raise FetchError("the run has ended")
             if self._browser is None:
-                self._browser = Browser(self._client)
+                self._browser = Browser(self._client, self._reserve_turn)
             return self._browser
 
 
@@ -204,7 +219,10 @@ def _without_body(answer: Download[object]) -> FetchResult:
     if answer.status == 304:
         return result._replace(outcome=Outcome.NOT_MODIFIED, validators=validators_in(answer.headers, trust_date=True))
     if answer.is_redirect:
-        return result._replace(outcome=Outcome.REDIRECT, location=answer.location, cookies=_cookies(answer.headers))
+        result = result._replace(outcome=Outcome.REDIRECT, cookies=_cookies(answer.headers))
+        return result._replace(
+            location=answer.location and normalised(answer.location), written_location=answer.location
+        )
     return result
 
 
@@ -215,7 +233,7 @@ def _with_page(
     result = result._replace(page=page, validators=validators_in(headers, trust_date=bool(page.dates.header)))
     redirects = {"Refresh header": page.header_refresh, "meta refresh": page.meta_refresh, "script": script_redirect}
     for how, url in redirects.items():
-        if url and not request.options.parsing.scope.are_same(url, request.url):
+        if url and not request.options.parsing.scope.are_same(url, normalised(request.url)):
             return result._replace(outcome=Outcome.REDIRECT, detail=how, location=url, cookies=_cookies(headers))
     return result
 

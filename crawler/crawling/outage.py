@@ -15,9 +15,9 @@ from crawler.net.traffic import Cause, Slowdown
 from storage.records import DENIED_STATUSES
 
 MAX_OUTAGE_SECONDS = 62  # outlasts a rate limit by the minute
+FIRST_PROBE_INTERVAL = 0.25
 PROBE_INTERVAL = 2
 
-_FIRST_PROBE_INTERVAL = 0.25
 _SUSPICIOUS_FAILURES_IN_A_ROW = 8
 _SUSPICIOUS_MILLIS = 500
 _URLS_AGAINST_THE_START_PAGE = 3
@@ -76,7 +76,7 @@ class OutageDetector:
 
     def _probe_until_it_works(self, asked_at: float) -> None:
         began = time.monotonic()
-        interval = _FIRST_PROBE_INTERVAL
+        interval = FIRST_PROBE_INTERVAL
         for number in itertools.count():
             if self.worked_since(asked_at):
                 return

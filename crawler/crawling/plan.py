@@ -1,5 +1,6 @@
 """What a run will do, decided from the stored crawl and the job before any request."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -25,6 +26,7 @@ class RunPlan:
     before: Crawl  # what the run builds on; to START is to build on a new record
     wanted: Crawl  # the same, with this run's start URLs and options
     requires_cluster: bool = True  # or else it goes on without one that is gone
+    is_given_sources: bool = False  # which are then read, even if they are the stored ones
 
     @property
     def activity(self) -> str:
@@ -49,7 +51,7 @@ class RunPlan:
     def reads_seeds(self) -> bool:
         source_changed = self.before.options["from_sitemap"] != self.wanted.options["from_sitemap"]
         reach_changed = self.before.options.get("entries_only", False) != self.options.entries_only
-        return self.mode is not Mode.CONTINUE or source_changed or reach_changed
+        return self.mode is not Mode.CONTINUE or self.is_given_sources or source_changed or reach_changed
 
     @property
     def reads_entries(self) -> bool:
@@ -60,9 +62,9 @@ class RunPlan:
 
     @property
     def needs_new_walk(self) -> bool:
-        if self.reads_entries:
+        if self.reads_entries or self.reads_seeds:
             return True
-        return self.mode is not Mode.CONTINUE or self.before.needs_new_walk or self.effect >= Effect.REWALK
+        return self.before.needs_new_walk or self.effect >= Effect.REWALK
 
     def describe_changes(self) -> str | None:
         changes = describe_changes(self.before.options, self.wanted.options)
@@ -84,9 +86,13 @@ def plan_crawl(stored: Crawl | None, start_urls: list[str], options: Options, *,
     return RunPlan(mode, options, stored, replace(stored, start_urls=start_urls, options=new.options))
 
 
-def plan_resume(stored: Crawl, options: Options, *, requires_cluster: bool) -> RunPlan:
+def plan_resume(stored: Crawl, options: Options, given: Collection[str]) -> RunPlan:
+    """`given` names the options of the command line."""
     mode = Mode.CONTINUE if stored.start_paths else Mode.START
-    return RunPlan(mode, options, stored, replace(stored, options=to_stored(options)), requires_cluster)
+    wanted = replace(stored, options=to_stored(options))
+    return RunPlan(
+        mode, options, stored, wanted, requires_cluster="cluster" in given, is_given_sources="from_sitemap" in given
+    )
 
 
 def has_nothing_to_lose(crawl: Crawl) -> bool:

@@ -1,6 +1,7 @@
 """The worker threads, and the tasks that wait for a retry. Only the scheduler's thread calls this."""
 
 import heapq
+import math
 import queue
 import time
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from crawler.crawling.retries import FetchTask, Retry
 _MAX_WAITING = 1000
 _MAX_PARSING = 48
 _POLL_SECONDS = 0.05
+_STALLED_SECONDS = 1
 
 
 class FetchPool:
@@ -31,6 +33,12 @@ class FetchPool:
     @property
     def has_backlog(self) -> bool:
         return self._submitted > self._workers
+
+    @property
+    def is_idle(self) -> bool:
+        """No answer is to be expected soon: any task that is left has failed before, or hangs."""
+        long_ago = time.monotonic() - _STALLED_SECONDS
+        return all(task.tries or (task.in_flight_since or math.inf) < long_ago for task in self.tasks.values())
 
     @property
     def room(self) -> int:

@@ -12,9 +12,10 @@ from crawler.lastmod.dating import date_page, with_seed_date
 from crawler.listing.rules import Document, Exclusion, ListingRules
 from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.urls import shapes
+from crawler.urls.normalise import normalise_escapes
 from storage import alike, changes, queries
 from storage.database import Database
-from storage.frontier import Frontier
+from storage.frontier import Frontier, note_linked_as, save_spelling
 from storage.packing import pack_alternates, pack_ids, pack_images
 from storage.records import (
     DENIED_STATUSES,
@@ -77,7 +78,25 @@ class Recorder:
         else:
             page = self._answered_page(url, previous, result, check)
         self._store(url, page)
+        if page.has_worked and not page.failure and result.spelling != url.spelling:
+            save_spelling(self._db, url.id, result.spelling)
+        self._note_spellings(result)
+        if result.status == 404 and url.linked_as is None:  # a link may have come while it was in flight
+            self._retry_as_linked(url.path)
         return page
+
+    def _note_spellings(self, result: FetchResult) -> None:
+        spellings = list(result.page.spellings) if result.page else []
+        if result.written_location and (spelling := self._scope.spelling_of(result.written_location)):
+            spellings.append((normalise_escapes(spelling), spelling))
+        for path, spelling in spellings:
+            if note_linked_as(self._db, path, spelling):
+                self._retry_as_linked(path)
+
+    def _retry_as_linked(self, path: str) -> None:
+        url, page = queries.by_path(self._db, path) or (None, None)
+        if url and page and url.linked_as and url.state is UrlState.FAILED and page.answer.status == 404:
+            self._frontier.requeue(url, page._replace(check=page.check._replace(run=0, at=0)))
 
     def _failed_page(self, previous: Page | None, result: FetchResult, check: Check) -> Page:
         status = 200 if result.failure and result.failure.is_of_the_body else result.status

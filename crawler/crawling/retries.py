@@ -16,7 +16,7 @@ from crawler.net.sender import RequestSender, Result
 from crawler.net.traffic import Slowdown
 from storage.records import Outcome, Page, Url
 
-_MAX_OUTAGES = 2  # a URL that brings the site down every time must not do so for ever
+MAX_OUTAGES = 2  # a URL that brings the site down every time must not do so for ever
 
 
 @dataclass(slots=True)
@@ -31,6 +31,14 @@ class FetchTask:
     first_sent_at: float = 0.0
     first_failed_at: float = 0.0
     failure: FetchResult | None = None  # the latest
+    sent_at: float = 0.0  # the request whose answer counts
+    answered_at: float = 0.0
+
+    def begin_anew(self) -> None:
+        self.outages += 1
+        self.tries = 0
+        self.fetched = None
+        self.failure = None
 
 
 class Retry(NamedTuple):
@@ -49,17 +57,23 @@ class Retrier:
     def try_once(self, task: FetchTask) -> FetchResult | Retry:
         sent_at = time.monotonic()
         send = partial(self._send, task)
-        result = task.fetched or self._fetcher.fetch(task.url.path, task.usable, send)
+        spellings = (task.url.spelling, task.url.path, task.url.linked_as)
+        result = task.fetched or self._fetcher.fetch_as_any(spellings, task.usable, send)
+        path = result.spelling or task.url.path
         if may_be_an_outage(result):
             return self._after_failure(task, result, sent_at)
         task.failure = None
         # A page that needs a jar's cookie would be no use as a probe.
         if result.outcome in (Outcome.PAGE, Outcome.NOT_MODIFIED) and not uses_jar(task.usable):
-            self._outages.note_success(task.url.path, sent_at)
-        snapshot = task.previous.snapshot if task.previous else None
-        return self._confirmer.compared(
-            result, snapshot, partial(self._fetcher.fetch_in_full, task.url.path, task.usable, send)
-        )
+            self._outages.note_success(path, sent_at)
+        ask_again = partial(self._fetcher.fetch_in_full, path, task.usable, self.sender.send)
+        return self._confirmer.compared(result, task.previous, ask_again)
+
+    def ask_again(self, path: str, usable: Page | None) -> FetchResult:
+        return self._fetcher.fetch_in_full(path, usable, self.sender.send_with_retries)
+
+    def was_down_since(self, task: FetchTask) -> bool:
+        return self._outages.was_down_since(task.sent_at)
 
     def failure_so_far(self, task: FetchTask) -> FetchResult | None:
         """For a task that is cut short, if the failure is known to be the URL's own."""
@@ -72,12 +86,13 @@ class Retrier:
 
     def _send(self, task: FetchTask, request: Callable[[], Result]) -> Result:
         def timed_request() -> Result:
-            task.in_flight_since = time.monotonic()
+            task.in_flight_since = task.sent_at = time.monotonic()
             return request()
 
         has_failed = task.tries > 0 or (task.previous is not None and task.previous.failure is not None)
         result = self.sender.send(timed_request, Purpose.RETRY if has_failed else Purpose.FIRST_TRY)
         task.in_flight_since = None
+        task.answered_at = time.monotonic()
         return result
 
     def _after_failure(self, task: FetchTask, result: FetchResult, sent_at: float) -> FetchResult | Retry:
@@ -92,9 +107,7 @@ class Retrier:
             self._outages.wait_for_site()
         if wait is not None:
             return Retry(wait)
-        if self._outages.was_down_since(task.first_sent_at) and task.outages < _MAX_OUTAGES:
-            task.outages += 1
-            task.tries = 0
-            task.failure = None
+        if self._outages.was_down_since(task.first_sent_at) and task.outages < MAX_OUTAGES:
+            task.begin_anew()
             return Retry(0)
         return result

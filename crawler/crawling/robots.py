@@ -1,35 +1,46 @@
 """Fetching robots.txt."""
 
+import re
 from contextlib import suppress
 
 from crawler.config.options import Options
 from crawler.errors import CrawlFailed
 from crawler.net.client import Response
+from crawler.net.download import ORIGIN_DOWN_STATUSES
 from crawler.net.failures import FailureKind, TemporaryFailure, TooLarge
 from crawler.net.sender import RequestSender
 from crawler.urls.robots import MAX_BYTES, Robots, product_token, rules_for
+from storage.records import GONE_STATUSES
 
 _MAX_REDIRECTS = 9
+_FIELD = re.compile(rb"(?:user[- ]?agent|site-?map)\s*:", re.I)
 _OUTAGE = "The site has an outage. Try again later."
 _ADVICE = {
     429: "The site is refusing requests for now. Try again later.",
     502: _OUTAGE,
     503: "The site is down for maintenance, or has an outage. Try again later.",
     504: _OUTAGE,
+    **dict.fromkeys(ORIGIN_DOWN_STATUSES, _OUTAGE),
 }
 
 
-def fetch_robots(site: str, options: Options, sender: RequestSender) -> Robots:
-    """Raises CrawlFailed if the site will not say what is allowed. Sets the sender's Crawl-delay."""
+def fetch_robots(site: str, options: Options, sender: RequestSender, known_rules: str = "") -> Robots:
+    """Raises CrawlFailed if the site will not say what is allowed. Sets the sender's Crawl-delay.
+
+    `known_rules` stand if the answer may be a wall's, which would otherwise allow everything once it is lifted.
+    """
     if options.ignore_robots:
         return Robots()
     file = download_robots(site, sender)
+    if file is None:
+        file = f"User-agent: *\n{known_rules}".encode()
     robots = Robots(rules_for(file, product_token(options.user_agent)), file)
     sender.limiter.crawl_delay = robots.delay
     return robots
 
 
-def download_robots(site: str, sender: RequestSender) -> bytes:
+def download_robots(site: str, sender: RequestSender) -> bytes | None:
+    """None if the answer is a refusal or a web page."""
     answer = sender.get(f"{site}/robots.txt", site, _read_start, _MAX_REDIRECTS)
     problem = f"Cannot read {site}/robots.txt: {answer.detail}."
     is_challenge = answer.failure and answer.failure.kind is FailureKind.FIREWALL_CHALLENGE
@@ -37,7 +48,10 @@ def download_robots(site: str, sender: RequestSender) -> bytes:
         raise CrawlFailed(f"{problem} {advice_on(answer.status, answer.failure)}")
     if answer.failure:
         raise CrawlFailed(f"{problem} Try again later, or pass --ignore-robots.")
-    return answer.body or b""
+    if answer.status in GONE_STATUSES:
+        return b""
+    is_a_page = answer.body and answer.body.lstrip().startswith(b"<") and not _FIELD.search(answer.body)
+    return None if is_a_page else answer.body
 
 
 def _read_start(response: Response) -> bytes:
@@ -58,4 +72,6 @@ def advice_on(status: int | None, failure: TemporaryFailure | None) -> str:
         return _ADVICE[status]
     if failure and failure.kind is FailureKind.UNTRUSTED_CERTIFICATE:
         return "Name its authority with --ca-bundle, or skip the check with --insecure."
+    if failure and failure.kind is FailureKind.PRIVATE_HOST:
+        return "Add that flag if you trust the host."
     return "Check the URL, and that the site is up."

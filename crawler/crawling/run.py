@@ -54,7 +54,9 @@ def has_work(db: Database, plan: RunPlan) -> bool:
 def carry_out(db: Database, plan: RunPlan, traffic: Traffic, observer: Observer) -> Crawl:
     """Returns the finished crawl. Nothing that is stored changes until the site has answered."""
     try:
-        with open_session(plan.options, traffic, observer, requires_cluster=plan.requires_cluster) as session:
+        with open_session(
+            plan.options, plan.wanted.start_urls, traffic, observer, requires_cluster=plan.requires_cluster
+        ) as session:
             return _Run(db, plan, session, observer).finish()
     except (CrawlFailed, UsageError):
         saved = load_crawl(db)
@@ -124,11 +126,11 @@ class _Run:
 
     def _stored_start(self) -> ResolvedStart:
         crawl = self._plan.before
-        return ResolvedStart(crawl.site, self._robots_or_pause(crawl.site), crawl.start_paths, crawl.root_folders)
+        return ResolvedStart(crawl.site, self._robots_or_pause(crawl), crawl.start_paths, crawl.root_folders)
 
-    def _robots_or_pause(self, site: str) -> Robots:
+    def _robots_or_pause(self, crawl: Crawl) -> Robots:
         try:
-            return fetch_robots(site, self._options, self._session.sender)
+            return fetch_robots(crawl.site, self._options, self._session.sender, crawl.robots)
         except CrawlFailed as error:
             raise CrawlPaused(str(error)) from None
 
@@ -169,7 +171,7 @@ class _Run:
             if result.learned_id:
                 crawl, start = self._adopt_id(crawl, start, result.learned_id)
             elif result.stop is Stop.ROBOTS_EXPIRED:
-                robots = self._robots_or_pause(crawl.site)
+                robots = self._robots_or_pause(crawl)
                 limits = replace(limits, robots_expire_at=time.monotonic() + ROBOTS_SECONDS)
             elif result.stop is Stop.NO_TIME_FOR_RETRIES:
                 self._observer.note("The time limit has come. Only retries were left, so the crawl is finished.")

@@ -14,8 +14,10 @@ from crawler.crawling.pool import FetchPool
 from crawler.crawling.recorder import Recorder
 from crawler.crawling.retries import FetchTask, Retrier
 from crawler.crawling.reuse import ReusePolicy, find_option_set
+from crawler.crawling.walls import Answered, Walls
 from crawler.events import Observer, Progress
 from crawler.junk.detector import JunkDetector
+from crawler.junk.questions import Budget
 from crawler.junk.queue_watch import SAMPLE_SIZE, QueueWatch
 from crawler.junk.tracker import Claimed
 from crawler.net.failures import FailureKind, FetchError
@@ -31,6 +33,8 @@ from storage.records import VISITED, Crawl, Page, Url, UrlState
 
 COMMIT_SECONDS = 0.2
 SAMPLE_EVERY = 1000
+
+_MAX_WARNINGS = 10
 
 
 class Stop(Enum):
@@ -93,6 +97,7 @@ class Scheduler:
         self._junk = JunkDetector(db, crawl, asker.scope, asker.ask, self._count_fetched)
         self._recorder = Recorder(db, crawl, options, self._frontier, self._junk, self._reuse)
         self._pool = pool
+        self._walls = Walls(retrier, asker.scope, self._stored_witnesses, Budget(self._count_fetched))
         self._counts = self._frontier.counts
         self._phase = _Phase.CRAWLING
         self._learned_id: LearnedId | None = None
@@ -136,6 +141,10 @@ class Scheduler:
     def _count_fetched(self) -> int:
         return sum(self._counts[state] for state in VISITED)
 
+    def _stored_witnesses(self) -> list[tuple[str, Page]]:
+        found = queries.some_working_pages(self._db, self._crawl.first_run, self._crawl.start_paths)
+        return [(url.published_path, page) for url, page in found if page and self._url_filter.allows(url.path)]
+
     def _work(self, fetched: dict[str, FetchResult], limits: PassLimits) -> Stop:
         sender = self._retrier.sender
         stop = None
@@ -147,7 +156,7 @@ class Scheduler:
                 stop = self._work_until(time.monotonic() + COMMIT_SECONDS, fetched, limits)
                 self._junk.save()
                 runs.save_requests(self._db, sender.traffic.requests)
-            slowdown = self._retrier.slowdown()
+            slowdown = self._walls.notice or self._retrier.slowdown()
             if slowdown:
                 sender.traffic.seconds_slowed[slowdown.cause] += time.monotonic() - began
             self._report_progress(limits, slowdown)
@@ -156,6 +165,8 @@ class Scheduler:
 
     @property
     def _has_a_question(self) -> bool:
+        if self._walls.has_question:
+            return True
         return self._learned_id is None and (
             self._junk.has_parameter_to_test or self._phase is _Phase.ASKING_ABOUT_PAGES
         )
@@ -163,6 +174,9 @@ class Scheduler:
     def _ask_the_site(self) -> None:
         """Between transactions, as an answer may take long."""
         if not self._has_a_question:
+            return
+        if self._walls.has_question:
+            self._walls.ask()
             return
         if self._junk.has_parameter_to_test:
             self._learned_id = self._junk.ask_about_parameter()
@@ -176,18 +190,25 @@ class Scheduler:
     def _work_until(self, commit_at: float, fetched: dict[str, FetchResult], limits: PassLimits) -> Stop | None:
         """Returns None if there is more to do."""
         while time.monotonic() < commit_at and not self._has_a_question:
+            self._record_released()
             limit = self._limit_reached(limits)
             claimed = self._claim(limit)
             self._dispatch(claimed, fetched)
-            if self._pool.tasks:
+            if not claimed and self._walls.has_streak and self._pool.is_idle:
+                self._walls.note_idle()
+            elif self._pool.tasks:
                 self._collect(wait=not claimed or self._pool.has_backlog)
-            elif claimed or (limit is None and self._junk.release_or_close(self._frontier)):
+            elif claimed or (limit is None and self._queue_more()):
                 continue
             elif self._phase is _Phase.RETRYING or limit in _INTERRUPTIONS:
                 return limit or Stop.QUEUE_EMPTY
             else:
                 self._phase = _Phase.ASKING_ABOUT_PAGES
         return None
+
+    def _queue_more(self) -> bool:
+        """Once the queue is empty."""
+        return self._junk.release_or_close(self._frontier) or self._frontier.keep_published(self._crawl.first_run)
 
     def _limit_reached(self, limits: PassLimits) -> Stop | None:
         if self._learned_id:
@@ -199,11 +220,13 @@ class Scheduler:
         return None
 
     def _claim(self, limit: Stop | None) -> list[FetchTask]:
-        tasks = self._pool.tasks
         room = self._pool.room
-        if not room or len(tasks) >= self._counts[UrlState.QUEUED] or limit in _INTERRUPTIONS:
+        if not room or limit in _INTERRUPTIONS:
             return []
-        claimed = self._frontier.claim(room, tasks, only_retries=limit is Stop.ENOUGH_PAGES)
+        in_hand = [*self._pool.tasks, *self._walls.held]
+        if len(in_hand) >= self._counts[UrlState.QUEUED]:
+            return []
+        claimed = self._frontier.claim(room, in_hand, only_retries=limit is Stop.ENOUGH_PAGES)
         return [FetchTask(url, previous, self._reuse.usable(previous)) for url, previous in claimed]
 
     def _dispatch(self, tasks: list[FetchTask], fetched: dict[str, FetchResult]) -> None:
@@ -240,9 +263,16 @@ class Scheduler:
                 raise
             if done is None:
                 return
-            task, result = done
-            self._record(task.url, task.previous, result)
+            self._walls.add(Answered(*done))
+            self._record_released()
             wait = False
+
+    def _record_released(self) -> None:
+        for task, result in self._walls.take_released():
+            if result:
+                self._record(task.url, task.previous, result)
+            else:
+                self._pool.submit(task)
 
     def _give_up_retries(self) -> None:
         """Records what has failed so far. Otherwise URLs that hang would be first in the queue every night."""
@@ -251,6 +281,9 @@ class Scheduler:
                 self._record(task.url, task.previous, failure)
             elif sent_at := task.in_flight_since:
                 self._set_aside(task, time.monotonic() - sent_at)
+        for task, result in self._walls.lone_answers():
+            if task.previous and task.previous.failure:  # any other stays in the queue
+                self._record(task.url, task.previous, result)
         self._frontier.cancel_retries()
 
     def _set_aside(self, task: FetchTask, seconds_in_flight: float) -> None:
@@ -273,6 +306,8 @@ class Scheduler:
                 "Out of memory for some pages, which have failed: raise the limit, or run `crawler resume` with "
                 "fewer --workers."
             )
+        if result.not_loaded and len(self._warnings) < _MAX_WARNINGS:
+            self._warn_once(f"A page was rendered without all that it asks for: {result.not_loaded}.")
 
     def _report_progress(self, limits: PassLimits, slowdown: Slowdown | None) -> None:
         queued = self._counts[UrlState.QUEUED]

@@ -16,7 +16,7 @@ from crawler.sitemaps.reader import Trail
 from crawler.sitemaps.sources import SourceReader
 from crawler.text import plural
 from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import resolve
+from crawler.urls.normalise import are_twins, origin_of, resolve
 from crawler.urls.scope import Scope
 from storage.database import Database
 from storage.seeds import Seed, SeedUpdate
@@ -27,7 +27,7 @@ _SHOWN_DEAD_PARTS = 10
 def read_seeds(db: Database, sources: Sequence[str], scope: Scope, sender: RequestSender, observer: Observer) -> None:
     """Inside a transaction. They replace the stored ones, but for those of a part that cannot be read."""
     update = SeedUpdate(db)
-    reader = _SeedReader(update, scope, sender, observer)
+    reader = _SeedReader(update, sources, scope, sender, observer)
     without_urls = [source for source in sources if not reader.read(source)]
     if update.finish() or not sources:
         for source in without_urls:
@@ -45,12 +45,17 @@ def _no_url_in(source: str, scope: Scope) -> str:
 
 
 class _SeedReader:
-    def __init__(self, update: SeedUpdate, scope: Scope, sender: RequestSender, observer: Observer) -> None:
+    def __init__(
+        self, update: SeedUpdate, sources: Sequence[str], scope: Scope, sender: RequestSender, observer: Observer
+    ) -> None:
         self.dead_parts: list[str] = []  # each with its error
         self._update = update
         self._scope = scope
         self._observer = observer
-        self._sources = SourceReader(opener(sender, scope.site), observer, self._note_dead_part)
+        self._final_urls: dict[str, str] = {}
+        self._sources = SourceReader(
+            opener(sender, scope.site, self._final_urls, sources), observer, self._note_dead_part
+        )
         self._trail: Trail = ()
         self._file = 0
         self._requested_at = time.time()
@@ -69,6 +74,13 @@ class _SeedReader:
                     skipped += 1
         except SitemapError as error:
             raise UsageError(f"Cannot read --from-sitemap {shown}: {error.with_line()}.") from None
+        except UsageError:
+            if self._led_elsewhere(source):  # the error would quote what was there
+                raise UsageError(
+                    f"--from-sitemap {shown} redirects to another host, whose file cannot be read as a list. "
+                    "To see why, download it and name the file."
+                ) from None
+            raise
         if found and skipped:
             self._observer.warn(f"Skipped {plural(skipped, 'URL')} in {shown} that {self._scope.site} does not serve.")
         return found > 0 or len(self.dead_parts) > dead_before
@@ -78,6 +90,10 @@ class _SeedReader:
             self._observer.warn(f"Cannot read the part {part}. Any URLs that it gave last time are still crawled.")
         if len(self.dead_parts) > _SHOWN_DEAD_PARTS:
             self._observer.warn(f"Nor can {plural(len(self.dead_parts) - _SHOWN_DEAD_PARTS, 'more part')} be read.")
+
+    def _led_elsewhere(self, source: str) -> bool:
+        final_url = self._final_urls.get(source)
+        return final_url is not None and not are_twins(origin_of(final_url), origin_of(resolve(source) or final_url))
 
     def _note_dead_part(self, trail: Trail, error: SitemapError) -> None:
         self.dead_parts.append(f"{without_credentials(trail[-1])}: {error.with_line()}")
@@ -94,6 +110,8 @@ class _SeedReader:
             return False
         alternates = dict(self._alternates(fields, path))
         self._update.add(Seed(path, self._lastmod(fields), alternates), self._file)
+        if spelling := self._scope.spelling_of(fields["url"], self._scope.site):
+            self._update.note_spelling(path, spelling)
         # A list names a group once, where a sitemap repeats it in each member's entry.
         shared = {} if isinstance(fields.get("alternate"), WholeGroup) else alternates
         for other in alternates.values():

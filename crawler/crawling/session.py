@@ -1,7 +1,7 @@
 """All that one run keeps open: its connections, its processes, browser or cluster, and its time limit."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from crawler.events import Observer
 from crawler.net.rate import Stopped
 from crawler.net.sender import RequestSender, Send
 from crawler.net.traffic import Traffic
+from crawler.urls.start import start_url
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,11 @@ class Session:
 
 @contextmanager
 def open_session(
-    options: Options, traffic: Traffic, observer: Observer, *, requires_cluster: bool
+    options: Options, start_urls: Sequence[str], traffic: Traffic, observer: Observer, *, requires_cluster: bool
 ) -> Iterator[Session]:
     """Raises CrawlPaused when the time limit comes."""
-    sender = RequestSender(options, traffic)
-    loader = PageLoader(sender.client, options.processes)
+    sender = RequestSender(options, map(start_url, start_urls), traffic)
+    loader = PageLoader(sender.client, options.processes, sender.limiter.reserve)
 
     def close() -> None:
         sender.close()

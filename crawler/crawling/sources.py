@@ -1,6 +1,7 @@
 """Sitemaps from files and from URLs."""
 
 import tempfile
+from collections.abc import Container
 from typing import IO
 
 from crawler.net.client import Response
@@ -8,12 +9,17 @@ from crawler.net.failures import TooLarge
 from crawler.net.sender import RequestSender
 from crawler.sitemaps.document import MAX_READ_BYTES
 from crawler.sitemaps.items import SitemapError
-from crawler.sitemaps.reader import Opener, open_file
-from crawler.urls.normalise import is_url, resolve
+from crawler.sitemaps.reader import Opener, is_sitemap, open_file
+from crawler.urls.normalise import is_url, origin_of, resolve
 
 
-def opener(sender: RequestSender, site: str | None, final_urls: dict[str, str] | None = None) -> Opener:
-    """Credentials go to `site` alone. `final_urls` is told where each download's redirects ended."""
+def opener(
+    sender: RequestSender, site: str | None, final_urls: dict[str, str] | None = None, lists: Container[str] = ()
+) -> Opener:
+    """Credentials go to `site` alone. `final_urls` is told where each download's redirects ended.
+
+    Errors quote a file, so one from another origin has to be a sitemap, unless it is among `lists`.
+    """
 
     def open_source(source: str) -> IO[bytes]:
         if not is_url(source):
@@ -21,6 +27,8 @@ def opener(sender: RequestSender, site: str | None, final_urls: dict[str, str] |
         file = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
         try:
             final_url = _download(source, sender, site, file)
+            if origin_of(final_url) != site and source not in lists:
+                _check_is_sitemap(file)
         except BaseException:
             file.close()
             raise
@@ -31,6 +39,12 @@ def opener(sender: RequestSender, site: str | None, final_urls: dict[str, str] |
     return open_source
 
 
+def _check_is_sitemap(file: IO[bytes]) -> None:
+    if not is_sitemap(open(file.fileno(), "rb", closefd=False), may_be_a_feed=True):  # noqa: SIM115
+        raise SitemapError("it is no sitemap")
+    file.seek(0)
+
+
 def _download(source: str, sender: RequestSender, site: str | None, file: IO[bytes]) -> str:
     def save(response: Response) -> str:
         file.seek(0)
@@ -39,7 +53,7 @@ def _download(source: str, sender: RequestSender, site: str | None, file: IO[byt
         file.seek(0)
         return response.url
 
-    url = resolve(source)
+    url = resolve(source, keep_escapes=True)
     if url is None:
         raise SitemapError("it is not a valid URL")
     try:

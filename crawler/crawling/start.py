@@ -15,7 +15,7 @@ from crawler.net.download import download
 from crawler.net.failures import FailureKind
 from crawler.net.redirects import follow_redirects
 from crawler.net.sender import RequestSender
-from crawler.urls.normalise import may_lead_to, origin_of, split
+from crawler.urls.normalise import are_twins, may_lead_to, normalised, origin_of, split
 from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope
 from crawler.urls.start import has_scheme, root_folder, start_url
@@ -46,13 +46,42 @@ def resolve_start(
     """Follows the first URL to where it ends. `stored_page(url)` gives a page to make the request conditional on."""
     first, *others = start_urls
     start = _FirstUrl(with_working_scheme(first, session.sender), options, session, stored_page).follow(needs_page)
+    start = _on_canonical_twin(start, options, session, stored_page) or start
     paths = list(start.paths)
     folders = list(start.root_folders)
-    for url in map(start_url, others):
+    for url in map(normalised, map(start_url, others)):
         path = _path_on_site(url, start_url(first), options, start.site)
         paths.append(path)
         folders.append(root_folder(path, _final_path(path, options, session, start)))
     return replace(start, paths=list(dict.fromkeys(paths)), root_folders=folders)
+
+
+def _on_canonical_twin(
+    start: ResolvedStart, options: Options, session: Session, stored_page: StoredPage
+) -> ResolvedStart | None:
+    """The same start on the twin that its page names as canonical, if that answers with the page itself."""
+    twin = _twin_named_by(start)
+    if twin is None or options.public_url:
+        return None
+    if session.sender.client.settings.credentials and start.site.startswith("https:") and twin.startswith("http:"):
+        return None
+    url = twin + start.paths[-1]
+    try:
+        moved = _FirstUrl(url, options, session, stored_page).follow(needs_page=True)
+    except CrawlFailed as error:
+        if stored_page(url) and not isinstance(error, _NoStartPage):  # its outage must not move a crawl back
+            raise
+        moved = None
+    if moved and moved.site == twin and _twin_named_by(moved) is None:
+        return replace(moved, root_folders=start.root_folders)
+    session.sender.limiter.crawl_delay = start.robots.delay
+    return None
+
+
+def _twin_named_by(start: ResolvedStart) -> str | None:
+    result = start.fetched.get(start.paths[-1])
+    named = result.page.canonical_origin if result and result.page else None
+    return named if named and named != start.site and are_twins(named, start.site) else None
 
 
 def with_working_scheme(text: str, sender: RequestSender) -> str:
@@ -61,7 +90,7 @@ def with_working_scheme(text: str, sender: RequestSender) -> str:
         return url
     probe = f"{origin_of(url)}/robots.txt"
     headers = sender.client.settings.headers
-    answer = sender.send(partial(download, sender.client, probe, headers, Response.discard))
+    answer = sender.send(partial(download, sender.client, probe, None, headers, Response.discard))
     # A bad certificate is for the user to hear of, not a reason to go on in the clear.
     if answer.failure and answer.failure.kind in (FailureKind.NO_ANSWER, FailureKind.TIMED_OUT):
         return start_url(f"http://{text.strip()}")
@@ -112,26 +141,28 @@ class _FirstUrl:
         except _NoStartPage:
             if needs_page:
                 raise
-        folder = root_folder(split(self._url)[1], self._path)
+        folder = root_folder(split(normalised(self._url))[1], self._path)
         return ResolvedStart(self._site, self._robots, list(self._fetched) or [self._path], [folder], self._fetched)
 
     def _move_to(self, url: str) -> None:
-        site, target = split(url)
+        site, target = split(normalised(url))
         if site != self._site:
             self._site = site
             self._fetched = {}
             self._robots = fetch_robots(site, self._options, self._session.sender)
-        self._path = self._options.scope(site).path_of(url) or target
+        self._path = self._options.scope(site).path_of(site + target) or target
 
     def _fetch(self, url: str) -> FetchResult:
         self._move_to(url)
+        scope = self._options.scope(self._site)
+        spellings = (self._path, scope.spelling_of(url))
         url = self._site + self._path
         self._asked.add(url)
         if not self._robots.allows(self._path):
             rule = self._robots.rule_against(self._path)
             raise _NoStartPage(f"robots.txt forbids {url} ({rule}). If the site is yours, pass --ignore-robots.")
-        fetcher = Fetcher(self._session, self._options, self._options.scope(self._site), self._robots.allows)
-        result = fetcher.fetch(self._path, self._stored_page(url), self._session.sender.send_with_retries)
+        fetcher = Fetcher(self._session, self._options, scope, self._robots.allows)
+        result = fetcher.fetch_as_any(spellings, self._stored_page(url), self._session.sender.send_with_retries)
         if problem := _why_no_start(result, self._options):
             may_be_an_outage = result.failure is not None and result.status != 500
             error = CrawlFailed if may_be_an_outage else _NoStartPage
@@ -140,7 +171,7 @@ class _FirstUrl:
         return result
 
     def _next_url(self, result: FetchResult) -> str | None:
-        target = result.location
+        target = result.written_location or result.location
         if target is None and result.page:
             target = result.page.meta_refresh  # to the same path on a twin
         if target is None:

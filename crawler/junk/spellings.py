@@ -1,4 +1,4 @@
-"""URLs that differ only in their query, slashes or letter case, and give the same page."""
+"""URLs that differ only in their query, slashes, letter case or .html ending, and give the same page."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -17,7 +17,8 @@ def plain_spelling(target: str) -> str:
     path = path_part(target)
     if is_index_file(path):
         path = folder_of(path)
-    return "/".join(filter(None, unquote(path).casefold().split("/")))
+    segments = filter(None, unquote(path).casefold().split("/"))
+    return "/".join(segments).removesuffix(".html").removesuffix(".htm")
 
 
 def preference(path: str, inbound: int = 0, *, is_start: bool = False) -> tuple[int | str, ...]:

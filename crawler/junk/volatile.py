@@ -1,6 +1,7 @@
 """Parameters that name a visit and not a page: session ids, cache busters, and the page to come back to."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -58,10 +59,21 @@ class Witness(NamedTuple):
 
     url: Url
     parameter: Parameter
+    rest: int  # a hash of the URL without the parameter
 
     @property
     def bare_path(self) -> str:
         return without_parameter(self.url.path, self.parameter.name)
+
+
+def _witnesses(url: Url) -> list[Witness]:
+    """The hashes are added up, so that each can be taken out again without reading the URL anew."""
+    parameters = parameters_of(url.path)
+    by_name: Counter[str] = Counter()
+    for parameter in parameters:
+        by_name[parameter.name] += hash(parameter)
+    whole = hash(path_part(url.path)) + by_name.total()
+    return [Witness(url, parameter, whole - by_name[parameter.name]) for parameter in parameters]
 
 
 @dataclass
@@ -76,8 +88,8 @@ class _Tally:
         self.pages += 1
         self.latest.append(witness)
         if len(self.latest) > WITNESSES:
-            paths = [kept.bare_path for kept in self.latest]
-            repeated = [at for at, path in enumerate(paths) if path in paths[at + 1 :]]
+            rests = [kept.rest for kept in self.latest]
+            repeated = [at for at, rest in enumerate(rests) if rest in rests[at + 1 :]]
             del self.latest[repeated[0] if repeated else 0]
 
     @property
@@ -103,10 +115,11 @@ class ParameterWatch:
         return bool(self._due)
 
     def note_page(self, url: Url) -> None:
-        for parameter in parameters_of(url.path):
+        for witness in _witnesses(url):
+            parameter = witness.parameter
             if parameter.value and (parameter.name in self._tallies or len(self._tallies) < MAX_NAMES):
                 tally = self._tallies.setdefault(parameter.name, _Tally())
-                tally.add(Witness(url, parameter))
+                tally.add(witness)
                 if tally.is_due:
                     self._due[parameter.name] = tally
 

@@ -98,4 +98,4 @@ class Alternates:
         return valid
 
     def _load_url(self, target: Target) -> str:
-        return target if isinstance(target, str) else self._root + queries.url_by_id(self._db, target).path
+        return target if isinstance(target, str) else self._root + queries.url_by_id(self._db, target).published_path

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from crawler.config.options import Options
@@ -12,6 +13,7 @@ from crawler.listing.verdicts import Verdicts
 from crawler.parse.directives import MAX_SECONDS_AHEAD
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
+from crawler.urls.robots import Robots
 from storage import queries, summaries
 from storage.database import Database
 from storage.facts import Facts, VideoFacts
@@ -35,6 +37,7 @@ class Entries:
         self._scope = options.scope(crawl.site)
         self._root = self._scope.published_root
         self._alternates = Alternates(db, verdicts, self._root)
+        self._allows = lru_cache(maxsize=10_000)(Robots(crawl.robots).allows)
         self._now = time.time()
         self._latest_date = format_time(self._now + MAX_SECONDS_AHEAD)
         home = queries.page_by_id(db, verdicts.home) if verdicts.home else None
@@ -64,7 +67,12 @@ class Entries:
         )
 
     def _images(self, packed: bytes) -> list[str]:
-        return list(dict.fromkeys(filter(None, map(self._url, unpack_images(packed)))))
+        urls = filter(None, map(self._url, unpack_images(packed)))
+        return [url for url in dict.fromkeys(urls) if not self._is_forbidden(url)]
+
+    def _is_forbidden(self, url: str) -> bool:
+        """Another host's robots.txt is not known."""
+        return url.startswith(self._root + "/") and not self._allows(url.removeprefix(self._root))
 
     def _url(self, reference: str | None) -> str | None:
         url = self._scope.publish_reference(reference) if reference else ""

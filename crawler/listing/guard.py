@@ -1,8 +1,10 @@
 """Keeps a bad sitemap from replacing a good one."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
+from itertools import chain, islice
 from pathlib import Path
+from typing import NoReturn
 
 from crawler.config.options import Options
 from crawler.config.sections import NEWS_SECTION
@@ -15,24 +17,30 @@ from crawler.listing import junk_rules
 from crawler.listing.rules import Unlinked
 from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.intact import is_intact, locs_in
-from crawler.sitemaps.items import Item, SitemapError
+from crawler.sitemaps.items import SitemapError
 from crawler.sitemaps.names import is_part_of, part_urls
-from crawler.sitemaps.reader import IndexWalk, open_file, part_name, part_source
+from crawler.sitemaps.reader import IndexWalk, Trail, open_file, part_name, part_source
 from crawler.sitemaps.writer import output_path
 from crawler.text import tally
 from crawler.urls.normalise import resolve
-from storage import queries
+from storage import listings, queries
 from storage.database import Database, transaction
 from storage.layout import Layout
 from storage.records import VISITED, Crawl
 
 TOLERATED = 20
 
+_TOLERATED_OF_A_HALF = 4
 _BATCH = 2000
 
 
 def is_too_many(count: int, total: int, max_percent: float) -> bool:
     return count > TOLERATED and count * 100 > max_percent * total
+
+
+def shrinks_too_much(lost: int, total: int, max_percent: float) -> bool:
+    is_most_of_it = lost > _TOLERATED_OF_A_HALF and lost * 100 > max(50, max_percent) * total
+    return is_most_of_it or is_too_many(lost, total, max_percent)
 
 
 def is_first_crawl_since_upgrade(crawl: Crawl) -> bool:
@@ -42,26 +50,56 @@ def is_first_crawl_since_upgrade(crawl: Crawl) -> bool:
 def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layout: Layout, observer: Observer) -> None:
     """Raises PublishRefused."""
     _check_failures(db, crawl, options, observer)
+    if path := _old_file(options, observer):
+        old_sitemap = str(path)
+        old_urls = _urls_in(path, layout, options)
+    elif layout.cut:  # the state has published to this output
+        old_sitemap = "the last sitemap"
+        old_urls = _batches(f"{crawl.published_root}{path}" for path in listings.published_paths(db))
+    else:
+        return
+    comparison = _Comparison(db, crawl, options, verdicts, observer)
+    with transaction(db):  # a lookup is much slower in a transaction of its own
+        for locs in old_urls:
+            comparison.compare_all(locs)
+    if shrinks_too_much(comparison.lost.total(), comparison.total, options.max_shrink):
+        raise PublishRefused(
+            f"Not published: {comparison.lost.total():,} of the {comparison.total:,} URLs in {old_sitemap} would "
+            f"vanish ({tally(comparison.lost)}). "
+            "`crawler why URL` explains any of them. If this is right, publish with --force."
+        )
+    _warn_of_patterns(comparison, old_sitemap, options, observer)
+    if comparison.old_junk:
+        observer.warn(
+            f"{comparison.old_junk.total():,} URLs in {old_sitemap} are junk that the release before did not recognise "
+            f"({tally(comparison.old_junk)}). `crawler why URL` explains any of them; --keep overrules that."
+        )
+
+
+def check_list(urls: Container[str], options: Options, observer: Observer) -> None:
+    """For a sitemap that is built from lists. Raises PublishRefused."""
+    path = _old_file(options, observer)
+    total = 0
+    lost = 0
+    example = None
+    for loc in chain.from_iterable(_urls_in(path, Layout(), options) if path else ()):
+        total += 1
+        if loc not in urls and (resolve(loc) or loc) not in urls:
+            lost += 1
+            example = example or loc[:200]
+    if shrinks_too_much(lost, total, options.max_shrink):
+        raise PublishRefused(
+            f"Not published: {lost:,} of the {total:,} URLs in {path} would vanish, such as {example}. "
+            "Check that the list is whole. If this is right, publish with --force."
+        )
+
+
+def _old_file(options: Options, observer: Observer) -> Path | None:
     path = output_path(options)
     if path and not path.exists() and _other_form(path).exists():
         observer.warn(f"The output is {path}, so this run leaves {_other_form(path)} as it is.")
         path = _other_form(path)
-    if path and path.exists():
-        comparison = _Comparison(db, crawl, options, verdicts, observer)
-        with transaction(db):  # a lookup is much slower in a transaction of its own
-            comparison.read(path, layout, added={*layout.added, *options.add_sitemap})
-        if is_too_many(comparison.lost.total(), comparison.total, options.max_shrink):
-            raise PublishRefused(
-                f"Not published: {comparison.lost.total():,} of the {comparison.total:,} URLs in {path} would vanish "
-                f"({tally(comparison.lost)}). "
-                "`crawler why URL` explains any of them. If this is right, publish with --force."
-            )
-        _warn_of_patterns(comparison, path, options, observer)
-        if comparison.old_junk:
-            observer.warn(
-                f"{comparison.old_junk.total():,} URLs in {path} are junk that the release before did not recognise "
-                f"({tally(comparison.old_junk)}). `crawler why URL` explains any of them; --keep overrules that."
-            )
+    return path if path and path.exists() and path.stat().st_size else None
 
 
 def _other_form(path: Path) -> Path:
@@ -69,12 +107,40 @@ def _other_form(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path.with_name(f"{path.name}.gz")
 
 
-def _warn_of_patterns(comparison: "_Comparison", path: Path, options: Options, observer: Observer) -> None:
+def _urls_in(path: Path, layout: Layout, options: Options) -> Iterator[list[str]]:
+    """Less the files of --add-sitemap, and the news part, whose URLs are in the other parts too."""
+    added = {*layout.added, *options.add_sitemap}
+
+    def is_wanted(part: str) -> bool:
+        return resolve(part) not in added and not is_part_of(path, NEWS_SECTION, part_name(part))
+
+    def refuse(trail: Trail, error: SitemapError) -> NoReturn:
+        raise PublishRefused(
+            f"Not published: the old sitemap cannot be read whole, so what would vanish is unknown ({trail[-1]}: "
+            f"{error.with_line()}). To replace it anyway, publish with --force."
+        )
+
+    intact = {url: file for url, file in _intact_parts(path, layout) if is_wanted(url)}
+    walk = IndexWalk(open_file, refuse, is_wanted=lambda url: url not in intact and is_wanted(url))
+    try:
+        for file in intact.values():
+            yield from locs_in(file)
+        yield from _batches(item.loc for _, item in walk.items(str(path)))
+    except SitemapError as error:
+        refuse((str(path),), error)
+
+
+def _batches(urls: Iterator[str]) -> Iterator[list[str]]:
+    while batch := list(islice(urls, _BATCH)):
+        yield batch
+
+
+def _warn_of_patterns(comparison: "_Comparison", old_sitemap: str, options: Options, observer: Observer) -> None:
     ruled_out = comparison.ruled_out.total()
     total = comparison.total + ruled_out
-    if is_too_many(ruled_out + comparison.lost.total(), total, options.max_shrink):
+    if shrinks_too_much(ruled_out + comparison.lost.total(), total, options.max_shrink):
         observer.warn(
-            f"{ruled_out:,} of the {total:,} URLs in {path} are now ruled out ({tally(comparison.ruled_out)}). "
+            f"{ruled_out:,} of the {total:,} URLs in {old_sitemap} are now ruled out ({tally(comparison.ruled_out)}). "
             "Check the patterns: each is searched for anywhere in a URL."
         )
 
@@ -126,44 +192,8 @@ class _Comparison:
         self._verdicts = verdicts
         self._listed = verdicts.listed
         self._observer = observer
-        self._has_junk = False
 
-    def read(self, path: Path, layout: Layout, added: set[str]) -> None:
-        """Less the files of --add-sitemap, and the news part, whose URLs are in the other parts too."""
-
-        def is_wanted(part: str) -> bool:
-            return resolve(part) not in added and not is_part_of(path, NEWS_SECTION, part_name(part))
-
-        intact = {url: file for url, file in _intact_parts(path, layout) if is_wanted(url)}
-        walk = IndexWalk(
-            open_file,
-            lambda trail, error: self._warn(trail[-1], error),
-            is_wanted=lambda url: url not in intact and is_wanted(url),
-        )
-        try:
-            for file in intact.values():
-                for locs in locs_in(file):
-                    self._compare_all(locs)
-            self._compare_items(item for _, item in walk.items(str(path)))
-        except SitemapError as error:
-            self._warn(path, error)
-        if self._has_junk and not self.total:
-            self._warn(path, SitemapError("it holds no URL"))
-
-    def _compare_items(self, items: Iterable[Item]) -> None:
-        locs = []
-        try:
-            for item in items:
-                locs.append(item.loc)
-                if len(locs) == _BATCH:
-                    self._compare_all(locs)
-                    locs = []
-        except SitemapError:
-            self._compare_all(locs)  # those before the fault count
-            raise
-        self._compare_all(locs)
-
-    def _compare_all(self, locs: list[str]) -> None:
+    def compare_all(self, locs: list[str]) -> None:
         """Most are as we write them, which needs no resolving, and are still listed."""
         start = self._root + "/"
         paths = [loc[len(start) - 1 :] if loc.startswith(start) and "\0" not in loc else "" for loc in locs]
@@ -177,7 +207,6 @@ class _Comparison:
     def _compare(self, loc: str, url_id: int | None) -> None:
         url = loc if url_id else resolve(loc, self._root if loc.startswith("/") else None)
         if url is None:
-            self._has_junk = True
             return
         url_id = url_id or self._id_of(url)
         if url_id and self._verdicts.is_listed(url_id):
@@ -213,6 +242,3 @@ class _Comparison:
         if url_id:
             return str(self._verdicts.reason(url_id))
         return "never met" if self._is_ours(url) else f"not under {self._root}"
-
-    def _warn(self, name: object, error: SitemapError) -> None:
-        self._observer.warn(f"Cannot compare with all of the old sitemap: {name}: {error.with_line()}.")

@@ -10,7 +10,6 @@ from crawler.junk.exclusions import cuts_off_pages
 from crawler.listing import junk_rules, rules
 from crawler.listing.entries import incomplete_videos
 from crawler.listing.verdicts import Verdicts
-from crawler.parse.page import PARSER_VERSION
 from crawler.text import plural, tally
 from crawler.urls.normalise import origin_of
 from storage import queries
@@ -18,6 +17,7 @@ from storage.database import Database
 from storage.records import Crawl
 
 _SHOWN_TRAPS = 5
+_FIRST_PARSER_WITH_MEDIA = 6
 
 
 def warnings_about(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts) -> Iterator[str]:
@@ -44,7 +44,7 @@ def start_page_warnings(db: Database, options: Options, verdicts: Verdicts) -> I
 
 def _media_warnings(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts) -> Iterator[str]:
     reads_new_facts = options.videos or options.news or options.split_by == SplitBy.LANGUAGE
-    if reads_new_facts and (old := queries.count_read_before(db, PARSER_VERSION, crawl.last_finished_walk)):
+    if reads_new_facts and (old := queries.count_read_before(db, _FIRST_PARSER_WITH_MEDIA, crawl.last_finished_walk)):
         yield (
             f"An older release read {plural(old, 'page')}. Their videos, news and languages are known once "
             "`crawler crawl` has checked them again."

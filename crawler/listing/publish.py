@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from crawler.config.options import Options
-from crawler.config.stored import from_stored, stored_path
+from crawler.config.stored import stored_path
 from crawler.dates import format_time, past_seconds
 from crawler.errors import CrawlFailed
 from crawler.events import Observer
@@ -19,6 +20,7 @@ from crawler.listing.hints import nothing_listable, warnings_about
 from crawler.listing.priority import rank
 from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.entry import CheckedEntry
+from crawler.sitemaps.files import locked
 from crawler.sitemaps.writer import Site, Written, output_path, write_entries
 from crawler.text import plural
 from storage import changes, listings, queries, runs
@@ -53,9 +55,9 @@ class Publication:
 def preview(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
     """Writes a sitemap of which the state takes no notice."""
     sitemap = _Sitemap(db, crawl, options, observer)
-    sitemap.check(Layout())
-    site = Site(published_parts=_published_parts(db, from_stored(crawl.options, options.state_path)))
-    return Publication(crawl, sitemap.write(site), sitemap.verdicts.count_by_reason(), sitemap.junk())
+    with sitemap.guarded(Layout()):
+        written = sitemap.write(Site())
+    return Publication(crawl, written, sitemap.verdicts.count_by_reason(), sitemap.junk())
 
 
 def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
@@ -66,11 +68,12 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
     runs.save_counts(db, sitemap.verdicts.listed, queries.count_states(db, crawl.walk)[UrlState.FAILED])
     output = _layout_key(options)
     layout = listings.load_layout(db, output)
-    sitemap.check(layout)
-    if crawl.finished:
-        settle_changes(db, crawl.first_run, sitemap.verdicts.is_listed)
     ended = past_seconds(crawl.ended_at, time.time()) if crawl.finished else None
-    written = sitemap.write(Site(crawl_ended=ended, layout=layout, remember=partial(listings.save_layout, db, output)))
+    with sitemap.guarded(layout):
+        if crawl.finished:
+            settle_changes(db, crawl.first_run, sitemap.verdicts.is_listed)
+        remember = partial(listings.save_layout, db, output)
+        written = sitemap.write(Site(crawl_ended=ended, layout=layout, remember=remember))
     root = options.scope(crawl.site).published_root
     published = replace(counted, published_root=root, published_at=format_time(time.time()))
     if crawl.finished and guard.is_first_crawl_since_upgrade(crawl):
@@ -91,11 +94,6 @@ def _layout_key(options: Options) -> str:
     return stored_path(output_path(options) or Path(), options)
 
 
-def _published_parts(db: Database, options: Options) -> frozenset[Path]:
-    folder = Path(options.output).absolute().parent
-    return frozenset(folder / name for name in listings.load_layout(db, _layout_key(options)).written)
-
-
 class _Sitemap:
     def __init__(self, db: Database, crawl: Crawl, options: Options, observer: Observer) -> None:
         self._db = db
@@ -107,25 +105,29 @@ class _Sitemap:
         self.verdicts = Verdicts(db, crawl, options)
         self.ranking = rank(db, self.verdicts, observer)
 
-    def check(self, layout: Layout) -> None:
+    @contextmanager
+    def guarded(self, layout: Layout) -> Iterator[None]:
+        """Holds the output's lock, so that what the guard has compared with is what is replaced."""
         for warning in warnings_about(self._db, self._crawl, self._options, self.verdicts):
             self._observer.warn(warning)
         if not self.verdicts.listed:
             raise CrawlFailed(nothing_listable(self._db, self.verdicts))
-        if not self._options.force:
-            guard.check(self._db, self._crawl, self._options, self.verdicts, layout, self._observer)
-
-    def write(self, site: Site) -> Written:
-        entries = Entries(self._db, self._crawl, self._options, self.verdicts, self.ranking)
-        site = site._replace(root=self._scope.published_root, news_apart=bool(self._options.news))
         try:
-            written = write_entries(self._with_progress(entries), self._options, site)
+            with locked(output_path(self._options)):
+                if not self._options.force:
+                    guard.check(self._db, self._crawl, self._options, self.verdicts, layout, self._observer)
+                yield
         except OSError as error:
             where = "standard output" if self._options.output == "-" else self._options.output
             raise CrawlFailed(
                 f"Cannot write {where}: {error.strerror}. The crawl is saved; "
                 "`crawler finalize` writes the sitemap from it."
             ) from error
+
+    def write(self, site: Site) -> Written:
+        entries = Entries(self._db, self._crawl, self._options, self.verdicts, self.ranking)
+        site = site._replace(root=self._scope.published_root, news_apart=bool(self._options.news))
+        written = write_entries(self._with_progress(entries), self._options, site)
         if count := entries.articles_without_language:
             self._observer.warn(f"--news leaves out {plural(count, 'article')} of no known language. Set <html lang>.")
         return written

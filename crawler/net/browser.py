@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from playwright import async_api
 from playwright.async_api import Error, Playwright, async_playwright
 
 from crawler.errors import CrawlFailed
-from crawler.net.chromium import FLAGS, find_chromium
+from crawler.net.chromium import FLAGS, find_chromium, uses_sandbox, why_not_started
 from crawler.net.client import HttpClient
 from crawler.net.failures import FetchError, TooLarge
 from crawler.net.page_load import PageLoad, Rendered
@@ -39,8 +40,10 @@ class _Launch:
 class Browser:
     """Chromium on a thread of its own: started when needed, started again after a crash, closed when idle."""
 
-    def __init__(self, client: HttpClient) -> None:
+    def __init__(self, client: HttpClient, reserve_turn: Callable[[], float]) -> None:
+        """`reserve_turn` gives the seconds for which a request to the site has to wait."""
         self._client = client
+        self._reserve_turn = reserve_turn
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(6 * MAX_PAGES, "subresource"))
         self._tabs = asyncio.Semaphore(MAX_PAGES)
@@ -85,7 +88,7 @@ class Browser:
     async def _load(self, fetched: FetchedPage, max_bytes: int, seconds: float) -> Rendered:
         """Playwright leaves some calls waiting for ever when the browser dies or freezes under them."""
         launch = await self._running()
-        page = PageLoad(fetched, self._client, launch.scripts, max_bytes)
+        page = PageLoad(fetched, self._client, self._reserve_turn, launch.scripts, max_bytes)
         loading = asyncio.create_task(_load_in_tab(launch, page, seconds))
         try:
             limit = seconds + TAB_SECONDS
@@ -110,13 +113,10 @@ class Browser:
         self._playwright = await async_playwright().start()
         try:
             browser = await self._playwright.chromium.launch(
-                executable_path=find_chromium(), args=FLAGS, handle_sigint=False
+                executable_path=find_chromium(), args=FLAGS, chromium_sandbox=uses_sandbox(), handle_sigint=False
             )
         except Error as error:
-            raise CrawlFailed(
-                f"Chromium did not start ({error.message.splitlines()[0]}). Install it, name it in "
-                "CRAWLER_CHROMIUM, or run `playwright install chromium`."
-            ) from None
+            raise CrawlFailed(why_not_started(error.message)) from None
         gone = self._loop.create_future()
         browser.once("disconnected", partial(_mark_gone, gone))
         settings = self._client.settings

@@ -9,7 +9,7 @@ import urllib3
 
 from crawler.net.compression import decoded
 from crawler.net.deadline import Deadline, Watchdog
-from crawler.net.failures import explain
+from crawler.net.failures import FetchError, TooLarge, explain
 from crawler.net.internals import Adapter, SocketHandle
 from crawler.net.settings import HttpSettings
 from crawler.net.traffic import Traffic
@@ -38,15 +38,21 @@ class Response:
 
     @property
     def location(self) -> str | None:
-        """Where a redirect leads, if to a valid http(s) URL."""
+        """Where a redirect leads, if to a valid http(s) URL. Its escapes are as they are written."""
         if not self.is_redirect:
             return None
         written = self.headers.getlist("location")[0]
-        return resolve(escape_bytes(written.encode("latin-1")), self.url)
+        return resolve(escape_bytes(written.encode("latin-1")), self.url, keep_escapes=True)
 
     def chunks(self, limit: int) -> Iterator[bytes]:
         """The decoded body. Raises TooLarge once it passes `limit` bytes."""
         return decoded(self._received(), self.headers.get("content-encoding", ""), limit)
+
+    def short_body(self, limit: int) -> bytes:
+        """Empty, if it is longer than `limit` bytes or cannot be read."""
+        with suppress(*_ERRORS, FetchError, TooLarge):
+            return b"".join(self.chunks(limit))
+        return b""
 
     def discard(self) -> None:
         """Reads a short body that nobody needs, as that keeps the connection alive."""
@@ -75,16 +81,18 @@ class HttpClient:
 
     @contextmanager
     def open(
-        self, url: str, headers: Mapping[str, str], method: str = "GET", body: bytes | None = None
+        self, url: str, site: str | None, headers: Mapping[str, str], method: str = "GET", body: bytes | None = None
     ) -> Iterator[Response]:
-        """Sends one request. The deadline runs until the block ends. Raises FetchError."""
+        """Sends one request, for the sake of `site`. The deadline runs until the block ends. Raises FetchError."""
         handle = SocketHandle()
         raw = None
         try:
             with self._watchdog.deadline(self.settings.timeout, handle.shut_down) as deadline:
                 if not deadline.expired:
                     self._traffic.count_request()
-                    raw = self._adapter.send_as_written(method, url, _DEFAULT_HEADERS | dict(headers), body, handle)
+                    raw = self._adapter.send_as_written(
+                        method, url, site, _DEFAULT_HEADERS | dict(headers), body, handle
+                    )
                 if raw is None or deadline.expired:
                     raise TimeoutError
                 yield Response(url, raw, deadline)

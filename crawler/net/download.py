@@ -10,14 +10,16 @@ from typing import Generic, TypeVar
 from urllib3 import HTTPHeaderDict
 
 from crawler.dates import date_or_none, to_seconds
+from crawler.net import challenges
 from crawler.net.client import HttpClient, Response
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure
+from crawler.urls.normalise import origin_of
+from storage.records import DENIED_STATUSES
 
 Body = TypeVar("Body", covariant=True)
 
 SLOW_DOWN_STATUSES = (429, 503)
-
-_CHALLENGE_HEADERS = ("cf-mitigated", "x-vercel-mitigated", "x-amzn-waf-action")
+ORIGIN_DOWN_STATUSES = range(520, 531)  # Cloudflare's
 
 
 @dataclass(frozen=True)
@@ -30,31 +32,43 @@ class Download(Generic[Body]):
     is_redirect: bool = False
     location: str | None = None  # of a redirect, if it is a valid URL
     body: Body | None = None
+    denial: bytes = b""  # the body of an answer that turns the request away
 
 
 def download(
     client: HttpClient,
     url: str,
+    site: str | None,
     headers: Mapping[str, str],
     read: Callable[[Response], Body],
     post: bytes | None = None,
 ) -> Download[Body]:
-    """`read` takes the body of a 2xx answer, and may raise TooLarge. No other body is read."""
+    """`read` takes the body of a 2xx answer, and may raise TooLarge."""
     began = time.monotonic()
     try:
-        with client.open(url, headers, "GET" if post is None else "POST", post) as response:
-            failure = _failure_in(response)
+        with client.open(url, site, headers, "GET" if post is None else "POST", post) as response:
+            is_denied = response.status in DENIED_STATUSES
+            denial = response.short_body(challenges.MAX_BYTES) if is_denied else b""
+            failure = _failure_in(response, denial)
             body = None
-            if 200 <= response.status < 300 and not failure:
+            if 200 <= response.status < 300 and not is_denied and not failure:
                 body = read(response)
             else:
                 response.discard()
     except FetchError as error:
         return Download(None, str(error), HTTPHeaderDict(), millis_since(began), error.failure)
-    detail = _detail(response, failure)
+    detail = _detail(response, failure, may_quote=origin_of(url) == site)
     millis = millis_since(began)
     return Download(
-        response.status, detail, response.headers, millis, failure, response.is_redirect, response.location, body
+        response.status,
+        detail,
+        response.headers,
+        millis,
+        failure,
+        response.is_redirect,
+        response.location,
+        body,
+        denial,
     )
 
 
@@ -62,11 +76,11 @@ def millis_since(began: float) -> int:
     return round((time.monotonic() - began) * 1000)
 
 
-def _failure_in(response: Response) -> TemporaryFailure | None:
+def _failure_in(response: Response, denial: bytes) -> TemporaryFailure | None:
     headers = response.headers
-    if _is_challenge(response):
+    if challenges.has_challenge_header(headers) or challenges.is_challenge_page(denial):
         return TemporaryFailure(FailureKind.FIREWALL_CHALLENGE)
-    if response.status in SLOW_DOWN_STATUSES:
+    if response.status in SLOW_DOWN_STATUSES or response.status in ORIGIN_DOWN_STATUSES:
         wait = retry_after(headers.get("retry-after"), headers.get("date"), time.time())
         return TemporaryFailure(FailureKind.ERROR_STATUS, wait)
     if response.status == 408 or response.status >= 500:
@@ -74,17 +88,11 @@ def _failure_in(response: Response) -> TemporaryFailure | None:
     return None
 
 
-def _is_challenge(response: Response) -> bool:
-    if response.status == 200 and "cf-mitigated" not in response.headers:
-        return False
-    return any(response.headers.get(name, "").lower() in ("challenge", "captcha") for name in _CHALLENGE_HEADERS)
-
-
-def _detail(response: Response, failure: TemporaryFailure | None) -> str:
+def _detail(response: Response, failure: TemporaryFailure | None, *, may_quote: bool) -> str:
     status = f"HTTP {response.status} {responses.get(response.status, '')}".strip()
     if failure and failure.kind is FailureKind.FIREWALL_CHALLENGE:
         return f"{status}, a firewall's challenge"
-    if response.is_redirect and not response.location:
+    if response.is_redirect and not response.location and may_quote:
         return f"{status}, to {response.headers['location'][:200]}, which is no http(s) URL"
     return status
 

@@ -6,26 +6,28 @@ pyproject.toml has upper bounds on the two libraries because of this file. Run t
 import http.client
 import os
 import socket
+import ssl
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.util.ssl_ import create_urllib3_context, resolve_cert_reqs
 
+from crawler.net.failures import private_host
 from crawler.net.settings import HttpSettings
+from crawler.urls.hosts import host_of, is_private
 from crawler.urls.normalise import origin_of, split
 
 _MAX_HEADER_LINE = 1 << 16
 _MAX_HEADERS = 1 << 20
 _MAX_ORIGINS = 32
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
-
-# urllib3 picks the connection, and offers no way to hand it something with a request.
-_sending = threading.local()
 
 
 class SocketHandle:
@@ -43,6 +45,18 @@ class SocketHandle:
         if isinstance(found, socket.socket):
             with suppress(OSError):
                 socket.socket.shutdown(found, socket.SHUT_RDWR)
+
+
+class _Sending(threading.local):
+    """urllib3 picks the connection, and offers no way to hand it something with a request."""
+
+    handle: SocketHandle
+    origin: str
+    target: str  # of the request line
+    may_be_private: Callable[[], bool]
+
+
+_sending = _Sending()
 
 
 class _Response(http.client.HTTPResponse):
@@ -98,17 +112,54 @@ class _Connection(HTTPConnection):
         _sending.handle.connection = self
         super().connect()
 
+    def request(self, method: str, url: str, *arguments: Any, **keywords: Any) -> None:
+        """urllib3 has put the escapes of `url` in upper case."""
+        super().request(method, _sending.target, *arguments, **keywords)
+
+    def _new_conn(self) -> socket.socket:
+        """It connects to the very addresses that were judged, as a name can give others the next time."""
+        if self.proxy or _sending.may_be_private():
+            return super()._new_conn()
+        failure: Exception = private_host(_sending.origin)
+        name = self._dns_host
+        for address in _addresses_of(name):
+            if is_private(address):
+                continue
+            self._dns_host = address
+            try:
+                return super()._new_conn()
+            except urllib3.exceptions.ConnectTimeoutError as error:  # as is any failure to connect
+                failure = error
+            finally:
+                self._dns_host = name
+        raise failure
+
     def getresponse(self) -> Any:
         _sending.handle.socket = self.sock
         return super().getresponse()
 
 
 class _TlsConnection(_Connection, HTTPSConnection):
-    pass
+    def connect(self) -> None:
+        """From Python 3.13 on, the default refuses the authorities that `openssl req -x509` makes. Browsers do not."""
+        self.ssl_context = create_urllib3_context(cert_reqs=resolve_cert_reqs(self.cert_reqs))
+        self.ssl_context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        super().connect()
+
+
+def _addresses_of(host: str) -> list[str]:
+    return [str(address[0]) for *_, address in socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)]
+
+
+def _has_private_address(host: str) -> bool:
+    with suppress(OSError):
+        return all(map(is_private, _addresses_of(host)))
+    return False
 
 
 class _Route(NamedTuple):
     pool: Any
+    through_proxy: bool
     through_plain_proxy: bool
 
 
@@ -118,14 +169,21 @@ class Adapter(HTTPAdapter):
     def __init__(self, settings: HttpSettings) -> None:
         super().__init__(pool_connections=_MAX_ORIGINS, pool_maxsize=1024)
         self._proxy = settings.proxy
+        self._hosts = settings.hosts
         self._timeout: Any = urllib3.Timeout(connect=settings.timeout, read=settings.timeout)
         self._verify = _verification(settings)
         self._routes: dict[str, _Route] = {}
 
     def send_as_written(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, handle: SocketHandle
+        self,
+        method: str,
+        url: str,
+        site: str | None,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        handle: SocketHandle,
     ) -> urllib3.HTTPResponse:
-        """Prepares the request by hand, as requests would quote the URL anew."""
+        """Prepares the request by hand, as requests would quote the URL anew. Raises FetchError for a private host."""
         request = requests.PreparedRequest()
         request.method = method
         request.url = url
@@ -133,7 +191,15 @@ class Adapter(HTTPAdapter):
         request.body = body
         if body is not None:
             request.headers["Content-Length"] = str(len(body))
+        origin = origin_of(url)
+        # Only a proxy knows where a name leads.
+        is_known_to_be_private = self._route(request).through_proxy and is_private(host_of(origin))
+        if is_known_to_be_private and not self._hosts.allow(origin, site, is_private):
+            raise private_host(origin)
         _sending.handle = handle
+        _sending.origin = origin
+        _sending.target = self.request_url(request, None)
+        _sending.may_be_private = partial(self._hosts.allow, origin, site, _has_private_address)
         return cast(urllib3.HTTPResponse, self.send(request, stream=True, timeout=self._timeout))
 
     def get_connection_with_tls_context(self, request: requests.PreparedRequest, *_: Any, **__: Any) -> Any:
@@ -165,7 +231,8 @@ class Adapter(HTTPAdapter):
         super().cert_verify(pool, origin, self._verify, None)
         if not type(pool).__name__.startswith("SOCKS"):
             pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection
-        return _Route(pool, pool.proxy is not None and origin.startswith("http:"))
+        through_proxy = requests.utils.select_proxy(origin, proxies) is not None
+        return _Route(pool, through_proxy, pool.proxy is not None and origin.startswith("http:"))
 
 
 def _verification(settings: HttpSettings) -> bool | str:

@@ -6,10 +6,11 @@ our HTTP client, so proxies, certificates, limits and the rule for credentials a
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from crawler.net.client import HttpClient
-from crawler.net.failures import FetchError, TooLarge
+from crawler.net.failures import FailureKind, FetchError, TooLarge
 from crawler.net.script_cache import CacheKey, ScriptCache
 from crawler.net.settling import REPORT_SECONDS, Activity, Settling
 from crawler.net.subresources import (
@@ -51,22 +52,37 @@ class Rendered:
     html: bytes
     base: str
     moved_to: str | None = None  # where a script sent the browser
+    site_requests: int = 0
+    not_loaded: str | None = None  # why a request to a private host was not sent
 
 
 class PageLoad:
-    def __init__(self, fetched: FetchedPage, client: HttpClient, cache: ScriptCache, max_bytes: int) -> None:
+    def __init__(
+        self,
+        fetched: FetchedPage,
+        client: HttpClient,
+        reserve_turn: Callable[[], float],
+        cache: ScriptCache,
+        max_bytes: int,
+    ) -> None:
         self._fetched = fetched
+        self._site = origin_of(fetched.url)
         self._client = client
+        self._reserve_turn = reserve_turn
         self._cache = cache
         self._max_bytes = max_bytes
         self._served = False
         self._moved_to: str | None = None
         self._failure: str | None = None
-        self._settling = Settling(origin_of(fetched.url))
+        self._not_loaded: str | None = None
+        self._site_requests = 0
+        self._waits_until = 0.0
+        self._settling = Settling(self._site)
 
     async def run_in(self, tab: Tab, seconds: float) -> Rendered:
         """Raises FetchError, or TimeoutError if the tab hangs."""
         due = time.monotonic() + seconds * 0.9
+        self._waits_until = time.monotonic() + seconds / 2
         async with asyncio.timeout(seconds + READING_SECONDS):
             await tab.visit(self._fetched.url, self._answer, self._settling)
             await self._settle(tab, due)
@@ -89,11 +105,11 @@ class PageLoad:
 
     async def _read(self, tab: Tab) -> Rendered:
         if self._moved_to:
-            return Rendered(self._fetched.html, self._fetched.url, self._moved_to)
+            return Rendered(self._fetched.html, self._fetched.url, self._moved_to, self._site_requests)
         if self._failure:
             raise FetchError(self._failure)
         html, base = await tab.evaluate(_SNAPSHOT)
-        return Rendered(html.encode(errors="replace"), base)
+        return Rendered(html.encode(errors="replace"), base, None, self._site_requests, self._not_loaded)
 
     async def _answer(self, request: BrowserRequest) -> Subresource | None:
         if request.kind in _BLOCKED:
@@ -103,7 +119,7 @@ class PageLoad:
         if not self._served:
             self._served = True
             return as_answer(self._fetched)
-        if request.kind is ResourceType.PAGE and (url := resolve(request.url)) != self._fetched.url:
+        if request.kind is ResourceType.PAGE and (url := resolve(request.url)) != resolve(self._fetched.url):
             self._moved_to = url
         return Subresource(204)  # which leaves the document as it is
 
@@ -112,6 +128,8 @@ class PageLoad:
         try:
             answer = await self._fetch(request)
         except FetchError as error:
+            if error.failure.kind is FailureKind.PRIVATE_HOST:
+                self._not_loaded = str(error)
             self._note_failure(request, str(error))
             return None
         except TooLarge:
@@ -126,12 +144,21 @@ class PageLoad:
         headers = headers_to_send(request, self._fetched, self._client.settings)
 
         async def fetch() -> Subresource:
-            return await asyncio.to_thread(fetch_subresource, self._client, request, headers, self._max_bytes)
+            if self._settling.is_own(request.url):
+                await self._await_turn()
+            return await asyncio.to_thread(
+                fetch_subresource, self._client, request, self._site, headers, self._max_bytes
+            )
 
         if request.kind in _CACHED and request.method == "GET":
-            key = CacheKey(origin_of(self._fetched.url), request.url)
+            key = CacheKey(self._site, request.url)
             return await self._cache.get(key, headers, fetch)
         return await fetch()
+
+    async def _await_turn(self) -> None:
+        """A page that would run out of time goes on at once, and the next pages wait for the turns that it took."""
+        self._site_requests += 1
+        await asyncio.sleep(min(self._reserve_turn(), self._waits_until - time.monotonic()))
 
     def _note_failure(self, request: BrowserRequest, why: str) -> None:
         """A page whose own script or data failed would pass for one without links."""

@@ -49,6 +49,15 @@ class RateLimiter:
             self.stopped.wait(min(due - now, 1))
         raise Stopped
 
+    def reserve(self) -> float:
+        """Takes the next turn under --rate, ahead of all threads that wait. Returns the seconds until it comes."""
+        if not self._rate_gap:
+            return 0
+        with self._lock:
+            now = time.monotonic()
+            self._sent_at = max(now, self._sent_at + self._rate_gap)
+            return self._sent_at - now
+
     def sleep(self, seconds: float) -> None:
         if self.stopped.wait(seconds):
             raise Stopped

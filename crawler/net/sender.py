@@ -1,6 +1,6 @@
 """Sends requests at the pace that the site can take, and again when they fail."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -19,7 +19,7 @@ from crawler.net.settings import http_settings
 from crawler.net.traffic import Slowdown, Traffic
 
 _RETRY_WAIT = tenacity.wait_exponential(multiplier=0.4, max=30) + tenacity.wait_random(0, 0.3)
-_GATEWAY_TIMEOUT = 504
+_GATEWAY_TIMEOUTS = (504, 522, 524)
 
 
 class _MayFail(Protocol):
@@ -45,9 +45,10 @@ class Send(Protocol):
 class RequestSender:
     """Shared by all worker threads."""
 
-    def __init__(self, options: Options, traffic: Traffic | None = None) -> None:
+    def __init__(self, options: Options, urls: Iterable[str], traffic: Traffic | None = None) -> None:
+        """`urls` are those that the user gave, which may be on a private network."""
         self.traffic = traffic or Traffic()
-        self.client = HttpClient(http_settings(options), self.traffic)
+        self.client = HttpClient(http_settings(options, urls), self.traffic)
         self.limiter = RateLimiter(options.rate)
         self._concurrency = ConcurrencyLimiter(options.workers, self.limiter.stopped)
         self._retries = options.retries
@@ -98,7 +99,7 @@ class RequestSender:
 
         def request(url: str) -> Download[Body]:
             headers = self.client.settings.headers_for(url, site)
-            return self.send_with_retries(partial(download, self.client, url, headers, read))
+            return self.send_with_retries(partial(download, self.client, url, site, headers, read))
 
         return follow_redirects(url, request, limit=max_redirects)
 
@@ -115,7 +116,7 @@ class RequestSender:
     def _adjust_rate(self, result: _MayFail, departure: Departure, purpose: Purpose) -> None:
         failure = result.failure
         is_refusal = failure is not None and result.status in SLOW_DOWN_STATUSES and not failure.asks_too_long_a_wait
-        if is_refusal and failure and failure.retry_after:
+        if failure and failure.retry_after and not failure.asks_too_long_a_wait:
             self.limiter.pause(failure.retry_after)
         if purpose is Purpose.PROBE:
             return
@@ -129,6 +130,6 @@ def _timing(result: _MayFail, in_flight: int) -> Timing | None:
     """An error says nothing of how long a page takes, unless it is that the page took too long."""
     if result.failure is None:
         return Timing(result.millis / 1000, in_flight)
-    if result.failure.kind is FailureKind.TIMED_OUT or result.status == _GATEWAY_TIMEOUT:
+    if result.failure.kind is FailureKind.TIMED_OUT or result.status in _GATEWAY_TIMEOUTS:
         return Timing(result.millis / 1000, in_flight, timed_out=True)
     return None

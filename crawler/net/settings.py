@@ -2,14 +2,15 @@
 
 import base64
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from crawler.config.headers import is_secret_header
 from crawler.config.options import Options
 from crawler.errors import UsageError
-from crawler.urls.normalise import origin_of
+from crawler.urls.hosts import NamedHosts
+from crawler.urls.normalise import origin_of, resolve
 from crawler.urls.robots import TOKEN
 from crawler.version import __version__
 
@@ -24,6 +25,7 @@ class HttpSettings:
     proxy: str | None = field(repr=False)
     ca_bundle: str | None
     insecure: bool
+    hosts: NamedHosts
 
     def credentials_for(self, url: str, site: str | None) -> dict[str, str]:
         """None at all, unless `url` is on `site`."""
@@ -33,7 +35,8 @@ class HttpSettings:
         return dict(self.headers) | self.credentials_for(url, site)
 
 
-def http_settings(options: Options) -> HttpSettings:
+def http_settings(options: Options, urls: Iterable[str] = ()) -> HttpSettings:
+    """`urls` are those that the user gave besides the options."""
     headers = {"User-Agent": (options.user_agent or USER_AGENT).strip()}
     credentials = {}
     if options.auth:
@@ -46,7 +49,11 @@ def http_settings(options: Options) -> HttpSettings:
             credentials[name] = value
         else:
             headers[name] = value
-    return HttpSettings(options.timeout, headers, credentials, options.proxy, _ca_bundle(options), options.insecure)
+    named = filter(None, map(resolve, [*urls, *options.from_sitemap, options.public_url or ""]))
+    hosts = NamedHosts(tuple(map(origin_of, named)), options.allow_host)
+    return HttpSettings(
+        options.timeout, headers, credentials, options.proxy, _ca_bundle(options), options.insecure, hosts
+    )
 
 
 def _ca_bundle(options: Options) -> str | None:

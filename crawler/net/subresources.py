@@ -84,19 +84,19 @@ def headers_to_send(request: BrowserRequest, fetched: FetchedPage, settings: Htt
 
 
 def fetch_subresource(
-    client: HttpClient, request: BrowserRequest, headers: dict[str, str], max_bytes: int
+    client: HttpClient, request: BrowserRequest, site: str, headers: dict[str, str], max_bytes: int
 ) -> Subresource:
     """The browser follows a redirect itself, so that it knows where a module came from.
 
     Raises FetchError or TooLarge.
     """
-    with client.open(_url_of(request), headers, request.method, request.body) as response:
+    with client.open(_url_of(request), site, headers, request.method, request.body) as response:
         body = b"" if response.is_redirect else b"".join(response.chunks(max_bytes))
         return Subresource(response.status, _headers_for_browser(response), body)
 
 
 def _url_of(request: BrowserRequest) -> str:
-    url = resolve(request.url)
+    url = resolve(request.url, keep_escapes=True)
     if url is None or len(request.redirected_from) >= MAX_REDIRECTS:
         raise FetchError("its redirects lead nowhere")
     return url

@@ -18,6 +18,8 @@ MAX_BLOCKS = 256  # of each kind
 NO_TEXT = 0
 
 _NOTICE_BYTES = 600
+_GIST_BYTES = 1000
+_REFERENCE_NUMBER = re.compile(rb"(?=[a-f.:-]{0,11}\d)[0-9a-f.:-]{12,}", re.I)
 _OPENING_BLOCKS = 2  # a heading and a sentence
 _NUMBERS_IN_A_RESULT = range(3, 13)  # a month's grid has more
 _NOT_FOUND = re.compile(
@@ -29,6 +31,15 @@ _NOT_FOUND = re.compile(
 
 def fingerprint(main: MainPart) -> int:
     return checksum(main.text) if main.text else NO_TEXT
+
+
+def gist(main: MainPart, target: str) -> int | None:
+    """The fingerprint of a short text less its own path and any reference numbers, if it has those."""
+    if len(main.text) > _GIST_BYTES:
+        return None
+    without_path = main.text.replace(path_part(target).encode(), b"")
+    rest = _REFERENCE_NUMBER.sub(b"", without_path.replace(b"/", b""))  # as the root's path takes every slash with it
+    return checksum(rest) if rest != main.text else None
 
 
 def blocks_of(title: bytes, main: MainPart, echo: Echo | None, off_site_texts: Iterable[bytes] = ()) -> Blocks:

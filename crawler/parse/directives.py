@@ -14,6 +14,10 @@ _COMMA_IN_A_DATE = re.compile(r"(unavailable_after\s*:\s*[a-z]+),|,(?=\s*\d+\b)"
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:-[a-z0-9]{2,8}){0,3}")
 _NO_LANGUAGE = {"und", "mul", "zxx"}
 _REFRESH = re.compile(r"\s*(\d{0,9})(?:\.[\d.]*)?(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(.*)", re.I | re.S)
+_MAX_STUB_SCRIPT = 2000
+_STRING = re.compile(r"""(["'`])(.*?)\1""")
+_NAVIGATION = re.compile(r"\blocation(?:\.href)?\s*=(?!=)|\blocation\.(?:replace|assign)\(")
+_CONDITION = re.compile(r"\bif\b|=>|[{?&|]")
 
 
 class Directive(Flag):
@@ -81,6 +85,17 @@ def refresh_target(content: str) -> str | None:
         quote = target[0]
         target = target[1:].partition(quote)[0]
     return target or None
+
+
+def script_targets(script: str) -> list[str]:
+    """The strings of a short script that sends every browser on, whatever the case. One of them says where."""
+    if len(script) > _MAX_STUB_SCRIPT:
+        return []
+    code = _STRING.sub("", script)
+    navigation = _NAVIGATION.search(code)
+    if navigation is None or _CONDITION.search(code, 0, navigation.start()):
+        return []
+    return [text.replace("\\/", "/") for _, text in _STRING.findall(script)]
 
 
 def language_tag(text: str) -> str | None:

@@ -85,7 +85,8 @@ def read_main_part(roots: list[Element], html: bytes) -> MainPart:
     parts = roots if main is None else [main, *streamed]
     for part in parts:
         _keep_own_headers(part, is_main=main is not None)
-        mark_hidden(part, html)
+    mark_hidden(parts, html)
+    for part in parts:
         mark_teasers(part)
     found = _read(parts, _stylesheets.content)
     if not found.text and main is None:  # a header that is never closed holds the whole page

@@ -14,6 +14,8 @@ from crawler.parse.srcset import widest
 from crawler.parse.tree import Element, is_inside, parse_tree, shown_elements
 from crawler.parse.unseen import mark_ignored
 
+_PIXEL = {"0", "1", "0px", "1px"}
+
 
 class Meta(NamedTuple):
     name: str  # in lower case
@@ -38,10 +40,11 @@ class Markup:
     images: list[str] = field(default_factory=list)
     metas: list[Meta] = field(default_factory=list)
     refresh: str | None = None
+    noscript_refresh: str | None = None
+    scripts: list[str] = field(default_factory=list)  # the text of each
     json_ld: list[Any] = field(default_factory=list)
     microdata_dates: list[DateElement] = field(default_factory=list)
     hatom_dates: list[DateElement] = field(default_factory=list)
-    has_scripts: bool = False
     is_next_js: bool = False
     main: MainPart = field(default_factory=MainPart)
     is_title_ignored: bool = False
@@ -112,6 +115,9 @@ def _read_image(markup: Markup, element: Element) -> None:
     source = element.get("data-src") or element.get("data-lazy-src") or element.get("src", "")
     if srcset := element.get("data-srcset") or element.get("data-lazy-srcset") or element.get("srcset"):
         source = widest(source, srcset)
+    is_pixel = element.get("width") in _PIXEL and element.get("height") in _PIXEL
+    if is_pixel and source == element.get("src"):  # or else the size is that of a lazy image's placeholder
+        return
     if source.strip() and not source.startswith("data:"):
         markup.images.append(source)
 
@@ -138,15 +144,18 @@ def _read_meta(markup: Markup, element: Element) -> None:
     if name := element.get("name") or element.get("property"):
         for each_name in dict.fromkeys([name, element.get("property", name)]):  # a tag may serve as both
             markup.metas.append(Meta(each_name.strip().lower(), content))
-    elif element.get("http-equiv", "").strip().lower() == "refresh" and not is_inside(element, "noscript"):
-        markup.refresh = markup.refresh or content
+    elif element.get("http-equiv", "").strip().lower() == "refresh":
+        if is_inside(element, "noscript"):
+            markup.noscript_refresh = markup.noscript_refresh or content
+        else:
+            markup.refresh = markup.refresh or content
 
 
 def _read_script(markup: Markup, element: Element) -> None:
     if "ld+json" in element.get("type", "").lower():
         markup.json_ld.append(json_ld.read_script(element.text or ""))
         return
-    markup.has_scripts = True
+    markup.scripts.append(element.text or "")
     if "/_next/" in element.get("src", ""):
         markup.is_next_js = True
 

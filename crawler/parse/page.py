@@ -17,6 +17,7 @@ from crawler.parse.directives import (
     language_tag,
     refresh_target,
     robots_directives,
+    script_targets,
     unavailable_after,
 )
 from crawler.parse.echo import Echo
@@ -28,13 +29,13 @@ from crawler.parse.passages import Passages, passages_of
 from crawler.parse.stated_dates import StatedDates, stated_dates
 from crawler.parse.videos import videos_of
 from crawler.urls.dated import has_query_or_date
-from crawler.urls.normalise import MAX_LENGTH, origin_of, resolve, split
+from crawler.urls.normalise import MAX_LENGTH, has_unusual_escape, normalised, origin_of, resolve, split
 from crawler.urls.scope import Scope
 from storage.facts import Facts
 from storage.records import Blocks
 
 # Raise this when the same answer would give other facts. Pages stored by an older parser are then fetched in full.
-PARSER_VERSION = 6
+PARSER_VERSION = 7
 MAX_IMAGES = 1000
 
 _NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
@@ -60,7 +61,9 @@ class PageLinks(NamedTuple):
 class ParsedPage(NamedTuple):
     facts: Facts
     links: PageLinks
+    spellings: list[tuple[str, str]]  # paths that it writes with other escapes, each with how
     canonical: str | None  # if it is another URL
+    canonical_origin: str | None  # even if it is a twin's, and so the same URL to the crawl
     alternates: list[tuple[str, str]]  # hreflang and URL
     images: list[str]  # as `Scope.to_reference` gives them
     header_refresh: str | None
@@ -99,9 +102,10 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     """Without `html`, it is a document, of which only the headers are read."""
     markup = read_markup(html.utf8, options.ignore_content) if html else Markup()
     base = _base_of(url, html, markup)
+    url = normalised(url)
     robots = _robots(markup, headers, options.robots_token, now)
-    canonical, bad_canonical = _choose_canonical(list(_canonicals(markup, base, headers, url)), options.scope, url)
-    meta_refresh = refresh_target(markup.refresh) if markup.refresh else None
+    canonicals = list(_canonicals(markup, base, headers, url))
+    canonical, bad_canonical = _choose_canonical(canonicals, options.scope, url)
     links = _links(markup, base, url, options, page_is_nofollow=robots.nofollow)
     target = split(url)[1]
     title = (markup.title or "").encode()
@@ -109,15 +113,16 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     echo = Echo(target, links.followed) if may_be_junk else None
     page_blocks = blocks.blocks_of(title, markup.main, echo, _off_site_texts(markup, base, options.scope))
     has_links = bool(markup.links or markup.nofollow_links)
-    is_blank = blocks.has_nothing_to_compare(markup.main, has_scripts=markup.has_scripts, has_links=has_links)
+    is_blank = blocks.has_nothing_to_compare(markup.main, has_scripts=bool(markup.scripts), has_links=has_links)
     own_urls = OwnUrls(url, canonical)
     facts = Facts(
         title=markup.title,
         noindex=robots.noindex,
         unavailable_after=robots.unavailable_after,
         bad_canonical=bad_canonical,
-        script_only=markup.has_scripts and not has_links,
+        script_only=bool(markup.scripts) and not has_links,
         says_not_found=blocks.says_not_found(title, markup.main, target),
+        gist=blocks.gist(markup.main, target),
         language=language_tag(markup.language),
         videos=videos_of(markup, partial(_media_reference, base=base, url=url, scope=options.scope)),
         article=article_of(markup, own_urls, now),
@@ -125,11 +130,13 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     return ParsedPage(
         facts=facts,
         links=links,
+        spellings=list(_spellings(markup, base, options.scope)),
         canonical=canonical,
+        canonical_origin=next((origin_of(named.url) for named in canonicals if named.url and not bad_canonical), None),
         alternates=_alternates(markup, base, headers, url),
         images=_images(markup.images, base, options.scope),
         header_refresh=refresh_url(headers, url),
-        meta_refresh=base.resolve(meta_refresh) if meta_refresh else None,
+        meta_refresh=_meta_refresh(markup, base),
         dates=stated_dates(markup, headers, own_urls, now),
         passages=passages_of(
             "" if markup.is_title_ignored else markup.title or "", markup.main.marked, markup.language
@@ -145,8 +152,28 @@ def _base_of(url: str, html: Html | None, markup: Markup) -> _Base:
     if html is None:
         return _Base(url, "utf-8")
     reference = html.base or markup.base
-    declared = resolve(reference, url, html.query_encoding) if reference else None
+    declared = resolve(reference, url, html.query_encoding, keep_escapes=True) if reference else None
     return _Base(declared or url, html.query_encoding)
+
+
+def _meta_refresh(markup: Markup, base: _Base) -> str | None:
+    """One inside <noscript> counts if a script sends all other browsers to the same URL."""
+    reference = refresh_target(markup.refresh or markup.noscript_refresh or "")
+    url = base.resolve(reference) if reference else None
+    if url is None or markup.refresh:
+        return url
+    by_script = (base.resolve(target) for script in markup.scripts for target in script_targets(script))
+    return url if url in by_script else None
+
+
+def _spellings(markup: Markup, base: _Base, scope: Scope) -> Iterator[tuple[str, str]]:
+    relations = markup.relations
+    references = [*markup.links, *relations.canonicals, *(reference for _, reference in relations.alternates)]
+    if not has_unusual_escape(base.url):
+        references = list(filter(has_unusual_escape, references))
+    for path, reference in scope.paths_of(references, *base).items():
+        if spelling := scope.spelling_of(reference, *base):
+            yield path, spelling
 
 
 def _robots(markup: Markup, headers: Headers, token: str, now: float) -> _RobotsTags:
@@ -178,7 +205,7 @@ def _links(markup: Markup, base: _Base, url: str, options: ParseOptions, *, page
         followed = {}
     paths = options.scope.paths_of(followed, *base)
     texts = {path: followed[reference] for path, reference in paths.items()}
-    only_relative = _only_relative(followed, paths, base, options.scope) if base.url == url else []
+    only_relative = _only_relative(followed, paths, base, options.scope) if normalised(base.url) == url else []
     return PageLinks(texts, only_relative, list(options.scope.paths_of(nofollow, *base)) if nofollow else [])
 
 

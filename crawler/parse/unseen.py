@@ -1,7 +1,8 @@
 """Elements that a reader does not see, or that the user says to ignore. They are renamed, and later steps skip them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from crawler.css import xpath_for
 from crawler.parse.tree import Element
@@ -30,18 +31,22 @@ def streamed_parts(root: Element, html: bytes) -> list[Element]:
     return parts
 
 
-def mark_hidden(part: Element, html: bytes) -> None:
+def mark_hidden(parts: list[Element], html: bytes) -> None:
     """Looking for a word in `html` first is much quicker than searching the tree for nothing."""
-    hidden = [dialog for dialog in part.iter("dialog") if dialog.get("open") is None]
+    hidden = [dialog for part in parts for dialog in part.iter("dialog") if dialog.get("open") is None]
     if _HIDDEN_AS_A_WORD.search(html) or b"HIDDEN" in html:
-        hidden += [value.getparent() for value in part.xpath("descendant::*/@hidden") if value != "until-found"]
+        hidden += [value.getparent() for value in _attributes(parts, "hidden") if value != "until-found"]
     concealed = []
     if b"aria-hidden" in html:
-        concealed += [value.getparent() for value in part.xpath("descendant::*/@aria-hidden") if value == "true"]
+        concealed += [value.getparent() for value in _attributes(parts, "aria-hidden") if value == "true"]
     if b"display" in html or b"visibility" in html:
-        concealed += [style.getparent() for style in part.xpath("descendant::*/@style") if _HIDING_STYLE.search(style)]
+        concealed += [style.getparent() for style in _attributes(parts, "style") if _HIDING_STYLE.search(style)]
     for element in hidden + [element for element in concealed if not _is_the_whole_page(element)]:
         element.tag = UNSEEN
+
+
+def _attributes(parts: list[Element], name: str) -> Iterator[Any]:
+    return (value for part in parts for value in part.xpath(f"descendant::*/@{name}"))
 
 
 def _is_the_whole_page(element: Element) -> bool:

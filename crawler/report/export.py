@@ -52,17 +52,19 @@ def export_rows(db: Database, crawl: Crawl, options: Options, *, with_entries: b
         if not isinstance(target, int):
             return target
         found = queries.url_if_known(db, target)
-        return root + found.path if found else None
+        return root + found.published_path if found else None
 
     for url, page in queries.in_path_order(db):
         reason = verdicts.reason(url.id)
         target = page.target if page else None
         entry = None
         if with_entries and page and not reason:
-            row = SitemapRow(url.id, url.path, page.lastmod.date, queries.alternates_of(db, url.id), page.links.images)
+            row = SitemapRow(
+                url.id, url.published_path, page.lastmod.date, queries.alternates_of(db, url.id), page.links.images
+            )
             entry = entries.entry(row, page.facts)
         yield ExportRow(
-            url=root + url.path,
+            url=root + url.published_path,
             status=page.answer.status if page else None,
             listed=reason is None,
             reason=reason,

@@ -17,6 +17,8 @@ from crawler.version import __version__
 from storage.database import Database
 from storage.records import Crawl
 
+REPORT_START = r"(?s)\s*<!doctype html>.*<title>(Sitemap audit|Site report) for http"
+
 
 def render_report(db: Database, crawl: Crawl, options: Options) -> str:
     site = JudgedCrawl(db, crawl, options)

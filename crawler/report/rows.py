@@ -8,6 +8,12 @@ from typing import IO
 from crawler.text import printable
 
 
+def start_of_rows(columns: Sequence[str]) -> str:
+    """A pattern for either format. Later releases add columns only at the end."""
+    first = columns[:4]
+    return ",".join(first) + r",|\{" + ".*, ".join(f'"{column}": ' for column in first)
+
+
 def write_jsonl(rows: Iterable[Mapping[str, object]], file: IO[str]) -> None:
     for row in rows:
         file.write(json.dumps(row) + "\n")

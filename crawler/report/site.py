@@ -54,7 +54,7 @@ class JudgedCrawl:
 
     def url_of(self, target: Target) -> str:
         """As it is published."""
-        return target if isinstance(target, str) else self.root + queries.url_by_id(self.db, target).path
+        return target if isinstance(target, str) else self.root + queries.url_by_id(self.db, target).published_path
 
     def links_to(self, url_id: int) -> int:
         """The ranking passes a redirect's links on to where it ends, but here it has its own."""

@@ -66,7 +66,7 @@ def link_to_path(site: JudgedCrawl, path: str) -> Link:
 
 def link_to(site: JudgedCrawl, target: Target) -> Link:
     if isinstance(target, int):
-        return link_to_path(site, queries.url_by_id(site.db, target).path)
+        return link_to_path(site, queries.url_by_id(site.db, target).published_path)
     return Link(_short(site, target), target)
 
 

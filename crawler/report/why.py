@@ -136,7 +136,7 @@ class _Explainer:
             sections.append(Section("Lastmod", list(explain_lastmod(self._db, self._url.id, self._page))))
             sections.append(Section("hreflang", list(self._alternates())))
         filled = [section for section in sections if section.lines]
-        return Explanation(self._crawl.site + self._url.path, rule is None, verdict, filled)
+        return Explanation(self._crawl.site + self._url.published_path, rule is None, verdict, filled)
 
     def _shown(self, target: Target) -> str:
         return target if isinstance(target, str) else queries.url_by_id(self._db, target).path
@@ -208,8 +208,9 @@ class _Explainer:
         clicks = Clicks(self._crawl, self._verdicts, until=self._url.id)
         if path := clicks.path_to(self._url.id):
             return _numbered([(clicks.depth(step), self._shown(step)) for step in path], "a start page")
-        from_a_seed = _numbered([(None, step.path) for step in steps], "from a sitemap")
-        return ["No path of links leads here from a start page. It was found so:", *from_a_seed]
+        origin = "from a sitemap" if steps[0].id in queries.seeds(self._db) else "kept, as the refresh skipped pages"
+        way = _numbered([(None, step.path) for step in steps], origin)
+        return ["No path of links leads here from a start page. It was found so:", *way]
 
     def _way_it_was_found(self) -> list[Url]:
         """That is the shortest, from a start page or a seed."""

@@ -1,19 +1,26 @@
 """Files that appear whole or not at all."""
 
 import filecmp
+import glob
 import os
+import re
+import secrets
+import signal
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
+
+from filelock import FileLock
 
 from crawler.errors import UsageError
-from crawler.sitemaps.draft_folder import DraftFolder, remove_abandoned
 
 _MAX_NAME_BYTES = 220  # leaves room for what a draft's name adds
+_ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGHUP", "SIGINT", "SIGTERM")]
 
 
 def check_writable(path: Path) -> None:
@@ -27,54 +34,114 @@ def check_writable(path: Path) -> None:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another path with --output.") from None
 
 
+def holds_another_kind(path: Path, is_of_the_kind: Callable[[IO[bytes]], bool]) -> bool:
+    """Whether to replace `path` would destroy a file of someone else's. One that cannot be read may be that."""
+    try:
+        with path.open("rb") as file:
+            return bool(file.peek(1)) and not is_of_the_kind(file)
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}, to see whether it may be replaced: {error.strerror}.") from None
+
+
+@contextmanager
+def locked(output: Path | None) -> Iterator[None]:
+    """Waits until no other run writes this output. The system releases the lock however a process ends."""
+    if output is None:
+        yield
+        return
+    target = _target_of(output)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock_path = target.with_name(f".{target.name}.lock")
+    with FileLock(lock_path):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock_path.unlink()  # a run that waits for it notices, and locks a new one
+
+
+@contextmanager
+def signals_held_back() -> Iterator[None]:
+    """Not by a mask, as Python runs a handler in the main thread whichever thread gets the signal."""
+    came: list[int] = []
+    handlers = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in _ENDING_SIGNALS:
+            if signal.getsignal(number) is not None:  # or it could not be put back
+                handlers[number] = signal.signal(number, lambda number, _: came.append(number))
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for pending in came:
+            signal.raise_signal(pending)
+
+
 class Drafts:
-    """An output's files, each written beside the one it replaces, to be renamed once all of them are whole."""
+    """An output's files, each written beside the one it replaces, to be renamed once all of them are whole.
+
+    The caller holds the output's lock, so any other drafts of it are those of a run that was killed.
+    """
 
     def __init__(self, output: Path) -> None:
         self._output = output
-        self._folders: dict[Path, DraftFolder] = {}
+        self._run = secrets.token_hex(8)
+        self._default_modes: dict[Path, int] = {}  # by folder
         self._drafts: dict[Path, Path] = {}  # by target
+        self._remove_abandoned(output.parent)  # beside a link, this run may write nothing
 
     @contextmanager
     def create(self, path: Path) -> Iterator[BinaryIO]:
+        """Only its owner can read a draft."""
         target = _target_of(path)
         if target in self._drafts:
             raise UsageError(f"Cannot write {path}: it and another of the sitemap's files both lead to {target}.")
+        draft = target.with_name(f".{self._output.name}.{self._run}-{len(self._drafts)}.draft")
+        self._drafts[target] = draft
         try:
-            file = self._folder_of(target).create()
+            self._prepare_folder(draft)
+            file = open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
         except PermissionError as error:
             raise UsageError(f"Cannot write {path}: {error.strerror}. Make {target.parent} writable.") from None
         with file:
-            self._drafts[target] = Path(file.name)
             yield file
             file.flush()
             os.fsync(file.fileno())
 
-    def publish(self) -> int:
-        """Renames the drafts in order, and returns how many differed from what was there."""
-        changed = 0
-        last = next(reversed(self._drafts))
-        for target, draft in self._drafts.items():
-            if target == last:
-                self._sync_folders()  # the parts must outlast a power cut if the index does
-            if not _has_same_bytes(target, draft):
-                self._set_permissions(draft, target)
-                draft.replace(target)
-                changed += 1
+    def would_change(self, path: Path) -> bool:
+        target = path.resolve()
+        return not _has_same_bytes(target, self._drafts[target])
+
+    def rename(self, paths: Collection[Path]) -> None:
+        """They outlast a power cut if any later ones do."""
+        for target in map(Path.resolve, paths):
+            self._set_permissions(self._drafts[target], target)
+            self._drafts[target].replace(target)
         self._sync_folders()
-        return changed
 
     def close(self) -> None:
-        for folder in self._folders.values():
-            folder.close()
+        for draft in self._drafts.values():
+            with suppress(OSError):
+                draft.unlink()
 
-    def _folder_of(self, target: Path) -> DraftFolder:
-        folder = target.parent
-        if folder not in self._folders:
+    def _prepare_folder(self, draft: Path) -> None:
+        folder = draft.parent
+        if folder not in self._default_modes:
             folder.mkdir(parents=True, exist_ok=True)
-            remove_abandoned(folder, self._output.name)
-            self._folders[folder] = DraftFolder(folder, self._output.name)
-        return self._folders[folder]
+            self._remove_abandoned(folder)
+            draft.touch(exist_ok=False)
+            self._default_modes[folder] = stat.S_IMODE(draft.stat().st_mode)  # by the umask, or a default ACL
+            draft.unlink()
+
+    def _remove_abandoned(self, folder: Path) -> None:
+        name = self._output.name
+        for draft in folder.glob(f".{glob.escape(name)}.*.draft"):
+            if re.fullmatch(rf"\.{re.escape(name)}\.[0-9a-f]+-\w+\.draft", draft.name):
+                with suppress(OSError):
+                    draft.unlink()
 
     def _set_permissions(self, draft: Path, target: Path) -> None:
         """A new part takes the output's, so that whoever could read the sitemap can read all of it."""
@@ -86,12 +153,12 @@ class Drafts:
             if old:
                 _copy_permissions(old, descriptor)
             else:
-                _set_mode(descriptor, self._folders[target.parent].default_mode)
+                _set_mode(descriptor, self._default_modes[target.parent])
         finally:
             os.close(descriptor)
 
     def _sync_folders(self) -> None:
-        for folder in self._folders:
+        for folder in self._default_modes:
             with suppress(OSError):  # not every system can
                 descriptor = os.open(folder, os.O_RDONLY)
                 try:
@@ -139,18 +206,11 @@ def _has_same_bytes(path: Path, draft: Path) -> bool:
 
 
 @contextmanager
-def drafting(output: Path) -> Iterator[Drafts]:
-    if output.is_symlink():  # a killed run's parts lie beside the link, where this run may write nothing
-        remove_abandoned(output.parent, output.name)
-    with closing(Drafts(output)) as drafts:
-        yield drafts
-
-
-@contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """One file, written aside."""
     check_writable(path)
-    with drafting(path) as drafts:
+    with locked(path), closing(Drafts(path)) as drafts:
         with drafts.create(path) as file:
             yield file
-        drafts.publish()
+        if drafts.would_change(path):
+            drafts.rename([path])

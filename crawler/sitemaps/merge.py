@@ -1,7 +1,8 @@
 """From entries as callers give them to entries as they are written: checked, merged, and in whole language groups."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,8 +15,13 @@ _ENCODER = msgspec.json.Encoder()
 _DECODER = msgspec.json.Decoder(CheckedEntry)
 
 
+class Merged(NamedTuple):
+    entries: Iterator[CheckedEntry]
+    urls: Container[str]
+
+
 @contextmanager
-def merged(entries: Iterable[tuple[str, EntryLike]]) -> Iterator[Iterator[CheckedEntry]]:
+def merged(entries: Iterable[tuple[str, EntryLike]]) -> Iterator[Merged]:
     """Takes each entry with its position, for errors. All are read and checked before the block begins."""
     with entry_spool() as spool:
         for position, entry in entries:
@@ -25,7 +31,7 @@ def merged(entries: Iterable[tuple[str, EntryLike]]) -> Iterator[Iterator[Checke
                 raise UsageError(f"{position}: {error}.") from None
             except RecursionError:
                 raise UsageError(f"{position}: its alternates contain each other; name one by its URL.") from None
-        yield _entries(spool)
+        yield Merged(_entries(spool), spool)
 
 
 def _add(

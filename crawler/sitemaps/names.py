@@ -1,7 +1,7 @@
 """The files' names, which all follow from the output's."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,13 +30,6 @@ def name_under(base_url: str, url: str) -> str | None:
     base_origin, folder = split(base_url + "/")
     name = part_name(target)
     return name if are_twins(origin, base_origin) and folder_of(target) == folder else None
-
-
-def numbered_parts(output: Path, but: Collection[str]) -> Iterator[str]:
-    """Those that the index now at `output` names as we name the parts of no section, `but` for these URLs."""
-    for url in part_urls(output):
-        if url not in but and is_part_of(output, "", part_name(url)):
-            yield part_name(url)
 
 
 def part_urls(output: Path) -> Iterator[str]:

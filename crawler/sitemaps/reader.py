@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from crawler.sitemaps.document import Document
 from crawler.sitemaps.items import Item, SitemapError
-from crawler.urls.normalise import resolve
+from crawler.urls.normalise import is_url, resolve
 from crawler.urls.parameters import path_part
 
 Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
@@ -27,6 +27,20 @@ def open_file(path: str | Path) -> IO[bytes]:
         raise SitemapError(str(error.strerror)) from None
     except ValueError as error:  # a null character in the name
         raise SitemapError(str(error)) from None
+
+
+def is_sitemap(file: IO[bytes], *, may_be_text: bool = True, may_be_a_feed: bool = False) -> bool:
+    """By how it starts, so it may yet be damaged. The file is closed afterwards."""
+    document = Document(file, tolerant=True)
+    try:
+        first = next(iter(document), None)
+    except SitemapError:
+        if document.size == 0:  # its gzip data is damaged, so there is no telling
+            return True
+        first = None
+    if document.root is None:
+        return may_be_text and first is not None and is_url(first.loc) and first.loc.isprintable()
+    return may_be_a_feed or not document.is_feed
 
 
 class IndexWalk:
@@ -98,7 +112,7 @@ def part_name(loc: str) -> str:
 def part_source(index: str, loc: str) -> str:
     """Where to read a part: at its URL if the index came from one, else below or beside the index."""
     if "://" in index:
-        return resolve(loc, index) or index
+        return resolve(loc, index, keep_escapes=True) or index
     folder = Path(index).parent
     return str(_find_below(folder, loc) or folder / part_name(loc))
 

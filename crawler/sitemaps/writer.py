@@ -5,7 +5,9 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -17,10 +19,11 @@ from crawler.config.sections import NEWS_SECTION
 from crawler.errors import UsageError
 from crawler.sitemaps import stable
 from crawler.sitemaps.entry import CheckedEntry
-from crawler.sitemaps.files import Drafts, check_writable, drafting
+from crawler.sitemaps.files import Drafts, check_writable, holds_another_kind, signals_held_back
 from crawler.sitemaps.lines import LineSpool, line_spool
-from crawler.sitemaps.names import name_of_part, name_under, numbered_parts
+from crawler.sitemaps.names import is_part_of, name_of_part, name_under, part_urls
 from crawler.sitemaps.parts import Format, Part, PartWriter
+from crawler.sitemaps.reader import is_sitemap, part_name
 from crawler.sitemaps.sections import REST, Sorter
 from crawler.sitemaps.xml import IndexEntry
 from crawler.urls.normalise import origin_of
@@ -47,7 +50,6 @@ class Site(NamedTuple):
     crawl_ended: float | None = None
     layout: Layout | None = None  # of the last publication
     remember: Callable[[Layout], None] = lambda layout: None
-    published_parts: frozenset[Path] = frozenset()  # which a preview has to leave alone
 
 
 NO_SITE = Site()
@@ -77,6 +79,11 @@ def check_output(output: OutputOptions, *, has_news: bool = False) -> None:
         raise UsageError("A text sitemap cannot hold --news. Name an --output that ends in .xml.")
     if path:
         check_writable(path)
+        is_our_kind = partial(is_sitemap, may_be_text=Format(output, path).is_text)
+        if not output.force and holds_another_kind(path, is_our_kind):
+            raise UsageError(
+                f"{path} is no sitemap, and was left as it is. Name another --output, or replace it with --force."
+            )
     elif has_news or output.asks_for_an_index:
         raise UsageError(
             "Standard output is one file, and --section, --split-by, --add-sitemap and --news make several. "
@@ -85,7 +92,10 @@ def check_output(output: OutputOptions, *, has_news: bool = False) -> None:
 
 
 def write_entries(entries: Iterable[CheckedEntry], output: OutputOptions, site: Site = NO_SITE) -> Written:
-    """Unless `output` says, parts are served from the site's root, or else from the first entry's origin."""
+    """Unless `output` says, parts are served from the site's root, or else from the first entry's origin.
+
+    The caller holds the output's lock.
+    """
     entries = iter(entries)
     first = next(entries, None)
     if first is None:
@@ -93,7 +103,9 @@ def write_entries(entries: Iterable[CheckedEntry], output: OutputOptions, site: 
     entries = itertools.chain([first], entries)
     path = output_path(output)
     if path is None:
-        return _write_to_stdout(entries, Format(output, None))
+        written = _write_to_stdout(entries, Format(output, None))
+        site.remember(Layout(cut=output.output))
+        return written
     base_url = output.index_base_url or site.root or origin_of(first.url)
     return _Files(output, path, base_url, site).write(entries)
 
@@ -120,7 +132,7 @@ class _Files:
 
     def write(self, entries: Iterable[CheckedEntry]) -> Written:
         sorter = Sorter(self._output, self._format, self._site.root, {part.section for part in self._parts_before})
-        with line_spool() as spool, drafting(self._path) as drafts:
+        with line_spool() as spool, closing(Drafts(self._path)) as drafts:
             sorter.sort(entries, spool, news_apart=self._site.news_apart)
             drafted = self._draft_index(spool, drafts) if self._needs_an_index(spool) else []
             parts = [(record.section, part) for record, part in drafted] or [(REST, self._draft_single(spool, drafts))]
@@ -196,9 +208,6 @@ class _Files:
             )
         if clashes := self._names_of(self._output.add_sitemap) & {*names, self._path.name}:
             raise UsageError(f"--add-sitemap names {min(clashes)}, which this sitemap would write too. Rename one.")
-        for name in names:
-            if self._path.with_name(name).absolute() in self._site.published_parts:
-                raise UsageError(f"This would replace {name}, a part of the published sitemap. Name another --output.")
 
     def _names_of(self, urls: Iterable[str]) -> set[str]:
         """Of those that are served from where the parts are."""
@@ -208,12 +217,30 @@ class _Files:
         names = tuple(part.name for part in parts)
         after = Layout(self._cut, tuple(parts), self._is_always_an_index, names, self._output.add_sitemap)
         ever_added = tuple(dict.fromkeys(self._before.added + after.added))
-        ours = {*self._before.written, *numbered_parts(self._path, but=ever_added)}
+        served = {part_name(url) for url in part_urls(self._path) if url not in ever_added}
+        ours = {*self._before.written, *(name for name in served if is_part_of(self._path, REST, name))}
         stale = sorted(ours - set(names) - self._names_of(after.added))
+        changed = [path for path in map(self._path.with_name, names) if drafts.would_change(path)]
+        index = [self._path] if drafts.would_change(self._path) else []
+        new = [path for path in changed if path.name not in served]
+        known = [path for path in changed if path.name in served]
+        self._check_names_are_free([path for path in new if path.name not in ours])
+        # A part that splits gives URLs to a new one, so it has to keep them until the index names that.
+        steps = (known, index) if served.issuperset(names) else (new, index, known)
         # A kill may leave the old files, the new ones or both, so until the end the record covers them all.
         self._site.remember(replace(after, written=(*names, *stale), added=ever_added))
-        changed = drafts.publish()
-        for name in stale:
-            self._path.with_name(name).unlink(missing_ok=True)
+        with signals_held_back():
+            for paths in steps:
+                drafts.rename(paths)
+            for name in stale:
+                self._path.with_name(name).unlink(missing_ok=True)
         self._site.remember(after)
-        return changed
+        return len(changed) + len(index)
+
+    def _check_names_are_free(self, paths: list[Path]) -> None:
+        for path in paths:
+            if not self._output.force and holds_another_kind(path, lambda file: False):
+                raise UsageError(
+                    f"This would replace {path}, which is no part of {self._path.name}. Nothing was written. "
+                    "Move it, name another --output, or replace it with --force."
+                )

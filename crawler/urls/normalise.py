@@ -13,9 +13,15 @@ MAX_LENGTH = 2047
 
 _PARTS = re.compile(r"(https?://)(?:[^/]*@)?([A-Za-z0-9._~!$&'()*+,;=:\[\]-]+)(/[^#]*)")
 _ESCAPE_OR_ILLEGAL = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~!$&'()*+,;=:@/?-]")
+_ILLEGAL = re.compile(r"%(?![0-9A-Fa-f]{2})|[^%A-Za-z0-9._~!$&'()*+,;=:@/?-]")
+# One that normalising changes: it has a small letter, or stands for an unreserved character.
+has_unusual_escape = re.compile(r"%(?:[a-f][0-9A-Fa-f]|[0-9A-F][a-f]|2[DE]|3\d|[46][1-9A-F]|[57][0-9A]|5F|7E)").search
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _TRACKING = re.compile(
-    r"(?:utm_[^=]*|gclid|fbclid|msclkid|phpsessid|jsessionid|pr_[^=]*|_pos|_sid|_ss)(?:=.*)?|sid=[0-9a-f]{32}", re.I
+    r"(?:utm_[^=]*|gclid|fbclid|msclkid|phpsessid|jsessionid"
+    r"|pr_prod_strat|pr_rec_id|pr_rec_pid|pr_ref_pid|pr_seq|_pos|_sid|_ss)(?:=.*)?"  # Shopify's
+    r"|sid=[0-9a-f]{32}",
+    re.I,
 )
 _PATH_SESSION = re.compile(r";jsessionid=[^/;]*", re.I)
 _INDEX_FILES = ("/index.html", "/index.htm", "/index.php")
@@ -29,10 +35,13 @@ def _as_character_reference(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("url-query", _as_character_reference)
 
 
-def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+def resolve(
+    reference: str, base: str | None = None, encoding: str = "utf-8", *, keep_escapes: bool = False
+) -> str | None:
     """The absolute URL, without fragment or user info; None unless it is a valid http(s) URL.
 
-    `encoding` is that of the page: browsers use it for the query, and UTF-8 for the rest.
+    `encoding` is that of the page: browsers use it for the query, and UTF-8 for the rest. With `keep_escapes`, the
+    URL is legal but not normalised, for a server that tells `%d7` from `%D7`.
     """
     try:
         if encoding != "utf-8" and not reference.isascii():
@@ -44,8 +53,15 @@ def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") ->
     parts = _PARTS.match(href)
     if not parts:
         return None
-    path, _, query = normalise_escapes(parts[3]).partition("?")
+    target = _ILLEGAL.sub(_normalise_escape, parts[3]) if keep_escapes else normalise_escapes(parts[3])
+    path, _, query = target.partition("?")
     return f"{parts[1]}{parts[2]}{path}?{query}" if query else f"{parts[1]}{parts[2]}{path}"
+
+
+def normalised(url: str) -> str:
+    """For one that was resolved with its escapes kept."""
+    origin, target = split(url)
+    return origin + normalise_escapes(target) if has_unusual_escape(target) else url
 
 
 def normalise_escapes(target: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from crawler.urls.normalise import are_twins, folder_of, is_url, resolve, split, strip_parameters
+from crawler.urls.normalise import are_twins, folder_of, has_unusual_escape, is_url, resolve, split, strip_parameters
 from crawler.urls.parameters import VolatileId, path_part, without_ids
 
 # A root-relative link that resolving would not change.
@@ -34,6 +34,14 @@ class Scope:
         if path is None:
             return None
         return self.without_ids(strip_parameters(path, self.strip_params, self.drop_query))
+
+    def spelling_of(self, reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+        """The path that a reference leads to with its escapes as they are written, unless that is how we write them."""
+        if not has_unusual_escape(f"{reference} {base}"):
+            return None
+        url = resolve(reference, base, encoding, keep_escapes=True)
+        path = self.path_of(url) if url else None
+        return path if path and has_unusual_escape(path) else None
 
     def without_ids(self, path: str) -> str:
         if "?" not in path and "/(" not in path:

@@ -16,9 +16,9 @@ def has_scheme(text: str) -> bool:
 
 
 def start_url(text: str) -> str:
-    """The URL that `text` stands for; https if it names no scheme. Raises UsageError."""
+    """The URL that `text` stands for; https if it names no scheme. It keeps its escapes. Raises UsageError."""
     text = text.strip()
-    url = resolve(text if has_scheme(text) else f"https://{text}")
+    url = resolve(text if has_scheme(text) else f"https://{text}", keep_escapes=True)
     if url and not _FILE_PATH.match(text):
         return url
     if "@" in text:

@@ -4,11 +4,15 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from sites import Answer, until, web
-from tools import cli, listed, urls_in
+from tools import cases, cli, listed, urls_in
+
+from crawler.config.options import Options
+from crawler.net.settings import http_settings
 
 distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
 
@@ -71,3 +75,33 @@ def test_an_unreachable_scheduler_is_a_clear_error(serve):
     site.vanish()
     said = cli("crawl", site.url, "--cluster", f"tcp://127.0.0.1:{site.server_port}", code=1).stderr
     assert said.startswith("Error: No Dask scheduler answers")
+
+
+def test_a_worker_with_another_python_is_refused_before_any_code_is_sent(serve, cluster):
+    Path("other.py").write_text(
+        """from distributed import versions
+info = versions.get_system_info()
+versions.get_system_info = lambda: info | {"python": "3.99.0.final.0"}
+import crawler.version
+del crawler.version.__version__
+"""
+    )
+    address, _, _ = cluster(1, "--preload", "other.py")
+    assert "runs Python 3.99" in cli("crawl", serve(web(2)).url, "--cluster", address, code=1).stderr
+
+
+@cases(
+    ("address", "is_safe"),
+    {
+        "plain": ("tcp://scheduler.test:8786", False),
+        "no scheme": ("scheduler.test:8786", False),
+        "TLS": ("tls://scheduler.test:8786", True),
+        "loopback": ("tcp://[::1]:8786", True),
+    },
+)
+def test_credentials_travel_only_over_tls_or_loopback(address, is_safe):
+    from crawler.crawling.cluster import _check_way_is_safe
+
+    _check_way_is_safe(address, http_settings(Options()))
+    with nullcontext() if is_safe else pytest.raises(ValueError, match="unencrypted"):
+        _check_way_is_safe(address, http_settings(Options(header=("Cookie: a=1",))))

@@ -63,7 +63,7 @@ def test_no_plan_discards_another_sites_crawl_unasked():
 
 
 def test_resume_never_refreshes():
-    assert plan_resume(stored(finished=True), Options(), requires_cluster=False).mode is Mode.CONTINUE
+    assert plan_resume(stored(finished=True), Options(), given=()).mode is Mode.CONTINUE
 
 
 @cases(

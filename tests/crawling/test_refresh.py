@@ -154,7 +154,7 @@ def test_urls_long_gone_are_forgotten(serve, days_later):
     site = serve({}, fallback=html())
     for month in range(4):
         site.answers["/"] = html(*(f"/{month}-{n}" for n in range(10)), "/stays")
-        assert len(listed(site)) == 12
+        assert len(listed(site, max_shrink=100)) == 12
         days_later(20)
     assert left_out(site) == {f"/2-{n}": "unlinked" for n in range(10)}
     with closing(sqlite3.connect("crawl.db")) as db:
@@ -224,6 +224,14 @@ def test_indexnow_names_each_refusal(serve, status, cause):
     said = cli("submit", "--key", "abcd1234", "--endpoint", endpoint.url, "--retries", 0, code=1).stderr
     assert cause in said
     assert endpoint.log[0].headers["Content-Type"] == "application/json; charset=utf-8"
+
+
+def test_a_403_while_the_site_is_being_verified_is_no_wrong_key(serve):
+    listed(serve(web(2)))
+    endpoint = serve({"/": sequence(Answer('{"errorCode": "SiteVerificationNotCompleted"}', 403), Answer())})
+    with pytest.raises(crawler.CrawlFailed, match="still verifying the site"):
+        submit(endpoint)
+    assert submit(endpoint) == 2
 
 
 def test_urls_that_only_got_a_202_go_again_under_another_key(serve):

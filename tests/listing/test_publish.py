@@ -19,7 +19,7 @@ def listed_by_export(site):
         "--exclude": (["--exclude", "/10?$"], 9),
         "--ignore-noindex": (["--ignore-noindex"], 12),
         "--documents": (["--documents"], 12),
-        "--public-url": (["--public-url", LIVE], 11),
+        "--public-url": (["--public-url", LIVE, "--force"], 11),
     },
 )
 def test_export_and_status_follow_the_flags_of_finalize_until_the_next_run(serve, flags, count):

@@ -177,7 +177,7 @@ def test_previews_of_a_crawl_with_sections(serve):
     assert cli("finalize", "-o", "-").stdout.count("<loc>") == 5
     cli("finalize", "-o", "preview/urls.txt", "--section", "first=/1$")
     assert Path("preview/urls-first-1.txt").read_text().endswith("/1\n")
-    assert "a part of the published sitemap" in cli("finalize", "-o", "sitemap-one.xml", code=2).stderr
+    assert "would replace sitemap-one-1.xml" in cli("finalize", "-o", "sitemap-one.xml", code=2).stderr
 
 
 def test_resume_replaces_the_sources(serve):

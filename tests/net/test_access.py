@@ -1,7 +1,9 @@
 """Finding the site, TLS, proxies and credentials."""
 
 import base64
+import shutil
 import ssl
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -124,3 +126,16 @@ def test_the_user_agent_is_honest(serve):
     assert {request.headers["User-Agent"].split()[0] for request in site.log} == {
         f"sitemap-crawl/{crawler.__version__}"
     }
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_an_authority_as_openssl_makes_it_is_trusted_on_every_python(serve):
+    """It has no keyUsage, which Python 3.13 asks for by default."""
+    new_key = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    subprocess.run(f"{new_key} -subj /CN=Authority -keyout ca.key -out ca.pem".split(), check=True)
+    names = "-subj /CN=site -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(f"{new_key} {names} -CA ca.pem -CAkey ca.key -keyout site.key -out site.pem".split(), check=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain("site.pem", "site.key")
+    url = serve(web(3), tls=context).url.replace("http:", "https:")
+    assert crawler.crawl(url, ca_bundle="ca.pem").listed == 3

@@ -154,9 +154,10 @@ def test_resume_stays_paused_while_the_site_is_down(serve):
     assert "refused" in cli("resume", code=3).stderr
 
 
-def test_retry_after_holds_every_worker(serve):
+@pytest.mark.parametrize("status", [429, 530])
+def test_retry_after_holds_every_worker(serve, status):
     site = serve(web(60, wait=0.02))
-    site.answers["/5"] = sequence(Answer(status=429, headers={"Retry-After": "1.5"}), site.answers["/5"])
+    site.answers["/5"] = sequence(Answer(status=status, headers={"Retry-After": "1.5"}), site.answers["/5"])
     assert listed(site) == set(web(60))
     refused = site.asked("/5")[0].at
     assert [request.path for request in site.log if 0.7 < request.at - refused < 1.5] == []
@@ -192,6 +193,7 @@ def test_the_pace_holds_for_all_workers_and_their_retries(serve, robots, options
         "a timeout": (Answer(status=408), "--ignore-robots"),
         "a refusal": (Answer(status=429), "later"),
         "an error": (Answer(status=500), "--ignore-robots"),
+        "Cloudflare without its origin": (Answer(status=522), "has an outage"),
         "a challenge": (Answer(status=403, headers={"cf-mitigated": "challenge"}), "through the firewall"),
         "one with a 2xx": (Answer(status=202, headers={"x-amzn-waf-action": "challenge"}), "through the firewall"),
     },
@@ -212,7 +214,7 @@ def test_robots_txt_that_is_too_large_before_it_is_unpacked_is_read_as_far_as_it
 def test_robots_txt_is_followed_elsewhere_without_credentials(serve):
     other = serve({"/rules": plain("User-agent: mybot\nDisallow: /1")})
     site = serve(web(4) | {"/robots.txt": moved(other.url + "rules")})
-    assert listed(site, auth="a:b", user_agent="MyBot/2") == {"/", "/2", "/3"}
+    assert listed(site, auth="a:b", user_agent="MyBot/2", allow_host="127.0.0.1") == {"/", "/2", "/3"}
     assert (other.log[0].headers["Authorization"], other.log[0].headers["User-Agent"]) == (None, "MyBot/2")
 
 

@@ -48,7 +48,8 @@ def test_a_single_page_app_with_history_routing(serve):
     site = serve(answers, fallback=shell, etags=True)
     assert "--render" in cli("crawl", site.url, "--db", "plain.db").stderr
     site.log.clear()
-    assert listed(site, render=True, auth="ann:pw") == {"/", "/shop/", "/shop/item", "/shadow", "/arrived"}
+    options = {"render": True, "auth": "ann:pw", "allow_host": "127.0.0.1"}
+    assert listed(site, **options) == {"/", "/shop/", "/shop/item", "/shadow", "/arrived"}
     assert left_out(site) == {
         "/hidden": "noindex",
         "/copy": "canonical",
@@ -60,7 +61,7 @@ def test_a_single_page_app_with_history_routing(serve):
     assert {request.headers["Authorization"] for request in site.log} == {"Basic YW5uOnB3"}
     assert {request.headers["Authorization"] for request in other.log} == {None}
     views["/"] = '{"links": ["/new"]}'
-    assert listed(site, render=True, auth="ann:pw") == {"/", "/new"}
+    assert listed(site, **options) == {"/", "/new"}
 
 
 HELPERS = """
@@ -262,5 +263,5 @@ def test_the_browser_sees_redirects_and_other_origins_as_they_are(serve):
     }
     found = pages("/from-module", "/from-api", "/from-worker")
     site = serve(hub(answers) | scripts | found)
-    assert listed(site, render=True, retries=0) == {"/", "/module", "/api", "/worker", *found}
+    assert listed(site, render=True, retries=0, allow_host="127.0.0.1") == {"/", "/module", "/api", "/worker", *found}
     assert left_out(site) == dict.fromkeys(["/loop", "/moved-and-broken"], "network-error")

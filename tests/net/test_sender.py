@@ -41,7 +41,7 @@ def test_retry_after(value, expected):
 )
 def test_what_is_retried(failure, tries):
     results = (SimpleNamespace(status=None, failure=failure, millis=1, number=number) for number in range(1, 10))
-    with closing(RequestSender(Options(retries=3))) as sender:
+    with closing(RequestSender(Options(retries=3), [])) as sender:
         assert sender.send_with_retries(lambda: next(results)).number == tries
 
 
@@ -49,7 +49,7 @@ def test_a_request_that_raises_is_no_longer_in_flight():
     def too_large():
         raise TooLarge
 
-    with closing(RequestSender(Options())) as sender:
+    with closing(RequestSender(Options(), [])) as sender:
         with pytest.raises(TooLarge):
             sender.send(too_large)
         assert sender._concurrency.begin(is_timed=False).in_flight == 1

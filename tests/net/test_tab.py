@@ -55,8 +55,8 @@ class Reader:
     def __init__(self):
         from crawler.net.browser import Browser
 
-        self.client = HttpClient(http_settings(Options(timeout=120)), Traffic())
-        self.browser = Browser(self.client)
+        self.client = HttpClient(http_settings(Options(timeout=120, allow_host=("127.0.0.1", "localhost"))), Traffic())
+        self.browser = Browser(self.client, lambda: 0)
 
     def render(self, site, markup, seconds=90, cookies=()):
         document = FetchedPage(site.url + "page", markup.encode(), None, cookies)

@@ -189,3 +189,19 @@ def test_a_body_that_opens_early_keeps_its_attributes():
 def test_a_canonical_for_another_version_is_ignored(attribute, expected):
     assert parsed(f"<link rel=canonical href=/c {attribute}>").canonical == expected
     assert parsed("", headers=[("Link", f"</c>; rel=canonical; {attribute}")]).canonical == expected
+
+
+@cases(
+    ("script", "is_a_redirect"),
+    {
+        "replace": ("window.location.replace('v2/' + location.search + (location.hash || ''))", True),
+        "by way of a variable": ('var to = "\\/d\\/v2\\/"; location.href = to', True),
+        "to another URL": ("location = '/elsewhere'", False),
+        "on a condition": ("if (!navigator.cookieEnabled) location = 'v2/'", False),
+        "in a function": ("button.onclick = () => location.assign('v2/')", False),
+        "a comparison": ("location.href == 'v2/'", False),
+    },
+)
+def test_a_noscript_refresh_counts_if_a_script_leads_every_browser_there_too(script, is_a_redirect):
+    page = parsed(f'<script>{script}</script><noscript><meta http-equiv=refresh content="0; url=v2/"></noscript>')
+    assert page.meta_refresh == (f"{SITE}/d/v2/" if is_a_redirect else None)

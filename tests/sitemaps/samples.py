@@ -6,7 +6,7 @@ import pytest
 from tools import urls_in
 
 from crawler.api.lists import build
-from crawler.config.options import OutputOptions
+from crawler.config.options import Options
 from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.sitemaps import xml
@@ -35,7 +35,7 @@ class Warnings(Observer):
 def built(content, observer=None, encoding=None):
     """The texts in each <url> of the sitemap that is built from this list."""
     save("list", content)
-    build(["list"], OutputOptions(), observer or Observer(), encoding)
+    build(["list"], Options(), observer or Observer(), encoding)
     return [[child.text for child in url] for url in urls_in().values()]
 
 

@@ -1,20 +1,29 @@
+import gzip
 import os
+import random
 import resource
+import signal
 import stat
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from sitemaps.samples import S, save
-from sites import web
-from tools import cases, cli, listed, urls_in
+from sites import html, web
+from tools import cases, cli, listed, root_of, urls_in
 
-from crawler import write_sitemap
+from crawler import crawl, write_sitemap
+from crawler.config.options import OutputOptions
 from crawler.errors import UsageError
+from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.files import check_writable, replacing
+from crawler.sitemaps.writer import Site, write_entries
+from storage.layout import Layout
 
 URLS = [f"{S}/{n}" for n in range(3)]
 SPLIT = ["sitemap-1.xml", "sitemap-2.xml", "sitemap-3.xml", "sitemap.xml"]
@@ -53,8 +62,10 @@ def start_drafting(spawn):
     """A process that has drafted four parts, and goes on when its input ends."""
     script = f"""
 import sys
+from pathlib import Path
 from crawler.config.options import OutputOptions
 from crawler.sitemaps.entry import CheckedEntry
+from crawler.sitemaps.files import locked
 from crawler.sitemaps.writer import Site, write_entries
 
 def pause(layout):
@@ -63,7 +74,8 @@ def pause(layout):
         sys.stdin.read()
         sys.stdin.close()
 
-write_entries(map(CheckedEntry, {[*URLS, f"{S}/last"]}), OutputOptions(urls_per_file=1), Site(remember=pause))
+with locked(Path("sitemap.xml")):
+    write_entries(map(CheckedEntry, {[*URLS, f"{S}/last"]}), OutputOptions(urls_per_file=1), Site(remember=pause))
 """
     process = spawn("-c", script, command=[sys.executable], stdin=subprocess.PIPE)
     assert process.stdout.readline() == "\n", process.stderr.read()
@@ -149,16 +161,16 @@ def test_every_command_writes_through_a_link(serve, elsewhere):
     },
 )
 def test_a_part_that_cannot_be_replaced_stops_all_of_them(spoil, message):
-    save("sitemap.xml", "old")
+    save("sitemap.xml", "")
     spoil(Path("sitemap-2.xml"))
     with pytest.raises(UsageError, match=message):
         write_sitemap(URLS, urls_per_file=1)
-    assert (names_in(), Path("sitemap.xml").read_text()) == (["sitemap-2.xml", "sitemap.xml"], "old")
+    assert (names_in(), Path("sitemap.xml").read_text()) == (["sitemap-2.xml", "sitemap.xml"], "")
 
 
 def test_files_keep_their_modes_and_new_parts_take_the_outputs():
     for name, mode in {"sitemap.xml": 0o640, "sitemap-1.xml": 0o400, "sitemap-2.xml": 0o666}.items():
-        save(name, "old")
+        save(name, "")
         Path(name).chmod(mode)
     write_sitemap(URLS, urls_per_file=1)
     assert [mode_of(name) for name in SPLIT] == [0o400, 0o666, 0o640, 0o640]
@@ -173,7 +185,7 @@ def test_a_draft_is_private():
 
 @needs_root
 def test_root_keeps_the_owner_and_gives_new_parts_to_them():
-    save("sitemap.xml", "old")
+    save("sitemap.xml", "")
     os.chown("sitemap.xml", 1234, 5678)
     Path("sitemap.xml").chmod(0o640)
     write_sitemap(URLS, urls_per_file=1)
@@ -190,14 +202,6 @@ def test_another_user_keeps_the_group_if_they_may(groups, group):
     assert (Path("out").read_text(), ownership_of("out")) == ("new", (NOBODY, group, 0o660))
 
 
-def test_two_writers_in_one_process_keep_their_drafts():
-    with replacing(Path("out")) as file:
-        file.write(b"slow")
-        write("out", b"quick")
-        assert Path("out").read_text() == "quick"
-    assert (names_in(), Path("out").read_text()) == (["out"], "slow")
-
-
 def test_many_threads_write_one_output():
     texts = [b"%03d" % number * 100 for number in range(200)]
     with ThreadPoolExecutor(8) as pool:
@@ -206,12 +210,111 @@ def test_many_threads_write_one_output():
     assert Path("out").read_bytes() in texts
 
 
-def test_another_process_keeps_its_drafts(spawn):
+def test_a_second_run_waits_until_the_first_has_published(spawn):
     process = start_drafting(spawn)
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(write_sitemap, URLS, urls_per_file=1)
+        time.sleep(0.3)
+        was_waiting = not second.done() and not Path("sitemap.xml").exists()
+        assert process.communicate(timeout=10) == ("", "")
+    assert was_waiting
+    assert (list(urls_in()), names_in()) == (URLS, SPLIT)
+
+
+@cases("number", {"SIGTERM": signal.SIGTERM, "SIGINT": signal.SIGINT})
+def test_a_signal_waits_until_the_renames_are_done(number):
     write_sitemap(URLS, urls_per_file=1)
-    assert process.communicate(timeout=10) == ("", "")
-    assert list(urls_in()) == [*URLS, f"{S}/last"]
-    assert names_in() == sorted([*SPLIT, "sitemap-4.xml"])
+    save("list.txt", "\n".join(f"{url}/new" for url in URLS[:2]))
+    script = f"""
+import os, pathlib, sys
+from crawler.__main__ import main
+
+def replace(draft, target):
+    os.replace(draft, target)
+    os.kill(os.getpid(), {int(number)})
+
+pathlib.Path.replace = replace
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "build", "list.txt", "--urls-per-file", "1"])
+    assert done.returncode == 128 + number
+    assert list(urls_in()) == [f"{url}/new" for url in URLS[:2]]
+    assert names_in() == ["list.txt", *SPLIT[:2], "sitemap.xml"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_url_that_stays_is_served_after_each_rename_and_after_any_kill(monkeypatch, seed):
+    dice = random.Random(seed)
+    layouts = [Layout()]
+    staying = set()
+
+    def served():
+        root = root_of("sitemap.xml")
+        is_index = root.tag.endswith("sitemapindex")
+        names = [loc.text.rpartition("/")[2] for loc in root.iter("{*}loc")] if is_index else ["sitemap.xml"]
+        return {url for name in names for url in urls_in(name)}
+
+    def replace(draft, target):
+        draft.rename(target)
+        assert not staying or staying <= served()
+        if staying and dice.random() < 0.1:
+            raise InterruptedError
+
+    monkeypatch.setattr(Path, "replace", replace)
+    urls = set(URLS)
+    for _night in range(10):
+        with suppress(InterruptedError):
+            site = Site(layout=layouts[-1], remember=layouts.append)
+            write_entries(map(CheckedEntry, sorted(urls)), OutputOptions(urls_per_file=4), site)
+            assert served() == urls
+        urls = {url for url in urls if url == URLS[0] or dice.random() < 0.8}
+        urls |= {f"{S}/{dice.randrange(1000)}" for _ in range(dice.randrange(8))}
+        staying = urls & served()
+
+
+@cases(
+    ("name", "content"),
+    {
+        "robots.txt": ("robots.txt", f"Sitemap: {S}/sitemap.xml\n"),
+        "a table": ("urls.csv", f"url,note\n{S}/a,kept\n"),
+        "a list, where XML would be written": ("urls.csv", f"{S}/a\n"),
+        "a feed": ("feed.xml", f"<rss><channel><item><link>{S}/a</link></item></channel></rss>"),
+        "a page about sitemaps": ("index.html", "<!doctype html><p>Use &lt;urlset&gt;"),
+        "an archive": ("logs.gz", gzip.compress(b"GET / 200")),
+    },
+)
+def test_a_sitemap_replaces_no_other_kind_of_file_unless_forced(serve, name, content):
+    save(name, content)
+    before = Path(name).read_bytes()
+    site = serve(web(2))
+    with pytest.raises(UsageError, match=r"is no sitemap.*--force"):
+        crawl(site.url, output=name)
+    with pytest.raises(UsageError, match="is no sitemap"):
+        write_sitemap(URLS, name)
+    assert (Path(name).read_bytes(), site.log) == (before, [])
+    crawl(site.url, output=name, force=True)
+    assert crawl(site.url, output=name).listed == 2
+
+
+def test_each_report_replaces_its_own_files_alone(serve):
+    listed(serve(web(2) | {"/1": html("/gone")}))
+    outputs = {"export": "urls.csv", "findings": "found.jsonl", "report": "report.html"}
+    for command, name in outputs.items():
+        cli(command, "-o", name)
+        cli(command, "-o", name)
+    for command, name in {"export": "found.jsonl", "findings": "urls.csv", "report": "sitemap.xml"}.items():
+        before = Path(name).read_bytes()
+        assert "not a file that this command wrote" in cli(command, "-o", name, code=2).stderr
+        assert Path(name).read_bytes() == before
+
+
+def test_another_sitemap_with_a_parts_name_is_kept_and_the_old_ones_parts_are_not():
+    write_sitemap([f"{S}/forum"], "sitemap-3.xml")
+    write_sitemap(URLS[:2], urls_per_file=1)
+    write_sitemap(URLS[1:], urls_per_file=1)
+    with pytest.raises(UsageError, match=r"would replace sitemap-3\.xml"):
+        write_sitemap(URLS, urls_per_file=1)
+    assert (list(urls_in()), list(urls_in("sitemap-3.xml")), names_in()) == (URLS[1:], [f"{S}/forum"], SPLIT)
 
 
 def test_a_killed_runs_drafts_are_removed_on_both_sides_of_a_link(spawn, elsewhere):

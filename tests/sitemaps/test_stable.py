@@ -111,12 +111,12 @@ def test_the_parts_of_a_killed_publication_are_removed_in_time(monkeypatch):
     publisher = Publisher(section=("a=/a", "b=/b"))
     publisher.publish(["/a"])
 
-    def killed_after_renaming(drafts, publish=Drafts.publish):
-        publish(drafts)
+    def killed_after_renaming(drafts, paths, rename=Drafts.rename):
+        rename(drafts, paths)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(Drafts, "publish", killed_after_renaming)
+        patched.setattr(Drafts, "rename", killed_after_renaming)
         publisher.publish(["/b"])
     assert list(publisher.publish(["/c"])) == ["sitemap-1.xml"]
 

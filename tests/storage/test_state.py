@@ -205,3 +205,14 @@ def test_another_site_needs_fresh_and_a_dead_one_costs_nothing(serve):
         listed(dead, fresh=True)
     assert len(rows(first)) == 3
     assert listed(second, fresh=True) == set(web(5))
+
+
+def test_a_new_state_file_and_its_companions_are_private(serve):
+    modes = {}
+
+    def look(_):
+        modes.update({path.name: path.stat().st_mode & 0o007 for path in Path().glob("crawl.db*")})
+        return html()
+
+    listed(serve(hub({"/a": look})))
+    assert modes == dict.fromkeys(["crawl.db", "crawl.db-wal", "crawl.db-shm", "crawl.db.lock"], 0)

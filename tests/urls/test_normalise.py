@@ -58,6 +58,7 @@ def test_shortcuts_agree_with_full_resolution(reference):
 @cases(
     ("target", "expected"),
     {
+        "only Shopify's pr_": ("/a?pr_id=7&pr_rec_id=1&pr_rec_pid=2&pr_ref_pid=3&pr_seq=uniform", "/a?pr_id=7"),
         "tracking": ("/a?utm_medium=x&id=1&fbclid=2&pr_prod_strat=3&_pos=4", "/a?id=1"),
         "sessions": ("/a;JSESSIONID=F00/b?PHPSESSID=1", "/a/b"),
         "a forum's session": ("/a?sid=" + "0f" * 16, "/a"),

@@ -1,0 +1,269 @@
+"""Tells a wall from the site: a firewall, a waiting room or an ended session, which gives every URL one answer.
+
+An answer is held back from the state until a request that was sent after it has had another. So the first answers of
+a wall are not stored either, in whatever order the workers finish.
+"""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, takewhile
+from typing import NamedTuple
+
+from crawler.crawling import outage
+from crawler.crawling.cookie_gate import uses_jar
+from crawler.crawling.loader import FetchResult, blocked
+from crawler.crawling.retries import MAX_OUTAGES, FetchTask, Retrier
+from crawler.errors import CrawlPaused
+from crawler.junk.questions import Budget
+from crawler.net.traffic import Cause, Slowdown
+from crawler.parse.blocks import NO_TEXT
+from crawler.urls.parameters import path_part
+from crawler.urls.scope import Scope
+from storage.facts import Facts
+from storage.records import DENIED_STATUSES, GONE_STATUSES, Outcome, Page
+
+FIRST_STREAK = 10  # answers in a row, before the first question about them
+
+_LONGEST_STREAK = 320  # as they are held in memory
+_SHORT_WALL = 3  # paths in a row, though others have answered since
+_MAX_KNOWN = 10_000
+_NOTICE_TYPES = ("text/plain", "application/json")
+
+
+class Signature(NamedTuple):
+    """What the answers of one wall have in common."""
+
+    description: str
+    text: int = NO_TEXT
+    target: str | None = None  # of a redirect
+
+
+def signature_of(result: FetchResult) -> Signature | None:
+    """None if no wall answers so, or if it is a failure, which is not believed anyway."""
+    if result.failure or result.status in GONE_STATUSES:
+        return None
+    if result.location:
+        target = path_part(result.location)
+        return Signature(f"a redirect to {target[:200]}", target=target)
+    if result.outcome is Outcome.HTTP_ERROR:
+        return Signature(f"HTTP {result.status}")
+    if result.outcome is Outcome.NOT_HTML and result.detail in _NOTICE_TYPES:
+        return Signature(f"a body of {result.detail}")
+    if result.outcome is Outcome.PAGE and result.page:
+        return _page_signature(result.page.facts, result.page.fingerprint)
+    return None
+
+
+def _stored_signature(page: Page | None) -> Signature | None:
+    if page is None or page.content is None or page.answer.outcome is not Outcome.PAGE:
+        return None
+    return _page_signature(page.facts, page.content.fingerprint)
+
+
+def _page_signature(facts: Facts, fingerprint: int) -> Signature | None:
+    if fingerprint == NO_TEXT and not facts.script_only:
+        return None
+    return Signature(f'a page titled "{facts.title}"' if facts.title else "one page", facts.gist or fingerprint)
+
+
+class Answered(NamedTuple):
+    task: FetchTask
+    result: FetchResult
+
+
+class _Witness(NamedTuple):
+    """A page that has worked. If it changes to the answer of a streak, that is a wall."""
+
+    path: str
+    signature: Signature | None
+
+
+@dataclass
+class _Streak:
+    signature: Signature
+    answers: list[Answered] = field(default_factory=list)
+    last_at: float = 0
+    is_over: bool = False  # a later request has had another answer
+    witness: _Witness | None = None
+    wall_since: float | None = None
+
+
+class Walls:
+    """Only the scheduler's thread calls this. It holds answers, and gives each back to be recorded or asked again."""
+
+    def __init__(
+        self, retrier: Retrier, scope: Scope, stored_pages: Callable[[], Iterable[tuple[str, Page]]], budget: Budget
+    ) -> None:
+        """`stored_pages` gives witnesses with their paths, for a run that has seen none itself."""
+        self.held: set[int] = set()
+        self.notice: Slowdown | None = None
+        self._retrier = retrier
+        self._scope = scope
+        self._stored_pages = stored_pages
+        self._budget = budget
+        self._streaks: dict[Signature, _Streak] = {}  # the one that grew last comes last
+        self._questions: deque[_Streak] = deque()
+        self._released: deque[Answered] = deque()
+        self._witnesses: deque[_Witness] = deque(maxlen=4)
+        self._patience: dict[Signature, int] = {}  # for answers that have proved real
+        self._lifted_at: dict[Signature, float] = {}  # for those that have not
+
+    def add(self, answered: Answered) -> None:
+        task, result = answered
+        self.held.add(task.url.id)
+        before = _stored_signature(task.previous)
+        signature = before if result.outcome is Outcome.NOT_MODIFIED else signature_of(result)
+        is_page = result.outcome in (Outcome.PAGE, Outcome.NOT_MODIFIED)
+        if signature or is_page:
+            self._end_streaks(task.sent_at, but=signature)
+        if is_page and not uses_jar(task.usable):
+            self._note_witness(_Witness(result.spelling or task.url.path, signature))
+        if signature in (None, before) or self._is_outdated(answered):
+            self._released.append(answered)
+        elif signature:
+            self._hold(answered, signature)
+
+    def note_idle(self) -> None:
+        """No other answer is coming. The page with most links goes first, as what they lead to may show a wall."""
+        lone = self._lone_streaks()
+        streak = max(lone, key=_count_links) if lone else next(reversed(self._streaks.values()))
+        del self._streaks[streak.signature]
+        if lone or (streak.signature in self._patience and self._budget.is_spent):
+            self._released.extend(streak.answers)
+        else:
+            self._questions.append(streak)
+
+    def lone_answers(self) -> list[Answered]:
+        """Those that are held, though no other URL has given the same."""
+        return [streak.answers[0] for streak in self._lone_streaks()]
+
+    @property
+    def has_streak(self) -> bool:
+        return bool(self._streaks)
+
+    @property
+    def has_question(self) -> bool:
+        return bool(self._questions)
+
+    def ask(self) -> None:
+        """Outside a transaction. While a wall stands it waits a moment, and in the end raises CrawlPaused."""
+        streak = self._questions[0]
+        witness = None if streak.is_over else streak.witness or self._witness_for(streak.signature)
+        is_real = streak.wall_since is None
+        if witness:
+            asked_at = time.monotonic()
+            answer = self._retrier.ask_again(witness.path, None)
+            if signature_of(answer) == streak.signature:
+                streak.witness = witness
+                self._wait_out(streak)
+                return
+            if outage.may_be_an_outage(answer):
+                self._witnesses.clear()
+                is_real = False
+            else:
+                self._end_streaks(asked_at, but=streak.signature)
+        self._conclude(is_real=is_real and self._still_answers_so(streak))
+
+    def take_released(self) -> Iterator[tuple[FetchTask, FetchResult | None]]:
+        """Without a result, the URL has to be asked for again."""
+        while self._released:
+            answered = self._released.popleft()
+            task, result = answered
+            self.held.remove(task.url.id)
+            if not self._is_outdated(answered):
+                yield task, result
+            elif task.outages < MAX_OUTAGES:
+                task.begin_anew()
+                yield task, None
+            else:
+                yield task, blocked("it met a wall each time that it was asked for", result.status)
+
+    def _lone_streaks(self) -> list[_Streak]:
+        return [streak for streak in self._streaks.values() if len(streak.answers) == 1]
+
+    def _hold(self, answered: Answered, signature: Signature) -> None:
+        streak = self._streaks.pop(signature, None) or _Streak(signature)
+        streak.answers.append(answered)
+        streak.last_at = max(streak.last_at, answered.task.answered_at)
+        if len(streak.answers) < self._patience.get(signature, FIRST_STREAK):
+            self._streaks[signature] = streak
+        else:
+            self._questions.append(streak)
+
+    def _end_streaks(self, sent_at: float, but: Signature | None) -> None:
+        others = (streak for streak in self._streaks.values() if streak.signature != but)
+        for streak in list(takewhile(lambda streak: streak.last_at < sent_at, others)):
+            del self._streaks[streak.signature]
+            streak.is_over = True
+            if self._may_have_been_a_short_wall(streak):
+                self._questions.append(streak)
+            else:
+                self._released.extend(streak.answers)
+
+    def _may_have_been_a_short_wall(self, streak: _Streak) -> bool:
+        if len(streak.answers) < _SHORT_WALL or streak.signature in self._patience or self._budget.is_spent:
+            return False
+        return len({path_part(task.url.path) for task, _ in streak.answers}) >= _SHORT_WALL
+
+    def _note_witness(self, witness: _Witness) -> None:
+        if self._witnesses and self._witnesses[0].signature == witness.signature:
+            self._witnesses.popleft()
+        self._witnesses.appendleft(witness)
+
+    def _witness_for(self, suspect: Signature) -> _Witness | None:
+        """Not a redirect's own target, which a wall lets through."""
+        witnesses = chain(self._witnesses, self._stored_witnesses())
+        target = suspect.target and self._scope.path_of(suspect.target)
+        return next((one for one in witnesses if one.signature != suspect and path_part(one.path) != target), None)
+
+    def _stored_witnesses(self) -> Iterator[_Witness]:
+        for path, page in self._stored_pages():
+            if not uses_jar(page):
+                yield _Witness(path, _stored_signature(page))
+
+    def _wait_out(self, streak: _Streak) -> None:
+        assert streak.witness
+        streak.wall_since = streak.wall_since or time.monotonic()
+        waited = time.monotonic() - streak.wall_since
+        seen = streak.signature.description
+        if waited > outage.MAX_OUTAGE_SECONDS:
+            raise CrawlPaused(
+                f"A firewall, a waiting room or an ended session answers in the site's place: {len(streak.answers)} "
+                f"URLs in a row gave {seen}, and now so does {streak.witness.path}, which did not before. Let the "
+                "crawler through, or log in again. If the whole site has really become that, crawl it with --fresh."
+            )
+        self.notice = Slowdown(Cause.OUTAGE, f"every URL gives {seen}; waiting for the site")
+        self._retrier.sender.limiter.sleep(min(max(waited, outage.FIRST_PROBE_INTERVAL), outage.PROBE_INTERVAL))
+
+    def _still_answers_so(self, streak: _Streak) -> bool:
+        """A wall may have been lifted before the witness was asked."""
+        task, result = streak.answers[-1]
+        return signature_of(self._retrier.ask_again(result.spelling or task.url.path, task.usable)) == streak.signature
+
+    def _conclude(self, *, is_real: bool) -> None:
+        streak = self._questions.popleft()
+        self.notice = None
+        if is_real:
+            self._budget.note_miss()
+            if len(self._patience) == _MAX_KNOWN:
+                self._patience.clear()
+            self._patience[streak.signature] = min(max(2 * len(streak.answers), FIRST_STREAK), _LONGEST_STREAK)
+        else:
+            self._lifted_at[streak.signature] = time.monotonic()
+        self._released.extend(streak.answers)
+
+    def _is_outdated(self, answered: Answered) -> bool:
+        """Whether it is the answer of a wall, or of a ban, that has been lifted since."""
+        task, result = answered
+        if result.status in DENIED_STATUSES and task.outages < MAX_OUTAGES and self._retrier.was_down_since(task):
+            return True
+        signature = signature_of(result) if self._lifted_at else None
+        return signature is not None and task.sent_at < self._lifted_at.get(signature, -math.inf)
+
+
+def _count_links(streak: _Streak) -> int:
+    page = streak.answers[0].result.page
+    return len(page.links.followed) if page else 0
