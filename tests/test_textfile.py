@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from crawler.textfile import UNICODE, detect_encoding, read_text
+from crawler.textfile import detect_encoding, read_text
 
 TEXTS = {
     "ASCII": "X-Token: abc\r\n",
@@ -28,9 +28,13 @@ def test_an_empty_file_is_empty_text():
 
 
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if not text.isascii()])
-def test_a_code_page_is_guessed_only_if_it_is_a_candidate(name):
-    data = TEXTS[name].encode("cp1252")
-    assert detect_encoding(io.BytesIO(data), (*UNICODE, "cp1252")) == "cp1252"
-    Path("file").write_bytes(data)
+def test_settings_in_a_code_page_are_refused(name):
+    Path("file").write_bytes(TEXTS[name].encode("cp1252"))
     with pytest.raises(UnicodeError):
         read_text(Path("file"))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_lines_of_ascii_do_not_sway_the_guess(end):
+    lines = [*(f"https://example.com/product/{number}" for number in range(9000)), "https://example.com/каталог"]
+    assert detect_encoding(io.BytesIO(end.join(lines).encode("cp1251"))) == "cp1251"

@@ -10,6 +10,7 @@ from crawler.config.options import Options, OutputOptions
 from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.listing import guard
+from crawler.sitemaps.base_url import check_base_url, completed
 from crawler.sitemaps.code_pages import check_codec
 from crawler.sitemaps.entry import EntryLike
 from crawler.sitemaps.files import locked
@@ -22,6 +23,7 @@ from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import is_url
 
 _STANDARD_INPUT = "standard input"
+_ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding NAME, such as windows-1252 or windows-1251"
 
 
 def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) -> Written:
@@ -30,18 +32,28 @@ def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) 
         return write_entries(checked.entries, output)
 
 
-def build(sources: Sequence[str], output: Options, observer: Observer, encoding: str | None = None) -> Written:
+def build(
+    sources: Sequence[str],
+    output: Options,
+    observer: Observer,
+    encoding: str | None = None,
+    *,
+    base_url: str | None = None,
+) -> Written:
     """`-` is standard input. Without `encoding`, each list's own is detected."""
     check_output(output)
     if encoding is not None:
         check_codec(encoding)
+    if base_url is not None:
+        base_url = check_base_url(base_url)
     path = output_path(output)
     for source in sources:
         if is_url(source):
             raise UsageError(f"build reads files. Download {without_credentials(source)} first.")
         if path and path.resolve() == Path(source).resolve():
             raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
-    with merged(_entries(sources, observer, encoding)) as checked, locked(path):
+    entries = _completed(_entries(sources, observer, encoding), base_url)
+    with merged(entries) as checked, locked(path):
         if not output.force:
             guard.check_list(checked.urls, output, observer)
         return write_entries(checked.entries, output)
@@ -52,9 +64,17 @@ def _entries(sources: Sequence[str], observer: Observer, encoding: str | None) -
     for source in sources:
         name = _STANDARD_INPUT if source == "-" else source
         try:
-            yield from ((position, entry) for _, position, entry in reader.read(name, encoding))
+            yield from ((position, entry) for _, position, entry in reader.read(name, encoding, _ENCODING_ADVICE))
         except SitemapError as error:
             _refuse((name,), error)
+
+
+def _completed(entries: Iterable[tuple[str, EntryLike]], base_url: str | None) -> Iterator[tuple[str, EntryLike]]:
+    for position, entry in entries:
+        try:
+            yield position, completed(entry, base_url)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{position}: {error}.") from None
 
 
 def _open(name: str) -> AbstractContextManager[IO[bytes]]:

@@ -20,10 +20,14 @@ _PANEL = "Without a crawl"
 @takes(Group.OUTPUT, "max_shrink", "force", "quiet")
 def build(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE", help="Text, CSV, JSON, sitemaps or feeds; - is standard input.")
+        list[str],
+        typer.Argument(metavar="FILE", help="Text, CSV, JSON, workbooks, sitemaps or feeds; - is standard input."),
     ],
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="The list's encoding, such as windows-1251. Default: detect it.")
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Complete paths, such as /prices, with this address.")
     ] = None,
     **flags: Any,
 ) -> None:
@@ -33,7 +37,7 @@ def build(
 
     options = given_alone(flags).options()
     display = Display(options.quiet)
-    say_written(lists.build(files, options, display, encoding), display)
+    say_written(lists.build(files, options, display, encoding, base_url=base_url), display)
 
 
 @command(_PANEL, "crawler check sitemap.xml", "crawler check https://example.com/sitemap.xml")

@@ -67,7 +67,7 @@ class _SeedReader:
         found = 0
         skipped = 0
         try:
-            for trail, _, entry in self._sources.read(source, is_lenient=True):
+            for trail, _, entry in self._sources.read(source):
                 if self._add(entry, trail):
                     found += 1
                 else:

@@ -5,18 +5,29 @@ from collections.abc import Mapping
 from typing import Any
 
 from crawler import media_types
-from crawler.sitemaps.columns import NO_VALUE, Columns, columns_of, content_of
+from crawler.sitemaps.columns import NO_VALUE, Columns, Content, columns_of, content_of, ending_of, is_file
 from crawler.sitemaps.entry import EntryLike, WholeGroup
 from crawler.sitemaps.rows import Skip
 
 _OF_AN_EXPORT = frozenset({"listed", "reason"})
-_BETWEEN_URLS = re.compile(r"[\s,;|]+(?=https?://)")
+_BETWEEN_URLS = re.compile(r"[\s,;|]+(?=https?://|/)")
 _PERCENTAGE = re.compile(r"\d+(\.\d+)? ?%")
 _TRUE = {"true", "yes", "y", "1", "wahr", "vrai"}
 _FALSE = {"false", "no", "n", "0", "falsch", "faux"}
 _WORKING_STATUS = re.compile(r"(2\d\d|304)\b|ok$", re.I)
 _UNPUBLISHED = {"draft", "auto-draft", "unpublished", "future", "private", "trash"}
-_ASSET_TYPES = {"css", "javascript", "font"}
+_UNPUBLISHED_POST = {*_UNPUBLISHED, "pending", "inherit"}  # elsewhere, it may be a sale that is pending
+_ASSET_TYPES = {"css", "stylesheet", "javascript", "js", "script", "font", "image", "img", "bild", "imagen", "immagine"}
+_FILE_TYPES = {*_ASSET_TYPES, "video", "audio", "media", "file", "download", "asset"}
+# Those of WordPress and its commonest plugins. Any other may be a site's own kind of page.
+_INTERNAL_POST_TYPES = re.compile(
+    r"""attachment | nav_menu_item | custom_css | customize_changeset | oembed_cache | user_request
+    | wp_(block|navigation|template|template_part|global_styles|font_family|font_face)
+    | acf-.+ | wpcf7_contact_form | wpforms | flamingo_.+ | elementor_(library|snippet|font|icons) | et_pb_layout
+    | product_variation | shop_(order.*|coupon|subscription) | scheduled-action""",
+    re.X,
+)
+_VERDICTS = ("listed", "status", "state", "post_status", "indexable", "media_type", "kind")
 _NEGATION = re.compile(r"no|nicht|não", re.I)
 _MEDIA_TYPE = re.compile(r"(?:text|application|image|audio|video|font|binary)/[\w.+-]+(?=$|[;,])", re.I)
 
@@ -24,8 +35,8 @@ _MEDIA_TYPE = re.compile(r"(?:text|application|image|audio|video|font|binary)/[\
 def entry_of_row(columns: Columns, cells: list[Any]) -> EntryLike | Skip:
     """An unchecked entry, unless the row says that it has no place in a sitemap. Raises ValueError."""
     fields = _fields_of(columns, cells)
-    verdicts = {name: fields.pop(name, None) for name in ("listed", "status", "state", "indexable", "media_type")}
-    if skip := _why_to_skip(**verdicts):
+    verdicts = {name: fields.pop(name, None) for name in _VERDICTS}
+    if skip := _why_to_skip(verdicts, fields.get("url")):
         return skip
     if columns.is_url_guessed and fields.get("url") is None:  # such as a keyword that no page ranks for
         return Skip.NO_URL
@@ -37,38 +48,61 @@ def entry_of_row(columns: Columns, cells: list[Any]) -> EntryLike | Skip:
     return fields
 
 
-def columns_of_object(members: dict[str, Any]) -> Columns:
-    return columns_of(tuple(members), tuple(map(content_of, members.values())))
+def columns_of_object(members: dict[str, Any], known: Mapping[str, Content]) -> Columns:
+    """`known` is what some keys hold in the list as a whole."""
+    contents = (known.get(key) or content_of(value) for key, value in members.items())
+    return columns_of(tuple(members), tuple(contents))
 
 
 def _alternate(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    entry = entry_of_row(columns_of_object(value), list(value.values()))
+    entry = entry_of_row(columns_of_object(value, {}), list(value.values()))
     return None if isinstance(entry, Skip) else entry
 
 
-def _why_to_skip(listed: Any, status: Any, state: Any, indexable: Any, media_type: Any) -> Skip | None:
+def why_to_skip_post(status: str, post_type: str) -> Skip | None:
+    """By WordPress's own words."""
+    if _INTERNAL_POST_TYPES.fullmatch(post_type):
+        return Skip.NOT_A_PAGE
+    return Skip.UNPUBLISHED if status.lower() in _UNPUBLISHED_POST else None
+
+
+def _why_to_skip(verdicts: dict[str, Any], url: Any) -> Skip | None:
     """`listed` has the last word, as a crawl lists a page through a temporary failure."""
-    if listed is not None:
-        return None if _is_listed(listed) else Skip.NOT_LISTED
+    if verdicts["listed"] is not None:
+        return None if _is_listed(verdicts["listed"]) else Skip.NOT_LISTED
+    status = verdicts["status"]
     if status is not None and not _WORKING_STATUS.match(str(status)):
         return Skip.REDIRECT if str(status).startswith("30") else Skip.DEAD
-    if str(state).lower() in _UNPUBLISHED:
+    if skip := why_to_skip_post(str(verdicts["post_status"]), str(verdicts["kind"])):
+        return skip
+    if str(verdicts["state"]).lower() in _UNPUBLISHED:
         return Skip.UNPUBLISHED
-    if media_type is not None and not _may_be_a_page(str(media_type)):
+    if not _may_be_a_page(verdicts["media_type"]) or _is_of_a_file(verdicts["kind"], str(url)):
         return Skip.NOT_A_PAGE
+    indexable = verdicts["indexable"]
     if indexable is not None and (str(indexable).lower() in _FALSE or _NEGATION.match(str(indexable))):
         return Skip.NOT_INDEXABLE
     return None
 
 
-def _may_be_a_page(text: str) -> bool:
+def _may_be_a_page(media_type: Any) -> bool:
     """A content system's own types, such as "article", say nothing against it."""
-    if text.lower() in _ASSET_TYPES:
-        return False
-    found = _MEDIA_TYPE.match(text)
-    return not found or media_types.is_html(found[0].lower()) or media_types.is_document(found[0].lower())
+    if media_type is None:
+        return True
+    text = str(media_type).lower()
+    if found := _MEDIA_TYPE.match(text):
+        return media_types.is_html(found[0]) or media_types.is_document(found[0])
+    return text not in _ASSET_TYPES
+
+
+def _is_of_a_file(kind: Any, url: str) -> bool:
+    """A shop's type may be Font, and a blog's Image or CSS, so the URL's ending has to agree with such a word."""
+    text = str(kind).lower()
+    if text in _FILE_TYPES:
+        return is_file(url) or ending_of(url) in ("js", "mjs", "css")
+    return not _may_be_a_page(kind)
 
 
 def _fields_of(columns: Columns, cells: list[Any]) -> dict[str, Any]:

@@ -1,15 +1,15 @@
-"""Legacy code pages decode almost any bytes, so a list that is read in one may be misread with no error."""
+"""Legacy code pages decode almost any bytes, so what a list in one would publish is reviewed."""
 
-import codecs
-import re
+import io
 from collections.abc import Iterator
-from io import TextIOWrapper
+from typing import IO, Any
 
 from crawler.errors import UsageError
 from crawler.events import Observer
+from crawler.sitemaps.rows import BadRow, Row
+from crawler.textfile import detect_encoding, is_code_page
 
-_NON_ASCII_WORD = re.compile(r"""\w{0,20}[^\x00-\x7f][^\s"',;/]{0,20}""", re.ASCII)
-_CELL_BORDER = re.compile('[\t",;|]')
+_WESTERN = "windows-1252"  # the only code page that is read on a guess
 
 
 def check_codec(encoding: str) -> None:
@@ -21,50 +21,56 @@ def check_codec(encoding: str) -> None:
         ) from None
 
 
-def is_code_page(encoding: str) -> bool:
-    return not codecs.lookup(encoding).name.startswith(("utf", "ascii"))
+class ListText:
+    """A list's text, in the encoding that is `named` or else detected. `advice` tells how to settle a doubt."""
+
+    def __init__(self, file: IO[bytes], named: str | None, advice: str) -> None:
+        self._named = named
+        self._advice = advice
+        self._encoding = named or detect_encoding(file)
+        if named or not is_code_page(self._encoding):
+            self.text = io.TextIOWrapper(file, self._encoding)
+        else:
+            self.text = io.TextIOWrapper(file, _WESTERN, errors="replace")
+
+    def reviewed(self, rows: Iterator[Row], name: str, observer: Observer) -> Iterator[Row]:
+        """The rows that are read from `text`. Raises BadRow if one may be garbled, and warns once of a lesser doubt."""
+        if not is_code_page(self._encoding):
+            yield from rows
+            return
+        has_warned = False
+        for row in rows:
+            for value in _non_ascii_values(row.entry):
+                doubt = self._doubt(value, row.position)
+                if doubt and not has_warned:
+                    observer.warn(f"{name}, {row.position}: {doubt}.")
+                    has_warned = True
+            yield row
+
+    def _doubt(self, value: str, position: str) -> str | None:
+        data = value.encode(self.text.encoding, errors="replace")
+        if self._named:  # a few bytes can be UTF-8 by chance, so the user has the last word
+            return f"{value!r:.200} looks like UTF-8, but is read as {self._named}" if _is_utf8(data) else None
+        if _is_utf8(data):
+            raise BadRow(position, f"this is UTF-8, but the list is in a mix of encodings. {self._advice}")
+        if data.decode(self._encoding, errors="replace") != value:
+            problem = f"this is not UTF-8. It may be {self._encoding}, but a wrong guess would garble it"
+            raise BadRow(position, f"{problem}. {self._advice}")
+        return f"this is not UTF-8, so it is read as Windows-1252: {value!r:.200}. Is that wrong? {self._advice}"
 
 
-def review_guess(text: TextIOWrapper, name: str, observer: Observer) -> None:
-    """Shows what the guess of Windows-1252 makes of the list. Raises UsageError if a line is UTF-8 after all."""
-    example = None
-    for number, line in _non_ascii_lines(text):
-        if _is_misread_utf8(line, text.encoding):
-            raise UsageError(
-                f"{name} is in a mix of encodings: line {number} is UTF-8, and others are not. "
-                "Save it as UTF-8; or, if it is all in one code page, name that with --encoding NAME."
-            )
-        if example is None:
-            example = f"line {number} has {_non_ascii_word(line)!r}"
-    if example:
-        observer.warn(
-            f"{name} is not UTF-8, so it is read as Windows-1252: {example}. "
-            "If that is wrong, name its encoding with --encoding NAME, such as windows-1251."
-        )
+def _non_ascii_values(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for member in value:
+            yield from _non_ascii_values(member)
+    elif isinstance(value, str) and not value.isascii():
+        yield value
 
 
-def review_code_page(text: TextIOWrapper, name: str, observer: Observer) -> None:
-    """Warns of UTF-8 in a list whose code page was named. It is no error, as a few bytes can be both by chance."""
-    for number, line in _non_ascii_lines(text):
-        for cell in _CELL_BORDER.split(line):
-            if _is_misread_utf8(cell, text.encoding):
-                observer.warn(
-                    f"{name}, line {number} looks like UTF-8, but is read as {text.encoding}, as --encoding says: "
-                    f"it has {_non_ascii_word(cell)!r}."
-                )
-                return
-
-
-def _non_ascii_lines(text: TextIOWrapper) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in enumerate(text, 1) if not line.isascii())
-
-
-def _is_misread_utf8(text: str, encoding: str) -> bool:
+def _is_utf8(data: bytes) -> bool:
     try:
-        return not text.encode(encoding).decode("utf-8").isascii()
+        return not data.decode().isascii()
     except UnicodeError:
         return False
-
-
-def _non_ascii_word(text: str) -> str:
-    return next(_NON_ASCII_WORD.finditer(text))[0]

@@ -15,9 +15,11 @@ from lxml import etree
 from crawler.sitemaps import feeds
 from crawler.sitemaps.items import Element, Item, SitemapError
 from crawler.sitemaps.xml_stream import XmlStream, escape_ampersands
-from crawler.textfile import detect_encoding
+from crawler.textfile import detect_encoding, is_code_page
 
 MAX_READ_BYTES = 512 << 20
+GZIP_START = b"\x1f\x8b"
+GZIP_LAYERS = 2  # a server may compress a .gz again
 
 _CHUNK = 1 << 16
 _SAMPLE_BYTES = 32
@@ -52,11 +54,10 @@ class Document:
         with self._explained():
             yield from self._items()
 
-    def start_unless_xml(self) -> str | None:
+    def is_xml(self) -> bool:
         with self._explained():
             start = next(filter(None, map(bytes.lstrip, self._recoded(self._chunks()))), b"")
-        is_xml = start.startswith(b"<") or _ROOT_AFTER_JUNK.search(start)
-        return None if is_xml else start[:200].decode(errors="replace")
+        return start.startswith(b"<") or bool(_ROOT_AFTER_JUNK.search(start))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -84,8 +85,8 @@ class Document:
 
     def _chunks(self) -> Iterator[bytes]:
         file: Any = io.BufferedReader(self._file)
-        for _ in range(2):  # a .gz that a server compressed again
-            if file.peek(2).startswith(b"\x1f\x8b"):
+        for _ in range(GZIP_LAYERS):
+            if file.peek(2).startswith(GZIP_START):
                 file = gzip.GzipFile(fileobj=file, mode="rb")
         while chunk := file.read(_CHUNK):
             self.size += len(chunk)
@@ -98,7 +99,7 @@ class Document:
         first = next(chunks, b"")
         chunks = itertools.chain([first], chunks)
         encoding = detect_encoding(io.BytesIO(first[:_SAMPLE_BYTES]))
-        if encoding in ("ascii", "utf-8"):
+        if encoding == "utf-8" or is_code_page(encoding):
             return chunks
         self._is_recoded = True
         if encoding == "utf-8-sig":
@@ -126,9 +127,16 @@ class Document:
         return b""
 
     def _text_items(self, chunks: Iterator[bytes]) -> Iterator[Item]:
+        """A strict reading is for `check`, which reports each URL that is not UTF-8 by itself."""
+        first_bad_line = None
         for number, line in _numbered_lines(chunks, self._skipped_lines + 1):
-            if loc := line.decode(errors="replace").strip():
+            loc = line.decode(errors="replace").strip()
+            if self._tolerant and "\N{REPLACEMENT CHARACTER}" in loc:
+                first_bad_line = first_bad_line or number
+            elif loc:
                 yield Item(loc, number)
+        if first_bad_line:
+            raise SitemapError("a text sitemap must be saved as UTF-8, and this line is not", first_bad_line)
 
     def _xml_items(self, chunks: Iterator[bytes]) -> Iterator[Item]:
         stream = XmlStream("utf-8" if self._is_recoded else self.encoding, tolerant=self._tolerant)

@@ -1,7 +1,9 @@
 """The items of RSS 2.0 and Atom feeds, which search engines take as sitemaps too."""
 
 from crawler import media_types
+from crawler.sitemaps.cells import why_to_skip_post
 from crawler.sitemaps.items import Element
+from crawler.sitemaps.rows import Skip
 from crawler.urls.normalise import resolve
 
 FEED_ROOTS = ("rss", "feed")
@@ -25,6 +27,14 @@ def link_of(item: Element) -> str:
 
 def _is_another_format(link: Element) -> bool:
     return not media_types.is_html(link.get("type", "text/html"))
+
+
+def why_to_skip(item: Element) -> Skip | None:
+    """A WordPress export is a feed of all that its database holds."""
+    post_type = item.findtext("{*}post_type")
+    if post_type is None:
+        return None
+    return why_to_skip_post(item.findtext("{*}status", "").strip(), post_type.strip())
 
 
 def date_of(item: Element) -> str | None:

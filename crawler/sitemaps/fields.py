@@ -34,7 +34,7 @@ _NEWS_ALIASES = {"publication_name": "name", "publication_language": "language",
 def check_url(value: Any) -> str:
     url = _resolved(value) if isinstance(value, str) and "://" in value else None
     if not url:
-        raise ValueError(why_not_absolute(str(value)))
+        raise ValueError(f"{without_credentials(str(value))[:200]!r} is not an absolute http(s) URL")
     if not MIN_LENGTH <= len(url) <= MAX_LENGTH:
         raise ValueError(f"the URL {url[:60]} has {len(url):,} characters, not {MIN_LENGTH} to {MAX_LENGTH:,}")
     return url
@@ -42,13 +42,6 @@ def check_url(value: Any) -> str:
 
 def _resolved(text: str) -> str | None:
     return text if type(text) is str and _PLAIN_URL.fullmatch(text) else resolve(text)
-
-
-def why_not_absolute(text: str) -> str:
-    problem = f"{without_credentials(text)[:200]!r} is not an absolute http(s) URL"
-    if text.startswith("/") and not text.startswith("//"):
-        return f"{problem}, but a path without a host. Put the site's address before it"
-    return problem
 
 
 def check_language(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import partial
@@ -10,6 +11,7 @@ from typing import IO, Any
 import ijson  # type: ignore[import-untyped]
 
 from crawler.sitemaps.cells import columns_of_object, entry_of_row
+from crawler.sitemaps.columns import NO_COLUMN_OF_PAGES, OF_FILES, Content, usual_content
 from crawler.sitemaps.loose_json import SURROGATE_MARK, strict_json
 from crawler.sitemaps.rows import BadRow, Row, Skip
 
@@ -18,11 +20,29 @@ _Events = Iterator[tuple[str, Any]]
 HAS_A_COMMENT = "there is a comment, which JSON does not allow. Remove it"
 
 _CHUNK = 1 << 16
+_HEAD_ROWS = 200
 _LINE_DECODER = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name))
 _LIST_KEYS = {"urls", "urllist", "entries", "pages", "items", "data", "rows", "results"}
 
 
 def json_rows(text: IO[str]) -> Iterator[Row]:
+    values = _values(text)
+    head = list(itertools.islice(values, _HEAD_ROWS))
+    keys_of_files = _keys_of_files([value for _, value in head if isinstance(value, dict)])
+    for position, value in itertools.chain(head, values):
+        yield _row(position, value, keys_of_files)
+
+
+def _keys_of_files(objects: list[dict[str, Any]]) -> dict[str, Content]:
+    cells = defaultdict(list)
+    for members in objects:
+        for key, value in members.items():
+            cells[key].append(value)
+    contents = {key: usual_content(values) for key, values in cells.items()}
+    return {key: content for key, content in contents.items() if content in OF_FILES}
+
+
+def _values(text: IO[str]) -> Iterator[tuple[str, Any]]:
     """Rows are named by their line while each line is one row, and by their count from there on."""
     count = 0
     for number, line in enumerate(iter(partial(text.readline, _CHUNK), ""), 1):
@@ -32,10 +52,10 @@ def json_rows(text: IO[str]) -> Iterator[Row]:
             value = _parse_line(line)
         except (ValueError, RecursionError):
             rest = itertools.chain([line], iter(partial(text.read, _CHUNK), ""))
-            yield from _streamed_rows(rest, count, number)
+            yield from _streamed_values(rest, count, number)
             return
         count += 1
-        yield _row(f"line {number}", value)
+        yield f"line {number}", value
 
 
 def _parse_line(line: str) -> Any:
@@ -52,23 +72,25 @@ def _is_list_key(key: str) -> bool:
     return key.lower() in _LIST_KEYS
 
 
-def _row(position: str, value: Any) -> Row:
+def _row(position: str, value: Any, keys_of_files: dict[str, Content]) -> Row:
     if not isinstance(value, dict):
         return Row(position, Skip.NO_URL if value is None else value)
-    columns = columns_of_object(value)
+    columns = columns_of_object(value, keys_of_files)
+    if "url" not in columns.single and keys_of_files.keys() & value:
+        raise BadRow(position, NO_COLUMN_OF_PAGES)
     try:
         return Row(position, entry_of_row(columns, list(value.values())), columns.choice)
     except ValueError as error:
         raise BadRow(position, str(error)) from None
 
 
-def _streamed_rows(chunks: Iterable[str], count: int, line: int) -> Iterator[Row]:
+def _streamed_values(chunks: Iterable[str], count: int, line: int) -> Iterator[tuple[str, Any]]:
     """`count` rows of JSON Lines stand above `line`, where the chunks begin."""
     position = f"line {line}" if count else "item 1"
     try:
         for value in _rows_in(_events(chunks)):
             count += 1
-            yield _row(f"item {count}", value)
+            yield f"item {count}", value
             position = f"item {count + 1}"
     except ijson.JSONError as error:
         cause = _cause(error)

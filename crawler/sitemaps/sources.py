@@ -6,11 +6,11 @@ import re
 import shutil
 import stat
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
-from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.sitemaps import feeds
 from crawler.sitemaps.document import Document
@@ -19,10 +19,13 @@ from crawler.sitemaps.fields import NEWS_FIELDS, VIDEO_FIELDS
 from crawler.sitemaps.items import Element, Item, SitemapError, texts_in
 from crawler.sitemaps.lists import read_list
 from crawler.sitemaps.reader import IndexWalk, Opener, Trail
+from crawler.sitemaps.rows import Skip
+from crawler.text import plural, tally
 from crawler.urls.credentials import without_credentials
 from crawler.urls.normalise import is_url, resolve
 
 _URL_OR_PATH = re.compile(r"https?://|/", re.I)
+_WITHOUT_THE_FLAG = "Save it as UTF-8, or turn it into a sitemap with crawler build --encoding NAME"
 
 
 class SourceEntry(NamedTuple):
@@ -31,39 +34,45 @@ class SourceEntry(NamedTuple):
     entry: EntryLike  # unchecked
 
 
+_Found = tuple[Trail, str, EntryLike | Skip]
+
+
 class SourceReader:
     def __init__(self, opener: Opener, observer: Observer, on_dead_part: Callable[[Trail, SitemapError], None]) -> None:
         self._open = opener
         self._observer = observer
         self._on_dead_part = on_dead_part
 
-    def read(self, source: str, encoding: str | None = None, *, is_lenient: bool = False) -> Iterator[SourceEntry]:
-        """Raises SitemapError, or UsageError. If `is_lenient`, what starts as a text sitemap is never a bad list."""
+    def read(self, source: str, encoding: str | None = None, advice: str = _WITHOUT_THE_FLAG) -> Iterator[SourceEntry]:
+        """`advice` tells how to settle a list's encoding. Raises SitemapError, or UsageError."""
+        skipped: Counter[str] = Counter()
         with self._open(source) as opened, _rereadable(opened) as file:
-            start = _start_of(file)
-            if start is None or (is_lenient and start.startswith("/")):
-                yield from self._sitemap(source, file)
-                return
-            try:
-                yield from self._list(source, file, encoding)
-            except UsageError:
-                if not (is_lenient and _URL_OR_PATH.match(start)):
-                    raise
-                yield from self._sitemap(source, file)
+            found = self._sitemap(source, file) if _is_xml(file) else self._list(source, file, encoding, advice)
+            for trail, position, entry in found:
+                if isinstance(entry, Skip):
+                    skipped[entry] += 1
+                else:
+                    yield SourceEntry(trail, position, entry)
+        del skipped[Skip.NOT_LISTED]  # which is what that column is for
+        if skipped:
+            rows = plural(skipped.total(), "row")
+            self._observer.warn(f"Skipped {rows} of {without_credentials(source)}: {tally(skipped)}.")
 
-    def _list(self, source: str, file: IO[bytes], encoding: str | None) -> Iterator[SourceEntry]:
+    def _list(self, source: str, file: IO[bytes], encoding: str | None, advice: str) -> Iterator[_Found]:
+        name = without_credentials(source)
         with _from_the_start(file) as rewound:
-            for position, entry in read_list(rewound, without_credentials(source), self._observer, encoding):
-                yield SourceEntry((source,), position, entry)
+            for row in read_list(rewound, name, self._observer, encoding, advice):
+                yield (source,), f"{name}, {row.position}", row.entry
 
-    def _sitemap(self, source: str, file: IO[bytes]) -> Iterator[SourceEntry]:
+    def _sitemap(self, source: str, file: IO[bytes]) -> Iterator[_Found]:
         def open_source(name: str) -> AbstractContextManager[IO[bytes]]:
             return _from_the_start(file) if name == source else self._open(name)
 
         walk = IndexWalk(open_source, self._on_dead_part, on_trailing_junk=self._warn_of_junk)
         for trail, item in walk.items(source):
             position = f"{without_credentials(trail[-1])}, line {item.line}"
-            yield SourceEntry(trail, position, entry_of_item(item, trail[-1]))
+            skip = None if item.element is None else feeds.why_to_skip(item.element)
+            yield trail, position, skip or entry_of_item(item, trail[-1])
 
     def _warn_of_junk(self, name: str) -> None:
         self._observer.warn(f"{without_credentials(name)} has junk after its root element, which was passed over.")
@@ -93,11 +102,10 @@ def _from_the_start(file: IO[bytes]) -> IO[bytes]:
     return handle
 
 
-def _start_of(file: IO[bytes]) -> str | None:
-    """The first text of a list; None for XML."""
+def _is_xml(file: IO[bytes]) -> bool:
     with suppress(SitemapError), _from_the_start(file) as rewound:
-        return Document(rewound).start_unless_xml()
-    return ""
+        return Document(rewound).is_xml()
+    return False
 
 
 def entry_of_item(item: Item, source: str) -> EntryLike:

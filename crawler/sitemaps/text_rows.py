@@ -4,13 +4,12 @@ import csv
 import itertools
 import re
 from collections.abc import Iterator
-from typing import IO
 
 from crawler.sitemaps.cells import entry_of_row
-from crawler.sitemaps.columns import Columns, has_url_name
-from crawler.sitemaps.fields import CHANGEFREQS, why_not_absolute
+from crawler.sitemaps.columns import NO_COLUMN_OF_PAGES, Columns, has_url_name
+from crawler.sitemaps.fields import CHANGEFREQS
 from crawler.sitemaps.header import Header, columns_under, find_header
-from crawler.sitemaps.rows import BadRow, Row
+from crawler.sitemaps.rows import BadRow, Row, Skip
 
 _HEAD_LINES = 200
 _LINES_FOR_REGULARITY = 50  # among more, one cell with a comma of its own becomes likely
@@ -20,11 +19,11 @@ _INVISIBLE = "\ufeff\u200b"
 
 _HAS_URL = re.compile("https?://", re.I)
 _STARTS_WITH_URL = re.compile(r"""\s*["']?https?://""", re.I)
-_PATH = re.compile(r"(?:[\w-]+(?:\.[\w-]+)+)?/.*")
+_HAS_URL_OR_PATH = re.compile(r"""https?:// | (^|[\t,;|]) \s*"? ([\w-]+(\.[\w-]+)+|\.)? /""", re.I | re.X)
 _ONLY_WORDS = re.compile(r"[^\d/:.,;#]+")
 _LOOKS_LIKE_AN_ADDRESS = re.compile(r"""\s*["']?(\S*:/|/|[\w-]+(\.[\w-]+)+(/\S*)?\s*$|[\w-]+/\S*\s*$)""")
 _SEVERAL_COLUMNS = re.compile(
-    rf"""\t
+    rf"""[\t\n]
     | "\s*[,;|] | [,;|]\s*"                 # a quoted cell
     | \s\#                                  # a comment
     | \shttps?:// | ^[^?]*[,;|]https?://    # a second URL
@@ -35,27 +34,29 @@ _SEVERAL_COLUMNS = re.compile(
 )
 
 
-def text_rows(text: IO[str]) -> Iterator[Row]:
+def text_rows(text: Iterator[str]) -> Iterator[Row]:
     csv.field_size_limit(_MAX_CELL_LENGTH)
     head = list(itertools.islice(text, _HEAD_LINES))
     lines = (line.rstrip(_DOS_END_OF_FILE) for line in itertools.chain(head, text))
-    preamble = list(itertools.takewhile(_is_preamble, head))
-    below = head[len(preamble) :]
+    preamble, below = _split(head, _HAS_URL_OR_PATH)
     header = find_header(preamble, below)
+    if header is None and any(map(_HAS_URL.search, below)):  # the path may have been in a title
+        header = find_header(*_split(head, _HAS_URL))
     if header is None:
-        _refuse_paths(preamble, below)
-        _refuse_unnamed_columns(preamble, below[:_LINES_FOR_REGULARITY])
+        _refuse_unnamed_columns(preamble, (below or preamble)[:_LINES_FOR_REGULARITY])
         return _bare_rows(lines, preamble if below and _is_title(preamble) else [])
     if len(header.names) == 1:
         return _column_rows(lines, header)
     columns = columns_under(header, head[header.line :])
     if "url" not in columns.single:
-        raise BadRow(f"line {header.line}", "no column seems to hold the URLs of pages. If one does, name it url")
+        raise BadRow(f"line {header.line}", NO_COLUMN_OF_PAGES)
     return _table_rows(lines, header, columns)
 
 
-def _is_preamble(line: str) -> bool:
-    return line.startswith("#") or not _HAS_URL.search(line)
+def _split(head: list[str], address: re.Pattern[str]) -> tuple[list[str], list[str]]:
+    """The lines above the first address, and the rest."""
+    preamble = list(itertools.takewhile(lambda line: line.startswith("#") or not address.search(line), head))
+    return preamble, head[len(preamble) :]
 
 
 def _is_title(preamble: list[str]) -> bool:
@@ -66,16 +67,6 @@ def _is_title(preamble: list[str]) -> bool:
     if preamble[-1].strip() and not _ONLY_WORDS.fullmatch(preamble[-1]):
         return False
     return not any(_LOOKS_LIKE_AN_ADDRESS.match(line) for line in preamble)
-
-
-def _refuse_paths(preamble: list[str], below: list[str]) -> None:
-    """A bare list of them is left to the caller, who may know their host."""
-    written = [(number, line) for number, line in enumerate(preamble, 1) if line.strip() and line[0] != "#"]
-    if below or all(_PATH.fullmatch(line.strip()) and not _SEVERAL_COLUMNS.search(line.strip()) for _, line in written):
-        return
-    for number, line in written:
-        if path := next(filter(_PATH.fullmatch, map(_unquote, re.split("[\t,;|]", line.strip()))), None):
-            raise BadRow(f"line {number}", why_not_absolute(path))
 
 
 def _refuse_unnamed_columns(preamble: list[str], first_lines: list[str]) -> None:
@@ -115,7 +106,7 @@ def _column_rows(lines: Iterator[str], header: Header) -> Iterator[Row]:
         url = _unquote(_trim(line))
         if not url or url.startswith("#") or _is_repeated_header(url):
             continue
-        if "\t" in url:
+        if "\t" in url or "\n" in url:
             raise _several_columns(number)
         yield Row(f"line {number}", url)
 
@@ -140,20 +131,21 @@ def _unquote(cell: str) -> str:
 def _table_rows(lines: Iterator[str], header: Header, columns: Columns) -> Iterator[Row]:
     body = itertools.islice(lines, header.line, None)
     reader = csv.reader(body, delimiter=header.delimiter, skipinitialspace=True)
-    one_line_columns = [place for field, place in columns.single.items() if field != "media_type"]
+    one_line_columns = [place for field, place in columns.single.items() if field not in ("media_type", "kind")]
     position = f"line {header.line + 1}"
     try:
         for cells in reader:
-            if "".join(cells[len(header.names) :]).strip():
+            entry = entry_of_row(columns, cells) if _holds_data(cells, header) else None
+            if entry is not Skip.NO_URL and "".join(cells[len(header.names) :]).strip():  # a total may have a label
                 raise ValueError(
                     f"there are more cells than the header has. Quote a value with {header.delimiter!r} in it"
                 )
             if any("\n" in cells[index].strip() for index in one_line_columns if index < len(cells)):
-                raise ValueError("a value runs over several lines. Close its quote")
-            if _holds_data(cells, header):
+                raise ValueError("a value runs over several lines. Close its quote, or give each URL a row")
+            if entry is not None:
                 if len(cells) == 1 and _SEVERAL_COLUMNS.search(cells[0].strip()):
                     raise ValueError(f"its columns are not separated by {header.delimiter!r}, as the header's are")
-                yield Row(position, entry_of_row(columns, cells), columns.choice)
+                yield Row(position, entry, columns.choice)
             position = f"line {header.line + reader.line_num + 1}"
     except UnicodeError:
         raise  # a ValueError too, but of the whole file

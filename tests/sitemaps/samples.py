@@ -32,16 +32,16 @@ class Warnings(Observer):
         self.heard.append(message)
 
 
-def built(content, observer=None, encoding=None):
+def built(content, observer=None, encoding=None, base_url=None):
     """The texts in each <url> of the sitemap that is built from this list."""
     save("list", content)
-    build(["list"], Options(), observer or Observer(), encoding)
+    build(["list"], Options(), observer or Observer(), encoding, base_url=base_url)
     return [[child.text for child in url] for url in urls_in().values()]
 
 
-def assert_refused(content, message, encoding=None):
+def assert_refused(content, message, encoding=None, base_url=None):
     with pytest.raises(UsageError, match=message):
-        built(content, encoding=encoding)
+        built(content, encoding=encoding, base_url=base_url)
     assert not Path("sitemap.xml").exists()
 
 

@@ -32,7 +32,7 @@ DAY = "2020-01-31"
     },
 )
 def test_columns_are_chosen_by_name_and_content(row, single):
-    assert columns_of_object(row).single == single
+    assert columns_of_object(row, {}).single == single
 
 
 CELLS = {
@@ -46,7 +46,7 @@ CELLS = {
 
 @pytest.mark.parametrize(("field", "cell", "value"), CELLS.values(), ids=CELLS)
 def test_cells(field, cell, value):
-    assert entry_of_row(columns_of_object({field: cell}), [cell]) == {field: value}
+    assert entry_of_row(columns_of_object({field: cell}, {}), [cell]) == {field: value}
 
 
 def test_images_in_one_cell_or_several():
@@ -99,6 +99,46 @@ def test_exports_of_other_tools(content):
     assert built(content) == [[f"{S}/a"]]
 
 
+@cases(
+    "content",
+    {
+        "a crawler's links": f"Type,Source,Destination\nHyperlink,{S}/,{S}/a\nImage,{S}/,{S}/b.png\n"
+        f"Image,{S}/,{S}/c.png\nImage,{S}/,{S}/d.png\nJavaScript,{S}/,{S}/bundle?v=1\n",
+        "words and endings": f"url,type\n{S}/a,page\n{S}/b.png,image\n{S}/c.js?v=1,script\n{S}/d.css,Stylesheet\n"
+        f"{S}/e.mp4,video\n",
+        "media types in JSON": json.dumps(
+            [{"url": f"{S}/a", "type": "text/html"}, *({"url": f"{S}/{n}.png", "type": "image/png"} for n in range(4))]
+        ),
+        "WordPress's posts": f"guid,post_type,post_status\n{S}/a,recipe,publish\n{S}/b,nav_menu_item,publish\n"
+        f"{S}/c,attachment,inherit\n{S}/d,revision,inherit\n{S}/e,post,pending\n",
+    },
+)
+def test_rows_of_another_type_are_skipped_and_counted(content):
+    warnings = Warnings()
+    assert built(content, warnings) == [[f"{S}/a"]]
+    assert warnings.heard[0].startswith("Skipped 4 rows of list: ")
+
+
+@cases(
+    ("columns", "rows"),
+    {
+        "endings": (["url", "views"], [["/wiki/Node.js", "1"], ["/wiki/D3.js", "1"], ["/wiki/File:Rose.jpg", "1"]]),
+        "a few files": (["href", "views"], [["/blob/logo.png", "1"], ["/a", "1"], ["/b", "1"]]),
+        "documents": (["link", "views"], [["/a.pdf", "1"], ["/b.pdf", "1"]]),
+        "files that are asked for": (["loc", "views"], [["/a.png", "1"], ["/b.png", "1"]]),
+        "a shop's types": (["url", "type"], [["/fonts/bodoni", "Font"], ["/prints/rose", "Image"], ["/a", "CSS"]]),
+        "links around images": (["Target URL", "Type"], [["/a", "image"], ["/b", "text"]]),
+        "a sale that is pending": (["url", "status"], [["/house", "pending"]]),
+        "beside a column of files": (["page", "url"], [["/a", f"{S}/a.jpg?w=9"], ["/b", f"{S}/b.zip"]]),
+    },
+)
+def test_pages_that_only_look_like_files_are_listed(columns, rows):
+    rows = [[S + path, other] for path, other in rows]
+    pages = [[url] for url, _ in rows]
+    assert built("\n".join(map(",".join, [columns, *rows]))) == pages
+    assert built(json.dumps([dict(zip(columns, row, strict=True)) for row in rows])) == pages
+
+
 def test_a_title_is_no_header_for_a_url_that_holds_a_comma():
     assert built(f"Pages\n\n{S}/a,b\n{S}/c\n") == [[f"{S}/a,b"], [f"{S}/c"]]
     assert built(f"Pages, all\n\n{S}/a,b\n{S}/c\n") == [[f"{S}/a,b"], [f"{S}/c"]]
@@ -113,13 +153,18 @@ def test_the_choice_is_named():
 @cases(
     ("content", "message"),
     {
-        "paths": ("/a\n/b\n", "line 1: '/a' .* a path without a host"),
-        "paths with dates": (f"/a,{DAY}\n", "line 1: '/a' .* a path without a host"),
-        "paths under any header": ("Page path,Views\n/a,5\n", "line 2: '/a' .* a path without a host"),
-        "paths beside images": (f"url,image\n/a,{S}/a.png\n", "line 2: '/a' .* a path without a host"),
-        "paths beside other URLs": (f"path,author_url\n/a,{S}/ann\n", "line 2: '/a' .* a path without a host"),
-        "paths in JSON": ('[{"path": "/a", "title": "A"}]', "item 1: '/a' .* a path without a host"),
+        "paths": ("/a\n/b\n", "line 1: '/a' .* --base-url"),
+        "paths with dates": (f"/a,{DAY}\n", "line 1: there seem to be several columns"),
+        "paths under any header": ("Page path,Views\n/a,5\n", "line 2: '/a' .* --base-url"),
+        "paths beside images": (f"url,image\n/a,{S}/a.png\n", "line 2: '/a' .* --base-url"),
+        "paths beside other URLs": (f"path,author_url\n/a,{S}/ann\n", "line 2: '/a' .* --base-url"),
+        "paths in JSON": ('[{"path": "/a", "title": "A"}]', "item 1: '/a' .* --base-url"),
         "only images": (f"Handle,Image Src\nshirt,{S}/a.png\n", "line 1: no column seems to hold the URLs of pages"),
+        "downloads by name": (f"Type,Name,Download 1 URL\nsimple,Guide,{S}/a.pdf\n", "line 1: no column seems"),
+        "images by ending": (f"Type,Hero\nsimple,{S}/a.jpg\nsimple,{S}/b\nsimple,{S}/c.png", "line 1: no column seems"),
+        "documents by ending": (f"SKU,Datasheet\n1,{S}/a.PDF\n", "line 1: no column seems"),
+        "a cell like a header": ("/a,Post,9\n/b,Page,4\n/c,Post,1\n", "line 1: there seem to be several columns"),
+        "images in JSON": (json.dumps([{"id": 1, "url": f"{S}/a.jpg"}]), "item 1: no column seems"),
         "hosts without a scheme": ("Seite;Klicks\nexample.com/a;5\n", "line 2: 'example.com/a' is not an absolute"),
         "a mistyped first URL": (f"htps:example.com\n{S}/a\n", "line 1.* absolute"),
         "a comment above JSON": (f'// pages, all of them\n["{S}/a", "{S}/b"]', "line 1: there is a comment"),

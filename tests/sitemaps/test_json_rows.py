@@ -52,7 +52,7 @@ def test_a_long_json_array_is_streamed_and_its_items_are_counted():
 
 
 BAD_LISTS = {
-    "bad item": (f'["{S}/a",\n "b" oops]', "item 2"),
+    "bad item": (f'["{S}/a",\n "b"]', "item 2"),
     "junk in an array": (f'["{S}/a",\n "{S}/b" oops]', "item 3.*JSON"),
     "open object": (f'{{"url": "{S}/a"}}\n{{"url": "{S}/b"\n{{"url": "{S}/c"}}', "line 2.*JSON"),
     "bad listed": (f'{{"url": "{S}/a"}}\n{{"url": "{S}/a", "listed": "maybe"}}', "line 2.*listed"),

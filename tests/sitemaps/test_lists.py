@@ -7,6 +7,7 @@ from sites import html, web
 from tools import cli, listed
 
 import crawler
+from crawler.sitemaps import lists
 
 UNICODE_LISTS = {
     "UTF-8": TABLE,
@@ -15,6 +16,7 @@ UNICODE_LISTS = {
     "UTF-16 without a mark": TABLE.encode("utf-16-le"),
     "UTF-32": TABLE.encode("utf-32"),
     "gzip": gzip.compress(TABLE.encode()),
+    "gzip twice": gzip.compress(gzip.compress(TABLE.encode())),
 }
 
 
@@ -43,7 +45,6 @@ def test_news_does_not_split_a_text_sitemap():
 
 
 BAD_LISTS = {
-    "workbook": (b"PK\x03\x04", "workbook"),
     "empty": ("", "no entries"),
     "HTML": ("<html><a href=/a>", "line 1.*not a sitemap"),
     "damaged gzip": (gzip.compress(TABLE.encode())[:-9], "damaged gzip"),
@@ -53,6 +54,11 @@ BAD_LISTS = {
 @pytest.mark.parametrize(("content", "message"), BAD_LISTS.values(), ids=BAD_LISTS)
 def test_a_bad_row_is_named_and_nothing_is_written(content, message):
     assert_refused(content, message)
+
+
+def test_a_gzip_list_is_measured_before_its_rows_are_read(monkeypatch):
+    monkeypatch.setattr(lists, "MAX_READ_BYTES", 1 << 20)
+    assert_refused(gzip.compress(b"no URL\n" * 200_000), "more than 1 MB uncompressed")
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl"])

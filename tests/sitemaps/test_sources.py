@@ -36,6 +36,19 @@ def test_feeds_and_sitemaps(content):
     assert built(content) == DATED
 
 
+def test_a_wordpress_export_gives_only_its_published_pages():
+    kinds = ["post publish", "recipe publish", "post draft", "page private", "post pending", "attachment inherit"]
+    kinds += ["nav_menu_item publish", "wp_global_styles publish", "acf-field publish"]
+    items = "".join(
+        f"<item><link>{S}/{kind}</link><wp:post_type><![CDATA[{kind}]]></wp:post_type><wp:status>{status}</wp:status></item>"
+        for kind, status in map(str.split, kinds)
+    )
+    warnings = Warnings()
+    export = f'<rss version="2.0" xmlns:wp="http://wordpress.org/export/1.2/"><channel>{items}</channel></rss>'
+    assert built(export, warnings) == [[f"{S}/post"], [f"{S}/recipe"]]
+    assert warnings.heard == ["Skipped 7 rows of list: 4 neither a page nor a document, 3 not published."]
+
+
 @cases("junk", {"a tag": "\n</xml>", "a script": "<script>a < b</script>", "text": "Cached in 2 s", "nulls": "\0\0"})
 def test_junk_after_the_root_is_a_warning(junk):
     warnings = Warnings()
