@@ -10,14 +10,15 @@ from crawler.urls.normalise import resolve
 PIECES = [*"/.?#%&=;:@[]|\\ \t'\"<>^`{}é書\0aZ09~", "..", "%2e", "%2F", "%7e", "%zz", "//", ";jsessionid=1", "http:"]
 references = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=10).map("".join)
 urls = references.map(lambda reference: resolve(f"https://example.com/{reference}")).filter(bool)
+urls_elsewhere = urls.map(lambda url: url.replace("example.com", "cdn.example.com", 1))  # never the page itself
 texts = st.text(max_size=20).map("x{}x".format)
 moments = st.dates(date(1990, 1, 1), date(2024, 1, 1)) | st.datetimes(datetime(1990, 1, 1), datetime(2024, 1, 1))
 videos = st.builds(
     Video,
-    thumbnail_loc=urls,
+    thumbnail_loc=urls_elsewhere,
     title=texts,
     description=texts,
-    content_loc=urls.map(lambda url: url.replace("example.com", "cdn.example.com", 1)),  # never the page itself
+    content_loc=urls_elsewhere,
     rating=st.none() | st.floats(0, 5),
     tags=st.lists(texts, max_size=2),
     live=st.none() | st.booleans(),

@@ -17,7 +17,7 @@ from crawler.crawling.plan import RunPlan, has_nothing_to_lose, plan_crawl, plan
 from crawler.crawling.run import carry_out, has_work
 from crawler.errors import UsageError
 from crawler.events import Observer
-from crawler.listing.publish import Publication, preview, publish
+from crawler.listing.publish import Publication, check_part_names, preview, publish
 from crawler.net.settings import http_settings
 from crawler.net.traffic import Traffic
 from crawler.sitemaps.parts import Format
@@ -122,6 +122,7 @@ def _crawl(
     traffic: Traffic,
 ) -> End:
     _check_before_crawling(options, is_audit=purpose.is_audit)
+    check_part_names(db, options)
     plan = plan_crawl(stored, start_urls, options, is_audit=purpose.is_audit)
     if stored is None or has_nothing_to_lose(stored):
         with transaction(db):
@@ -134,6 +135,7 @@ def _crawl(
 def _resume(db: Database, purpose: _Purpose[End], plan: RunPlan, observer: Observer, traffic: Traffic) -> End:
     _check_credentials(plan.before, plan.options)
     _check_before_crawling(plan.options, is_audit=purpose.is_audit)
+    check_part_names(db, plan.options)
     _note_changes(plan, observer)
     if has_work(db, plan):
         crawl = carry_out(db, plan, traffic, observer)

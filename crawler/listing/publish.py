@@ -21,7 +21,7 @@ from crawler.listing.priority import rank
 from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.files import locked
-from crawler.sitemaps.writer import Site, Written, output_path, write_entries
+from crawler.sitemaps.writer import Site, Written, check_first_parts, output_path, write_entries
 from crawler.text import plural
 from storage import changes, listings, queries, runs
 from storage.changes import TemplateChange
@@ -88,6 +88,10 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
         runs.save_changed(db, sum(counts.values()))
     template = changes.widest_template_change(db, crawl.first_run)
     return Publication(published, written, sitemap.verdicts.count_by_reason(), sitemap.junk(), counts, template)
+
+
+def check_part_names(db: Database, options: Options) -> None:
+    check_first_parts(options, listings.load_layout(db, _layout_key(options)))
 
 
 def _layout_key(options: Options) -> str:

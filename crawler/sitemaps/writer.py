@@ -15,7 +15,7 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from crawler.config.options import MAX_URLS, OutputOptions
-from crawler.config.sections import NEWS_SECTION
+from crawler.config.sections import NEWS_SECTION, SectionPatterns
 from crawler.errors import UsageError
 from crawler.sitemaps import stable
 from crawler.sitemaps.entry import CheckedEntry
@@ -89,6 +89,25 @@ def check_output(output: OutputOptions, *, has_news: bool = False) -> None:
             "Standard output is one file, and --section, --split-by, --add-sitemap and --news make several. "
             "Name a file with --output."
         )
+
+
+def check_first_parts(output: OutputOptions, layout: Layout) -> None:
+    """Where the flags foretell parts, a crawl need not end before it finds that their names are taken."""
+    path = output_path(output)
+    if path is None or not (output.asks_for_an_index or output.urls_per_file < MAX_URLS):
+        return
+    ours = {*layout.written, *map(part_name, part_urls(path))}
+    names = [name_of_part(path, section, 1) for section in (REST, *SectionPatterns(output.section).names)]
+    _check_names_are_free([path.with_name(name) for name in names if name not in ours], output)
+
+
+def _check_names_are_free(paths: list[Path], output: OutputOptions) -> None:
+    for path in paths:
+        if not output.force and holds_another_kind(path, lambda file: False):
+            raise UsageError(
+                f"This would replace {path}, which is no part of {output.output}. Nothing was written. "
+                "Move it, name another --output, or replace it with --force."
+            )
 
 
 def write_entries(entries: Iterable[CheckedEntry], output: OutputOptions, site: Site = NO_SITE) -> Written:
@@ -224,7 +243,7 @@ class _Files:
         index = [self._path] if drafts.would_change(self._path) else []
         new = [path for path in changed if path.name not in served]
         known = [path for path in changed if path.name in served]
-        self._check_names_are_free([path for path in new if path.name not in ours])
+        _check_names_are_free([path for path in new if path.name not in ours], self._output)
         # A part that splits gives URLs to a new one, so it has to keep them until the index names that.
         steps = (known, index) if served.issuperset(names) else (new, index, known)
         # A kill may leave the old files, the new ones or both, so until the end the record covers them all.
@@ -236,11 +255,3 @@ class _Files:
                 self._path.with_name(name).unlink(missing_ok=True)
         self._site.remember(after)
         return len(changed) + len(index)
-
-    def _check_names_are_free(self, paths: list[Path]) -> None:
-        for path in paths:
-            if not self._output.force and holds_another_kind(path, lambda file: False):
-                raise UsageError(
-                    f"This would replace {path}, which is no part of {self._path.name}. Nothing was written. "
-                    "Move it, name another --output, or replace it with --force."
-                )

@@ -83,7 +83,7 @@ def test_a_worker_with_another_python_is_refused_before_any_code_is_sent(serve, 
 info = versions.get_system_info()
 versions.get_system_info = lambda: info | {"python": "3.99.0.final.0"}
 import crawler.version
-del crawler.version.__version__
+crawler.version.__version__ = "seen only by code that is sent"
 """
     )
     address, _, _ = cluster(1, "--preload", "other.py")

@@ -28,7 +28,7 @@ def test_export_and_status_follow_the_flags_of_finalize_until_the_next_run(serve
     cli("finalize", *flags)
     published = set(urls_in(origin=site.origin))
     assert (listed_by_export(site), len(published), status()["listed"]) == (published, count, count)
-    assert listed(site) == crawled == listed_by_export(site)
+    assert listed(site, force=True) == crawled == listed_by_export(site)
 
 
 def test_why_and_the_report_follow_them_too(serve):

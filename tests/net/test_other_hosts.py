@@ -99,8 +99,8 @@ def test_a_rendered_page_cannot_reach_it_either_and_a_warning_says_so(serve, chr
 
 
 def test_what_a_rendered_page_asks_of_the_site_counts_toward_the_rate(serve, chromium):
-    asking = html(text="<script>for (const n of [1, 2, 3, 4, 5]) fetch('/data?' + n)</script>")
-    site = serve(hub({"/a": asking, "/b": asking}), fallback=plain(""))
+    script = "<script>for (const n of [1, 2, 3, 4, 5]) fetch('/data?' + n)</script>"
+    site = serve(hub({f"/{name}": html(text=name + script) for name in ("roses", "tulips")}), fallback=plain(""))
     listed(site, render=True, rate=10)
     times = [request.at for request in site.log if request.path.startswith("/data")]
     assert len(times) == 10

@@ -35,7 +35,7 @@ class Warnings(Observer):
 def built(content, observer=None, encoding=None, base_url=None):
     """The texts in each <url> of the sitemap that is built from this list."""
     save("list", content)
-    build(["list"], Options(), observer or Observer(), encoding, base_url=base_url)
+    build(["list"], Options(force=True), observer or Observer(), encoding, base_url=base_url)
     return [[child.text for child in url] for url in urls_in().values()]
 
 

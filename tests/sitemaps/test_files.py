@@ -317,6 +317,23 @@ def test_another_sitemap_with_a_parts_name_is_kept_and_the_old_ones_parts_are_no
     assert (list(urls_in()), list(urls_in("sitemap-3.xml")), names_in()) == (URLS[1:], [f"{S}/forum"], SPLIT)
 
 
+@cases(
+    ("name", "flags"),
+    {
+        "small parts": ("sitemap-1.xml", ["--urls-per-file", 2]),
+        "a section": ("sitemap-posts-1.xml", ["--section", "posts=/1"]),
+    },
+)
+def test_a_parts_name_that_is_taken_is_refused_before_any_request(serve, name, flags):
+    site = serve(web(5))
+    write_sitemap([f"{S}/forum"], name)
+    assert f"would replace {name}" in cli("crawl", site.url, *flags, code=2).stderr
+    assert (site.log, list(urls_in(name))) == ([], [f"{S}/forum"])
+    cli("crawl", site.url, *flags, "--force")
+    cli("crawl", site.url, *flags)
+    assert f"{S}/forum" not in urls_in(name)
+
+
 def test_a_killed_runs_drafts_are_removed_on_both_sides_of_a_link(spawn, elsewhere):
     Path("sitemap.xml").symlink_to(elsewhere / "real.xml")
     process = start_drafting(spawn)
