@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from typing import IO, cast
@@ -39,7 +40,7 @@ def read_list(file: IO[bytes], name: str, observer: Observer, encoding: str | No
         else:
             decoded = ListText(file, encoding, advice)
             rows = decoded.reviewed(_rows(decoded.text), name, observer)
-        yield from _noting_choices(rows, name, observer)
+        yield from _noting_choices(_noting_accents(rows, name, observer), name, observer)
     except UnicodeError:
         problem = f"cannot be read as {encoding}" if encoding else "is in a mix of encodings, or in an unknown one"
         raise UsageError(f"{name} {problem}. {advice}.") from None
@@ -54,6 +55,20 @@ def _noting_choices(rows: Iterator[Row], name: str, observer: Observer) -> Itera
             choices.add(row.choice)
             observer.note(f"In {name}, {row.choice}.")
         yield row
+
+
+def _noting_accents(rows: Iterator[Row], name: str, observer: Observer) -> Iterator[Row]:
+    """Only the site knows which spelling it serves, so the URL stays as it is written."""
+    for row in rows:
+        yield row
+        url = row.entry.get("url") if isinstance(row.entry, dict) else row.entry
+        if isinstance(url, str) and not unicodedata.is_normalized("NFC", url):
+            observer.warn(
+                f"{name}, {row.position}: the URL has a letter and its accent as two characters (NFD), so it differs "
+                "from the usual URL that looks the same. If the site does not spell it so, convert the list to NFC."
+            )
+            break
+    yield from rows
 
 
 def _starts_with(file: IO[bytes], *signatures: bytes) -> bool:

@@ -27,6 +27,15 @@ def test_the_command_names_its_guess_and_takes_the_encoding():
     assert [[url] for url in urls_in()] == RUSSIAN_READ
 
 
+@cases("header", {"text": "", "a table": "url,title\n"})
+def test_decomposed_accents_are_kept_with_one_warning(header):
+    warnings = Warnings()
+    content = f"{header}{S}/\u00e9\n{S}/e\u0301\n{S}/a\u0300\n"
+    assert built(content, warnings) == [[f"{S}/%C3%A9"], [f"{S}/e%CC%81"], [f"{S}/a%CC%80"]]
+    (warning,) = warnings.heard
+    assert f"line {3 if header else 2}: the URL has a letter and its accent as two characters" in warning
+
+
 WORDS = {"cp1251": "каталог", "cp1250": "łóżko", "cp1253": "προϊόντα", "shift_jis": "商品一覧", "gbk": "关于我们"}
 
 
