@@ -82,7 +82,7 @@ def some_working_pages(db: Database, first_run: int, start_paths: Sequence[str])
         ORDER BY p.run < ?, u.path IN (SELECT value FROM json_each(?)), random() LIMIT 20""",
         (first_run, json.dumps(start_paths)),
     )
-    return map(url_and_page_from, rows)
+    return map(url_and_page_from, rows.fetchall())
 
 
 def count_states(db: Database, walk: int) -> dict[UrlState, int]:

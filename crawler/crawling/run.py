@@ -19,6 +19,7 @@ from crawler.crawling.seeds import read_seeds
 from crawler.crawling.session import Session, open_session
 from crawler.crawling.start import ResolvedStart, resolve_start
 from crawler.crawling.url_filter import UrlFilter
+from crawler.crawling.walls import is_moved_by_a_wall
 from crawler.dates import format_time, is_in_the_future
 from crawler.errors import CrawlFailed, CrawlPaused, UsageError
 from crawler.events import Observer
@@ -112,7 +113,19 @@ class _Run:
         start = resolve(start_urls, self._options, self._session, self._stored_page)
         if not are_twins(start.site, before.site):
             raise holds_another_site(before, self._options)
+        if self._is_moved_by_a_wall(start):
+            return ResolvedStart(before.site, start.robots, before.start_paths, before.root_folders, {}, start.sitemaps)
         return start
+
+    def _is_moved_by_a_wall(self, start: ResolvedStart) -> bool:
+        """Its login page must not become a start page."""
+        before = self._plan.before
+        if start.site != before.site or self._plan.wanted.start_urls != before.start_urls:
+            return False
+        if start.without_ids(self._scope(start.site)).paths == before.start_paths:
+            return False
+        asker = self._asker(before, start.robots)
+        return is_moved_by_a_wall(self._db, before, start, asker, self._session.sender.send_with_retries)
 
     def _stored_page(self, url: str) -> Page | None:
         site, path = split(url)

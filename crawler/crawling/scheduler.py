@@ -97,7 +97,7 @@ class Scheduler:
         self._junk = JunkDetector(db, crawl, asker.scope, asker.ask, self._count_fetched)
         self._recorder = Recorder(db, crawl, options, self._frontier, self._junk, self._reuse)
         self._pool = pool
-        self._walls = Walls(retrier, asker.scope, self._stored_witnesses, Budget(self._count_fetched))
+        self._walls = Walls(db, crawl, asker, retrier, Budget(self._count_fetched))
         self._counts = self._frontier.counts
         self._phase = _Phase.CRAWLING
         self._learned_id: LearnedId | None = None
@@ -140,10 +140,6 @@ class Scheduler:
 
     def _count_fetched(self) -> int:
         return sum(self._counts[state] for state in VISITED)
-
-    def _stored_witnesses(self) -> list[tuple[str, Page]]:
-        found = queries.some_working_pages(self._db, self._crawl.first_run, self._crawl.start_paths)
-        return [(url.published_path, page) for url, page in found if page and self._url_filter.allows(url.path)]
 
     def _work(self, fetched: dict[str, FetchResult], limits: PassLimits) -> Stop:
         sender = self._retrier.sender

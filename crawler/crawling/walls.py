@@ -7,23 +7,28 @@ a wall are not stored either, in whatever order the workers finish.
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from typing import NamedTuple
 
 from crawler.crawling import outage
+from crawler.crawling.asker import Asker
 from crawler.crawling.cookie_gate import uses_jar
 from crawler.crawling.loader import FetchResult, blocked
 from crawler.crawling.retries import MAX_OUTAGES, FetchTask, Retrier
+from crawler.crawling.start import ResolvedStart
 from crawler.errors import CrawlPaused
 from crawler.junk.questions import Budget
+from crawler.net.sender import Send
 from crawler.net.traffic import Cause, Slowdown
 from crawler.parse.blocks import NO_TEXT
 from crawler.urls.parameters import path_part
-from crawler.urls.scope import Scope
+from storage import queries
+from storage.database import Database
 from storage.facts import Facts
-from storage.records import DENIED_STATUSES, GONE_STATUSES, Outcome, Page
+from storage.packing import unpack_ids
+from storage.records import DENIED_STATUSES, GONE_STATUSES, Crawl, Outcome, Page
 
 FIRST_STREAK = 10  # answers in a row, before the first question about them
 
@@ -81,6 +86,20 @@ class _Witness(NamedTuple):
     signature: Signature | None
 
 
+def _stored_witnesses(db: Database, crawl: Crawl, asker: Asker) -> Iterator[_Witness]:
+    for url, page in queries.some_working_pages(db, crawl.first_run, crawl.start_paths):
+        if asker.url_filter.allows(url.path) and not uses_jar(page):
+            yield _Witness(url.published_path, _stored_signature(page))
+
+
+def is_moved_by_a_wall(db: Database, before: Crawl, start: ResolvedStart, asker: Asker, send: Send) -> bool:
+    """For a start that no longer ends where it did: whether a stored page is now sent the same way."""
+    suspects = set(filter(None, map(signature_of, start.fetched.values())))
+    witnesses = _stored_witnesses(db, before, asker)
+    witness = next((one for one in witnesses if one.signature not in suspects and one.path not in start.paths), None)
+    return witness is not None and signature_of(asker.fetcher.fetch_in_full(witness.path, None, send)) in suspects
+
+
 @dataclass
 class _Streak:
     signature: Signature
@@ -94,15 +113,13 @@ class _Streak:
 class Walls:
     """Only the scheduler's thread calls this. It holds answers, and gives each back to be recorded or asked again."""
 
-    def __init__(
-        self, retrier: Retrier, scope: Scope, stored_pages: Callable[[], Iterable[tuple[str, Page]]], budget: Budget
-    ) -> None:
-        """`stored_pages` gives witnesses with their paths, for a run that has seen none itself."""
+    def __init__(self, db: Database, crawl: Crawl, asker: Asker, retrier: Retrier, budget: Budget) -> None:
         self.held: set[int] = set()
         self.notice: Slowdown | None = None
+        self._db = db
+        self._crawl = crawl
+        self._asker = asker
         self._retrier = retrier
-        self._scope = scope
-        self._stored_pages = stored_pages
         self._budget = budget
         self._streaks: dict[Signature, _Streak] = {}  # the one that grew last comes last
         self._questions: deque[_Streak] = deque()
@@ -128,13 +145,15 @@ class Walls:
 
     def note_idle(self) -> None:
         """No other answer is coming. The page with most links goes first, as what they lead to may show a wall."""
+        last = next(reversed(self._streaks.values()))
         lone = self._lone_streaks()
-        streak = max(lone, key=_count_links) if lone else next(reversed(self._streaks.values()))
+        streak = max(lone, key=lambda streak: _count_links(streak.answers[0].result), default=last)
         del self._streaks[streak.signature]
-        if lone or (streak.signature in self._patience and self._budget.is_spent):
-            self._released.extend(streak.answers)
-        else:
+        is_suspicious = len(streak.answers) > 1 or _cuts_off_most_links(streak.answers[0])
+        if is_suspicious and not (streak.signature in self._patience and self._budget.is_spent):
             self._questions.append(streak)
+        else:
+            self._released.extend(streak.answers)
 
     def lone_answers(self) -> list[Answered]:
         """Those that are held, though no other URL has given the same."""
@@ -215,14 +234,9 @@ class Walls:
 
     def _witness_for(self, suspect: Signature) -> _Witness | None:
         """Not a redirect's own target, which a wall lets through."""
-        witnesses = chain(self._witnesses, self._stored_witnesses())
-        target = suspect.target and self._scope.path_of(suspect.target)
+        witnesses = chain(self._witnesses, _stored_witnesses(self._db, self._crawl, self._asker))
+        target = suspect.target and self._asker.scope.path_of(suspect.target)
         return next((one for one in witnesses if one.signature != suspect and path_part(one.path) != target), None)
-
-    def _stored_witnesses(self) -> Iterator[_Witness]:
-        for path, page in self._stored_pages():
-            if not uses_jar(page):
-                yield _Witness(path, _stored_signature(page))
 
     def _wait_out(self, streak: _Streak) -> None:
         assert streak.witness
@@ -230,9 +244,11 @@ class Walls:
         waited = time.monotonic() - streak.wall_since
         seen = streak.signature.description
         if waited > outage.MAX_OUTAGE_SECONDS:
+            count = len(streak.answers)
+            urls = f"{count} URLs in a row" if count > 1 else streak.answers[0].task.url.path
             raise CrawlPaused(
-                f"A firewall, a waiting room or an ended session answers in the site's place: {len(streak.answers)} "
-                f"URLs in a row gave {seen}, and now so does {streak.witness.path}, which did not before. Let the "
+                f"A firewall, a waiting room or an ended session answers in the site's place: {urls} "
+                f"gave {seen}, and now so does {streak.witness.path}, which did not before. Let the "
                 "crawler through, or log in again. If the whole site has really become that, crawl it with --fresh."
             )
         self.notice = Slowdown(Cause.OUTAGE, f"every URL gives {seen}; waiting for the site")
@@ -264,6 +280,13 @@ class Walls:
         return signature is not None and task.sent_at < self._lifted_at.get(signature, -math.inf)
 
 
-def _count_links(streak: _Streak) -> int:
-    page = streak.answers[0].result.page
-    return len(page.links.followed) if page else 0
+def _cuts_off_most_links(answered: Answered) -> bool:
+    """A wall that does so leaves no URLs to form a streak. A page that has been asked for again is believed."""
+    task, result = answered
+    if task.previous is None or task.outages:
+        return False
+    return 2 * _count_links(result) < len(unpack_ids(task.previous.links.followed))
+
+
+def _count_links(result: FetchResult) -> int:
+    return len(result.page.links.followed) if result.page else 0

@@ -157,6 +157,44 @@ def test_a_wall_before_a_refresh_of_seeds_begins_dates_nothing(serve):
     assert set(values("lastmod", site).values()) == {None}
 
 
+@cases("wall", WALLS)
+def test_a_wall_before_a_refresh_changes_nothing_on_a_site_too_small_for_the_guard(serve, wall):
+    gate = Gate(hub(pages("/a", "/b", "/c")))
+    site = serve({}, fallback=gate)
+    listed(site)
+    before = Path("sitemap.xml").read_text()
+    gate.put_up(wall)
+    with pytest.raises((crawler.CrawlPaused, crawler.CrawlFailed)):  # a start page that is refused is an error
+        listed(site)
+    assert Path("sitemap.xml").read_text() == before
+    gate.lift()
+    listed(site)
+    assert Path("sitemap.xml").read_text() == before
+
+
+def test_a_start_page_that_has_really_lost_its_links_is_believed(serve):
+    site = serve(hub(pages("/a", "/b", "/c")))
+    listed(site)
+    site.answers["/"] = html("/a", text="Only one is left")
+    assert listed(site) == {"/", "/a"}
+
+
+def test_it_is_believed_though_its_text_differs_on_each_request(serve):
+    site = serve(hub(pages("/a", "/b", "/c")))
+    listed(site)
+    visits = itertools.count()
+    site.answers["/"] = lambda _: html("/a", text=f"Visitor {next(visits)}")
+    assert listed(site) == {"/", "/a"}
+
+
+def test_a_start_page_that_has_really_moved_is_followed(serve):
+    site = serve(hub(pages("/a", "/b", "/c")))
+    listed(site)
+    site.answers |= {"/": moved("/en/", 302), "/en/": html("/a", text="Welcome")}
+    assert listed(site) == {"/en/", "/a"}
+    assert values("priority", site)["/en/"] == "1.0"
+
+
 def test_a_wall_in_one_of_a_changed_pages_two_answers_is_passed_over(serve):
     def page(*paragraphs):
         return html(head="<title>Tea</title>", text="".join(f"<p>{text}" for text in paragraphs))
