@@ -1,7 +1,6 @@
 """One pass of the claim, submit, record loop. Only this thread touches the database."""
 
 import math
-import shlex
 import time
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -14,27 +13,24 @@ from crawler.crawling.pool import FetchPool
 from crawler.crawling.recorder import Recorder
 from crawler.crawling.retries import FetchTask, Retrier
 from crawler.crawling.reuse import ReusePolicy, find_option_set
+from crawler.crawling.trouble import TroubleWatch
 from crawler.crawling.walls import Answered, Walls
 from crawler.events import Observer, Progress
 from crawler.junk.detector import JunkDetector
 from crawler.junk.questions import Budget
-from crawler.junk.queue_watch import SAMPLE_SIZE, QueueWatch
 from crawler.junk.tracker import Claimed
 from crawler.net.failures import FailureKind, FetchError
 from crawler.net.rate import Stopped
 from crawler.net.traffic import Slowdown
 from storage import queries, runs
 from storage.crawls import add_option_set, save_crawl
-from storage.database import LOG_BYTES, Database, log_size, transaction
+from storage.database import Database, transaction
 from storage.frontier import Frontier
 from storage.marks import LearnedId
 from storage.packing import followed_ids
 from storage.records import VISITED, Crawl, Page, Url, UrlState
 
 COMMIT_SECONDS = 0.2
-SAMPLE_EVERY = 1000
-
-_MAX_WARNINGS = 10
 
 
 class Stop(Enum):
@@ -102,9 +98,7 @@ class Scheduler:
         self._phase = _Phase.CRAWLING
         self._learned_id: LearnedId | None = None
         self._needs_new_walk = False
-        self._queue_watch = QueueWatch()
-        self._recorded_since_sample = 0
-        self._warnings: set[str] = set()
+        self._trouble = TroubleWatch(db, self._frontier, observer)
 
     def begin_walk(self) -> None:
         self._frontier.begin(self._crawl.start_paths)
@@ -156,7 +150,7 @@ class Scheduler:
             if slowdown:
                 sender.traffic.seconds_slowed[slowdown.cause] += time.monotonic() - began
             self._report_progress(limits, slowdown)
-            self._warn_of_trouble()
+            self._trouble.sample_if_due()
         return stop
 
     @property
@@ -296,14 +290,7 @@ class Scheduler:
             self._needs_new_walk = True
             save_crawl(self._db, replace(self._crawl, needs_new_walk=True))  # with the page, in case of a crash
         self._observer.visited(self._crawl.site + url.path, result.status, _outcome_in_words(page))
-        self._recorded_since_sample += 1
-        if result.failure and result.failure.kind is FailureKind.OUT_OF_MEMORY:
-            self._warn_once(
-                "Out of memory for some pages, which have failed: raise the limit, or run `crawler resume` with "
-                "fewer --workers."
-            )
-        if result.not_loaded and len(self._warnings) < _MAX_WARNINGS:
-            self._warn_once(f"A page was rendered without all that it asks for: {result.not_loaded}.")
+        self._trouble.note_recorded(result)
 
     def _report_progress(self, limits: PassLimits, slowdown: Slowdown | None) -> None:
         queued = self._counts[UrlState.QUEUED]
@@ -318,24 +305,6 @@ class Scheduler:
             slowdown=slowdown.description if slowdown else None,
         )
         self._observer.crawling(progress)
-
-    def _warn_of_trouble(self) -> None:
-        if self._recorded_since_sample < SAMPLE_EVERY:
-            return
-        self._recorded_since_sample %= SAMPLE_EVERY
-        sample = self._frontier.last_in_queue(SAMPLE_SIZE)
-        if shape := self._queue_watch.flooding_shape(sample, self._counts[UrlState.QUEUED]):
-            self._warn_once(
-                "URLs of one shape keep filling the queue. If they are a trap and not pages, press Ctrl-C and resume "
-                f"with:\n  --exclude {shlex.quote(shape)}"
-            )
-        if log_size(self._db) > 4 * LOG_BYTES:
-            self._warn_once("Another program is holding the state file open, so its -wal file grows until it lets go.")
-
-    def _warn_once(self, message: str) -> None:
-        if message not in self._warnings:
-            self._warnings.add(message)
-            self._observer.warn(message)
 
 
 def _reuse_policy(db: Database, crawl: Crawl, options: Options) -> ReusePolicy:
