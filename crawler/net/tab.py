@@ -17,6 +17,7 @@ from crawler.urls.normalise import origin_of
 MAX_VISITS = 200  # as a renderer's memory grows
 RESET_SECONDS = 3
 
+_BLANK = "about:blank"
 _COUNT_PENDING = files("crawler.net").joinpath("pending.js").read_text(encoding="utf-8")
 # The renderer holds these, and only a page of the origin can reach them there.
 _FORGET = """if (window === top && location.protocol.startsWith("http")) {
@@ -73,7 +74,7 @@ class Tab:
                 await self._disable_scripts(True)  # or the page could write as it is left
                 if await self._has_company():
                     return False
-                await self._page.goto("about:blank", wait_until="commit", timeout=0)
+                await self._leave_page()
                 await self._forget()
                 await self._disable_scripts(False)
                 return True
@@ -93,8 +94,17 @@ class Tab:
         contexts = [target.get("browserContextId") for target in reply["targetInfos"]]
         return contexts.count(self._context_id) > 1 or bool(self._page.workers)
 
+    async def _leave_page(self) -> None:
+        """Playwright can report the blank page before the browser has it, and a reset then keeps the old page."""
+        await self._page.goto(_BLANK, wait_until="commit", timeout=0)
+        while await self._history() != [_BLANK]:
+            await self._session.send("Page.resetNavigationHistory")
+
+    async def _history(self) -> list[str]:
+        reply = await self._session.send("Page.getNavigationHistory")
+        return [entry["url"] for entry in reply["entries"]]
+
     async def _forget(self) -> None:
         storage = {"origin": self._origin, "storageTypes": _STORAGE_TYPES}
         await self._session.send("Storage.clearDataForOrigin", storage)
         await self._session.send("Network.clearBrowserCookies")
-        await self._session.send("Page.resetNavigationHistory")

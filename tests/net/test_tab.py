@@ -118,6 +118,26 @@ def test_a_reused_tab_keeps_nothing(reader, opened, serve, code):
     assert opened[0] is opened[1]
 
 
+def test_a_tab_is_cleared_again_if_the_browser_was_not_ready(reader, opened, serve, monkeypatch):
+    """On a busy machine, about one reset in a hundred comes before the browser knows that the page was left."""
+    from playwright.async_api import CDPSession
+
+    too_early, send = ["Page.resetNavigationHistory"], CDPSession.send
+
+    async def lose_first_reset(self, method, *arguments):
+        if method in too_early:
+            too_early.clear()
+            return {}
+        return await send(self, method, *arguments)
+
+    monkeypatch.setattr(CDPSession, "send", lose_first_reset)
+    site = serve({})
+    reader.run(site, WRITE)
+    assert reader.leftovers(site) == {}
+    assert opened[0] is opened[1]
+    assert not too_early
+
+
 @cases(
     "code",
     {
