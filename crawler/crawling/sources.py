@@ -9,7 +9,7 @@ from crawler.net.failures import TooLarge
 from crawler.net.sender import RequestSender
 from crawler.sitemaps.document import MAX_READ_BYTES
 from crawler.sitemaps.items import SitemapError
-from crawler.sitemaps.reader import Opener, is_sitemap, open_file
+from crawler.sitemaps.reader import Opener, from_the_start, is_sitemap, open_file
 from crawler.urls.normalise import is_url, origin_of, resolve
 
 
@@ -40,7 +40,7 @@ def opener(
 
 
 def _check_is_sitemap(file: IO[bytes]) -> None:
-    if not is_sitemap(open(file.fileno(), "rb", closefd=False), may_be_a_feed=True):  # noqa: SIM115
+    if not is_sitemap(from_the_start(file), may_be_a_feed=True):
         raise SitemapError("it is no sitemap")
     file.seek(0)
 

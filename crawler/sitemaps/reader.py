@@ -29,6 +29,14 @@ def open_file(path: str | Path) -> IO[bytes]:
         raise SitemapError(str(error)) from None
 
 
+def from_the_start(file: IO[bytes]) -> IO[bytes]:
+    """A handle of its own, as its reader may close it."""
+    handle = open(file.fileno(), "rb", closefd=False)  # noqa: SIM115
+    file.flush()
+    handle.seek(0)
+    return handle
+
+
 def is_sitemap(file: IO[bytes], *, may_be_text: bool = True, may_be_a_feed: bool = False) -> bool:
     """By how it starts, so it may yet be damaged. The file is closed afterwards."""
     document = Document(file, tolerant=True)

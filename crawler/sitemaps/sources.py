@@ -18,7 +18,7 @@ from crawler.sitemaps.entry import EntryLike, WholeGroup
 from crawler.sitemaps.fields import NEWS_FIELDS, VIDEO_FIELDS
 from crawler.sitemaps.items import Element, Item, SitemapError, texts_in
 from crawler.sitemaps.lists import read_list
-from crawler.sitemaps.reader import IndexWalk, Opener, Trail
+from crawler.sitemaps.reader import IndexWalk, Opener, Trail, from_the_start
 from crawler.sitemaps.rows import Skip
 from crawler.text import plural, tally
 from crawler.urls.credentials import without_credentials
@@ -60,13 +60,13 @@ class SourceReader:
 
     def _list(self, source: str, file: IO[bytes], encoding: str | None, advice: str) -> Iterator[_Found]:
         name = without_credentials(source)
-        with _from_the_start(file) as rewound:
+        with from_the_start(file) as rewound:
             for row in read_list(rewound, name, self._observer, encoding, advice):
                 yield (source,), f"{name}, {row.position}", row.entry
 
     def _sitemap(self, source: str, file: IO[bytes]) -> Iterator[_Found]:
         def open_source(name: str) -> AbstractContextManager[IO[bytes]]:
-            return _from_the_start(file) if name == source else self._open(name)
+            return from_the_start(file) if name == source else self._open(name)
 
         walk = IndexWalk(open_source, self._on_dead_part, on_trailing_junk=self._warn_of_junk)
         for trail, item in walk.items(source):
@@ -94,16 +94,8 @@ def _is_on_disk(file: IO[bytes]) -> bool:
     return isinstance(file, io.BufferedReader | io.BufferedRandom) and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
 
 
-def _from_the_start(file: IO[bytes]) -> IO[bytes]:
-    """A handle of its own, as its reader may close it."""
-    handle = open(file.fileno(), "rb", closefd=False)  # noqa: SIM115
-    file.flush()
-    handle.seek(0)
-    return handle
-
-
 def _is_xml(file: IO[bytes]) -> bool:
-    with suppress(SitemapError), _from_the_start(file) as rewound:
+    with suppress(SitemapError), from_the_start(file) as rewound:
         return Document(rewound).is_xml()
     return False
 
