@@ -79,10 +79,12 @@ def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layo
 def check_list(urls: Container[str], options: Options, observer: Observer) -> None:
     """For a sitemap that is built from lists. Raises PublishRefused."""
     path = _old_file(options, observer)
+    if path is None:
+        return
     total = 0
     lost = 0
     example = None
-    for loc in chain.from_iterable(_urls_in(path, Layout(), options) if path else ()):
+    for loc in chain.from_iterable(_urls_in(path, Layout(), options)):
         total += 1
         if loc not in urls and (resolve(loc) or loc) not in urls:
             lost += 1
