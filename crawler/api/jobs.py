@@ -17,9 +17,9 @@ from crawler.crawling.plan import RunPlan, has_nothing_to_lose, plan_crawl, plan
 from crawler.crawling.run import carry_out, has_work
 from crawler.errors import UsageError
 from crawler.events import Observer
-from crawler.listing.publish import Publication, check_part_names, preview, publish
 from crawler.net.settings import http_settings
 from crawler.net.traffic import Traffic
+from crawler.publish.publication import Publication, check_part_names, preview, publish
 from crawler.sitemaps.parts import Format
 from crawler.sitemaps.writer import check_output, output_path
 from crawler.urls.credentials import without_credentials

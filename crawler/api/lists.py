@@ -9,7 +9,7 @@ from typing import IO
 from crawler.config.options import Options, OutputOptions
 from crawler.errors import UsageError
 from crawler.events import Observer
-from crawler.listing import guard
+from crawler.publish import guard
 from crawler.sitemaps.base_url import check_base_url, completed
 from crawler.sitemaps.code_pages import check_codec
 from crawler.sitemaps.entry import EntryLike

@@ -16,7 +16,7 @@ from crawler.cli.summary import say_audit, say_publication
 from crawler.config.given import Given
 from crawler.errors import CrawlPaused, PublishRefused
 from crawler.events import Observer
-from crawler.listing.publish import Publication
+from crawler.publish.publication import Publication
 
 
 def run_crawl(given: Given, flags: Mapping[str, Any]) -> None:

@@ -8,8 +8,8 @@ from crawler.cli.meter import clock
 from crawler.cli.streams import standard_output
 from crawler.config.sections import MAX_SECTIONS
 from crawler.lastmod.evidence import describe_template_change
-from crawler.listing.publish import Publication
 from crawler.net.traffic import Traffic
+from crawler.publish.publication import Publication
 from crawler.sitemaps.problems import Severity
 from crawler.sitemaps.writer import Written
 from crawler.text import plural, tally

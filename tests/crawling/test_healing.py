@@ -12,7 +12,7 @@ from tools import cases, listed, rows, values
 import crawler
 from crawler.crawling import outage
 from crawler.dates import to_seconds
-from crawler.listing import guard
+from crawler.publish import guard
 
 DAY = 86_400
 MAINTENANCE = html(text="<main>Back soon</main>")

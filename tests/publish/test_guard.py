@@ -9,7 +9,7 @@ from sites import html, hub, pages, web
 from tools import cases, cli, listed, urls_in
 
 import crawler
-from crawler.listing.guard import shrinks_too_much
+from crawler.publish.guard import shrinks_too_much
 
 LIVE = "https://example.com"
 START = '<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">'

@@ -14,11 +14,11 @@ from crawler.errors import CrawlFailed
 from crawler.events import Observer
 from crawler.junk.findings import JunkFinding, JunkFindings
 from crawler.lastmod.verdict import settle_changes
-from crawler.listing import guard
 from crawler.listing.entries import Entries
 from crawler.listing.hints import nothing_listable, warnings_about
 from crawler.listing.priority import rank
 from crawler.listing.verdicts import Verdicts
+from crawler.publish import guard
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.files import locked
 from crawler.sitemaps.writer import Site, Written, check_first_parts, output_path, write_entries
