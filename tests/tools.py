@@ -1,11 +1,18 @@
 """Running the product, and reading what it wrote without its help."""
 
 import gzip
+import io
 import json
+import logging
+import os
 import subprocess
 import sys
+import threading
 import time
+import warnings
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from lxml import etree
@@ -14,6 +21,8 @@ from urllib3 import HTTPHeaderDict
 
 import crawler
 from crawler.api.state import open_for_reading
+from crawler.cli.console import messages
+from crawler.cli.main import run
 from crawler.events import Observer
 from crawler.parse.content_type import decode_html
 from crawler.parse.page import ParseOptions, parse_page
@@ -28,11 +37,49 @@ COMMAND = [sys.executable, "-m", "crawler"]
 SITE = "http://example.com"
 
 
-def cli(*arguments, code=0, **options):
+def cli(*arguments, code=0, input="", env=None, cwd="."):
+    """Runs the command in this process, so a test's patches hold in it. Only one thread at a time may call this."""
+    arguments = list(map(str, arguments))
+    stdin = io.TextIOWrapper(io.BytesIO(input.encode()), "utf-8")
+    stdout = io.TextIOWrapper(io.BytesIO(), "utf-8")
+    stderr = io.TextIOWrapper(io.BytesIO(), "utf-8", "backslashreplace")
+    with (
+        _as_in_a_new_process(),
+        chdir(cwd),
+        patch.dict(os.environ, env or {}, clear=env is not None),
+        patch.multiple(sys, stdin=stdin, stdout=stdout, stderr=stderr),
+    ):
+        exit_code = run(arguments)
+    stdout.seek(0)
+    stderr.seek(0)
+    return _checked(subprocess.CompletedProcess(arguments, exit_code, stdout.read(), stderr.read()), code)
+
+
+def cli_process(*arguments, code=0, **options):
+    """Runs the command as a process of its own, which costs half a second more than `cli`."""
     done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=100, **options)
+    return _checked(done, code)
+
+
+def _checked(done, code):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == code, done.stderr
     return done
+
+
+@contextmanager
+def _as_in_a_new_process():
+    """Warnings, logs and other threads' exceptions reach standard error, where pytest would take them away."""
+    messages.cache_clear()
+    with (
+        warnings.catch_warnings(),
+        patch.object(logging.root, "handlers", []),
+        patch.object(threading, "excepthook", threading.__excepthook__),
+    ):
+        warnings.resetwarnings()
+        for category in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning):
+            warnings.simplefilter("ignore", category)
+        yield
 
 
 def cases(names, table):

@@ -52,6 +52,7 @@ def test_a_run_that_is_cut_short(serve, spawn, number, code, words):
 def test_max_age_asks_when_a_run_last_published(serve, days_later, days, max_age, code):
     days_later(days)
     listed(serve(web(2)))
+    days_later(-days)
     assert cli("status", "--json", "--max-age", max_age, code=code).stdout.startswith("{")
 
 

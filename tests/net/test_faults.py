@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from sites import Answer, drip, html, hub, moved, pages, plain, sequence, web
-from tools import cases, cli, left_out, listed, rows, urls_in
+from tools import cases, cli, cli_process, left_out, listed, rows, urls_in
 
 import crawler
 from crawler.crawling import outage, run
@@ -106,7 +106,7 @@ def test_monsters_are_survived_under_a_memory_cap(serve):
     }
     site = serve(hub(answers | pages("/after")))
     cap = 500 << 20
-    said = cli(
+    said = cli_process(
         "crawl", site.url, "-d", 2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     ).stderr
     assert set(urls_in(origin=site.origin)) == {"/", "/links", "/after"}

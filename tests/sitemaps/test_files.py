@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from sitemaps.samples import S, save
 from sites import html, web
-from tools import cases, cli, listed, root_of, urls_in
+from tools import cases, cli, cli_process, listed, root_of, urls_in
 
 from crawler import crawl, write_sitemap
 from crawler.config.options import OutputOptions
@@ -355,5 +355,5 @@ def test_an_earlier_releases_drafts_are_removed_and_no_other_file():
 def test_parts_do_not_each_hold_a_descriptor():
     save("list.txt", "\n".join(f"{S}/{n}" for n in range(100)))
     few = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (30, 30))}
-    cli("build", "list.txt", "--urls-per-file", 1, **few)
+    cli_process("build", "list.txt", "--urls-per-file", 1, **few)
     assert len(urls_in()) == 100

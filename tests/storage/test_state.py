@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from sites import Answer, html, hub, pages, sequence, until, web
-from tools import cases, cli, listed, rows, status, urls_in
+from tools import cases, cli, cli_process, listed, rows, status, urls_in
 
 import crawler
 
@@ -117,7 +117,7 @@ def small_disk(size):
 
 def test_a_full_disk_during_the_crawl(serve):
     site = serve(web(600, wait=0.02))
-    said = cli("crawl", site.url, code=1, **small_disk(450_000)).stderr
+    said = cli_process("crawl", site.url, code=1, **small_disk(450_000)).stderr
     assert "disk is full" in said
     assert 0 < status()["fetched"] < 600
     cli("resume", "-w", 16)
@@ -127,7 +127,7 @@ def test_a_full_disk_during_the_crawl(serve):
 def test_a_full_disk_during_publishing(serve):
     listed(serve(hub(pages(*(f"/{n}{'x' * 1900}" for n in range(100))))))
     before = Path("sitemap.xml").read_bytes()
-    assert "Cannot write sitemap.xml" in cli("finalize", "--no-priority", code=1, **small_disk(100_000)).stderr
+    assert "Cannot write sitemap.xml" in cli_process("finalize", "--no-priority", code=1, **small_disk(100_000)).stderr
     assert Path("sitemap.xml").read_bytes() == before
     assert not list(Path().glob(".*"))
     cli("finalize", "--no-priority")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from sites import Answer, html, until
-from tools import ROOT, cases, cli, status, urls_in
+from tools import ROOT, cases, cli, cli_process, status, urls_in
 
 import crawler
 from crawler.api.state import open_for_reading
@@ -166,7 +166,7 @@ def test_a_kill_leaves_the_old_format_whole(spawn):
 def test_a_full_disk_leaves_the_old_format_whole():
     with_more_pages(5000)
     small_disk = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))}
-    assert "disk is full" in cli("finalize", code=1, **small_disk).stderr
+    assert "disk is full" in cli_process("finalize", code=1, **small_disk).stderr
     assert (ask("PRAGMA user_version"), ask("PRAGMA integrity_check")) == (1, "ok")
     assert status()["fetched"] == 5008
 
