@@ -50,6 +50,7 @@ _TIME = re.compile(
     (?:\s*(?:utc|[(\[](?P<bracketed_zone>.*)[)\]]))?""",
     re.X,
 )
+MAX_SECONDS_AHEAD = 86_400  # for a date whose time zone is missing or wrong
 
 
 def normalise_date(value: date | datetime | str) -> str:
@@ -214,3 +215,10 @@ def past_seconds(stored: str | None, now: float) -> float | None:
         return None
     seconds = to_seconds(stored)
     return None if is_in_the_future(seconds, now) else seconds
+
+
+def plausible_date(text: str | None, now: float) -> str | None:
+    date = date_or_none(text)
+    if date and date >= "1990" and to_seconds(date) <= now + MAX_SECONDS_AHEAD:
+        return date
+    return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from storage.database import Database
-from storage.records import DateSource
+from storage.lastmod import DateSource
 
 _ENTRIES = """
     SELECT e.number, e.url, e.lastmod, f.url, e.line, e.id, u.path, p.failing_since NOT NULL,

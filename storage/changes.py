@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from storage.database import Database
-from storage.differences import PendingChange
+from storage.lastmod import PendingChange
 from storage.rows import unpacked
 
 _DECODER = msgspec.msgpack.Decoder(PendingChange)

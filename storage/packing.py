@@ -1,5 +1,6 @@
 """A page's lists, each packed into one column."""
 
+import hashlib
 import json
 import struct
 import zlib
@@ -44,3 +45,8 @@ def pack_images(images: Sequence[str]) -> bytes | None:
 
 def unpack_images(packed: bytes | None) -> list[str]:
     return zlib.decompress(packed).decode().split("\n") if packed else []
+
+
+def checksum(data: bytes) -> int:
+    """Stored in state files, so it must never change."""
+    return int.from_bytes(hashlib.sha1(data, usedforsecurity=False).digest()[:6])

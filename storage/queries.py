@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from storage.database import Database
-from storage.facts import Facts
-from storage.records import VISITED, Answer, Page, Url, UrlState
+from storage.records import VISITED, Answer, Facts, Page, Url, UrlState
 from storage.rows import OUTCOMES, PAGE_COLUMNS, URL_COLUMNS, facts_from, page_from, url_and_page_from, url_from
 
 _URLS_AND_PAGES = f"SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM urls u LEFT JOIN pages p USING (id)"

@@ -4,13 +4,60 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+import msgspec
+
 from storage.distance import depth_of
-from storage.facts import Facts
+from storage.lastmod import Lastmod, Snapshot
 
 Target = int | str  # the id of one of the site's URLs, or a URL elsewhere
 
 DENIED_STATUSES = (202, 401, 403, 406, 430)  # as firewalls use them
 GONE_STATUSES = (404, 410)
+
+
+class VideoFacts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Its addresses are paths if they are on the site."""
+
+    thumbnail: str | None = None
+    title: str | None = None
+    description: str | None = None
+    file: str | None = None
+    player: str | None = None
+    seconds: int | None = None
+    published: str | None = None
+    expires: str | None = None
+
+    @property
+    def missing(self) -> list[str]:
+        """Of what a sitemap needs."""
+        needed = {
+            "a title": self.title,
+            "a description": self.description,
+            "a thumbnail": self.thumbnail,
+            "a file or a player": self.file or self.player,
+        }
+        return [name for name, value in needed.items() if not value]
+
+
+class ArticleFacts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    title: str
+    published: str
+    language: str | None = None
+
+
+class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a page says about itself. It is kept as JSON, so a new field needs a default and no migration."""
+
+    title: str | None = None
+    noindex: str | None = None  # the tag or header that says so
+    unavailable_after: str | None = None  # when it will be noindex
+    bad_canonical: str | None = None  # what is wrong with its canonical tags
+    script_only: bool = False  # it has scripts but no links
+    says_not_found: bool = False
+    gist: int | None = None  # stands for the fingerprint, where a firewall's page would differ on each request
+    language: str | None = None  # of <html>
+    videos: tuple[VideoFacts, ...] = ()
+    article: ArticleFacts | None = None
 
 
 @dataclass(frozen=True)
@@ -199,55 +246,6 @@ class Content(NamedTuple):
     digest: int | None  # of the whole body; None for a document, and once the page is gone
     likeness: int | None = None  # shared by pages that look alike; None if there is too little to go by
     blocks: Blocks = Blocks()
-
-
-class BlockHashes(NamedTuple):
-    """Blocks of one kind, less those that differ on every request."""
-
-    size: int = 0
-    packed: bytes = b""  # their hashes; of very many, a fixed number that `crawler.lastmod.hashes` explains
-    unsteady: int = 0  # how many the page had besides
-    stamps: tuple[int, ...] = ()  # the shapes of those that differ only in their digits
-
-
-class Snapshot(NamedTuple):
-    """The content that a page's lastmod speaks of, which the next answer is compared with."""
-
-    rules: int  # a checksum of all that decides how a page is read
-    crawl: int  # the first run of the last crawl that confirmed it
-    own: BlockHashes
-    listed: BlockHashes  # those in lists of links
-    is_list: bool
-    digest: int | None = None  # of the whole body, if it has no text
-    template_block: int | None = None  # one that had come or gone since the snapshot before
-
-
-class DateSource(StrEnum):
-    # Declared by the page:
-    JSON_LD = "json-ld"
-    ARTICLE_META = "article-meta"
-    OPEN_GRAPH = "open-graph"
-    MICRODATA = "microdata"
-    HATOM = "hatom"
-    DECLARED = "declared"  # format 1 did not say where
-    # Others:
-    SITEMAP = "sitemap"
-    HEADER = "header"
-    OBSERVED = "observed"
-
-    @property
-    def is_declared(self) -> bool:
-        return self not in (DateSource.SITEMAP, DateSource.HEADER, DateSource.OBSERVED)
-
-
-class Lastmod(NamedTuple):
-    date: str | None = None
-    source: DateSource | None = None
-    stated: str | None = None  # the date that the page or its server gave, if that is another
-    changed: bool = False  # at the last check
-    revision: int = 0  # changes seen so far
-    doubted: str | None = None  # a declared date that was the time of the request, and is true only if it stays
-    evidence: str | None = None  # of the last change, in words
 
 
 class Links(NamedTuple):

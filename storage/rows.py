@@ -7,21 +7,19 @@ import msgspec
 
 from storage.database import Database
 from storage.errors import UnreadableRecord
-from storage.facts import Facts
+from storage.lastmod import DateSource, Lastmod, Snapshot
 from storage.records import (
     Answer,
     Blocks,
     Check,
     Content,
     CookieGate,
-    DateSource,
+    Facts,
     Failure,
     History,
-    Lastmod,
     Links,
     Outcome,
     Page,
-    Snapshot,
     Url,
     UrlState,
     Validators,

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import msgspec
 
 from storage.database import Database
-from storage.facts import Facts
 from storage.queries import ALTERNATES, IS_CURRENT
-from storage.records import Outcome, Target, UrlState
+from storage.records import Facts, Outcome, Target, UrlState
 from storage.rows import OUTCOMES, PUBLISHED_PATH, facts_from
 
 _STATE_OR_VERDICT = """iif(u.state != 'held', u.state,

@@ -24,7 +24,7 @@ from crawler.api.state import open_for_reading
 from crawler.cli.console import messages
 from crawler.cli.main import run
 from crawler.events import Observer
-from crawler.parse.content_type import decode_html
+from crawler.media_types import decode_html
 from crawler.parse.page import ParseOptions, parse_page
 from crawler.report.export import export_rows
 from crawler.report.finding_rows import finding_rows

@@ -11,8 +11,7 @@ from crawler.net.sender import RequestSender
 from crawler.sitemaps.check import check_sitemap
 from crawler.sitemaps.items import SitemapError
 from crawler.sitemaps.problems import Problem, Totals
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import folder_of, is_url, origin_of, resolve
+from crawler.urls.normalise import folder_of, is_url, origin_of, resolve, without_credentials
 from crawler.urls.robots import MAX_BYTES, sitemaps_in
 
 

@@ -13,12 +13,11 @@ from crawler.events import Observer
 from crawler.net.client import Response
 from crawler.net.download import Download, download
 from crawler.net.sender import RequestSender
-from crawler.parse.checksum import checksum
 from crawler.text import plural
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import folder_of, origin_of, resolve, split
+from crawler.urls.normalise import folder_of, origin_of, resolve, split, without_credentials
 from storage import listings
 from storage.database import Database, transaction
+from storage.packing import checksum
 
 BATCH = 10_000
 

@@ -22,9 +22,8 @@ from crawler.net.traffic import Traffic
 from crawler.publish.publication import Publication, check_part_names, preview, publish
 from crawler.sitemaps.parts import Format
 from crawler.sitemaps.writer import check_output, output_path
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import origin_of
-from crawler.urls.start import check_one_site, start_url
+from crawler.urls.normalise import origin_of, without_credentials
+from crawler.urls.scope import check_one_site, start_url
 from storage.crawls import erase, load_crawl, save_crawl
 from storage.database import Database, transaction, writing
 from storage.records import Crawl

@@ -19,8 +19,7 @@ from crawler.sitemaps.merge import merged
 from crawler.sitemaps.reader import Trail, open_file
 from crawler.sitemaps.sources import SourceReader
 from crawler.sitemaps.writer import Written, check_output, output_path, write_entries
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import is_url
+from crawler.urls.normalise import is_url, without_credentials
 
 _STANDARD_INPUT = "standard input"
 _ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding NAME, such as windows-1252 or windows-1251"

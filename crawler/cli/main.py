@@ -11,7 +11,7 @@ from crawler.cli import crawling, files, reports  # noqa: F401 - they add the co
 from crawler.cli.app import app
 from crawler.cli.console import say
 from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError, shortages_explained
-from crawler.urls.credentials import without_credentials
+from crawler.urls.normalise import without_credentials
 
 
 def run(arguments: list[str]) -> int:

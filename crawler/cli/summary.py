@@ -7,7 +7,7 @@ from crawler.cli.display import Display
 from crawler.cli.meter import clock
 from crawler.cli.streams import standard_output
 from crawler.config.sections import MAX_SECTIONS
-from crawler.lastmod.evidence import describe_template_change
+from crawler.lastmod.edits import describe_template_change
 from crawler.net.traffic import Traffic
 from crawler.publish.publication import Publication
 from crawler.sitemaps.problems import Severity

@@ -12,7 +12,7 @@ from crawler.config.options import CRAWL_OPTIONS, OPTIONS
 from crawler.config.values import InvalidValue, Names, Switch
 from crawler.errors import UsageError
 from crawler.textfile import read_text
-from crawler.urls.credentials import credentials_of
+from crawler.urls.normalise import credentials_of
 
 DEFAULT_PATH = Path("crawler.toml")
 

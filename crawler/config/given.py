@@ -11,9 +11,9 @@ from typing import Any
 from crawler.config.options import OPTIONS, Options
 from crawler.config.values import InvalidValue, ValueType
 from crawler.errors import UsageError
-from crawler.urls.credentials import credentials_of
-from crawler.urls.normalise import may_lead_to, origin_of
-from crawler.urls.start import start_url
+from crawler.urls.hosts import may_lead_to
+from crawler.urls.normalise import credentials_of, origin_of
+from crawler.urls.scope import start_url
 
 _INLINE_FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 

@@ -10,8 +10,7 @@ from crawler.config.headers import HeaderLines
 from crawler.config.model import Effect, Group, Kept, option, options_in
 from crawler.config.values import Duration, FilePath, Number, Patterns, Switch, whole_number
 from crawler.urls.parameters import VolatileId
-from crawler.urls.patterns import UrlPatterns
-from crawler.urls.scope import Scope
+from crawler.urls.scope import Scope, UrlPatterns
 
 MAX_URLS = 50_000
 MEGABYTE = 1 << 20

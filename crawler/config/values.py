@@ -8,10 +8,16 @@ from typing import Annotated, Any
 
 import msgspec
 
-from crawler.css import xpath_for
-from crawler.urls.credentials import credentials_of, without_credentials
 from crawler.urls.hosts import host_and_port
-from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, is_url, origin_of, resolve
+from crawler.urls.normalise import (
+    MAX_LENGTH,
+    MIN_LENGTH,
+    credentials_of,
+    is_url,
+    origin_of,
+    resolve,
+    without_credentials,
+)
 
 _URL_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -173,6 +179,8 @@ class Selectors(Names):
     def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
         selectors = super().normalise(value, folder)
         for selector in selectors:
+            from crawler.content.main_part import xpath_for  # slow to load, and every command reads its options
+
             try:
                 xpath_for(selector)
             except ValueError as error:

@@ -17,8 +17,7 @@ from crawler.sitemaps.problems import Problem, Severity
 from crawler.sitemaps.reader import IndexWalk, Trail
 from crawler.sitemaps.sources import entry_of_item
 from crawler.text import printable
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import origin_of, resolve
+from crawler.urls.normalise import origin_of, resolve, without_credentials
 from crawler.urls.scope import Scope
 from storage import audits
 from storage.audits import FileError

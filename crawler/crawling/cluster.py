@@ -23,8 +23,8 @@ from crawler.net.rate import Stopped
 from crawler.net.sender import RequestSender, Send
 from crawler.net.settings import HttpSettings
 from crawler.net.traffic import Traffic
-from crawler.urls.credentials import credentials_of
 from crawler.urls.hosts import host_of, is_loopback
+from crawler.urls.normalise import credentials_of
 from crawler.version import __version__
 
 CONNECT_SECONDS = 10

@@ -7,14 +7,13 @@ from collections import Counter
 from collections.abc import Callable
 
 from crawler.config.options import Options
+from crawler.content.passages import PASSAGES_VERSION, Passages
 from crawler.crawling.loader import FetchResult
-from crawler.lastmod.comparison import Comparison, Context, compare
-from crawler.lastmod.verdict import MANY_PAGES
-from crawler.parse.checksum import checksum
+from crawler.lastmod.comparison import MANY_PAGES, Comparison, Context, compare
 from crawler.parse.page import ParsedPage
-from crawler.parse.passages import PASSAGES_VERSION, Passages
-from storage.packing import unpack_ids
-from storage.records import Outcome, Page, Snapshot
+from storage.lastmod import Snapshot
+from storage.packing import checksum, unpack_ids
+from storage.records import Outcome, Page
 
 _MAX_EXTRA_REQUESTS = 3
 _MAX_COUNTED = 100_000

@@ -1,8 +1,8 @@
 """What a page keeps from its previous fetch: its dates, its times, and grace."""
 
-from crawler.dates import date_or_none, format_time, is_in_the_future, to_seconds
-from crawler.parse.directives import MAX_SECONDS_AHEAD
-from storage.records import Answer, Check, DateSource, Failure, History, Lastmod, Outcome, Page, Target
+from crawler.dates import MAX_SECONDS_AHEAD, date_or_none, format_time, is_in_the_future, to_seconds
+from storage.lastmod import DateSource, Lastmod
+from storage.records import Answer, Check, Failure, History, Outcome, Page, Target
 
 GRACE_SECONDS = 7 * 86_400
 DOUBT_SECONDS = 7 * 86_400

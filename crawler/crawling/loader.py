@@ -20,7 +20,6 @@ from crawler.net.download import Download, download, millis_since
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
 from crawler.net.sender import Send
 from crawler.net.subresources import FetchedPage
-from crawler.parse import content_type
 from crawler.parse.body import UnparsedPage
 from crawler.parse.headers import Headers, content_type_in, validators_in
 from crawler.parse.page import ParsedPage, ParseOptions, parse_page
@@ -197,11 +196,11 @@ def _read_body(response: Response, limit: int) -> _Body | None:
         return None
     chunks = response.chunks(limit)
     start = b""
-    media_type = content_type.declared_media_type(content_type_in(response.headers))
+    media_type = media_types.declared_media_type(content_type_in(response.headers))
     if media_type is None:
-        while len(start) < content_type.SNIFF_BYTES and (chunk := next(chunks, None)) is not None:
+        while len(start) < media_types.SNIFF_BYTES and (chunk := next(chunks, None)) is not None:
             start += chunk
-        media_type = content_type.sniff_media_type(start)
+        media_type = media_types.sniff_media_type(start)
     if not media_types.is_html(media_type):
         return _Body(media_type)
     html = io.BytesIO()  # joining the chunks would take twice the memory

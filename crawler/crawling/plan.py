@@ -8,8 +8,9 @@ from crawler.config.model import Effect
 from crawler.config.options import Options
 from crawler.config.stored import describe_changes, effect_of_change, to_stored
 from crawler.errors import CrawlFailed
-from crawler.urls.normalise import may_lead_to, origin_of
-from crawler.urls.start import start_url
+from crawler.urls.hosts import may_lead_to
+from crawler.urls.normalise import origin_of
+from crawler.urls.scope import start_url
 from storage.records import Crawl
 
 

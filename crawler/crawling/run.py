@@ -28,10 +28,10 @@ from crawler.junk.learned_ids import adopt_id, forget_ids_that_matter, volatile_
 from crawler.lastmod.comparison import Context
 from crawler.listing.verdicts import Verdicts
 from crawler.net.traffic import Traffic
-from crawler.urls.normalise import are_twins, folder_of, split
+from crawler.urls.hosts import are_twins
+from crawler.urls.normalise import folder_of, split
 from crawler.urls.robots import GOOGLEBOT, Robots, rules_for
-from crawler.urls.scope import Scope
-from crawler.urls.start import folder_probably_meant, start_url
+from crawler.urls.scope import Scope, folder_probably_meant, start_url
 from storage import changes, queries
 from storage.crawls import erase, forget, load_crawl, move_walks_back, save_crawl
 from storage.database import Database, transaction

@@ -5,18 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from crawler.crawling.sources import opener
-from crawler.dates import is_the_present
+from crawler.dates import is_the_present, plausible_date
 from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.net.sender import RequestSender
-from crawler.parse.directives import plausible_date
 from crawler.sitemaps.entry import EntryLike, WholeGroup
 from crawler.sitemaps.items import SitemapError
 from crawler.sitemaps.reader import Trail
 from crawler.sitemaps.sources import SourceReader
 from crawler.text import plural
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import are_twins, origin_of, resolve
+from crawler.urls.hosts import are_twins
+from crawler.urls.normalise import origin_of, resolve, without_credentials
 from crawler.urls.scope import Scope
 from storage.database import Database
 from storage.seeds import Seed, SeedUpdate

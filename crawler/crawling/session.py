@@ -12,7 +12,7 @@ from crawler.events import Observer
 from crawler.net.rate import Stopped
 from crawler.net.sender import RequestSender, Send
 from crawler.net.traffic import Traffic
-from crawler.urls.start import start_url
+from crawler.urls.scope import start_url
 
 
 @dataclass(frozen=True)

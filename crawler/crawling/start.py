@@ -15,10 +15,10 @@ from crawler.net.download import download
 from crawler.net.failures import FailureKind
 from crawler.net.redirects import follow_redirects
 from crawler.net.sender import RequestSender
-from crawler.urls.normalise import are_twins, may_lead_to, normalised, origin_of, split
+from crawler.urls.hosts import are_twins, may_lead_to
+from crawler.urls.normalise import normalised, origin_of, split
 from crawler.urls.robots import Robots
-from crawler.urls.scope import Scope
-from crawler.urls.start import has_scheme, root_folder, start_url
+from crawler.urls.scope import Scope, has_scheme, root_folder, start_url
 from storage.records import DENIED_STATUSES, FAILURES, Outcome, Page
 
 StoredPage = Callable[[str], Page | None]

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from typing import NamedTuple
 
+from crawler.content.blocks import NO_TEXT
 from crawler.crawling import outage
 from crawler.crawling.asker import Asker
 from crawler.crawling.cookie_gate import uses_jar
@@ -22,13 +23,11 @@ from crawler.errors import CrawlPaused
 from crawler.junk.questions import Budget
 from crawler.net.sender import Send
 from crawler.net.traffic import Cause, Slowdown
-from crawler.parse.blocks import NO_TEXT
 from crawler.urls.parameters import path_part
 from storage import queries
 from storage.database import Database
-from storage.facts import Facts
 from storage.packing import unpack_ids
-from storage.records import DENIED_STATUSES, GONE_STATUSES, Crawl, Outcome, Page
+from storage.records import DENIED_STATUSES, GONE_STATUSES, Crawl, Facts, Outcome, Page
 
 FIRST_STREAK = 10  # answers in a row, before the first question about them
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from crawler.junk.family import ENOUGH, Family
-from crawler.junk.forms import Form, forms_of
 from crawler.junk.novelty import Memory
+from crawler.urls.forms import Form, forms_of
 from storage import families
 from storage.database import Database
 from storage.families import FamilyRow

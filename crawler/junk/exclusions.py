@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
 from crawler.junk.id_set import IdSet
-from crawler.urls.shapes import escape
+from crawler.urls.forms import escape
 from storage import queries
 from storage.database import Database
 from storage.packing import followed_ids

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawler.junk.forms import Form, series_of
-from crawler.urls.dated import date_in, has_query_or_date, is_step_in_time
+from crawler.urls.forms import Form, series_of
 from crawler.urls.parameters import is_variant
+from crawler.urls.shapes import date_in, has_query_or_date, is_step_in_time
 from storage import families
 from storage.database import Database
 from storage.errors import UnreadableRecord

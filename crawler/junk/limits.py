@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from crawler.urls.forms import escape, shape_of
 from crawler.urls.normalise import folder_of
 from crawler.urls.parameters import path_part
-from crawler.urls.shapes import escape, repeated_segments, shape_of
+from crawler.urls.shapes import repeated_segments
 from storage.distance import MAX_HOPS
 from storage.records import Url, UrlState
 

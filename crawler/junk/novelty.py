@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from crawler.junk.forms import Form, pool_of, series_of
-from crawler.urls.dated import without_date
+from crawler.urls.forms import Form, pool_of, series_of
 from crawler.urls.parameters import is_variant
+from crawler.urls.shapes import without_date
 from storage.families import Novelty
 from storage.packing import unpack_ids
 from storage.records import Blocks, Page

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 
-from crawler.urls.shapes import shape_of
+from crawler.urls.forms import shape_of
 
 SAMPLE_SIZE = 200
 

@@ -4,7 +4,7 @@ from crawler.junk.census import Census
 from crawler.junk.exclusions import reached_without, start_ids
 from crawler.junk.family import ENOUGH, Family, Step, next_step
 from crawler.junk.id_set import IdSet
-from crawler.urls.dated import has_query_or_date
+from crawler.urls.shapes import has_query_or_date
 from storage import families, queries
 from storage.database import Database
 from storage.distance import MAX_HOPS

@@ -6,17 +6,16 @@ from typing import NamedTuple
 from crawler.junk import limits
 from crawler.junk.census import Census
 from crawler.junk.family import ENOUGH, Doubt, Family, Link, doubt_about, load_families, month_of
-from crawler.junk.forms import widest_form
 from crawler.junk.id_set import IdSet
 from crawler.junk.novelty import Brought, Memory, NoveltyJudge, content_of, outside_links
-from crawler.parse.checksum import checksum
-from crawler.urls.dated import has_query_or_date
+from crawler.urls.forms import widest_form
 from crawler.urls.scope import Scope
+from crawler.urls.shapes import has_query_or_date
 from storage import families, queries
 from storage.database import Database
 from storage.distance import hops_of
 from storage.families import FIRST_TURN, Assessment, Clues, Held, Novelty
-from storage.packing import unpack_ids
+from storage.packing import checksum, unpack_ids
 from storage.records import Crawl, Page, Url
 
 _PAGES_TO_RECALL = 3000

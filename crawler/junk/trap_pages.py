@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from crawler.junk.family import Family
-from crawler.junk.forms import all_forms, forms_of, pool_of, series_of
 from crawler.junk.id_set import IdSet
 from crawler.junk.novelty import content_of
 from crawler.junk.review import linked_from_plain_pages
-from crawler.urls.dated import date_in
+from crawler.urls.forms import all_forms, forms_of, pool_of, series_of
 from crawler.urls.parameters import parameters_of, without_parameter
+from crawler.urls.shapes import date_in
 from storage import families, listings, marks, queries
 from storage.database import Database
 from storage.families import Assessment

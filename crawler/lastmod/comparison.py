@@ -1,20 +1,33 @@
-"""A page's snapshot against one or more new answers. What differs between those is noise, and is set aside."""
+"""A page's snapshot against one or more new answers. What differs between those is noise, and is set aside.
 
-from collections import Counter
+A stamp is a block that differs from one request to the next only in its digits, such as a counter or a clock.
+"""
+
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import and_, or_
 from typing import NamedTuple
 from zlib import crc32
 
-from crawler.lastmod import hashes
-from crawler.lastmod.stamps import lone_shapes, tells_the_time
-from crawler.parse.passages import Passages
-from storage.differences import Difference, Differences, NewBlock
-from storage.records import BlockHashes, Snapshot
+from crawler.content.passages import Passages
+from storage.lastmod import BlockHashes, Difference, Differences, NewBlock, Snapshot
+from storage.packing import pack_ids, unpack_ids
 
 MAX_STAMPS = 16  # of a page
 _MAX_QUOTES = 12
+
+MAX_HASHES = 256
+_AT_EACH_END = 40
+_BUCKETS = MAX_HASHES - 2 * _AT_EACH_END
+_MODULUS = 1 << 32
+
+_DIGITS = b"0123456789"
+_MINUTES = re.compile(rb"\d:([0-5]\d)")
+_WORD = re.compile(r"[^\W\d]{2}")
+
+MANY_PAGES = 10  # a block that came or went on so many is the template's
 
 
 class Context(NamedTuple):
@@ -66,12 +79,12 @@ def _was_written_in(listed: Difference, passages: Passages) -> bool:
 
 
 def _as_it_is(blocks: Iterable[bytes]) -> BlockHashes:
-    return hashes.pack(list(map(crc32, blocks)))
+    return pack_hashes(list(map(crc32, blocks)))
 
 
 def _steady(before: BlockHashes, answers: list[Sequence[bytes]], site_stamps: Collection[int]) -> _Steady:
     """A block is steady if every answer has it. One that the page had already stays while any answer has it."""
-    known = hashes.known_hashes(before)
+    known = known_hashes(before)
     in_each = [Counter(answer) for answer in answers]
     in_all = reduce(and_, in_each)
     in_any = reduce(or_, in_each)
@@ -97,7 +110,7 @@ def _is_stamp(shape: int, shapes: list[dict[int, bytes]], known: Counter[int]) -
 
 
 def _difference(before: BlockHashes, steady: _Steady, quotes: Mapping[bytes, str], now: float) -> Difference:
-    came, went = hashes.came_and_went(before, Counter(map(crc32, steady.blocks.elements())))
+    came, went = came_and_went(before, Counter(map(crc32, steady.blocks.elements())))
     wanted = set(came)
     new_blocks = [block for block in steady.blocks if crc32(block) in wanted]  # in the page's order
     timely = [block for block in new_blocks if block in steady.shapes and tells_the_time(block, now)]
@@ -107,7 +120,7 @@ def _difference(before: BlockHashes, steady: _Steady, quotes: Mapping[bytes, str
         came=tuple(NewBlock(crc32(block), quoted.get(block), steady.shapes.get(block)) for block in new_blocks),
         went=tuple(went) if len(went) > replaced_by_noise else (),
         replaced_by_noise=replaced_by_noise,
-        noise=tuple(map(crc32, steady.noise[: hashes.MAX_HASHES])),
+        noise=tuple(map(crc32, steady.noise[:MAX_HASHES])),
         stamps=tuple(steady.new_stamps[:MAX_STAMPS]),
         clocks=tuple(steady.shapes[block] for block in timely),
     )
@@ -120,3 +133,86 @@ def _less_what_moved(difference: Difference, other: Difference) -> Difference:
         came=tuple(block for block in difference.came if block.hash not in other.went),
         went=tuple(block for block in difference.went if block not in came_there),
     )
+
+
+def pack_hashes(hashes: Sequence[int]) -> BlockHashes:
+    """Packs hashes, given in the page's order, into a bounded space that still shows which few came or went.
+
+    Of a long page it keeps the first and last hashes, where the template is, and the sum of all hashes in each bucket.
+    If one block comes or goes in a bucket, that sum changes by just the block's hash.
+    """
+    if len(hashes) <= MAX_HASHES:
+        return BlockHashes(len(hashes), pack_ids(sorted(hashes)))
+    return BlockHashes(len(hashes), pack_ids([*_sums(hashes), *hashes[:_AT_EACH_END], *hashes[-_AT_EACH_END:]]))
+
+
+def known_hashes(blocks: BlockHashes) -> Counter[int]:
+    stored = unpack_ids(blocks.packed)
+    return Counter(stored if blocks.size <= MAX_HASHES else stored[_BUCKETS:])
+
+
+def came_and_went(before: BlockHashes, now: Counter[int]) -> tuple[list[int], list[int]]:
+    """What cannot be told apart in a bucket passes for one block that went, and that no other page has."""
+    known = known_hashes(before)
+    went = list((known - now).elements())
+    if before.size <= MAX_HASHES:
+        return list((now - known).elements())[:MAX_HASHES], went
+    came = []
+    by_bucket: dict[int, set[int]] = defaultdict(set)
+    for block in now:
+        by_bucket[block % _BUCKETS].add(block)
+    sums_before = unpack_ids(before.packed)[:_BUCKETS]
+    sums_now = _sums([*now.elements(), *went])
+    for bucket, (old, new) in enumerate(zip(sums_before, sums_now, strict=True)):
+        if old == new:
+            continue
+        if added := _blocks_that_sum_to((new - old) % _MODULUS, by_bucket[bucket]):
+            came += added
+        else:
+            went.append((old - new) % _MODULUS)
+    return came, went
+
+
+def _sums(hashes: Iterable[int]) -> list[int]:
+    sums = [0] * _BUCKETS
+    for block in hashes:
+        sums[block % _BUCKETS] += block
+    return [total % _MODULUS for total in sums]
+
+
+def _blocks_that_sum_to(total: int, blocks: Collection[int]) -> list[int]:
+    """One or two of them, or none."""
+    if total in blocks:
+        return [total]
+    for block in blocks:
+        if (other := (total - block) % _MODULUS) in blocks:
+            return [block, other]
+    return []
+
+
+def lone_shapes(blocks: Iterable[bytes]) -> dict[int, bytes]:
+    """The blocks with digits, by their shape: a hash without the digits, and with the words before a bare number.
+
+    A shape that two blocks share is left out, as to remember it would hide a change in the other.
+    """
+    by_shape: dict[int, list[bytes]] = defaultdict(list)
+    label = b""
+    for block in blocks:
+        masked = block.translate(None, _DIGITS)
+        if _WORD.search(masked[:200].decode(errors="ignore")):
+            label = masked
+            shape = crc32(masked)
+        else:  # a bare number that is a counter in one place is a price in another
+            shape = crc32(masked, crc32(label + b":"))
+        if masked != block:
+            by_shape[shape].append(block)
+    return {shape: found[0] for shape, found in by_shape.items() if len(found) == 1}
+
+
+def tells_the_time(block: bytes, now: float) -> bool:
+    """To within a minute, in any time zone. Two requests in a row seldom show that a clock differs."""
+    found = _MINUTES.search(block)
+    if not found:
+        return False
+    minutes_behind = (int(now // 60) - int(found[1])) % 30
+    return minutes_behind in (0, 1, 29)

@@ -1,11 +1,11 @@
 """The lastmod that follows from an answer, if it turns out to be a change and if it does not."""
 
+from crawler.content.blocks import NO_TEXT
 from crawler.dates import format_time
 from crawler.lastmod.comparison import Comparison
-from crawler.parse.blocks import NO_TEXT
 from crawler.parse.stated_dates import StatedDate, StatedDates
-from storage.differences import Difference, Differences, NewBlock, PendingChange
-from storage.records import DateSource, Lastmod, Page
+from storage.lastmod import DateSource, Difference, Differences, Lastmod, NewBlock, PendingChange
+from storage.records import Page
 
 # Stands for whatever came on a page that has no snapshot, so that the template's rule holds for that too.
 UNKNOWN_BLOCK = NewBlock(0)

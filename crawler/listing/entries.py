@@ -6,19 +6,17 @@ from functools import lru_cache
 from typing import Any
 
 from crawler.config.options import Options
-from crawler.dates import format_time, to_seconds
+from crawler.dates import MAX_SECONDS_AHEAD, format_time, to_seconds
 from crawler.listing.alternates import Alternates
 from crawler.listing.priority import Ranking
 from crawler.listing.verdicts import Verdicts
-from crawler.parse.directives import MAX_SECONDS_AHEAD
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
 from crawler.urls.robots import Robots
 from storage import queries, summaries
 from storage.database import Database
-from storage.facts import Facts, VideoFacts
 from storage.packing import unpack_images
-from storage.records import Crawl
+from storage.records import Crawl, Facts, VideoFacts
 from storage.rows import facts_from
 from storage.summaries import SitemapRow
 

@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterator
 from typing import ClassVar
 
+from crawler.content.blocks import NO_TEXT
 from crawler.junk import limits
 from crawler.junk.spellings import second_spellings
 from crawler.listing.rule import AnswerRule, Rule, SiteRule, StateRule, VerdictsSoFar
-from crawler.parse.blocks import NO_TEXT
+from crawler.urls.forms import escape
 from crawler.urls.normalise import folder_of, is_index_file
-from crawler.urls.shapes import escape
 from storage import marks, queries
 from storage.marks import Mark
 from storage.records import Page, Url, UrlState

@@ -9,8 +9,8 @@ from crawler.config.options import Options
 from crawler.listing import junk_rules
 from crawler.listing.rule import AnswerRule, PageRule, Rule, SiteRule, StateRule, VerdictsSoFar
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
-from crawler.urls.patterns import UrlPatterns
 from crawler.urls.robots import Robots
+from crawler.urls.scope import UrlPatterns
 from storage import queries
 from storage.records import DENIED_STATUSES, VISITED, Crawl, Outcome, Page, Url, UrlState
 from storage.summaries import Standing, UrlSummary

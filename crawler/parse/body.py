@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from crawler.parse.content_type import Html, decode_html, is_binary
+from crawler.media_types import Html, decode_html, is_binary
 from crawler.parse.headers import Headers, content_type_in
 from crawler.parse.page import ParsedPage, ParseOptions, parse_page
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from crawler.dates import date_or_none
-from crawler.parse.own_urls import OwnUrls
+from crawler.urls.normalise import resolve, split
 
 _CDATA = re.compile(r"(?://|/\*)? ?(?:<!\[CDATA\[|\]\]>)(?: ?\*/)?")
 _WORDS_OF_INTEREST = ("dateModified", "NewsArticle", "VideoObject")
@@ -15,6 +15,25 @@ _NEVER_THE_PAGE = {"WebSite", "Comment", "Answer", "BreadcrumbList", "SiteNaviga
 _MOSTLY_PARTS = {"Blog", "Organization", "NewsMediaOrganization", "Person", "ImageObject", "VideoObject", "Review"}
 _KEYS_FOR_OTHER_PAGES = {"itemListElement", "isRelatedTo", "isSimilarTo", "isPartOf", "comment"}
 _MAX_LEVELS = 12
+
+
+class OwnUrls:
+    """Tells whether a reference names the page that it stands on. The host is left aside, as staging has another."""
+
+    def __init__(self, url: str, canonical: str | None) -> None:
+        self._url = url
+        self._canonical = canonical or url
+
+    def include(self, reference: str) -> bool:
+        return self._place(reference) in (self._place(self._url), self._place(self._canonical))
+
+    def is_another_page(self, reference: str) -> bool:
+        """The root does not count as another page: some sites give it as the page of every article."""
+        return bool(self._place(reference)) and not self.include(reference)
+
+    def _place(self, reference: str) -> str | None:
+        url = resolve(reference, self._url)
+        return split(url)[1].rstrip("/") if url else None
 
 
 class Node(NamedTuple):

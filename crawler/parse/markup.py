@@ -1,20 +1,34 @@
 """What an HTML document says, with its references as written but for the links' fragments."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lxml import etree
 
+from crawler.content.main_part import UNSEEN, Element, MainPart, mark_ignored, read_main_part
 from crawler.parse import json_ld
-from crawler.parse.date_elements import DateElement, hatom_dates, microdata_dates
-from crawler.parse.directives import is_plain_canonical
-from crawler.parse.main_part import MainPart, read_main_part
-from crawler.parse.srcset import widest
-from crawler.parse.tree import Element, is_inside, parse_tree, shown_elements
-from crawler.parse.unseen import mark_ignored
+from crawler.parse.headers import is_plain_canonical
+from crawler.parse.tree import is_inside, parse_tree, shown_elements
 
 _PIXEL = {"0", "1", "0px", "1px"}
+
+_CANDIDATE = re.compile(r"[\s,]*+(?P<address>\S*[^\s,])(?:,+|\s+(?P<size>[^,]*)|$)")
+_SIZE = re.compile(r"(\d{1,6}(?:\.\d+)?)[wx]")
+_MAX_CHARACTERS = 20_000
+
+_UPDATED_IN_A_TAG = re.compile(rb"updated[\w -]{0,200}[\"'>=]")
+_MAX_ELEMENTS = 500
+_OTHER_TYPES = ("Comment", "Answer", "Review", "WebSite")
+_OTHER_NAMES = {"comment", "comments", "comment-list", "commentlist", "sidebar", "contentinfo", "complementary"}
+
+
+class DateElement(NamedTuple):
+    """A date of change that is marked up in the page's body."""
+
+    text: str
+    about: str | None  # where the heading of its article leads, if that is a link
 
 
 class Meta(NamedTuple):
@@ -81,8 +95,8 @@ def read_markup(html: bytes, ignored_selectors: Sequence[str]) -> Markup:
         _read_relation(markup, element)
     markup.language = roots[0].get("lang") or roots[0].get("xml:lang", "")
     mark_ignored(roots, ignored_selectors)
-    markup.microdata_dates = microdata_dates(roots[0], html)
-    markup.hatom_dates = hatom_dates(roots[0], html)
+    markup.microdata_dates = _microdata_dates(roots[0], html)
+    markup.hatom_dates = _hatom_dates(roots[0], html)
     markup.main = read_main_part(roots, html)
     markup.is_title_ignored = all(is_inside(title, "svg") for title in roots[0].iter("title"))
     return markup
@@ -114,7 +128,7 @@ def _read_frame(markup: Markup, element: Element) -> None:
 def _read_image(markup: Markup, element: Element) -> None:
     source = element.get("data-src") or element.get("data-lazy-src") or element.get("src", "")
     if srcset := element.get("data-srcset") or element.get("data-lazy-srcset") or element.get("srcset"):
-        source = widest(source, srcset)
+        source = _widest(source, srcset)
     is_pixel = element.get("width") in _PIXEL and element.get("height") in _PIXEL
     if is_pixel and source == element.get("src"):  # or else the size is that of a lazy image's placeholder
         return
@@ -182,3 +196,72 @@ _READERS: dict[Any, Callable[[Markup, Element], None]] = {
     "base": _read_base,
     "title": _read_title,
 }
+
+
+def _widest(src: str, srcset: str) -> str:
+    """The largest of an image's candidates, where `src` counts as 1x. An address may itself hold commas."""
+    best = src if not src.startswith("data:") and src.strip() else ""
+    best_size = 1.0 if best else 0.0
+    at = 0
+    while len(srcset) <= _MAX_CHARACTERS and (candidate := _CANDIDATE.match(srcset, at)):
+        at = candidate.end()
+        size = _SIZE.match(candidate["size"] or "1x")
+        if size and float(size[1]) > best_size and not candidate["address"].startswith("data:"):
+            best = candidate["address"]
+            best_size = float(size[1])
+    return best
+
+
+def _microdata_dates(root: Element, html: bytes) -> list[DateElement]:
+    if b"dateModified" not in html:
+        return []
+    return _outside_other_things(_with_token(root, "itemprop", "dateModified"))
+
+
+def _hatom_dates(root: Element, html: bytes) -> list[DateElement]:
+    if not _UPDATED_IN_A_TAG.search(html):
+        return []
+    return _outside_other_things(_with_token(root, "class", "updated"))
+
+
+def _with_token(root: Element, attribute: str, token: str) -> list[Element]:
+    values = root.xpath(f"descendant::*/@{attribute}[contains(., $token)]", token=token)
+    return [value.getparent() for value in values if token in value.split()]
+
+
+def _outside_other_things(elements: list[Element]) -> list[DateElement]:
+    in_content = filter(_is_in_the_content, elements[:_MAX_ELEMENTS])
+    return [DateElement(_value(element), _heading_link(element)) for element in in_content]
+
+
+def _value(element: Element) -> str:
+    written = element.get("datetime") or element.get("content") or element.get("title")
+    return (written or "".join(element.itertext())).strip()
+
+
+def _is_in_the_content(element: Element) -> bool:
+    """Whether a date is not about the site, a comment, or a page in a sidebar. An article may have its own footer."""
+    apart_in = None
+    for holder in [element, *element.iterancestors()]:
+        if holder.tag in ("nav", UNSEEN) or _is_another_thing(holder):
+            return False
+        if holder.tag in ("aside", "footer"):
+            apart_in = holder.tag
+        elif holder.tag == "article" or (holder.tag == "main" and apart_in == "footer"):
+            apart_in = None
+    return apart_in is None
+
+
+def _is_another_thing(element: Element) -> bool:
+    if element.tag in ("html", "body", "main"):
+        return False
+    names = [*element.get("class", "").split(), element.get("id"), element.get("role")]
+    is_named_so = not _OTHER_NAMES.isdisjoint(names) and element.find(".//h1") is None
+    return is_named_so or element.get("itemtype", "").endswith(_OTHER_TYPES)
+
+
+def _heading_link(element: Element) -> str | None:
+    item = next(element.iterancestors("article", "li"), None)
+    heading = None if item is None else next(item.iter("h1", "h2", "h3", "h4"), None)
+    link = None if heading is None or heading.tag == "h1" else heading.find("a")
+    return None if link is None else link.get("href")

@@ -6,33 +6,34 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from crawler.content import blocks
+from crawler.content.blocks import Echo
+from crawler.content.passages import Passages, passages_of
 from crawler.dates import has_passed
-from crawler.parse import blocks
-from crawler.parse.checksum import checksum
-from crawler.parse.content_type import Html
-from crawler.parse.directives import (
+from crawler.media_types import Html
+from crawler.parse.headers import (
     Directive,
+    Headers,
+    escape_header,
+    header_links,
     is_for_us,
     is_plain_canonical,
     language_tag,
     refresh_target,
+    refresh_url,
     robots_directives,
     script_targets,
     unavailable_after,
 )
-from crawler.parse.echo import Echo
-from crawler.parse.headers import Headers, escape_header, header_links, refresh_url
+from crawler.parse.json_ld import OwnUrls
 from crawler.parse.markup import Markup, read_markup
-from crawler.parse.news import article_of
-from crawler.parse.own_urls import OwnUrls
-from crawler.parse.passages import Passages, passages_of
+from crawler.parse.media import article_of, videos_of
 from crawler.parse.stated_dates import StatedDates, stated_dates
-from crawler.parse.videos import videos_of
-from crawler.urls.dated import has_query_or_date
 from crawler.urls.normalise import MAX_LENGTH, has_unusual_escape, normalised, origin_of, resolve, split
 from crawler.urls.scope import Scope
-from storage.facts import Facts
-from storage.records import Blocks
+from crawler.urls.shapes import has_query_or_date
+from storage.packing import checksum
+from storage.records import Blocks, Facts
 
 # Raise this when the same answer would give other facts. Pages stored by an older parser are then fetched in full.
 PARSER_VERSION = 7

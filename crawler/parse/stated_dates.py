@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crawler.dates import date_or_none, format_time, is_the_present, to_seconds
+from crawler.dates import date_or_none, format_time, is_the_present, plausible_date, to_seconds
 from crawler.parse import json_ld
-from crawler.parse.date_elements import DateElement
-from crawler.parse.directives import plausible_date
-from crawler.parse.headers import Headers, modified_date
-from crawler.parse.markup import Markup
-from crawler.parse.own_urls import OwnUrls
-from storage.records import DateSource
+from crawler.parse.headers import Headers
+from crawler.parse.json_ld import OwnUrls
+from crawler.parse.markup import DateElement, Markup
+from storage.lastmod import DateSource
 
 
 class StatedDate(NamedTuple):
@@ -19,13 +17,15 @@ class StatedDate(NamedTuple):
 
 
 class StatedDates(NamedTuple):
+    """The dates of change that one answer gives."""
+
     declared: StatedDate | None = None  # the best that the page itself gives
     doubted: str | None = None  # a better one that may be just the time of the request
     header: str | None = None
 
 
 def stated_dates(markup: Markup, headers: Headers, own_urls: OwnUrls, now: float) -> StatedDates:
-    header = modified_date(headers, now)
+    header = _last_modified(headers, now)
     doubted = None
     for declared in _declared(markup, own_urls, now):
         if not any(is_the_present(declared.date, time) for time in _times_of_the_request(headers, now)):
@@ -50,7 +50,7 @@ def _declared(markup: Markup, own_urls: OwnUrls, now: float) -> Iterator[StatedD
 
 
 def _if_lone(elements: list[DateElement], own_urls: OwnUrls) -> list[str]:
-    """Several are the dates of a list's items."""
+    """The date that the elements agree on. Several different dates belong to a list's items."""
     texts = [element.text for element in elements if element.about is None or own_urls.include(element.about)]
     dates = set(filter(None, map(date_or_none, texts)))
     return list(dates) if len(dates) == 1 else []
@@ -62,10 +62,20 @@ def _from_timestamp(text: str) -> str:
 
 
 def _times_of_the_request(headers: Headers, now: float) -> list[float]:
-    """By our clock and by the server's, and when a cache fetched the page."""
+    """The time by our clock and by the server's, and when a cache fetched the page."""
     sent = date_or_none(headers.get("date"))
     times = [now, to_seconds(sent)] if sent else [now]
     age = headers.get("age") or ""
     if age.isdecimal() and len(age) < 10:
         times.append(now - int(age))
     return times
+
+
+def _last_modified(headers: Headers, now: float) -> str | None:
+    """Last-Modified, unless the server just stamps every answer with the present."""
+    modified = plausible_date(headers.get("last-modified"), now)
+    if not modified:
+        return None
+    sent = date_or_none(headers.get("date"))
+    sent_at = to_seconds(sent) if sent else now
+    return modified if abs(to_seconds(modified) - sent_at) > 2 else None

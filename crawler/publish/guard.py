@@ -11,7 +11,6 @@ from crawler.config.sections import NEWS_SECTION
 from crawler.errors import PublishRefused
 from crawler.events import Observer
 from crawler.junk.family import load_families
-from crawler.junk.forms import all_forms
 from crawler.junk.learned_ids import volatile_ids
 from crawler.listing import junk_rules
 from crawler.listing.rules import Unlinked
@@ -22,6 +21,7 @@ from crawler.sitemaps.names import is_part_of, part_urls
 from crawler.sitemaps.reader import IndexWalk, Trail, open_file, part_name, part_source
 from crawler.sitemaps.writer import output_path
 from crawler.text import tally
+from crawler.urls.forms import all_forms
 from crawler.urls.normalise import resolve
 from storage import listings, queries
 from storage.database import Database, transaction

@@ -13,7 +13,7 @@ from crawler.dates import format_time, past_seconds
 from crawler.errors import CrawlFailed
 from crawler.events import Observer
 from crawler.junk.findings import JunkFinding, JunkFindings
-from crawler.lastmod.verdict import settle_changes
+from crawler.lastmod.edits import settle_changes
 from crawler.listing.entries import Entries
 from crawler.listing.hints import nothing_listable, warnings_about
 from crawler.listing.priority import rank

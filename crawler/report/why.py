@@ -11,7 +11,7 @@ from crawler.dates import format_time
 from crawler.errors import UsageError
 from crawler.junk.findings import JunkFindings
 from crawler.junk.learned_ids import volatile_ids
-from crawler.lastmod.evidence import explain_lastmod
+from crawler.lastmod.edits import explain_lastmod
 from crawler.listing import junk_rules, rules
 from crawler.listing.alternates import Alternates
 from crawler.listing.clicks import Clicks
@@ -19,8 +19,7 @@ from crawler.listing.priority import exact_priority, priority_for
 from crawler.listing.verdicts import Verdicts
 from crawler.report.entry_verdicts import EntryJudge, is_outdated
 from crawler.text import plural
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import resolve
+from crawler.urls.normalise import resolve, without_credentials
 from crawler.urls.parameters import path_part
 from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope

@@ -5,8 +5,7 @@ from typing import Any
 
 from crawler.errors import UsageError
 from crawler.sitemaps.entry import WholeGroup
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import is_url, resolve
+from crawler.urls.normalise import is_url, resolve, without_credentials
 
 # Not a bare word, which may be a title or a total; nor example.com/a, which lacks only its scheme.
 _PATH = re.compile(r"\.{0,2}/ | (?!https?/)[\w-]+/ | [\w-]+\.(html?|php|aspx?)$", re.X)

@@ -9,8 +9,7 @@ from typing import Any
 from crawler.dates import normalise_date
 from crawler.sitemaps.languages import normalise_language
 from crawler.text import NOT_XML
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, resolve
+from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, resolve, without_credentials
 
 MAX_IMAGES = 1000
 MAX_VIDEOS = 1000

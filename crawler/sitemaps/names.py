@@ -8,7 +8,8 @@ from pathlib import Path
 from crawler.sitemaps.document import Document
 from crawler.sitemaps.items import SitemapError
 from crawler.sitemaps.reader import open_file, part_name
-from crawler.urls.normalise import are_twins, folder_of, split
+from crawler.urls.hosts import are_twins
+from crawler.urls.normalise import folder_of, split
 
 _EXTENSION = re.compile(r"(?<=.)(\.[^.]+)?(\.gz)?$", re.I)
 

@@ -21,8 +21,7 @@ from crawler.sitemaps.lists import read_list
 from crawler.sitemaps.reader import IndexWalk, Opener, Trail, from_the_start
 from crawler.sitemaps.rows import Skip
 from crawler.text import plural, tally
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import is_url, resolve
+from crawler.urls.normalise import is_url, resolve, without_credentials
 
 _URL_OR_PATH = re.compile(r"https?://|/", re.I)
 _WITHOUT_THE_FLAG = "Save it as UTF-8, or turn it into a sitemap with crawler build --encoding NAME"

@@ -1,13 +1,25 @@
-"""Which origins may be on a private address. A site must not aim the crawler at the network that it runs in."""
+"""Which origins are one site, and which may be on a private address."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 from urllib.parse import urlsplit
 
-from crawler.urls.normalise import are_twins, may_lead_to
-
 _NAT64 = IPv6Network("64:ff9b::/96")
+
+
+def bare_host(origin: str) -> str:
+    """Host and explicit port without a leading `www.`: what twins have in common."""
+    return origin.partition("://")[2].removeprefix("www.")
+
+
+def are_twins(origin: str, other: str) -> bool:
+    return bare_host(origin) == bare_host(other)
+
+
+def may_lead_to(start: str, origin: str) -> bool:
+    """Whether a start URL on the origin `start` may redirect to `origin` and make it the site."""
+    return are_twins(start, origin) or origin.endswith("." + bare_host(start))
 
 
 def host_of(origin: str) -> str:
@@ -51,6 +63,8 @@ def _address(host: str) -> IPv4Address | IPv6Address | None:
 
 @dataclass(frozen=True)
 class NamedHosts:
+    """A site must not aim the crawler at the network that it runs in, so only these may be on a private address."""
+
     origins: tuple[str, ...] = ()  # of the URLs that the user gave
     allowed: tuple[str, ...] = ()  # by --allow-host
 

@@ -17,13 +17,6 @@ _ILLEGAL = re.compile(r"%(?![0-9A-Fa-f]{2})|[^%A-Za-z0-9._~!$&'()*+,;=:@/?-]")
 # One that normalising changes: it has a small letter, or stands for an unreserved character.
 has_unusual_escape = re.compile(r"%(?:[a-f][0-9A-Fa-f]|[0-9A-F][a-f]|2[DE]|3\d|[46][1-9A-F]|[57][0-9A]|5F|7E)").search
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
-_TRACKING = re.compile(
-    r"(?:utm_[^=]*|gclid|fbclid|msclkid|phpsessid|jsessionid"
-    r"|pr_prod_strat|pr_rec_id|pr_rec_pid|pr_ref_pid|pr_seq|_pos|_sid|_ss)(?:=.*)?"  # Shopify's
-    r"|sid=[0-9a-f]{32}",
-    re.I,
-)
-_PATH_SESSION = re.compile(r";jsessionid=[^/;]*", re.I)
 _INDEX_FILES = ("/index.html", "/index.htm", "/index.php")
 
 
@@ -92,36 +85,6 @@ def origin_of(url: str) -> str:
     return split(url)[0]
 
 
-def bare_host(origin: str) -> str:
-    """Host and explicit port without a leading `www.`: what twins have in common."""
-    return origin.partition("://")[2].removeprefix("www.")
-
-
-def are_twins(origin: str, other: str) -> bool:
-    return bare_host(origin) == bare_host(other)
-
-
-def may_lead_to(start: str, origin: str) -> bool:
-    """Whether a start URL on the origin `start` may redirect to `origin` and make it the site."""
-    return are_twins(start, origin) or origin.endswith("." + bare_host(start))
-
-
-def strip_parameters(target: str, names: frozenset[str] = frozenset(), drop_query: bool = False) -> str:
-    """A path and query without tracking ids, session ids and the parameters in `names`."""
-    path, _, query = target.partition("?")
-    if ";" in path:
-        # What is left may be a dot segment.
-        path = split(resolve("http://host" + _PATH_SESSION.sub("", path)) or "http://host/")[1]
-    if drop_query or not query:
-        return path
-    query = "&".join(
-        pair
-        for pair in query.split("&")
-        if not _TRACKING.fullmatch(pair) and unquote(pair.partition("=")[0]) not in names
-    )
-    return f"{path}?{query}" if query else path
-
-
 def folder_of(target: str) -> str:
     path = target.partition("?")[0]
     return path[: path.rindex("/") + 1]
@@ -134,3 +97,17 @@ def is_index_file(target: str) -> bool:
 def is_url(source: str) -> bool:
     """Whether something that may be a file's path is a URL."""
     return source.lower().startswith(("http://", "https://"))
+
+
+def without_credentials(text: str) -> str:
+    """The text, made safe to store or print."""
+    return re.sub(r"^(\s*(?:[A-Za-z][\w+.-]*:/+)?)[^/?#]*@", r"\1", text)
+
+
+def credentials_of(url: str) -> str | None:
+    """`user:password`, if the URL has them."""
+    found = re.match(r"\s*(?:[A-Za-z][\w+.-]*:/+)?([^/?#]*)@", url)
+    if not found:
+        return None
+    user, _, password = found[1].partition(":")
+    return f"{unquote(user)}:{unquote(password)}"

@@ -1,11 +1,21 @@
-"""A URL's parameters, and the ids among them that name a visit and not a page."""
+"""A URL's parameters, and those among them that name a visit or a campaign and not a page."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
+from urllib.parse import unquote
+
+from crawler.urls.normalise import resolve, split
 
 _WELL_KNOWN_NAMES = frozenset({"oscsid", "zenid", "cfid", "cftoken", "aspxautodetectcookiesupport"})
 _ASP_NET_SESSION = re.compile(r"/\((?:[A-Z]\([\w-]*\))+\)(?=/)")
+_TRACKING = re.compile(
+    r"(?:utm_[^=]*|gclid|fbclid|msclkid|phpsessid|jsessionid"
+    r"|pr_prod_strat|pr_rec_id|pr_rec_pid|pr_ref_pid|pr_seq|_pos|_sid|_ss)(?:=.*)?"  # Shopify's
+    r"|sid=[0-9a-f]{32}",
+    re.I,
+)
+_PATH_SESSION = re.compile(r";jsessionid=[^/;]*", re.I)
 
 
 class Parameter(NamedTuple):
@@ -68,3 +78,19 @@ def _varies_parameters(parameters: list[Parameter], own: list[Parameter]) -> boo
     if names <= own_names:
         return True
     return len(set(parameters) - set(own)) == 1 and not names.isdisjoint(own_names)
+
+
+def strip_parameters(target: str, names: frozenset[str] = frozenset(), drop_query: bool = False) -> str:
+    """A path and query without tracking ids, session ids and the parameters in `names`."""
+    path, _, query = target.partition("?")
+    if ";" in path:
+        # What is left may be a dot segment.
+        path = split(resolve("http://host" + _PATH_SESSION.sub("", path)) or "http://host/")[1]
+    if drop_query or not query:
+        return path
+    query = "&".join(
+        pair
+        for pair in query.split("&")
+        if not _TRACKING.fullmatch(pair) and unquote(pair.partition("=")[0]) not in names
+    )
+    return f"{path}?{query}" if query else path

@@ -1,15 +1,21 @@
-"""Which URLs belong to the crawled site. Those that do are known by their path and query alone."""
+"""Which URLs belong to a crawl: its start URLs, its site and its patterns. The site's URLs are known by their path."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from crawler.urls.normalise import are_twins, folder_of, has_unusual_escape, is_url, resolve, split, strip_parameters
-from crawler.urls.parameters import VolatileId, path_part, without_ids
+from crawler.errors import UsageError
+from crawler.urls.hosts import are_twins, may_lead_to
+from crawler.urls.normalise import folder_of, has_unusual_escape, is_url, origin_of, resolve, split
+from crawler.urls.parameters import VolatileId, path_part, strip_parameters, without_ids
 
 # A root-relative link that resolving would not change.
 _is_plain_path = re.compile(r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?").fullmatch
+
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/|(mailto|tel|data|javascript):", re.I)
+_FILE_EXTENSION = re.compile(r"\.[a-z]{3,5}$", re.I)
+_FILE_PATH = re.compile(r"\.|/(?!/)")
 
 
 @dataclass(frozen=True)
@@ -111,3 +117,67 @@ def _path(scope: Scope, reference: str, base: str, encoding: str) -> str | None:
 
 
 _cached_path = lru_cache(maxsize=20_000)(_path)
+
+
+class UrlPatterns:
+    def __init__(self, include: Iterable[str], exclude: Iterable[str]) -> None:
+        self._include = [re.compile(pattern) for pattern in include]
+        self._exclude = [re.compile(pattern) for pattern in exclude]
+
+    def excluded_by(self, url: str) -> str | None:
+        """The first --exclude pattern that matches."""
+        for pattern in self._exclude:
+            if pattern.search(url):
+                return pattern.pattern
+        return None
+
+    def is_excluded(self, url: str) -> bool:
+        return self.excluded_by(url) is not None
+
+    def allow(self, url: str) -> bool:
+        return self.is_included(url) and not self.is_excluded(url)
+
+    def is_included(self, url: str) -> bool:
+        """Every URL is, if there is no --include."""
+        return not self._include or any(pattern.search(url) for pattern in self._include)
+
+
+def has_scheme(text: str) -> bool:
+    return bool(_SCHEME.match(text.strip()))
+
+
+def start_url(text: str) -> str:
+    """The URL that `text` stands for; https if it names no scheme. It keeps its escapes. Raises UsageError."""
+    text = text.strip()
+    url = resolve(text if has_scheme(text) else f"https://{text}", keep_escapes=True)
+    if url and not _FILE_PATH.match(text):
+        return url
+    if "@" in text:
+        raise UsageError(f"'...@{text.rpartition('@')[2]}' is not an http(s) URL. If it holds a password, use --auth.")
+    raise UsageError(f"{text!r} is not an http(s) URL. Give one such as https://example.com/.")
+
+
+def check_one_site(start_urls: Sequence[str]) -> None:
+    first, *others = (origin_of(start_url(text)) for text in start_urls)
+    for other in others:
+        if not may_lead_to(first, other):
+            raise UsageError(
+                f"{first} and {other} are different sites. Crawl each with a --db and --output of its own."
+            )
+
+
+def root_folder(path: str, final_path: str) -> str:
+    """The folder for --no-parent: /docs/ for /docs if it leads there, and the new folder for one that moved."""
+    for folder in (path + "/", folder_of(path)):
+        if final_path.startswith(folder):
+            return folder
+    return path if path == final_path + "/" else folder_of(final_path)
+
+
+def folder_probably_meant(path: str, root_folders: Sequence[str]) -> str | None:
+    """/docs/ for /docs, if --no-parent took that for a page of the folder above. A file's name is not in doubt."""
+    name = path.partition("?")[0].rpartition("/")[2]
+    folder = f"{folder_of(path)}{name}/"
+    if not name or _FILE_EXTENSION.search(name) or folder in root_folders or folder_of(path) not in root_folders:
+        return None
+    return folder

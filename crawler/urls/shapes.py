@@ -1,12 +1,34 @@
-"""What a path's shape says about it, and patterns for the paths that are like it."""
+"""What a URL says of its page by its spelling alone: that it is an action, repeats itself, or has a date."""
 
 import re
+from datetime import date, timedelta
 
 from crawler.urls.normalise import folder_of, is_index_file
 from crawler.urls.parameters import path_part
 
 _ACTION = re.compile(r"^/cdn-cgi/|[?&]add-to-cart=")
-_NUMBER = re.compile(r"(?<!%)(?<!%\d)\d+")  # but not an escape's digits
+
+_YEAR = r"(?:19|20|21)\d\d"
+_MONTH = r"(?:1[0-2]|0?[1-9])"
+_DAY = r"(?:3[01]|[12]\d|0?[1-9])"
+_BREAK = r"(?:[-/._]|%2F)"
+_SPELLINGS = [
+    rf"(?P<year>{_YEAR}){_BREAK}(?P<month>{_MONTH})(?:{_BREAK}(?P<day>{_DAY}))?",
+    rf"(?P<year>{_YEAR})(?P<month>1[0-2]|0[1-9])(?P<day>3[01]|[12]\d|0[1-9])?",
+    rf"(?P<day>{_DAY}){_BREAK}(?P<month>{_MONTH}){_BREAK}(?P<year>{_YEAR})",
+    rf"(?P<month>{_MONTH}){_BREAK}(?:(?P<day>{_DAY}){_BREAK})?(?P<year>{_YEAR})",
+    rf"(?P<year>{_YEAR})-?W\d\d?",
+    rf"(?:{_DAY}{_BREAK}[A-Za-z]+|(?<![A-Za-z])[A-Za-z]+{_BREAK}{_DAY}){_BREAK}(?P<year>{_YEAR})",
+    rf"(?<=[/=])(?P<year>{_YEAR})(?=[/&?]|$)",
+    r"(?<==)(?P<seconds>[12]\d{9})(?:\d{3})?",
+]
+_DATES = [re.compile(rf"(?<!\d){spelling}(?!\d)") for spelling in _SPELLINGS]
+_may_be_dated = re.compile(rf"(?<!\d){_YEAR}|=[12]\d{{9}}").search
+# The word for a month starts with this letter in most languages that URLs are written in.
+_MONTH_PARAMETER = re.compile(rf"[?&_]m[a-z]*=({_MONTH})(?=&|$)", re.I)
+_SMALL_VALUE = re.compile(r"(?<==)\d\d?(?=&|$)")
+_NUMBER = re.compile(r"\d+")
+_MID_YEAR = 6
 
 
 def is_action(target: str) -> bool:
@@ -41,18 +63,50 @@ def paths_above(target: str) -> list[str]:
     return [path for path in above if path not in others]
 
 
-def shape_of(target: str) -> str:
-    """A pattern for the URLs that differ from this one only in their numbers and their parameters' values."""
-    path, _, query = target.partition("?")
-    shape = r"\d+".join(escape(part) for part in _NUMBER.split(path))
-    if not query:
-        return shape + "$"
-    name, equals, _ = query.partition("&")[0].partition("=")
-    if not equals:
-        return shape + r"\?"
-    return rf"{shape}\?{escape(name)}="
+def date_in(target: str) -> date | None:
+    """As near as the URL says."""
+    match = _find(target)
+    if match is None:
+        return None
+    parts = match.groupdict()
+    if "seconds" in parts:
+        return date(1970, 1, 1) + timedelta(seconds=int(parts["seconds"]))
+    month = parts.get("month") or next(iter(_MONTH_PARAMETER.findall(target)), _MID_YEAR)
+    first_of_month = date(int(parts["year"]), int(month), 1)
+    return first_of_month + timedelta(days=int(parts.get("day") or 1) - 1)
 
 
-def escape(text: str) -> str:
-    """For a pattern that people will read."""
-    return re.escape(text).replace(r"\-", "-")
+def is_step_in_time(target: str, referrer: str) -> bool:
+    """Where a date is only known by its year, a week's number may be all that differs."""
+    match = _find(target)
+    other = _find(referrer)
+    if match is None or other is None:
+        return False
+    return match[0] != other[0] or date_in(target) != date_in(referrer) or _has_next_number(target, referrer)
+
+
+def _has_next_number(target: str, other: str) -> bool:
+    if _NUMBER.split(target) != _NUMBER.split(other):
+        return False
+    pairs = zip(_NUMBER.findall(target), _NUMBER.findall(other), strict=True)
+    return sum(abs(int(number) - int(before)) for number, before in pairs) == 1
+
+
+def without_date(target: str) -> str:
+    """With a # for its date, and for each parameter that may be a part of that."""
+    match = _find(target)
+    if match is None:
+        return target
+    return _SMALL_VALUE.sub("#", match.re.sub("#", target))
+
+
+def has_query_or_date(target: str) -> bool:
+    return "?" in target or _find(target) is not None
+
+
+def _find(target: str) -> re.Match[str] | None:
+    if _may_be_dated(target):
+        for spelling in _DATES:
+            if match := spelling.search(target):
+                return match
+    return None

@@ -8,19 +8,8 @@ from crawler.crawling.history import (
     derive_history,
     without_future_times,
 )
-from storage.facts import Facts
-from storage.records import (
-    Answer,
-    Check,
-    Content,
-    DateSource,
-    Failure,
-    History,
-    Lastmod,
-    Links,
-    Outcome,
-    Page,
-)
+from storage.lastmod import DateSource, Lastmod
+from storage.records import Answer, Check, Content, Facts, Failure, History, Links, Outcome, Page
 
 OLD, NEW, NOW = "2020-01-01", "2021-01-01", "1970-01-01T00:01:40Z"
 BEFORE = Lastmod(OLD, DateSource.HEADER, revision=1)

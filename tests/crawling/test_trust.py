@@ -9,15 +9,15 @@ from crawler.crawling.conditional import conditional_headers, headers_are_unchan
 from crawler.crawling.reuse import ReusePolicy
 from crawler.dates import format_time
 from crawler.parse.page import PARSER_VERSION
-from storage.facts import Facts
+from storage.lastmod import Lastmod
 from storage.records import (
     Answer,
     Check,
     Content,
     Crawl,
+    Facts,
     Failure,
     History,
-    Lastmod,
     Links,
     Outcome,
     Page,

@@ -3,8 +3,8 @@
 from tools import cases
 
 from crawler.junk.family import Doubt, Family, Link, Step, doubt_about, month_of, next_step
-from crawler.junk.forms import Form
 from crawler.junk.novelty import Brought, Memory, NoveltyJudge, outside_links
+from crawler.urls.forms import Form
 from storage.families import Assessment, Novelty
 
 SAMPLED = {"waiting": 500, "sampled_from": 500, "samples": list(range(30))}

@@ -10,10 +10,10 @@ from tools import cases
 from crawler.junk import census
 from crawler.junk.census import Census
 from crawler.junk.family import ENOUGH
-from crawler.junk.forms import all_forms, forms_of, widest_form
 from crawler.junk.id_set import IdSet
-from crawler.urls.dated import date_in
+from crawler.urls.forms import all_forms, forms_of, widest_form
 from crawler.urls.parameters import VolatileId, is_variant, without_ids
+from crawler.urls.shapes import date_in
 
 
 @cases(

@@ -4,7 +4,7 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.lastmod.hashes import MAX_HASHES, came_and_went, pack
+from crawler.lastmod.comparison import MAX_HASHES, came_and_went, pack_hashes
 
 SIZES = st.integers(0, 3 * MAX_HASHES) | st.integers(MAX_HASHES - 2, MAX_HASHES + 2)
 
@@ -17,15 +17,15 @@ def random_hashes(size, seed):
 @given(SIZES, st.integers())
 def test_one_block_is_named_exactly_on_a_page_of_any_length(size, seed):
     block, *others = random_hashes(size + 1, seed)
-    assert came_and_went(pack(others), Counter([block, *others])) == ([block], [])
-    assert came_and_went(pack([block, *others]), Counter(others)) == ([], [block])
+    assert came_and_went(pack_hashes(others), Counter([block, *others])) == ([block], [])
+    assert came_and_went(pack_hashes([block, *others]), Counter(others)) == ([], [block])
 
 
 def test_a_new_template_is_named_exactly_on_nearly_all_long_pages():
     exact = 0
     for seed in range(100):
         blocks = random_hashes(1020, seed)
-        came, went = came_and_went(pack(blocks[:1010]), Counter(blocks[10:]))
+        came, went = came_and_went(pack_hashes(blocks[:1010]), Counter(blocks[10:]))
         exact += (set(came), set(went)) == (set(blocks[1010:]), set(blocks[:10]))
     assert exact >= 98
 
@@ -33,6 +33,6 @@ def test_a_new_template_is_named_exactly_on_nearly_all_long_pages():
 @given(SIZES, SIZES, SIZES, st.integers())
 def test_any_difference_shows_and_nothing_else_does(kept, gone, new, seed):
     blocks = random_hashes(kept + gone + new, seed)
-    before = pack(blocks[: gone + kept])
+    before = pack_hashes(blocks[: gone + kept])
     assert any(came_and_went(before, Counter(blocks[gone:]))) is bool(gone or new)
     assert len(before.packed) <= 4 * MAX_HASHES

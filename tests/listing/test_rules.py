@@ -8,8 +8,7 @@ from crawler.listing.junk_rules import have_same_content
 from crawler.listing.priority import priority_for
 from crawler.listing.rule import AnswerRule, PageRule, SiteRule
 from crawler.publish.guard import is_too_many
-from storage.facts import Facts
-from storage.records import VISITED, Answer, Check, Content, Crawl, Links, Outcome, Page, UrlState
+from storage.records import VISITED, Answer, Check, Content, Crawl, Facts, Links, Outcome, Page, UrlState
 from storage.summaries import Standing, UrlSummary
 
 CRAWL = Crawl("https://example.com", [], {})

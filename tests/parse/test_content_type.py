@@ -1,6 +1,6 @@
 from tools import cases
 
-from crawler.parse.content_type import declared_media_type, sniff_media_type
+from crawler.media_types import declared_media_type, sniff_media_type
 
 
 @cases(

@@ -1,6 +1,6 @@
 from tools import cases
 
-from crawler.parse.directives import Directive, refresh_target, robots_directives, unavailable_after
+from crawler.parse.headers import Directive, refresh_target, robots_directives, unavailable_after
 
 BOTH = Directive.NOINDEX | Directive.NOFOLLOW
 

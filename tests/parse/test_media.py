@@ -4,7 +4,7 @@ import json
 
 from tools import SITE, cases, parsed
 
-from storage.facts import ArticleFacts, VideoFacts
+from storage.records import ArticleFacts, VideoFacts
 
 VIDEO = {"@type": "VideoObject", "name": "T", "description": "D", "thumbnailUrl": "t.jpg", "contentUrl": "/v.mp4"}
 WHOLE = VideoFacts("/d/t.jpg", "T", "D", "/v.mp4")

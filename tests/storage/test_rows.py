@@ -4,21 +4,18 @@ from tools import cases
 
 from storage import queries
 from storage.database import writing
-from storage.facts import Facts
+from storage.lastmod import BlockHashes, DateSource, Lastmod, Snapshot
 from storage.records import (
     Answer,
-    BlockHashes,
     Check,
     Content,
     CookieGate,
-    DateSource,
+    Facts,
     Failure,
     History,
-    Lastmod,
     Links,
     Outcome,
     Page,
-    Snapshot,
     Validators,
 )
 from storage.rows import save_page

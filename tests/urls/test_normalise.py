@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from strategies import references
 from tools import cases
 
-from crawler.urls.credentials import without_credentials
-from crawler.urls.normalise import resolve, split, strip_parameters
+from crawler.urls.normalise import resolve, split, without_credentials
+from crawler.urls.parameters import strip_parameters
 from crawler.urls.scope import Scope
 
 BASE = "http://example.com/a/b?q=1"

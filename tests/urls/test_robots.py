@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tools import cases
 
-from crawler.urls.robots import Robots, product_token, rules_for
-from crawler.urls.wildcards import Wildcards
+from crawler.urls.robots import Robots, Wildcards, product_token, rules_for
 
 
 def robots(text, encoding="utf-8"):

@@ -1,7 +1,7 @@
 from tools import cases
 
-from crawler.urls import shapes
-from crawler.urls.start import root_folder
+from crawler.urls import forms, shapes
+from crawler.urls.scope import root_folder
 
 
 @cases(
@@ -41,7 +41,7 @@ def test_paths_above(target, expected):
     },
 )
 def test_shape_of(target, expected):
-    assert shapes.shape_of(target) == expected
+    assert forms.shape_of(target) == expected
 
 
 @cases(

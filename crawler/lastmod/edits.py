@@ -1,23 +1,56 @@
-"""Once a crawl has ended, tells the edits among its pending changes from the template and from noise."""
+"""Once a crawl has ended, tells the edits among its pending changes from the template and from noise.
+
+It also says in words where a page's lastmod is from, what last moved it, and what did not.
+"""
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from crawler.lastmod.comparison import MANY_PAGES
 from crawler.lastmod.dating import UNKNOWN_BLOCK
-from crawler.lastmod.sieve import Sieve
+from crawler.text import plural
 from storage import changes, queries
 from storage.changes import Kind, Sighting, TemplateChange
 from storage.database import Database, release_free_space, transaction
-from storage.differences import Difference, Differences, NewBlock, PendingChange
+from storage.lastmod import DateSource, Difference, Differences, Lastmod, NewBlock, PendingChange, Snapshot
 from storage.records import Page
 from storage.rows import save_page
 
-MANY_PAGES = 10
+_COUNTERS = 1 << 24
+_MOST = 255
 TEMPLATE_SECONDS = 90 * 86_400
 _CACHED_LOOKUPS = 50_000
+
+_SOURCES = {
+    DateSource.JSON_LD: "as the page declares (JSON-LD dateModified)",
+    DateSource.ARTICLE_META: "as the page declares (article:modified_time)",
+    DateSource.OPEN_GRAPH: "as the page declares (og:updated_time)",
+    DateSource.MICRODATA: "as the page declares (itemprop=dateModified)",
+    DateSource.HATOM: "as the page declares (class=updated)",
+    DateSource.DECLARED: "as the page declares (JSON-LD dateModified or article:modified_time)",
+    DateSource.SITEMAP: "from its entry in --from-sitemap",
+    DateSource.HEADER: "from the Last-Modified header",
+    DateSource.OBSERVED: "when a crawl saw that its main content had changed",
+}
+
+
+class _Sieve:
+    """Rough counts of hashes in fixed memory. They spare the database the millions of blocks that one page has."""
+
+    def __init__(self, hashes: Iterable[int]) -> None:
+        counters = bytearray(_COUNTERS)
+        for block in hashes:
+            place = block % _COUNTERS
+            if counters[place] < _MOST:
+                counters[place] += 1
+        self._counters = counters
+
+    def may_have(self, block: int, times: int = 1) -> bool:
+        """Never wrongly false."""
+        return self._counters[block % _COUNTERS] >= times
 
 
 class Excuses(NamedTuple):
@@ -70,7 +103,7 @@ def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool]) -
     now = int(time.time())
     site_pages = sum(map(is_listed, changes.checked_pages(db, crawl)))
     least = least_for_template(site_pages)
-    changed = Sieve(block for _, change in changes.ready_to_settle(db, crawl) for block in _blocks(change.differences))
+    changed = _Sieve(block for _, change in changes.ready_to_settle(db, crawl) for block in _blocks(change.differences))
     listed = (change for url_id, change in changes.ready_to_settle(db, crawl) if is_listed(url_id))
     sightings = (sighting for change in listed for sighting in _sightings(change.differences, changed, least))
     with transaction(db), changes.counting(db, sightings):
@@ -88,7 +121,7 @@ def _blocks(differences: Differences) -> set[int]:
     return {*differences.own.came_and_went, *differences.listed.came_and_went}
 
 
-def _sightings(differences: Differences, changed: Sieve, least: int) -> Iterator[Sighting]:
+def _sightings(differences: Differences, changed: _Sieve, least: int) -> Iterator[Sighting]:
     """Those that could excuse a change."""
     own, listed, _ = differences
     common = {block for block in _blocks(differences) if changed.may_have(block, least)}
@@ -106,7 +139,7 @@ class _Judge:
         self._crawl = crawl
         # Real times of day can be the present by chance, but not on half of all pages.
         self._least_for_clock = max(least_for_template(site_pages), site_pages / 2)
-        self._notable = Sieve(changes.notable_hashes(db))
+        self._notable = _Sieve(changes.notable_hashes(db))
         self._stamps = changes.site_stamps(db)
         self._template_change = lru_cache(_CACHED_LOOKUPS)(partial(changes.template_change, db))
         self._count_of = lru_cache(_CACHED_LOOKUPS)(partial(changes.count_of, db))
@@ -147,3 +180,39 @@ def _evidence(edits: list[Edit]) -> str | None:
     if came:
         return f'This came: "{came[0].quote}"' if came[0].quote else "Text came."
     return "Text went." if any(edit.has_lost_text for edit in edits) else None
+
+
+def explain_lastmod(db: Database, url_id: int, page: Page) -> Iterator[str]:
+    yield from _about_the_date(page.lastmod)
+    if page.snapshot:
+        yield from _what_did_not_count(db, page.snapshot)
+    if changes.is_pending(db, url_id):
+        yield "Its last answer differs. Whether that is a change is decided when a crawl that checked it is published."
+
+
+def describe_template_change(change: TemplateChange) -> str:
+    what = f'"{change.quote}" came' if change.quote else "Text changed"
+    return f"{what} on {plural(change.pages, 'page')} at once, so that moved no lastmod."
+
+
+def _about_the_date(lastmod: Lastmod) -> Iterator[str]:
+    if lastmod.source is None:
+        yield "None: neither the page nor its server gives a date to trust, and no change has been seen."
+    else:
+        yield f"{lastmod.date}, {_SOURCES[lastmod.source]}"
+    if lastmod.evidence:
+        yield f"The last change: {lastmod.evidence}"
+    if lastmod.doubted:
+        yield f"It declares {lastmod.doubted}, the time of the request. That counts if it stays."
+
+
+def _what_did_not_count(db: Database, snapshot: Snapshot) -> Iterator[str]:
+    block = snapshot.template_block
+    if block is not None and (change := changes.template_change(db, block, Kind.OWN)):
+        yield describe_template_change(change)
+    if unsteady := snapshot.own.unsteady + snapshot.listed.unsteady:
+        yield f"Left out for differing on every request: {plural(unsteady, 'block')}."
+    if snapshot.listed.size and snapshot.is_list:
+        yield "It is mostly a list of links, so a change in that list counts."
+    elif snapshot.listed.size:
+        yield "Its own text outweighs its lists of links, so a change in those does not count."

@@ -2,8 +2,7 @@
 
 from tools import cases, parsed
 
-from crawler.parse.blocks import MAX_BLOCKS
-from crawler.parse.echo import Echo
+from crawler.content.blocks import MAX_BLOCKS, Echo
 from storage.packing import unpack_ids
 
 

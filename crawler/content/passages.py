@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from crawler.parse.addresses import parts_of
-from crawler.parse.marks import BREAK, LINK, MEDIA, TEASER, take_out, without_spaces
-from crawler.parse.relative_times import without_relative_times
+from crawler.content.main_part import BREAK, LINK, MEDIA, TEASER, take_out, without_spaces
+from crawler.content.relative_times import without_relative_times
 
 # Raise this when the same page would give other passages. Those of two versions are not compared.
 PASSAGES_VERSION = 1
@@ -23,6 +22,9 @@ _DATE_FIRST = re.compile(rb"[\w,./-]{0,15}(?:(?:19|20)\d\d|%s)" % "…".encode()
 # The site's name in each title is then a block that many pages share.
 _TITLE_SEPARATOR = re.compile(r"\s(?:[-–—|·•»/>]|::)\s|:\s|｜")  # noqa: RUF001
 
+_SEPARATORS = re.compile(rb"[/?&]")
+_SIGNATURE = re.compile(rb"(?:x-amz-[\w-]+|x-goog-[\w-]+|expires|signature|sig|policy|token)=", re.I)
+
 
 class Passages(NamedTuple):
     """Blocks are in UTF-8, without white space. A link's text is a block, as is the text on either side of it."""
@@ -37,7 +39,7 @@ class Passages(NamedTuple):
         """The start of each block as it is written, or of the address that it is a part of."""
         pieces = self.written.replace(TEASER, b"").split(MEDIA)
         addresses = without_spaces(b",".join(pieces[1::2])).split(b",")
-        quotes = {part: _start_of(address) for address in addresses for part in parts_of(address)}
+        quotes = {part: _start_of(address) for address in addresses for part in _parts_of(address)}
         return quotes | {without_spaces(block): _start_of(block) for block in _split(BREAK.join(pieces[::2]))}
 
 
@@ -103,7 +105,7 @@ def _blocks_in(lines: list[bytes]) -> _Blocks:
     text_bytes = sum(map(len, blocks))
     seen: set[bytes] = set()
     for addresses, text in zip(rest[::2], rest[1::2], strict=False):
-        parts = dict.fromkeys(part for address in addresses.split(b",") for part in parts_of(address))
+        parts = dict.fromkeys(part for address in addresses.split(b",") for part in _parts_of(address))
         blocks += [part for part in parts if part not in seen]
         seen.update(parts)
         after = _split(text)
@@ -125,3 +127,11 @@ def _split(text: bytes) -> list[bytes]:
 def _start_of(block: bytes) -> str:
     text = " ".join(block.strip()[:1000].decode(errors="ignore").split())
     return text if len(text) <= _QUOTE_CHARACTERS else text[:_QUOTE_CHARACTERS].rstrip() + "…"
+
+
+def _parts_of(address: bytes) -> list[bytes]:
+    """A media address in parts, so that a host, folder or version on many pages counts as the template's.
+
+    A signature is left out: it says who may fetch the file, and not which file it is.
+    """
+    return [part for part in _SEPARATORS.split(address) if part and not _SIGNATURE.match(part)]

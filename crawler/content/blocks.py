@@ -2,17 +2,22 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from itertools import groupby
-from urllib.parse import unquote
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
+from itertools import groupby, pairwise
+from urllib.parse import unquote, unquote_plus
 
-from crawler.parse.checksum import checksum
-from crawler.parse.echo import Echo
-from crawler.parse.main_part import MainPart
-from crawler.parse.marks import BREAK, without_spaces
-from crawler.urls.parameters import path_part
-from storage.packing import pack_ids
+from crawler.content.main_part import BREAK, MainPart, without_spaces
+from crawler.urls.parameters import is_variant, path_part
+from crawler.urls.shapes import date_in
+from storage.packing import checksum, pack_ids
 from storage.records import Blocks
+
+_MAX_CHARACTERS = 200
+_WORD = re.compile(r"\d+|[^\W\d_]+")
+_NAMES_BESIDE_A_NUMBER = 2  # a weekday's and a month's, in whatever language
+_MAX_NAME = 14
+_MOST_WEEKS = 53
 
 MAX_BLOCKS = 256  # of each kind
 NO_TEXT = 0
@@ -27,6 +32,60 @@ _NOT_FOUND = re.compile(
     r"|non trovata|nie znaleziono|hittades inte|bulunamadı|не найден|見つかりません|未找到|找不到|찾을 수 없",  # noqa: RUF001
     re.I,
 )
+
+
+def _words(text: str) -> list[str]:
+    return [word.lstrip("0") or "0" for word in _WORD.findall(text.casefold())]
+
+
+class Echo:
+    """The words of a page that only repeat its URL, such as a calendar's date or a search's terms."""
+
+    def __init__(self, target: str, link_texts: Mapping[str, str]) -> None:
+        """A filter that the URL gives as a number has its name in the links that vary the URL."""
+        self._words = set(_words(unquote_plus(target)))
+        if "?" in target:
+            names = {text for path, text in link_texts.items() if "?" in path and is_variant(path, target)}
+            self._words.update(_words(" ".join(names)))
+        self._years: set[str] = set()
+        self._days: set[str] = set()
+        if day := date_in(target):
+            self._years = {str(day.year + offset) for offset in (-1, 0, 1)}
+            self._days = {str((day + timedelta(offset)).day) for offset in range(7)}
+
+    @property
+    def is_dated(self) -> bool:
+        return bool(self._years)
+
+    def removed_from(self, block: str) -> str:
+        if len(block) > _MAX_CHARACTERS:
+            return block
+        words = _words(block)
+        rest = self._without_dates(words) if self.is_dated else words
+        rest = [word for word in rest if word not in self._words]
+        return block if rest == words else " ".join(rest)
+
+    def _without_dates(self, words: list[str]) -> list[str]:
+        small = [word for word in words if word.isdecimal() and int(word) <= _MOST_WEEKS]
+        if not self._years.isdisjoint(words) or _are_days_in_a_row(small):
+            of_a_date = self._years.union(small)
+        elif self._days.issuperset(small) or len(words) == 1:
+            of_a_date = set(small)
+        else:
+            return words
+        return [word for at, word in enumerate(words) if not _is_part_of_a_date(words, at, of_a_date)]
+
+
+def _are_days_in_a_row(numbers: list[str]) -> bool:
+    return len(numbers) > 1 and all(int(after) in (int(before) + 1, 1) for before, after in pairwise(numbers))
+
+
+def _is_part_of_a_date(words: list[str], at: int, numbers: set[str]) -> bool:
+    word = words[at]
+    if word.isdecimal():
+        return word in numbers
+    beside = words[max(0, at - _NAMES_BESIDE_A_NUMBER) : at + _NAMES_BESIDE_A_NUMBER + 1]
+    return len(word) <= _MAX_NAME and not numbers.isdisjoint(beside)
 
 
 def fingerprint(main: MainPart) -> int:
@@ -66,7 +125,7 @@ def _with_numbers_joined(blocks: list[bytes]) -> Iterator[bytes]:
 
 
 def _packed(blocks: Iterable[bytes]) -> bytes:
-    """As a set. Those past the limit become one."""
+    """The set of the blocks' hashes. The hashes past the limit are folded into one."""
     hashes = sorted(set(map(zlib.crc32, filter(None, blocks))))
     if len(hashes) > MAX_BLOCKS:
         hashes[MAX_BLOCKS - 1 :] = [zlib.crc32(pack_ids(hashes[MAX_BLOCKS - 1 :]))]
@@ -85,7 +144,7 @@ def likeness(title: bytes, main: MainPart, blocks: Blocks, target: str) -> int:
 
 
 def has_nothing_to_compare(main: MainPart, *, has_scripts: bool, has_links: bool) -> bool:
-    """It is blank, or a shell whose real content may come from its scripts."""
+    """Whether the page is blank, or a shell whose real content may come from its scripts."""
     if not main.text and not any(main.media):
         return True
     return has_scripts and (not has_links or len(main.text) < 40 or main.has_empty_container)

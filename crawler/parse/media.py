@@ -1,14 +1,15 @@
-"""A page's videos, from JSON-LD or else from Open Graph."""
+"""A page's videos, from JSON-LD or else from Open Graph, and the news article that it is."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from crawler.dates import date_or_none
+from crawler.dates import date_or_none, plausible_date
 from crawler.parse import json_ld
-from crawler.parse.json_ld import Node
+from crawler.parse.headers import language_tag
+from crawler.parse.json_ld import Node, OwnUrls
 from crawler.parse.markup import Markup, Meta
 from crawler.text import one_line
-from storage.facts import VideoFacts
+from storage.records import ArticleFacts, VideoFacts
 
 MAX_VIDEOS_READ = 100
 
@@ -20,6 +21,8 @@ _VIDEO_FILE = re.compile(r"\.(?:3gp|avi|m3u8|m4v|mkv|mov|mp4|mpe?g|ogv|webm|wmv)
 
 # As `Scope.to_reference` gives it; None if it is no URL that a sitemap takes, or is the page's own.
 Locate = Callable[[str], str | None]
+
+_MAX_HEADLINE = 300
 
 
 def videos_of(markup: Markup, locate: Locate) -> tuple[VideoFacts, ...]:
@@ -107,3 +110,13 @@ def _seconds(duration: str) -> int | None:
     hours, minutes, seconds = (int(number or 0) for number in found.groups())
     total = hours * 3600 + minutes * 60 + seconds
     return total if 0 < total <= _MAX_SECONDS else None
+
+
+def article_of(markup: Markup, own_urls: OwnUrls, now: float) -> ArticleFacts | None:
+    for node in json_ld.own_nodes(markup.json_ld, "datePublished", own_urls):
+        is_news = any(name.endswith("NewsArticle") for name in node.types)  # ReportageNewsArticle, say
+        published = plausible_date(node.text("datePublished"), now)
+        title = one_line(node.text("headline", "name") or markup.title, _MAX_HEADLINE)
+        if is_news and published and title:
+            return ArticleFacts(title, published, language_tag(node.text("inLanguage") or ""))
+    return None

@@ -6,9 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from crawler.urls.dated import date_in, without_date
 from crawler.urls.parameters import Parameter, parameters_of, path_part
-from crawler.urls.shapes import escape
+from crawler.urls.shapes import date_in, without_date
 
 _ANY = "*"
 _ANY_PATH = "**"
@@ -18,6 +17,7 @@ _MAX_VARIED = 8  # segments or parameters
 
 _LETTERLESS_SEGMENT = re.compile(r"(?<=/)[^A-Za-z/]+(?=/|$)")
 _is_word = re.compile(r"\D+").fullmatch
+_DIGITS = re.compile(r"(?<!%)(?<!%\d)\d+")  # but not an escape's digits
 
 
 class Form(NamedTuple):
@@ -99,3 +99,20 @@ def _with_one_wildcard(path: str) -> list[str]:
 
 def _query(parameters: Sequence[Parameter], kept: Parameter | None = None) -> str:
     return "&".join(f"{name}={value if (name, value) == kept else _ANY}" for name, value in parameters)
+
+
+def shape_of(target: str) -> str:
+    """A pattern for the URLs that differ from this one only in their numbers and their parameters' values."""
+    path, _, query = target.partition("?")
+    shape = r"\d+".join(escape(part) for part in _DIGITS.split(path))
+    if not query:
+        return shape + "$"
+    name, equals, _ = query.partition("&")[0].partition("=")
+    if not equals:
+        return shape + r"\?"
+    return rf"{shape}\?{escape(name)}="
+
+
+def escape(text: str) -> str:
+    """For a pattern that people will read."""
+    return re.escape(text).replace(r"\-", "-")

@@ -1,8 +1,56 @@
-"""How an answer differs from a page's snapshot. Blocks are given by their hashes."""
+"""What a page's lastmod rests on: its snapshot, and how a new answer differs from that. Blocks are given as hashes."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
-from storage.records import Lastmod, Snapshot
+
+class BlockHashes(NamedTuple):
+    """Blocks of one kind, less those that differ on every request."""
+
+    size: int = 0
+    packed: bytes = b""  # their hashes; of very many, a fixed number that `crawler.lastmod.comparison` explains
+    unsteady: int = 0  # how many the page had besides
+    stamps: tuple[int, ...] = ()  # the shapes of those that differ only in their digits
+
+
+class Snapshot(NamedTuple):
+    """The content that a page's lastmod speaks of, which the next answer is compared with."""
+
+    rules: int  # a checksum of all that decides how a page is read
+    crawl: int  # the first run of the last crawl that confirmed it
+    own: BlockHashes
+    listed: BlockHashes  # those in lists of links
+    is_list: bool
+    digest: int | None = None  # of the whole body, if it has no text
+    template_block: int | None = None  # one that had come or gone since the snapshot before
+
+
+class DateSource(StrEnum):
+    # Declared by the page:
+    JSON_LD = "json-ld"
+    ARTICLE_META = "article-meta"
+    OPEN_GRAPH = "open-graph"
+    MICRODATA = "microdata"
+    HATOM = "hatom"
+    DECLARED = "declared"  # format 1 did not say where
+    # Others:
+    SITEMAP = "sitemap"
+    HEADER = "header"
+    OBSERVED = "observed"
+
+    @property
+    def is_declared(self) -> bool:
+        return self not in (DateSource.SITEMAP, DateSource.HEADER, DateSource.OBSERVED)
+
+
+class Lastmod(NamedTuple):
+    date: str | None = None
+    source: DateSource | None = None
+    stated: str | None = None  # the date that the page or its server gave, if that is another
+    changed: bool = False  # at the last check
+    revision: int = 0  # changes seen so far
+    doubted: str | None = None  # a declared date that was the time of the request, and is true only if it stays
+    evidence: str | None = None  # of the last change, in words
 
 
 class NewBlock(NamedTuple):

@@ -1,0 +1,269 @@
+"""The main part of a page, as the pieces that a reader would tell apart."""
+
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from lxml import etree
+
+Element = etree._Element
+
+# Marked text is the main part in UTF-8, with its structure told by Unicode's noncharacters, which no page uses.
+BREAK = "\ufdd0".encode()  # between blocks
+# In pairs, around each:
+LINK = "\ufdd1".encode()
+MEDIA = "\ufdd2".encode()  # its addresses, with commas between them
+TEASER = "\ufdd3".encode()
+
+# Elements are renamed to these, so that later steps can tell them by their tag.
+UNSEEN = "unseen"  # a reader does not see it, or the user says to ignore it
+_TEASER_TAG = "teaser"  # a card that stands for another page: a link, and perhaps a picture, an excerpt or a price
+
+_NOT_TEXT = f"title|script|style|noscript|{UNSEEN}"
+_NOT_CONTENT = f"{_NOT_TEXT}|template|nav|header|footer|aside"
+_ROLES_NOT_CONTENT = {"navigation", "banner", "contentinfo", "complementary"}
+_BLOCKS = (
+    "article|blockquote|br|button|caption|dd|details|div|dl|dt|fieldset|figcaption|figure|form|h1|h2|h3|h4|h5|h6|hr"
+    "|label|legend|li|main|ol|option|p|pre|section|summary|table|tr|ul"
+)
+_MEDIA = "img|video|audio|source|iframe|frame|embed|object"
+_LAZY_ADDRESSES = "@*[starts-with(name(), 'data-')][contains(., '.') or contains(., '/')]"
+_BREAK, _LINK, _MEDIA_MARK, _TEASER = map(bytes.decode, (BREAK, LINK, MEDIA, TEASER))
+
+# XSLT walks the tree without the interpreter lock. A table's row is one block, as its cells may mean little alone.
+# Lazy loaders keep an image's address in a data- attribute of any name.
+_STYLESHEET = f"""
+<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
+  <output method="text" encoding="utf-8"/>
+  <template match="{{left_out}}"/>
+  <template match="{_BLOCKS}">{_BREAK}<apply-templates/>{_BREAK}</template>
+  <template match="{_TEASER_TAG}">{_BREAK}{_TEASER}{_BREAK}<apply-templates/>{_BREAK}{_TEASER}{_BREAK}</template>
+  <template match="td|th"><apply-templates/><text> </text></template>
+  <template match="a">
+    <choose>
+      <when test="@href">{_LINK}<apply-templates mode="in-link"/>{_LINK}</when>
+      <otherwise><apply-templates/></otherwise>
+    </choose>
+  </template>
+  <template match="time|relative-time">
+    <value-of select="@datetime"/>
+    <if test="not(@datetime)"><apply-templates/></if>
+  </template>
+  <template match="{_MEDIA}">
+    <text>{_MEDIA_MARK}</text>
+    <for-each select="@src|@srcset|@poster|@data|{_LAZY_ADDRESSES}">
+      <value-of select="."/>
+      <text>,</text>
+    </for-each>
+    <text>{_MEDIA_MARK}</text>
+    <apply-templates/>
+  </template>
+  <template mode="in-link" match="{_NOT_TEXT}|template"/>
+  <template mode="in-link" match="img|time[@datetime]|relative-time[@datetime]"><apply-templates select="."/></template>
+</stylesheet>
+"""
+
+_HIDDEN_AS_A_WORD = re.compile(rb"hidden(?<=[\s\"']hidden)(?![\"'])")
+_HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
+
+_QUOTED = re.compile(r"""(["']).*?\1""")
+_NAMESPACE = re.compile(r"\|(?!=)")
+
+_CARD_TAGS = {"article", "div", "figure", "li", "section", "tr"}
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_BLOCKS_AFTER_A_NAME = ("br", "div", "p")
+_NO_OTHER_PAGE = re.compile(r"#[^=]*$|\.(?:avif|gif|jpe?g|png|webp)(?:\?|$)", re.I)  # a place in a page, or a picture
+_DIGITS = re.compile(r"\d+")
+
+
+def take_out(marked: bytes, mark: bytes) -> tuple[bytes, list[bytes]]:
+    """What stands outside the pairs of marks, and what stands between each."""
+    pieces = marked.split(mark)
+    return b"".join(pieces[::2]), pieces[1::2]
+
+
+def without_spaces(text: bytes) -> bytes:
+    return text.translate(None, b" \t\r\n")
+
+
+class MainPart(NamedTuple):
+    """In UTF-8, with white space as written."""
+
+    marked: bytes = b""
+    prose: bytes = b""  # all but the links' text
+    link_texts: Sequence[bytes] = ()
+    media: Sequence[bytes] = ()  # addresses
+    text: bytes = b""  # all of it in order, less white space
+    has_empty_container: bool = False  # with an id, for a script to fill
+
+
+class _Stylesheets(threading.local):
+    def __init__(self) -> None:
+        self.content = etree.XSLT(etree.XML(_STYLESHEET.format(left_out=_NOT_CONTENT)))
+        self.all_text = etree.XSLT(etree.XML(_STYLESHEET.format(left_out=_NOT_TEXT)))
+
+
+_stylesheets = _Stylesheets()
+
+
+def read_main_part(roots: list[Element], html: bytes) -> MainPart:
+    """`roots` is the tree of `html`, in which this renames elements."""
+    streamed = _streamed_parts(roots[0], html)
+    main = next((element for element in roots[0].iter("main") if element.get("hidden") is None), None)
+    if b"role=" in html:
+        main = _apply_roles(roots[0], main)
+    parts = roots if main is None else [main, *streamed]
+    for part in parts:
+        _keep_own_headers(part, is_main=main is not None)
+    _mark_hidden(parts, html)
+    for part in parts:
+        _mark_teasers(part)
+    found = _read(parts, _stylesheets.content)
+    if not found.text and main is None:  # a header that is never closed holds the whole page
+        return _read(parts, _stylesheets.all_text)
+    return found
+
+
+def _apply_roles(root: Element, main: Element | None) -> Element | None:
+    """Renames the elements whose role is not content to <nav>. Returns the main element, by tag or else by role."""
+    for role in (root if main is None else main).xpath("descendant::*/@role"):
+        element = role.getparent()
+        if role in _ROLES_NOT_CONTENT:
+            element.tag = "nav"
+        elif role == "main" and main is None:
+            main = element
+    return main
+
+
+def _keep_own_headers(part: Element, *, is_main: bool) -> None:
+    for header in part.iter("header"):
+        is_in_an_article = next(header.iterancestors("article"), None) is not None
+        if is_main or is_in_an_article or _holds_the_headline(header):
+            header.tag = "div"
+
+
+def _holds_the_headline(header: Element) -> bool:
+    """The site's own header has a menu, or a name that leads home."""
+    return header.find(".//h1") is not None and not header.xpath("boolean(.//nav | .//h1//a | .//a//h1)")
+
+
+def _read(parts: list[Element], stylesheet: etree.XSLT) -> MainPart:
+    marked = b"".join(bytes(stylesheet(part)) for part in parts)  # type: ignore[call-overload]
+    marked_text, media = take_out(marked.replace(TEASER, b""), MEDIA)
+    prose, link_texts = take_out(marked_text, LINK)
+    text = without_spaces(marked_text).replace(BREAK, b"").replace(LINK, b"")
+    has_empty_container = len(text) < 300 and bool(parts[0].xpath("boolean(.//div[@id][not(normalize-space())])"))
+    return MainPart(marked, prose, link_texts, media, text, has_empty_container)
+
+
+def mark_ignored(roots: list[Element], selectors: Iterable[str]) -> None:
+    ignored = [element for selector in selectors for root in roots for element in root.xpath(xpath_for(selector))]
+    for element in ignored:
+        for inner in list(element.iter("main")):
+            inner.tag = UNSEEN
+        element.tag = UNSEEN
+
+
+def _streamed_parts(root: Element, html: bytes) -> list[Element]:
+    """React sends slow content late and hidden, and its script puts that in place. This takes the attribute off."""
+    if b' hidden id="S:' not in html:
+        return []
+    parts: list[Element] = root.xpath("body/div[@hidden][starts-with(@id, 'S:')]")
+    for part in parts:
+        del part.attrib["hidden"]
+    return parts
+
+
+def _mark_hidden(parts: list[Element], html: bytes) -> None:
+    """Looking for a word in `html` first is much quicker than searching the tree for nothing."""
+    hidden = [dialog for part in parts for dialog in part.iter("dialog") if dialog.get("open") is None]
+    if _HIDDEN_AS_A_WORD.search(html) or b"HIDDEN" in html:
+        hidden += [value.getparent() for value in _attributes(parts, "hidden") if value != "until-found"]
+    concealed = []
+    if b"aria-hidden" in html:
+        concealed += [value.getparent() for value in _attributes(parts, "aria-hidden") if value == "true"]
+    if b"display" in html or b"visibility" in html:
+        concealed += [style.getparent() for style in _attributes(parts, "style") if _HIDING_STYLE.search(style)]
+    for element in hidden + [element for element in concealed if not _is_the_whole_page(element)]:
+        element.tag = UNSEEN
+
+
+def _attributes(parts: list[Element], name: str) -> Iterator[Any]:
+    return (value for part in parts for value in part.xpath(f"descendant::*/@{name}"))
+
+
+def _is_the_whole_page(element: Element) -> bool:
+    """Sites conceal the whole page until their scripts have run, or while a dialog is open."""
+    return next(element.iter("body", "h1"), None) is not None
+
+
+@cache
+def xpath_for(selector: str) -> str:
+    """The XPath of a CSS selector that the user gave. Raises ValueError."""
+    from cssselect import HTMLTranslator, SelectorError  # slow to load, and seldom needed
+
+    if _NAMESPACE.search(_QUOTED.sub("", selector)):  # it would fail only on a page that matches the rest
+        raise ValueError("HTML has no namespaces")
+    try:
+        return etree.XPath(HTMLTranslator().css_to_xpath(selector)).path
+    except (SelectorError, etree.XPathError, RecursionError) as error:
+        raise ValueError(str(error).rstrip(".")) from None
+
+
+def _mark_teasers(part: Element) -> None:
+    """Renames the siblings of one kind that each name a page. Of lists within lists, it takes the innermost."""
+    holders = _with_ancestors(filter(_leads_elsewhere, filter(_may_name_a_card, part.iter("a"))), part)
+    if not holders:
+        return
+    with_the_headline = _with_ancestors((h1 for h1 in part.iter("h1") if h1.find("a") is None), part)
+    by_kind: dict[Hashable, list[Element]] = defaultdict(list)
+    for element in holders - with_the_headline:
+        if element.tag in _CARD_TAGS:
+            by_kind[element.getparent(), element.tag, _first_class(element)].append(element)
+    lists = [cards for cards in by_kind.values() if len(cards) > 1 and any(map(_has_a_link_with_text, cards))]
+    around_lists = _with_ancestors((parent for cards in lists if (parent := cards[0].getparent()) is not None), part)
+    for cards in lists:
+        for card in cards:
+            if card not in around_lists:
+                card.tag = _TEASER_TAG
+
+
+def _first_class(element: Element) -> str:
+    """The name is given without digits, as it may be "post-123"."""
+    return _DIGITS.sub("", element.get("class", "").strip().partition(" ")[0])
+
+
+def _may_name_a_card(link: Element) -> bool:
+    """Whether the link is a heading or a picture, or the first thing in its element and a line of its own."""
+    parent = link.getparent()
+    if parent is None:
+        return False
+    if parent.tag in _HEADINGS or (len(link) and next(link.iter("img", *_HEADINGS), None) is not None):
+        return True
+    following = link.getnext()
+    if following is None or following.tag not in _BLOCKS_AFTER_A_NAME:
+        return False
+    before = link.getprevious()
+    return (before is None or before.tag == "img") and not (parent.text or "").strip()
+
+
+def _leads_elsewhere(link: Element) -> bool:
+    return not _NO_OTHER_PAGE.search(link.get("href", "#")[:2000])
+
+
+def _has_a_link_with_text(card: Element) -> bool:
+    """A gallery's pictures have links too, but are the page's own."""
+    return any(text.strip() for link in card.iter("a") if _leads_elsewhere(link) for text in link.itertext())
+
+
+def _with_ancestors(elements: Iterable[Element], part: Element) -> set[Element]:
+    found: set[Element] = set()
+    for first in elements:
+        element: Element | None = first
+        while element is not None and element is not part and element not in found:
+            found.add(element)
+            element = element.getparent()
+    return found
