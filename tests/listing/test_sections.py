@@ -205,18 +205,20 @@ def test_an_entrys_alternates_serve_a_page_that_states_none(serve):
 
 
 def test_the_shop_in_the_manual(serve):
-    manual = (ROOT / "docs/publishing.md").read_text()
     products = {f"/{tag}/p/pot": in_language(tag) for tag in ("de", "en", "fr")}
     feed = plain("<rss><channel><item><link>/blog/new</link></item></channel></rss>")
     site = serve({"/": in_language("en", "/cart"), "/blog/feed": feed, **pages("/blog/new"), **products})
-    manual = manual.replace("https://shop.example.com", site.origin)
-    Path("crawler.toml").write_text(re.search("```toml\n(.*?)```", manual, re.S)[1])
+    config, script = (
+        (ROOT / "examples/shop" / name).read_text().replace("https://shop.example.com", site.origin)
+        for name in ("crawler.toml", "nightly.sh")
+    )
+    Path("crawler.toml").write_text(config)
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(
             "CREATE TABLE products (language, slug DEFAULT pot, updated DEFAULT '2020-01-31', is_for_sale DEFAULT 1)"
         )
         db.execute("INSERT INTO products (language) VALUES ('de'), ('en'), ('fr')")
-        rows = db.execute(re.search('"(SELECT.*?)"', manual, re.S)[1])
+        rows = db.execute(re.search('"(SELECT.*?)"', script, re.S)[1])
         Path("products.csv").write_text("url,lastmod\n" + "".join(f"{url},{date}\n" for url, date in rows))
     cli("crawl", "-q")
     names = [loc.text.removeprefix(site.url) for loc in root_of("public/sitemap.xml").iter("{*}loc")]

@@ -273,7 +273,7 @@ def test_an_outdated_lastmod(lastmod, declared, expected):
 def test_the_manuals_gate(serve, link, code):
     taken = serve({})
     taken.vanish()
-    (recipe,) = re.findall(r"```sh\n(set -e.*?)```", (ROOT / "docs/audit.md").read_text(), re.S)
+    recipe = (ROOT / "examples/ci-gate.sh").read_text()
     Path("public").mkdir()
     files = {
         "index.html": html("https://example.com/a.html", text="home"),
