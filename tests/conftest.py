@@ -70,6 +70,6 @@ def days_later(monkeypatch):
 @pytest.fixture(scope="session")
 def chromium():
     pytest.importorskip("playwright", reason="needs the render extra")
-    from crawler.net.chromium import find_chromium
+    from crawler.browser.chromium import find_chromium
 
     return find_chromium() or pytest.skip("needs Chromium on PATH, or in CRAWLER_CHROMIUM")

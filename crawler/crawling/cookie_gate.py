@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from crawler.crawling.loader import FetchResult
-from crawler.net.cookies import merge_cookies
 from crawler.net.redirects import follow_redirects
+from crawler.net.settings import merge_cookies
 from crawler.urls.scope import Scope
 from storage.distance import MAX_HOPS
 from storage.records import CookieGate, Outcome, Page

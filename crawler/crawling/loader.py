@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from lxml.etree import LxmlError
 
 from crawler import media_types
+from crawler.browser.subresources import FetchedPage
 from crawler.config.options import MEGABYTE, Options
 from crawler.crawling.parser import LARGE_BYTES, Parser
 from crawler.lastmod.comparison import Comparison
-from crawler.net.challenges import is_challenge_page
 from crawler.net.client import HttpClient, Response
-from crawler.net.download import Download, download, millis_since
+from crawler.net.download import Download, download, is_challenge_page, millis_since
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
 from crawler.net.sender import Send
-from crawler.net.subresources import FetchedPage
 from crawler.parse.body import UnparsedPage
 from crawler.parse.headers import Headers, content_type_in, validators_in
 from crawler.parse.page import ParsedPage, ParseOptions, parse_page
@@ -29,7 +28,7 @@ from crawler.urls.scope import Scope
 from storage.records import Outcome, Validators
 
 if TYPE_CHECKING:
-    from crawler.net.browser import Browser
+    from crawler.browser.chromium import Browser
 
 _PAGE_ERRORS = (TooLarge, FetchError, MemoryError, RecursionError, ValueError, LxmlError)
 
@@ -169,7 +168,7 @@ class PageLoader:
         return _with_page(request, headers, page, result, script_redirect)
 
     def _open_browser(self) -> "Browser":
-        from crawler.net.browser import Browser  # an optional extra
+        from crawler.browser.chromium import Browser  # an optional extra
 
         with self._lock:
             if self._closed:

@@ -1,1 +1,1 @@
-"""HTTP: the client, retries, rate limits and the browser. Nothing here parses HTML."""
+"""HTTP: the client, the pace and retries. Nothing here parses HTML."""

@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http.client import responses
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from urllib3 import HTTPHeaderDict
 
 from crawler.dates import date_or_none, to_seconds
-from crawler.net import challenges
 from crawler.net.client import HttpClient, Response
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure
 from crawler.urls.normalise import origin_of
@@ -48,7 +47,7 @@ def download(
     try:
         with client.open(url, site, headers, "GET" if post is None else "POST", post) as response:
             is_denied = response.status in DENIED_STATUSES
-            denial = response.short_body(challenges.MAX_BYTES) if is_denied else b""
+            denial = response.short_body(_CHALLENGE_BYTES) if is_denied else b""
             failure = _failure_in(response, denial)
             body = None
             if 200 <= response.status < 300 and not is_denied and not failure:
@@ -78,7 +77,7 @@ def millis_since(began: float) -> int:
 
 def _failure_in(response: Response, denial: bytes) -> TemporaryFailure | None:
     headers = response.headers
-    if challenges.has_challenge_header(headers) or challenges.is_challenge_page(denial):
+    if has_challenge_header(headers) or is_challenge_page(denial):
         return TemporaryFailure(FailureKind.FIREWALL_CHALLENGE)
     if response.status in SLOW_DOWN_STATUSES or response.status in ORIGIN_DOWN_STATUSES:
         wait = retry_after(headers.get("retry-after"), headers.get("date"), time.time())
@@ -106,3 +105,45 @@ def retry_after(value: str | None, date_header: str | None, now: float) -> float
         return None
     sent = date_or_none(date_header)
     return max(0.0, to_seconds(until) - (to_seconds(sent) if sent else now))
+
+
+_CHALLENGE_BYTES = 1 << 16  # a challenge is a small page
+
+# The marks by which a single answer is known to be a firewall's. An ordinary page must never match one.
+_ANY = ".+"
+_HEADERS = {
+    "cf-mitigated": "challenge|captcha",  # Cloudflare
+    "x-amzn-waf-action": "challenge|captcha",
+    "x-vercel-mitigated": _ANY,
+    "sg-captcha": _ANY,  # SiteGround
+    "x-dd-b": _ANY,  # DataDome
+}
+
+_MARKUP = re.compile(rb"<(script|style|iframe|title)\b.*?(?:</\1>|\Z)|<[^>]*>?|\s+", re.I | re.S)
+
+
+class _Mark(NamedTuple):
+    word: bytes  # which is quick to look for
+    pattern: bytes
+    is_on_an_empty_page: bool = False
+
+
+_BODIES = (
+    _Mark(b"anubis_challenge", rb"""<\w[^<>]{0,200}\sid=["']?anubis_challenge\b"""),
+    _Mark(b"/_fs-ch-", rb"<title>\s*Client Challenge\s*</title>"),  # Fastly
+    _Mark(b"_Incapsula_Resource", rb"<meta\b[^<>]{0,200}noindex", is_on_an_empty_page=True),  # Imperva
+)
+
+
+def has_challenge_header(headers: HTTPHeaderDict) -> bool:
+    return any(name in headers and re.fullmatch(value, headers[name], re.I) for name, value in _HEADERS.items())
+
+
+def is_challenge_page(body: bytes) -> bool:
+    return len(body) <= _CHALLENGE_BYTES and any(_has_mark(body, mark) for mark in _BODIES)
+
+
+def _has_mark(body: bytes, mark: _Mark) -> bool:
+    if mark.word not in body or not re.search(mark.pattern, body, re.I):
+        return False
+    return not (mark.is_on_an_empty_page and _MARKUP.sub(b"", body))

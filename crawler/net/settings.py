@@ -62,3 +62,9 @@ def _ca_bundle(options: Options) -> str | None:
     if not Path(options.ca_bundle).exists():
         raise UsageError(f"--ca-bundle {options.ca_bundle} does not exist.")
     return str(Path(options.ca_bundle).absolute())
+
+
+def merge_cookies(earlier: str, later: str) -> str:
+    """Two Cookie headers as one, in which a name has its later value."""
+    pairs = filter(None, map(str.strip, f"{earlier};{later}".split(";")))
+    return "; ".join({pair.partition("=")[0]: pair for pair in pairs}.values())

@@ -16,7 +16,7 @@ from crawler.api.jobs import audit_site
 from crawler.config.given import from_arguments
 from crawler.crawling import outage
 from crawler.events import Observer
-from crawler.net.challenges import has_challenge_header, is_challenge_page
+from crawler.net.download import has_challenge_header, is_challenge_page
 
 CHECKING = html(head="<title>One moment</title>", text="Checking your browser")
 LOGIN = html("/", text="Log in")

@@ -108,7 +108,7 @@ def test_what_a_rendered_page_asks_of_the_site_counts_toward_the_rate(serve, chr
 
 
 def test_chromium_has_its_sandbox_unless_it_cannot_or_is_told_not_to(monkeypatch):
-    from crawler.net import chromium
+    from crawler.browser import chromium
 
     monkeypatch.setattr("os.geteuid", lambda: 1000)
     monkeypatch.delenv("CRAWLER_SANDBOX", raising=False)

@@ -10,15 +10,15 @@ from typing import Any, Self
 
 from playwright.async_api import Browser, CDPSession, Error, Page
 
-from crawler.net.interception import Answerer, Interception
-from crawler.net.settling import Settling
+from crawler.browser.interception import Answerer, Interception
+from crawler.browser.settling import Settling
 from crawler.urls.normalise import origin_of
 
 MAX_VISITS = 200  # as a renderer's memory grows
 RESET_SECONDS = 3
 
 _BLANK = "about:blank"
-_COUNT_PENDING = files("crawler.net").joinpath("pending.js").read_text(encoding="utf-8")
+_COUNT_PENDING = files("crawler.browser").joinpath("pending.js").read_text(encoding="utf-8")
 # The renderer holds these, and only a page of the origin can reach them there.
 _FORGET = """if (window === top && location.protocol.startsWith("http")) {
     window.name = "";
@@ -108,3 +108,27 @@ class Tab:
         storage = {"origin": self._origin, "storageTypes": _STORAGE_TYPES}
         await self._session.send("Storage.clearDataForOrigin", storage)
         await self._session.send("Network.clearBrowserCookies")
+
+
+class TabPool:
+    """Keeps tabs for the next page, since a new tab costs more than most pages do."""
+
+    def __init__(self, browser: Browser, user_agent: str) -> None:
+        self._browser = browser
+        self._user_agent = user_agent
+        self._spares: list[Tab] = []
+
+    async def take(self) -> Tab:
+        if self._spares:
+            return self._spares.pop()
+        return await Tab.open(self._browser, self._user_agent)
+
+    async def give_back(self, tab: Tab) -> None:
+        if await tab.reset():
+            self._spares.append(tab)
+        else:
+            await tab.close()
+
+    async def close_spares(self) -> None:
+        while self._spares:
+            await self._spares.pop().close()

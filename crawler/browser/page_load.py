@@ -9,11 +9,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from crawler.net.client import HttpClient
-from crawler.net.failures import FailureKind, FetchError, TooLarge
-from crawler.net.script_cache import CacheKey, ScriptCache
-from crawler.net.settling import REPORT_SECONDS, Activity, Settling
-from crawler.net.subresources import (
+from crawler.browser.script_cache import CacheKey, ScriptCache
+from crawler.browser.settling import REPORT_SECONDS, Activity, Settling
+from crawler.browser.subresources import (
     BrowserRequest,
     FetchedPage,
     ResourceType,
@@ -22,7 +20,9 @@ from crawler.net.subresources import (
     fetch_subresource,
     headers_to_send,
 )
-from crawler.net.tab import Tab
+from crawler.browser.tab import Tab
+from crawler.net.client import HttpClient
+from crawler.net.failures import FailureKind, FetchError, TooLarge
 from crawler.urls.normalise import origin_of, resolve
 
 READING_SECONDS = 3  # for a page that is read as it stands when its time is up

@@ -12,12 +12,12 @@ from lxml import html as lxml_html
 from sites import Answer, plain, until
 from tools import cases
 
+from crawler.browser import settling
+from crawler.browser.subresources import FetchedPage
 from crawler.config.options import Options
-from crawler.net import settling
 from crawler.net.client import HttpClient
 from crawler.net.failures import FetchError
 from crawler.net.settings import http_settings
-from crawler.net.subresources import FetchedPage
 from crawler.net.traffic import Traffic
 
 SCRIPT = {"Content-Type": "text/javascript"}
@@ -53,7 +53,7 @@ KEEP_WRITING = "setInterval(() => indexedDB.open(String(Math.random())), 20);"
 
 class Reader:
     def __init__(self):
-        from crawler.net.browser import Browser
+        from crawler.browser.chromium import Browser
 
         self.client = HttpClient(http_settings(Options(timeout=120, allow_host=("127.0.0.1", "localhost"))), Traffic())
         self.browser = Browser(self.client, lambda: 0)
@@ -81,7 +81,7 @@ def reader(chromium):
 @pytest.fixture
 def opened(reader, monkeypatch):
     """The tabs that pages were loaded in, in order."""
-    from crawler.net import tab
+    from crawler.browser import tab
 
     tabs, visit = [], tab.Tab.visit
 

@@ -5,7 +5,7 @@ import re
 import time
 from dataclasses import dataclass
 
-from crawler.net.subresources import BrowserRequest, ResourceType
+from crawler.browser.subresources import BrowserRequest, ResourceType
 
 REPORT_SECONDS = 0.1
 QUIET_SECONDS = 0.5

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from crawler.net.client import HttpClient, Response
-from crawler.net.cookies import merge_cookies
 from crawler.net.failures import FetchError
 from crawler.net.redirects import MAX_REDIRECTS
-from crawler.net.settings import HttpSettings
+from crawler.net.settings import HttpSettings, merge_cookies
 from crawler.urls.normalise import origin_of, resolve
 
 _HOP_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "connection", "accept-encoding", "host"}

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from playwright.async_api import CDPSession, Error
 
-from crawler.net.settling import Settling
-from crawler.net.subresources import BrowserRequest, ResourceType, Subresource
+from crawler.browser.settling import Settling
+from crawler.browser.subresources import BrowserRequest, ResourceType, Subresource
 
 Event = dict[str, Any]
 Answerer = Callable[[BrowserRequest], Awaitable[Subresource | None]]  # None makes the request fail

@@ -11,8 +11,6 @@ import pytest
 from sites import Answer, html, hub, moved, pages, plain, sequence, until, web
 from tools import cli, left_out, listed, rows, urls_in
 
-from crawler.net.chromium import find_chromium
-
 pytestmark = pytest.mark.usefixtures("chromium")
 
 APP = """
@@ -209,6 +207,8 @@ def test_a_missing_browser_is_a_clear_error(serve, monkeypatch):
 
 
 def test_a_browser_may_be_named_as_a_command_and_a_headless_shell_is_preferred(monkeypatch, tmp_path):
+    from crawler.browser.chromium import find_chromium
+
     for name in ("chromium", "chromium-headless-shell"):
         (tmp_path / name).touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))

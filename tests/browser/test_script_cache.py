@@ -7,11 +7,10 @@ import pytest
 from tools import cases
 from urllib3 import HTTPHeaderDict
 
-from crawler.net import script_cache
+from crawler.browser import script_cache
+from crawler.browser.script_cache import CacheKey, ScriptCache, fresh_seconds
+from crawler.browser.subresources import Subresource
 from crawler.net.failures import FetchError
-from crawler.net.freshness import fresh_seconds
-from crawler.net.script_cache import CacheKey, ScriptCache
-from crawler.net.subresources import Subresource
 
 NOW = 1_800_000_000
 HOUR = {"Cache-Control": "max-age=3600"}
