@@ -113,6 +113,8 @@ def test_every_key_of_the_rows_and_the_status_is_documented(serve):
 @each("page", [*PAGES, *EXAMPLES])
 def test_the_commands_on_a_page_exist(page):
     text = page.read_text()
+    if page.suffix == ".md":  # a line of prose may start with the word "crawler" too
+        text = "\n".join(re.findall(r"```.*?```|`.*?`", text, re.S))
     for name, rest in re.findall(r"(?:^|[`/]|\$ |&& |run: )crawler ([a-z]+)([^`|&#\n]*)", text, re.M):
         assert set(re.findall(r"(?<= )--?[a-zA-Z][\w-]*", rest)) <= flags_of(COMMANDS[name]) | {"--help"}
 
