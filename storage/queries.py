@@ -188,12 +188,6 @@ def declared_alternates(db: Database) -> Iterator[tuple[int, str]]:
     return db.execute(f"SELECT id, {ALTERNATES} AS declared FROM pages p WHERE declared NOT NULL")
 
 
-def count_read_before(db: Database, parser_version: int, last_finished_walk: int) -> int:
-    """The pages that an older parser read."""
-    query = "SELECT count(*) FROM pages WHERE outcome = 'page' AND parser_version < ? AND walk >= ?"
-    return int(db.execute(query, (parser_version, last_finished_walk)).fetchone()[0])
-
-
 def pages_with_fact(db: Database, name: str) -> Iterator[tuple[int, Facts]]:
     """Those whose fact of this name does not have its default."""
     rows = db.execute("SELECT id, facts FROM pages WHERE json_type(facts, '$.' || ?) NOT NULL", (name,))

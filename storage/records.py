@@ -87,7 +87,6 @@ class Crawl:
     ended_at: str | None = None  # of the last run that finished it
     published_at: str | None = None
     published_root: str | None = None  # what the listed paths were published under
-    upgraded_at_run: int | None = None  # from format 1; until a later crawl has been published
     # These hold from a publication until the next run:
     listed: int | None = None
     most_inbound: int | None = None
@@ -136,7 +135,6 @@ class UrlState(StrEnum):
     REPEATING_PATH = "repeating-path"
     MIRRORED_LINK = "mirrored-link"
     ENDLESS_LEVELS = "endless-levels"
-    FACETS = "facets"  # only in a walk from format 1
     REDIRECT_CHAIN = "redirect-chain"
 
 

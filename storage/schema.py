@@ -98,6 +98,9 @@ _FORMAT_3 = """
     -- Other spellings of the path, which differ in their escapes. records.Url describes them.
     ALTER TABLE urls ADD COLUMN linked_as TEXT;
     ALTER TABLE urls ADD COLUMN spelling TEXT;
+
+    -- Format 1 had a state of its own for the filter combinations that it did not fetch. They remain part of a trap.
+    UPDATE urls SET state = 'self-feeding' WHERE state = 'facets';
     """
 
 # Step N takes a file from format N to N + 1, in one transaction. A released step never changes: add one.

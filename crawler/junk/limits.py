@@ -47,16 +47,11 @@ def _all_below_the_page(target: str) -> str:
     return escape(folder_of(path.rstrip("/"))) + "."
 
 
-def _facets(target: str) -> str:
-    return escape(path_part(target)) + r"\?.*&.*&"
-
-
 KINDS = {
     UrlState.LONG_URL: TrapKind("URLs of 2,048 characters or more", _long_urls),
     UrlState.REPEATING_PATH: TrapKind("a path that repeats itself", _repeats),
     UrlState.MIRRORED_LINK: TrapKind("relative links on a page that repeats one above it", _all_below_the_page),
     UrlState.ENDLESS_LEVELS: TrapKind(f"more than {MAX_LEVELS:,} levels deep", shape_of),
-    UrlState.FACETS: TrapKind("filter combinations that are never listable", _facets),
     UrlState.REDIRECT_CHAIN: TrapKind(f"more than {MAX_HOPS} redirects or canonicals in a row", shape_of),
 }
 

@@ -10,7 +10,6 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from crawler.lastmod.comparison import MANY_PAGES
-from crawler.lastmod.dating import UNKNOWN_BLOCK
 from crawler.text import plural
 from storage import changes, queries
 from storage.changes import Kind, Sighting, TemplateChange
@@ -175,8 +174,6 @@ class _Judge:
 
 def _evidence(edits: list[Edit]) -> str | None:
     came = [block for edit in edits for block in edit.came]
-    if came == [UNKNOWN_BLOCK]:
-        return "Its text changed."
     if came:
         return f'This came: "{came[0].quote}"' if came[0].quote else "Text came."
     return "Text went." if any(edit.has_lost_text for edit in edits) else None

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterator
 
 from crawler.config.options import Options
-from crawler.config.sections import SplitBy
 from crawler.junk import limits
 from crawler.junk.exclusions import cuts_off_pages
 from crawler.listing import junk_rules, rules
@@ -17,7 +16,6 @@ from storage.database import Database
 from storage.records import Crawl
 
 _SHOWN_TRAPS = 5
-_FIRST_PARSER_WITH_MEDIA = 6
 
 
 def warnings_about(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts) -> Iterator[str]:
@@ -28,7 +26,8 @@ def warnings_about(db: Database, crawl: Crawl, options: Options, verdicts: Verdi
     if any(verdicts.left_out_by(junk_rules.PastLimit)):
         yield from _trap_warnings(db, crawl, verdicts)
     yield from start_page_warnings(db, options, verdicts)
-    yield from _media_warnings(db, crawl, options, verdicts)
+    if options.videos and (incomplete := sum(1 for _ in incomplete_videos(db, verdicts))):
+        yield f"--videos leaves out {plural(incomplete, 'incomplete video')}. `crawler report` shows them."
     if failing := queries.count_failing(db, crawl.walk):
         pages = plural(sum(failing.values()), "page")
         yield f"{pages} failed temporarily ({tally(failing)}). `crawler resume` tries again."
@@ -40,17 +39,6 @@ def start_page_warnings(db: Database, options: Options, verdicts: Verdicts) -> I
         yield "The start page has scripts but no links. If scripts build this site, crawl it with --render."
     if home and home.links.nofollow and not home.links.followed:
         yield "Every link on the start page is nofollow. To follow them anyway, add --follow-nofollow."
-
-
-def _media_warnings(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts) -> Iterator[str]:
-    reads_new_facts = options.videos or options.news or options.split_by == SplitBy.LANGUAGE
-    if reads_new_facts and (old := queries.count_read_before(db, _FIRST_PARSER_WITH_MEDIA, crawl.last_finished_walk)):
-        yield (
-            f"An older release read {plural(old, 'page')}. Their videos, news and languages are known once "
-            "`crawler crawl` has checked them again."
-        )
-    if options.videos and (incomplete := sum(1 for _ in incomplete_videos(db, verdicts))):
-        yield f"--videos leaves out {plural(incomplete, 'incomplete video')}. `crawler report` shows them."
 
 
 def _trap_warnings(db: Database, crawl: Crawl, verdicts: Verdicts) -> Iterator[str]:

@@ -10,10 +10,6 @@ from crawler.config.options import Options
 from crawler.config.sections import NEWS_SECTION
 from crawler.errors import PublishRefused
 from crawler.events import Observer
-from crawler.junk.family import load_families
-from crawler.junk.learned_ids import volatile_ids
-from crawler.listing import junk_rules
-from crawler.listing.rules import Unlinked
 from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.intact import is_intact, locs_in
 from crawler.sitemaps.items import SitemapError
@@ -21,7 +17,6 @@ from crawler.sitemaps.names import is_part_of, part_urls
 from crawler.sitemaps.reader import IndexWalk, Trail, open_file, part_name, part_source
 from crawler.sitemaps.writer import output_path
 from crawler.text import tally
-from crawler.urls.forms import all_forms
 from crawler.urls.normalise import resolve
 from storage import listings, queries
 from storage.database import Database, transaction
@@ -41,10 +36,6 @@ def is_too_many(count: int, total: int, max_percent: float) -> bool:
 def shrinks_too_much(lost: int, total: int, max_percent: float) -> bool:
     is_most_of_it = lost > _TOLERATED_OF_A_HALF and lost * 100 > max(50, max_percent) * total
     return is_most_of_it or is_too_many(lost, total, max_percent)
-
-
-def is_first_crawl_since_upgrade(crawl: Crawl) -> bool:
-    return crawl.upgraded_at_run is not None and crawl.first_run > crawl.upgraded_at_run
 
 
 def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layout: Layout, observer: Observer) -> None:
@@ -69,11 +60,6 @@ def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layo
             "`crawler why URL` explains any of them. If this is right, publish with --force."
         )
     _warn_of_patterns(comparison, old_sitemap, options, observer)
-    if comparison.old_junk:
-        observer.warn(
-            f"{comparison.old_junk.total():,} URLs in {old_sitemap} are junk that the release before did not recognise "
-            f"({tally(comparison.old_junk)}). `crawler why URL` explains any of them; --keep overrules that."
-        )
 
 
 def check_list(urls: Container[str], options: Options, observer: Observer) -> None:
@@ -183,13 +169,9 @@ class _Comparison:
         self.total = 0
         self.lost: Counter[str] = Counter()  # by reason
         self.ruled_out: Counter[str] = Counter()  # by flag; these are not in the total
-        self.old_junk: Counter[str] = Counter()  # by reason; nor are these
-        self._is_after_upgrade = crawl.upgraded_at_run is not None and crawl.run > crawl.upgraded_at_run
-        self._closed_forms = {family.form for family in load_families(db) if family.verdict}
-        self._scope = options.scope(crawl.site, volatile_ids(db))
         self._db = db
         self._site = crawl.site
-        self._root = self._scope.published_root
+        self._root = options.scope(crawl.site).published_root
         self._patterns = options.patterns
         self._verdicts = verdicts
         self._listed = verdicts.listed
@@ -213,20 +195,11 @@ class _Comparison:
         url_id = url_id or self._id_of(url)
         if url_id and self._verdicts.is_listed(url_id):
             self.total += 1
-        elif self._is_after_upgrade and url_id and self._is_junk(url_id, url.removeprefix(self._root)):
-            self.old_junk[str(self._verdicts.reason(url_id))] += 1
         elif self._patterns.allow(self._as_crawled(url)):
             self.total += 1
             self.lost[self._why_lost(url, url_id)] += 1
         else:
             self.ruled_out[self._flag_against(url)] += 1
-
-    def _is_junk(self, url_id: int, path: str) -> bool:
-        """But not a soft 404, which may as well be a bad night's."""
-        rule = self._verdicts.rule_against(url_id)
-        if isinstance(rule, Unlinked):  # as the junk that linked to it is no longer fetched
-            return self._scope.without_ids(path) != path or not self._closed_forms.isdisjoint(all_forms(path))
-        return isinstance(rule, junk_rules.JunkRule) and not isinstance(rule, junk_rules.Soft404)
 
     def _id_of(self, url: str) -> int | None:
         return queries.id_of(self._db, url.removeprefix(self._root)) if self._is_ours(url) else None

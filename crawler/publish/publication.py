@@ -76,8 +76,6 @@ def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
         written = sitemap.write(Site(crawl_ended=ended, layout=layout, remember=remember))
     root = options.scope(crawl.site).published_root
     published = replace(counted, published_root=root, published_at=format_time(time.time()))
-    if crawl.finished and guard.is_first_crawl_since_upgrade(crawl):
-        published = replace(published, upgraded_at_run=None)
     with transaction(db):
         if crawl.published_root != root:
             listings.clear_listings(db)

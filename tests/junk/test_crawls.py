@@ -3,8 +3,6 @@
 import itertools
 import re
 import shlex
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
@@ -234,15 +232,12 @@ def test_a_kill_loses_neither_a_page_nor_what_was_learned(portal, site, spawn):
     assert sitemap() == Path("whole.xml").read_bytes()
 
 
-def test_junk_counts_for_the_guard_except_once_after_an_upgrade(serve):
+def test_junk_counts_for_the_guard(serve):
     def spellings(name):
         return {f"/{name}?from={number}": html(text=name) for number in range(25)}
 
     site = serve(hub(spellings("a") | spellings("b")))
     listed(site, keep=["."])
     assert "duplicate" in cli("crawl", site.url, "--keep", "/b", code=4).stderr
-    with closing(sqlite3.connect("crawl.db", isolation_level=None)) as db:
-        db.execute("UPDATE crawl SET record = json_set(record, '$.upgraded_at_run', json_extract(record, '$.run'))")
-    assert "24 URLs in sitemap.xml are junk" in " ".join(cli("crawl", site.url, "--keep", "/b").stderr.split())
     with pytest.raises(crawler.PublishRefused):
         listed(site)

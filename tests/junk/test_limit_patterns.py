@@ -11,7 +11,6 @@ from storage.records import UrlState
     {
         "a repeating path": (UrlState.REPEATING_PATH, "/x/a/b/a/b/a/b/a/b/", "/x/a/b/"),
         "a long URL": (UrlState.LONG_URL, "/find?q=" + "x" * 3000, "/find?q=1"),
-        "facets": (UrlState.FACETS, "/shop?a=1&b=2&c=3", "/shop?page=2"),
         "a calendar": (UrlState.ENDLESS_LEVELS, "/events/2093/04", "/events/"),
         "a catch-all page": (UrlState.MIRRORED_LINK, "/e/1/more/more/", "/e/1/"),
     },

@@ -74,8 +74,8 @@ def test_lastmod(nights, date, changes):
     {
         "a new parser alone": ({}, {"body": "b"}, None, 0),
         "and a deployment": ({"header": OLD}, {"header": NEW, "etag": "b"}, OLD, 0),
-        "and a longer page": ({}, {"body": "bb"}, NOW, 1),
-        "and another ETag": ({}, {"body": "b", "etag": "b"}, NOW, 1),
+        "and other text, with no snapshot to compare": ({}, {"body": "bb", "etag": "b"}, None, 0),
+        "other bytes without text": ({"body": "<i>", "header": OLD}, {"body": "<b>", "header": NEW}, OLD, 0),
         "a date that it did not read": ({}, {"declared": OLD}, OLD, 0),
         "a better date": ({"header": NEW}, {"declared": OLD}, NEW, 0),
         "a date since the last check": ({"declared": OLD}, {"declared": "2024-01-01"}, "2024-01-01", 1),
@@ -87,3 +87,4 @@ def test_after_format_1(before, now, date, changes):
     for _ in range(2):
         page = night(page, **now)
         assert (page.lastmod.date, page.lastmod.revision) == (date, changes)
+    assert night(page, body="a later edit").lastmod.revision == changes + 1

@@ -146,7 +146,6 @@ def test_pages_that_an_older_parser_read_gain_videos_though_they_answer_304(serv
     listed(site)
     with closing(sqlite3.connect("crawl.db", isolation_level=None)) as db:
         db.execute("UPDATE pages SET parser_version = 1, facts = '{}', snapshot = NULL")
-    assert "An older release read 2 pages" in cli("finalize", "--videos").stderr
     listed(site, videos=True)
     assert "<video:video>" in Path("sitemap.xml").read_text()
 

@@ -103,7 +103,6 @@ def test_older_facts_are_fetched_in_full_once_and_that_is_no_change(serve):
         "trap:repeat": ("trap:repeat", "repeats itself"),
         "trap:mirror": ("trap:mirror", "repeats one above it"),
         "trap:deep": ("trap:deep", "levels deep"),
-        "trap:facets": ("trap:facets", "filter combinations"),
         "trap:chain": ("trap:chain", "in a row"),
     },
 )
@@ -113,6 +112,14 @@ def test_each_state_keeps_its_meaning(state, words):
         explanation = explain(*opened, "/private")
     assert f"({state.partition(':')[0]})" in explanation.verdict
     assert words in explanation.sections[0].lines[0]
+
+
+def test_filter_combinations_stay_a_trap_and_are_not_fetched(serve):
+    format_1("UPDATE urls SET state = 'trap:facets', path = '/shop?a=1&b=2&c=3' WHERE path = '/private'")
+    proxy = shop(serve, {"/new": html(), "/flaky": html(text="f")})
+    assert "Not listed (trap)" in cli("why", "/shop?a=1&b=2&c=3").stdout
+    cli("resume", "--proxy", proxy.origin)
+    assert set(proxy.paths()) == set(proxy.answers)
 
 
 def test_values_that_were_packed_into_others_get_their_own_columns():
