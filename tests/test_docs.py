@@ -11,9 +11,9 @@ from sites import hub, pages, web
 from tools import ROOT, cli, urls_in
 
 import crawler
+from crawler.audit.findings import KINDS
 from crawler.cli.main import app
 from crawler.listing.rules import RULES
-from crawler.report.findings import KINDS
 
 DOCS = sorted((ROOT / "docs").glob("*.md"))
 PAGES = [*sorted(ROOT.glob("*.md")), *DOCS]

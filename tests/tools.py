@@ -21,15 +21,15 @@ from urllib3 import HTTPHeaderDict
 
 import crawler
 from crawler.api.state import open_for_reading
+from crawler.audit.findings import finding_rows
+from crawler.audit.site import JudgedCrawl
 from crawler.cli.console import messages
 from crawler.cli.main import run
 from crawler.events import Observer
 from crawler.media_types import decode_html
 from crawler.parse.page import ParseOptions, parse_page
 from crawler.report.export import export_rows
-from crawler.report.finding_rows import finding_rows
 from crawler.report.html import render_report
-from crawler.report.site import JudgedCrawl
 from crawler.urls.scope import Scope
 
 ROOT = Path(__file__).resolve().parent.parent

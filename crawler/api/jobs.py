@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Generic
 
-from crawler.api.audit import Audit, conclude_audit
 from crawler.api.runs import End, recorded
 from crawler.api.state import Status, check_purpose, open_for_writing, state_errors, status_of
+from crawler.audit.conclusion import Audit, conclude_audit
 from crawler.config.given import Given
 from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS, OPTIONS, Options
 from crawler.config.stored import credential_names, to_stored

@@ -7,8 +7,8 @@ from typing import Any
 import typer
 
 from crawler.api import jobs
-from crawler.api.audit import Audit
 from crawler.api.jobs import JobResult
+from crawler.audit.conclusion import Audit
 from crawler.cli.display import Display
 from crawler.cli.flags import STATE
 from crawler.cli.signals import say_on_interrupt

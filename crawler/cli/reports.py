@@ -24,7 +24,7 @@ from crawler.config.model import Group
 from crawler.config.options import Options
 from crawler.config.values import Duration
 from crawler.errors import CrawlFailed
-from crawler.report.rows import start_of_rows, write_csv, write_jsonl
+from crawler.report.rows import start_of_rows, write_change_lines, write_changes_json, write_csv, write_jsonl
 from crawler.text import plural, tally
 from storage.records import RunRecord
 from storage.runs import last_run
@@ -152,9 +152,8 @@ def findings(
     **flags: Any,
 ) -> None:
     """Write a row for everything that needs fixing, with the pages that link to it."""
-    from crawler.report.finding_rows import FindingRow, finding_rows
-    from crawler.report.findings import kinds_named
-    from crawler.report.site import JudgedCrawl
+    from crawler.audit.findings import FindingRow, finding_rows, kinds_named
+    from crawler.audit.site import JudgedCrawl
 
     gated = kinds_named(fail_on or ())
     options = given_for_stored_crawl(flags).options()
@@ -194,12 +193,10 @@ def report(output: OutputFile = "report.html", **flags: Any) -> None:
 @takes(*STATE)
 def changes(as_json: AsJson = False, **flags: Any) -> None:
     """List what the last crawl added to the sitemap, changed and removed."""
-    from crawler.report.changes import write_json, write_lines
-
     with _opened(given_for_stored_crawl(flags).options()) as state, standard_output() as file:
         if as_json:
-            write_json(state.db, state.crawl, file)
-        elif not write_lines(state.db, state.crawl, file):
+            write_changes_json(state.db, state.crawl, file)
+        elif not write_change_lines(state.db, state.crawl, file):
             Display().note("The last crawl published no change.")
 
 

@@ -1,7 +1,7 @@
 """What a run leaves on the screen."""
 
-from crawler.api.audit import Audit, Found
 from crawler.api.state import Status
+from crawler.audit.conclusion import Audit, Found
 from crawler.cli.console import say, show
 from crawler.cli.display import Display
 from crawler.cli.meter import clock
@@ -65,7 +65,7 @@ def say_publication(publication: Publication, status: Status, traffic: Traffic, 
 
 
 def say_audit(audit: Audit, status: Status, traffic: Traffic, display: Display, state_flags: str) -> None:
-    """The verdict is data, and goes to standard output."""
+    """The result is data, and goes to standard output."""
     if status.failing:
         display.warn(f"{plural(status.failing, 'URL')} may work later. `crawler resume{state_flags}` tries again.")
     if display.quiet:
@@ -76,12 +76,12 @@ def say_audit(audit: Audit, status: Status, traffic: Traffic, display: Display, 
         _row("Time", clock(display.meter.elapsed))
         say("")
     if found or not display.quiet:
-        _show_verdict(audit, found)
+        _show_audit(audit, found)
     if audit.found and not display.quiet:
         say(f"`crawler findings{state_flags}` lists them all; `crawler report{state_flags}` writes a page.", "dim")
 
 
-def _show_verdict(audit: Audit, found: list[Found]) -> None:
+def _show_audit(audit: Audit, found: list[Found]) -> None:
     with standard_output():
         for kind, total, examples in found:
             style = "bold red" if kind.severity is Severity.ERROR else "bold yellow"

@@ -13,7 +13,7 @@ from crawler.listing.rules import Document, Exclusion, ListingRules
 from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.urls import shapes
 from crawler.urls.normalise import normalise_escapes
-from storage import alike, changes, queries
+from storage import changes, queries, relations
 from storage.database import Database
 from storage.frontier import Frontier, note_linked_as, save_spelling
 from storage.packing import pack_alternates, pack_ids, pack_images
@@ -177,7 +177,7 @@ class Recorder:
         above = shapes.paths_above(path)
         if digest is None or not above:
             return False
-        return alike.any_with_digest(self._db, above, digest, self._crawl.walk)
+        return relations.any_with_digest(self._db, above, digest, self._crawl.walk)
 
     def _store(self, url: Url, page: Page) -> None:
         standing = Standing(url.state, is_linked=True, outcome=page.answer.outcome)

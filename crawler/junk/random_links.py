@@ -7,8 +7,8 @@ from crawler.junk.questions import Ask, Budget
 from crawler.urls.scope import Scope
 from storage import marks, queries
 from storage.database import Database
-from storage.links import links_in_walk
 from storage.marks import Mark
+from storage.relations import links_in_walk
 
 _SEVERAL_REFERRERS = 3
 _ASKS_IF_KNOWN = 3  # as chance may give the same page twice

@@ -10,8 +10,8 @@ from storage.database import Database
 from storage.distance import MAX_HOPS
 from storage.families import FIRST_TURN
 from storage.frontier import Frontier
-from storage.links import links_in_walk, links_of
 from storage.records import GONE_STATUSES, Crawl, Outcome, UrlState
+from storage.relations import links_in_walk, links_of
 
 _BATCH = 1000
 _VERDICTS = {Step.LEAVE: UrlState.FRUITLESS, Step.END: UrlState.SELF_FEEDING}

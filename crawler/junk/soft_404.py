@@ -10,7 +10,7 @@ from crawler.junk.spellings import plain_spelling, preference
 from crawler.parse.page import ParsedPage
 from crawler.urls.parameters import parameters_of, path_part
 from crawler.urls.scope import Scope
-from storage import alike, marks, queries
+from storage import marks, queries, relations
 from storage.database import Database
 from storage.marks import Mark
 from storage.packing import unpack_ids
@@ -86,7 +86,7 @@ class Soft404Search:
 
     def find(self) -> Iterator[tuple[int, str]]:
         """Each with the made-up path that gave the same."""
-        for ids in alike.listable_alike_or_not_found(self._db, self._walk):
+        for ids in relations.listable_alike_or_not_found(self._db, self._walk):
             group = [_Suspect(*pair) for pair in zip(ids, queries.paths_by_id(self._db, ids), strict=True)]
             page = queries.page_by_id(self._db, ids[0])
             if page and self._is_worth_asking(group, page):
@@ -103,7 +103,7 @@ class Soft404Search:
         if not are_several_pages([suspect.path for suspect in group]):
             return False
         places = {shared_place(suspect.path) for suspect in group}
-        if any(alike.has_other_content(self._db, place, group[0].id) for place in places):
+        if any(relations.has_other_content(self._db, place, group[0].id) for place in places):
             return True
         return "?" not in group[0].path and self._matches(_Suspect(group[0].id, f"/{_MADE_UP_WORD}"), page)
 

@@ -6,11 +6,11 @@ from urllib.parse import unquote
 
 from crawler.urls.normalise import folder_of, is_index_file
 from crawler.urls.parameters import path_part
-from storage import alike, queries
+from storage import queries, relations
 from storage.database import Database
-from storage.links import all_links
 from storage.packing import unpack_alternates, unpack_ids
 from storage.records import Page
+from storage.relations import all_links
 
 
 def plain_spelling(target: str) -> str:
@@ -31,7 +31,9 @@ def second_spellings(
     db: Database, start_paths: Sequence[str], is_listed: Callable[[int], bool], links_count: Sequence[int]
 ) -> Iterator[tuple[int, int]]:
     """Each id with that of the spelling that is listed in its place."""
-    groups = [group for ids in alike.by_likeness(db) for group in _spellings_of_one_page(db, filter(is_listed, ids))]
+    groups = [
+        group for ids in relations.by_likeness(db) for group in _spellings_of_one_page(db, filter(is_listed, ids))
+    ]
     inbound = _count_inbound(db, {url_id for group in groups for url_id in group}, links_count)
     for group in groups:
         ranks = {

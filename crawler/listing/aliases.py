@@ -3,16 +3,60 @@
 Everything is kept in arrays by id, as nearly every URL of a site may be an alias.
 """
 
+import mmap
+import struct
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
+from itertools import compress, count
+from typing import Literal
 
-from crawler.listing.sparse import IdMap, ids_in, zeros
 from storage.distance import MAX_HOPS
 from storage.records import GONE_STATUSES, Answer, Outcome
 from storage.summaries import Pointer
 
+_FEW = 200_000
+
 _ELSEWHERE = 0  # no URL has this id
+
+
+def zeros(type_code: Literal["B", "i"], size: int) -> memoryview:
+    """An array that the system gives memory only where it is written to."""
+    return memoryview(mmap.mmap(-1, size * struct.calcsize(type_code), access=mmap.ACCESS_COPY)).cast(type_code)
+
+
+def ids_in(values: memoryview | bytearray) -> Iterator[int]:
+    """The ids whose value is not zero."""
+    return compress(count(), values)
+
+
+class IdMap:
+    """Each id below `size` maps to itself, until it is given another."""
+
+    def __init__(self, size: int) -> None:
+        self._others = zeros("i", size)
+        self._mapped: set[int] | None = set()  # quicker to search than the array, but kept only while they are few
+
+    def __len__(self) -> int:
+        return len(self._others)
+
+    def __getitem__(self, url_id: int) -> int:
+        return self._others[url_id] or url_id
+
+    def __setitem__(self, url_id: int, other: int) -> None:
+        self._others[url_id] = other
+        if self._mapped is not None and len(self._mapped) < _FEW:
+            self._mapped.add(url_id)
+        else:
+            self._mapped = None
+
+    def of_each(self, ids: Iterable[int]) -> set[int]:
+        found = set(ids)
+        mapped = set(filter(self._others.__getitem__, found)) if self._mapped is None else found & self._mapped
+        if mapped:
+            found.difference_update(mapped)
+            found.update(map(self._others.__getitem__, mapped))
+        return found
 
 
 class _Kind(IntEnum):
@@ -70,7 +114,7 @@ class Aliases:
         self._targets[url_id] = original
 
     def original_of(self, url_id: int) -> int | None:
-        """If the URL is a duplicate."""
+        """The page that the URL is a duplicate of, if it is one."""
         return self._targets[url_id] if self._kinds[url_id] == _Kind.DUPLICATE else None
 
     def canonical_fault(self, url_id: int) -> CanonicalFault | None:
@@ -90,7 +134,7 @@ class Aliases:
         return targets
 
     def lands_on(self, url_id: int) -> int:
-        """Through redirects and duplicates, but not canonicals."""
+        """Where a URL leads through redirects and duplicates, but not canonicals."""
         for _ in range(MAX_HOPS):
             target = self._next(url_id)
             if target is None or self._kinds[url_id] == _Kind.CANONICAL:

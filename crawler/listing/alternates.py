@@ -9,7 +9,6 @@ from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.languages import normalise_language
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
 from storage import queries
-from storage.database import Database
 from storage.packing import unpack_alternates
 from storage.records import Target
 
@@ -27,15 +26,15 @@ class LanguageGroup(NamedTuple):
 
 
 class Alternates:
-    def __init__(self, db: Database, verdicts: Verdicts, root: str) -> None:
-        self._db = db
+    def __init__(self, verdicts: Verdicts, root: str) -> None:
+        self._db = verdicts.db
         self._verdicts = verdicts
         self._root = root
         self._declared_by = lru_cache(maxsize=2000)(self._load_declared)
         self._url_of = lru_cache(maxsize=20_000)(self._load_url)
 
     def verify(self, url_id: int, packed: str | None) -> LanguageGroup:
-        """For a listed page."""
+        """The alternates that count for a listed page, and those that are dropped."""
         declared, dropped = self._valid(packed)
         group: dict[str, Target] = {}
         for tag, target in declared.items():
@@ -50,13 +49,14 @@ class Alternates:
             group = dict.fromkeys(own_tags, url_id) | group
         return LanguageGroup({tag: self._url_of(group[tag]) for tag in sorted(group)}, dropped)
 
-    def own_tag(self, url_id: int, packed: str | None, preferred: str | None) -> str | None:
-        """The language that a page declares for itself, whether or not its alternates name it back."""
+    def language_of(self, url_id: int, packed: str | None, html_language: str | None) -> str | None:
+        """The hreflang that a page gives itself, whether or not its alternates name it back; or else that of <html>."""
         if packed is None:
-            return None
+            return html_language
         declared, _ = self._valid(packed)
         tags = sorted(tag for tag, target in declared.items() if target == url_id and tag != "x-default")
-        return next((tag for tag in tags if tag.lower() == preferred), next(iter(tags), None))
+        agreeing = [tag for tag in tags if tag.lower() == html_language]
+        return next(iter(agreeing or tags), html_language)
 
     def _why_dropped(self, url_id: int, target: Target) -> str | None:
         if isinstance(target, str) or target == url_id:

@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from crawler.config.options import Options
 from crawler.dates import MAX_SECONDS_AHEAD, format_time, to_seconds
 from crawler.listing.alternates import Alternates
-from crawler.listing.priority import Ranking
+from crawler.listing.graph import LinkGraph
 from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
 from crawler.urls.robots import Robots
 from storage import queries, summaries
-from storage.database import Database
 from storage.packing import unpack_images
-from storage.records import Crawl, Facts, VideoFacts
+from storage.records import Facts, VideoFacts
 from storage.rows import facts_from
 from storage.summaries import SitemapRow
 
@@ -26,37 +24,35 @@ _TRADITIONAL_CHINESE = {"hant", "tw", "hk", "mo"}
 
 
 class Entries:
-    def __init__(self, db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, ranking: Ranking) -> None:
+    def __init__(self, graph: LinkGraph) -> None:
+        verdicts = graph.verdicts
         self.articles_without_language = 0
-        self._db = db
-        self._options = options
+        self._graph = graph
         self._verdicts = verdicts
-        self._ranking = ranking
-        self._scope = options.scope(crawl.site)
-        self._root = self._scope.published_root
-        self._alternates = Alternates(db, verdicts, self._root)
-        self._allows = lru_cache(maxsize=10_000)(Robots(crawl.robots).allows)
+        self._options = verdicts.options
+        self._root = verdicts.root
+        self._scope = verdicts.options.scope(verdicts.crawl.site)
+        self._alternates = Alternates(verdicts, verdicts.root)
+        self._allows = lru_cache(maxsize=10_000)(Robots(verdicts.crawl.robots).allows)
         self._now = time.time()
-        self._latest_date = format_time(self._now + MAX_SECONDS_AHEAD)
-        home = queries.page_by_id(db, verdicts.home) if verdicts.home else None
+        self._latest_date = format_time(self._now + MAX_SECONDS_AHEAD)  # a later one is a wrong clock's
+        home = verdicts.home_page()
         self._site_language = home.facts.language if home else None
 
     def __iter__(self) -> Iterator[CheckedEntry]:
         """In URL order."""
         needs_facts = bool(self._options.videos or self._options.news or self._options.split_by)
-        for row in summaries.sitemap_rows(self._db, with_facts=needs_facts):
+        for row in summaries.sitemap_rows(self._verdicts.db, with_facts=needs_facts):
             if self._verdicts.is_listed(row.id):
                 yield self.entry(row, facts_from(row.facts) if needs_facts else None)
 
     def entry(self, row: SitemapRow, facts: Facts | None) -> CheckedEntry:
         """Without `facts`, it has no language, videos or news."""
-        language = (
-            (self._alternates.own_tag(row.id, row.alternates, facts.language) or facts.language) if facts else None
-        )
+        language = self._alternates.language_of(row.id, row.alternates, facts.language) if facts else None
         return CheckedEntry(
             self._root + row.path,
             modified=row.lastmod if row.lastmod and row.lastmod <= self._latest_date else None,
-            priority=self._ranking.priority(row.id),
+            priority=self._graph.priority(row.id),
             lang=language,
             alternate=self._alternates.verify(row.id, row.alternates).urls if row.alternates else None,
             images=self._images(row.images) if row.images and self._options.images else (),
@@ -109,9 +105,9 @@ class Entries:
         }
 
 
-def incomplete_videos(db: Database, verdicts: Verdicts) -> Iterator[tuple[int, VideoFacts]]:
-    """Those of listed pages, each with its page's id."""
-    for url_id, facts in queries.pages_with_fact(db, "videos"):
+def incomplete_videos(verdicts: Verdicts) -> Iterator[tuple[int, VideoFacts]]:
+    """The incomplete videos of listed pages, each with its page's id."""
+    for url_id, facts in queries.pages_with_fact(verdicts.db, "videos"):
         if verdicts.is_listed(url_id):
             yield from ((url_id, video) for video in facts.videos if video.missing)
 

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 
-from crawler.config.options import Options
 from crawler.junk import limits
 from crawler.junk.exclusions import cuts_off_pages
 from crawler.listing import junk_rules, rules
@@ -12,40 +11,38 @@ from crawler.listing.verdicts import Verdicts
 from crawler.text import plural, tally
 from crawler.urls.normalise import origin_of
 from storage import queries
-from storage.database import Database
-from storage.records import Crawl
 
 _SHOWN_TRAPS = 5
 
 
-def warnings_about(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts) -> Iterator[str]:
+def warnings_about(verdicts: Verdicts) -> Iterator[str]:
     left_out = verdicts.count_by_reason()
-    if not crawl.finished:
+    if not verdicts.crawl.finished:
         queued = plural(left_out[rules.Queued.reason], "URL")
         yield f"The crawl is unfinished, with {queued} still queued. `crawler resume` continues it."
     if any(verdicts.left_out_by(junk_rules.PastLimit)):
-        yield from _trap_warnings(db, crawl, verdicts)
-    yield from start_page_warnings(db, options, verdicts)
-    if options.videos and (incomplete := sum(1 for _ in incomplete_videos(db, verdicts))):
+        yield from _trap_warnings(verdicts)
+    yield from start_page_warnings(verdicts)
+    if verdicts.options.videos and (incomplete := sum(1 for _ in incomplete_videos(verdicts))):
         yield f"--videos leaves out {plural(incomplete, 'incomplete video')}. `crawler report` shows them."
-    if failing := queries.count_failing(db, crawl.walk):
+    if failing := queries.count_failing(verdicts.db, verdicts.crawl.walk):
         pages = plural(sum(failing.values()), "page")
         yield f"{pages} failed temporarily ({tally(failing)}). `crawler resume` tries again."
 
 
-def start_page_warnings(db: Database, options: Options, verdicts: Verdicts) -> Iterator[str]:
-    home = queries.page_by_id(db, verdicts.home) if verdicts.home else None
-    if home and home.facts.script_only and not options.render:
+def start_page_warnings(verdicts: Verdicts) -> Iterator[str]:
+    home = verdicts.home_page()
+    if home and home.facts.script_only and not verdicts.options.render:
         yield "The start page has scripts but no links. If scripts build this site, crawl it with --render."
     if home and home.links.nofollow and not home.links.followed:
         yield "Every link on the start page is nofollow. To follow them anyway, add --follow-nofollow."
 
 
-def _trap_warnings(db: Database, crawl: Crawl, verdicts: Verdicts) -> Iterator[str]:
-    found = limits.group_traps(queries.in_states(db, limits.KINDS, crawl.last_finished_walk))
+def _trap_warnings(verdicts: Verdicts) -> Iterator[str]:
+    found = limits.group_traps(queries.in_states(verdicts.db, limits.KINDS, verdicts.crawl.last_finished_walk))
     for trap in found[:_SHOWN_TRAPS]:
         advice = f"To keep out of it, add:  --exclude {shlex.quote(trap.pattern)}"
-        if cuts_off_pages(db, crawl, trap.pattern, verdicts.is_listed):
+        if cuts_off_pages(verdicts.db, verdicts.crawl, trap.pattern, verdicts.is_listed):
             advice = "It is the only way to some listed pages, so do not exclude it. --include can keep it unlisted."
         yield (
             f"Trap: {trap.description}. {plural(trap.urls, 'URL')} not followed, such as:\n  {trap.example.path[:76]}\n"
@@ -55,29 +52,29 @@ def _trap_warnings(db: Database, crawl: Crawl, verdicts: Verdicts) -> Iterator[s
         yield f"`crawler report` names {plural(len(found) - _SHOWN_TRAPS, 'more trap')}."
 
 
-def nothing_listable(db: Database, verdicts: Verdicts) -> str:
-    advice = " ".join(_ways_to_list_something(db, verdicts)) or "`crawler why /` tells more."
+def nothing_listable(verdicts: Verdicts) -> str:
+    advice = " ".join(_ways_to_list_something(verdicts)) or "`crawler why /` tells more."
     return f"Nothing is listable ({tally(verdicts.count_by_reason())}), so no sitemap was written. {advice}"
 
 
-def _ways_to_list_something(db: Database, verdicts: Verdicts) -> Iterator[str]:
+def _ways_to_list_something(verdicts: Verdicts) -> Iterator[str]:
     left_out = verdicts.count_by_reason()
     if left_out[rules.Exclusion.reason]:
         yield "Check --include and --exclude."
     for rule in verdicts.count_by_rule():
         if rule.flag:
             yield f"For {rule.reason}, add {rule.flag}."
-    if origin := _canonical_origin(db, verdicts):
+    if origin := _canonical_origin(verdicts):
         yield f"Pages name {origin} as canonical; if this site is published there, add --public-url {origin}"
     if set(left_out) == {rules.Redirect.reason}:
         yield "The start page redirects in a loop, perhaps only after --drop-query or --strip-param."
 
 
-def _canonical_origin(db: Database, verdicts: Verdicts) -> str | None:
+def _canonical_origin(verdicts: Verdicts) -> str | None:
     """The other site that a staging site's pages name."""
     for kind in (rules.Canonical, rules.Noindex):
         url_id = next(verdicts.left_out_by(kind), None)
-        page = queries.page_by_id(db, url_id) if url_id else None
+        page = queries.page_by_id(verdicts.db, url_id) if url_id else None
         if page and isinstance(page.target, str):
             return origin_of(page.target)
     return None

@@ -6,7 +6,7 @@ from typing import ClassVar, Protocol
 from crawler.config.options import Options
 from crawler.listing.aliases import Aliases
 from storage.database import Database
-from storage.records import Crawl, Page, Url, UrlState
+from storage.records import Crawl, Outcome, Page, Url, UrlState
 from storage.summaries import Standing, UrlSummary
 
 
@@ -44,12 +44,19 @@ class StateRule(AnswerRule):
         return standing.state is self.state
 
 
+class OutcomeRule(AnswerRule):
+    outcome: ClassVar[Outcome]
+
+    def applies(self, standing: Standing) -> bool:
+        return standing.outcome is self.outcome
+
+
 class PageRule(Rule):
     """Judges a page by its path and its facts."""
 
     @property
     def is_in_force(self) -> bool:
-        """Under these options. If not, it is never asked."""
+        """Whether the rule can apply under these options. If not, it is never asked."""
         return True
 
     def applies(self, url: UrlSummary) -> bool:

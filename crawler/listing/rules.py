@@ -7,20 +7,13 @@ from itertools import islice
 
 from crawler.config.options import Options
 from crawler.listing import junk_rules
-from crawler.listing.rule import AnswerRule, PageRule, Rule, SiteRule, StateRule, VerdictsSoFar
+from crawler.listing.rule import AnswerRule, OutcomeRule, PageRule, Rule, SiteRule, StateRule, VerdictsSoFar
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
 from crawler.urls.robots import Robots
 from crawler.urls.scope import UrlPatterns
 from storage import queries
 from storage.records import DENIED_STATUSES, VISITED, Crawl, Outcome, Page, Url, UrlState
 from storage.summaries import Standing, UrlSummary
-
-
-class _ByOutcome(AnswerRule):
-    outcome: Outcome
-
-    def applies(self, standing: Standing) -> bool:
-        return standing.outcome is self.outcome
 
 
 class Unlinked(AnswerRule):
@@ -138,14 +131,14 @@ class Queued(AnswerRule):
         return "crawler resume --max-pages N, with a higher N" if self.crawl.finished else "crawler resume"
 
 
-class Redirect(_ByOutcome):
+class Redirect(OutcomeRule):
     outcome = Outcome.REDIRECT
     reason = "redirect"
     label = "redirects"
     sentence = "it redirects to another URL"
 
 
-class NotHtml(_ByOutcome):
+class NotHtml(OutcomeRule):
     outcome = Outcome.NOT_HTML
     reason = "not-html"
     label = "not a web page"
@@ -161,7 +154,7 @@ class Document(NotHtml):
         return standing.outcome is self.outcome and not self.options.documents
 
 
-class TooLarge(_ByOutcome):
+class BodyTooLarge(OutcomeRule):
     outcome = Outcome.TOO_LARGE
     reason = "too-large"
     label = "too large"
@@ -169,7 +162,7 @@ class TooLarge(_ByOutcome):
     flag = "a higher --max-page-size"
 
 
-class Failed(_ByOutcome):
+class Failed(OutcomeRule):
     def remedy(self, url: Url, page: Page | None) -> str | None:
         if page and page.answer.status in DENIED_STATUSES:
             return "Pass --auth or --header, or let the crawler through the firewall."
@@ -291,7 +284,7 @@ RULES: tuple[type[Rule], ...] = (
     Redirect,
     NotHtml,
     Document,
-    TooLarge,
+    BodyTooLarge,
     Blocked,
     HttpError,
     NetworkError,

@@ -12,7 +12,7 @@ from crawler.listing.rule import Rule
 from crawler.listing.rules import ListingRules, NotIncluded
 from storage import marks, queries, summaries
 from storage.database import Database
-from storage.records import Crawl, Outcome
+from storage.records import Crawl, Outcome, Page
 from storage.summaries import Pointer
 
 # Any other verdict is a rule's place in the list.
@@ -22,17 +22,18 @@ _NO_SUCH_URL = 255
 
 class Verdicts:
     def __init__(self, db: Database, crawl: Crawl, options: Options) -> None:
-        size = queries.last_id(db) + 1
         answer_of = lru_cache(maxsize=10_000)(partial(queries.current_answer, db, crawl.last_finished_walk))
         self.db = db
-        self._crawl = crawl
-        self._options = options
-        self.aliases = Aliases(size, _pointers(db, crawl, options), answer_of)
-        self.links_count = bytearray(size)  # by id, whether the page's links count toward priority
+        self.crawl = crawl
+        self.options = options
+        self.size = queries.last_id(db) + 1  # of an array by id
+        self.root = options.scope(crawl.site).published_root
+        self.aliases = Aliases(self.size, self._pointers(), answer_of)
+        self.links_count = bytearray(self.size)  # by id, whether the page's links count toward priority
         self._rules = ListingRules(crawl, options)
         self._places = {rule: place for place, rule in enumerate(self._rules.all)}
-        self._verdicts = bytearray([_NO_SUCH_URL]) * size
-        self._apply_url_rules(crawl, options)
+        self._verdicts = bytearray([_NO_SUCH_URL]) * self.size
+        self._apply_url_rules()
         marked = array("I", marks.marked_ids(db))
         for url_id in marked:
             self.links_count[url_id] = False
@@ -46,6 +47,9 @@ class Verdicts:
     @property
     def listed(self) -> int:
         return self._verdicts.count(_LISTED)
+
+    def home_page(self) -> Page | None:
+        return queries.page_by_id(self.db, self.home) if self.home else None
 
     def is_listed(self, url_id: int) -> bool:
         return self._verdicts[url_id] == _LISTED
@@ -72,7 +76,7 @@ class Verdicts:
 
     @cached_property
     def _without_include(self) -> "Verdicts":
-        return Verdicts(self.db, self._crawl, replace(self._options, include=(), max_pages=None))
+        return Verdicts(self.db, self.crawl, replace(self.options, include=(), max_pages=None))
 
     def left_out_by(self, kind: type[Rule]) -> Iterator[int]:
         for rule, place in self._places.items():
@@ -96,27 +100,25 @@ class Verdicts:
             yield url_id
             url_id = self._verdicts.find(verdict, url_id + 1)
 
-    def _apply_url_rules(self, crawl: Crawl, options: Options) -> None:
-        for url in summaries.every_url(self.db, crawl.last_finished_walk):
+    def _apply_url_rules(self) -> None:
+        for url in summaries.every_url(self.db, self.crawl.last_finished_walk):
             if url.has_target and self.aliases.canonical_fault(url.id):
                 url.has_target = False
             rule = self._rules.first_against(url)
             self._verdicts[url.id] = self._places[rule] if rule else _LISTED
             if url.standing.outcome is not None:
-                self.links_count[url.id] = rule is None or _may_be_fetched(url.path, crawl, options)
+                self.links_count[url.id] = rule is None or self._may_be_fetched(url.path)
 
     def _apply_site_rules(self) -> None:
         for rule in self._rules.site_rules:
             for url_id in rule.select(self):
                 self._verdicts[url_id] = self._places[rule]
 
+    def _pointers(self) -> Iterator[Pointer]:
+        """A document's canonical counts only if documents are listed."""
+        for pointer in summaries.pointers(self.db, self.crawl.last_finished_walk):
+            if pointer.outcome is not Outcome.DOCUMENT or self.options.documents:
+                yield pointer
 
-def _pointers(db: Database, crawl: Crawl, options: Options) -> Iterator[Pointer]:
-    """A document's canonical counts only if documents do."""
-    for pointer in summaries.pointers(db, crawl.last_finished_walk):
-        if pointer.outcome is not Outcome.DOCUMENT or options.documents:
-            yield pointer
-
-
-def _may_be_fetched(path: str, crawl: Crawl, options: Options) -> bool:
-    return path in crawl.start_paths or not options.patterns.is_excluded(crawl.site + path)
+    def _may_be_fetched(self, path: str) -> bool:
+        return path in self.crawl.start_paths or not self.options.patterns.is_excluded(self.crawl.site + path)

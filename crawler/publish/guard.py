@@ -171,7 +171,7 @@ class _Comparison:
         self.ruled_out: Counter[str] = Counter()  # by flag; these are not in the total
         self._db = db
         self._site = crawl.site
-        self._root = options.scope(crawl.site).published_root
+        self._root = verdicts.root
         self._patterns = options.patterns
         self._verdicts = verdicts
         self._listed = verdicts.listed

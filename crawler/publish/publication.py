@@ -15,8 +15,8 @@ from crawler.events import Observer
 from crawler.junk.findings import JunkFinding, JunkFindings
 from crawler.lastmod.edits import settle_changes
 from crawler.listing.entries import Entries
+from crawler.listing.graph import LinkGraph
 from crawler.listing.hints import nothing_listable, warnings_about
-from crawler.listing.priority import rank
 from crawler.listing.verdicts import Verdicts
 from crawler.publish import guard
 from crawler.sitemaps.entry import CheckedEntry
@@ -62,7 +62,7 @@ def preview(db: Database, crawl: Crawl, options: Options, observer: Observer) ->
 
 def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
     sitemap = _Sitemap(db, crawl, options, observer)
-    counted = replace(crawl, listed=sitemap.verdicts.listed, most_inbound=sitemap.ranking.most_inbound)
+    counted = replace(crawl, listed=sitemap.verdicts.listed, most_inbound=sitemap.graph.most_inbound)
     if crawl.finalize_options is None:  # a run's own counts hold even if the guard refuses
         save_crawl(db, counted)
     runs.save_counts(db, sitemap.verdicts.listed, queries.count_states(db, crawl.walk)[UrlState.FAILED])
@@ -105,15 +105,15 @@ class _Sitemap:
         self._scope = options.scope(crawl.site)
         observer.finalizing("Judging", 0, 1)
         self.verdicts = Verdicts(db, crawl, options)
-        self.ranking = rank(db, self.verdicts, observer)
+        self.graph = LinkGraph(self.verdicts, observer)
 
     @contextmanager
     def guarded(self, layout: Layout) -> Iterator[None]:
         """Holds the output's lock, so that what the guard has compared with is what is replaced."""
-        for warning in warnings_about(self._db, self._crawl, self._options, self.verdicts):
+        for warning in warnings_about(self.verdicts):
             self._observer.warn(warning)
         if not self.verdicts.listed:
-            raise CrawlFailed(nothing_listable(self._db, self.verdicts))
+            raise CrawlFailed(nothing_listable(self.verdicts))
         try:
             with locked(output_path(self._options)):
                 if not self._options.force:
@@ -127,7 +127,7 @@ class _Sitemap:
             ) from error
 
     def write(self, site: Site) -> Written:
-        entries = Entries(self._db, self._crawl, self._options, self.verdicts, self.ranking)
+        entries = Entries(self.graph)
         site = site._replace(root=self._scope.published_root, news_apart=bool(self._options.news))
         written = write_entries(self._with_progress(entries), self._options, site)
         if count := entries.articles_without_language:

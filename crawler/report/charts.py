@@ -1,4 +1,4 @@
-"""The shape of a site, as bar charts."""
+"""The shape of a site as bar charts, and its latest runs as column charts."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -8,11 +8,12 @@ from enum import StrEnum
 from itertools import islice
 from typing import NamedTuple
 
+from crawler.audit.site import JudgedCrawl
+from crawler.errors import CrawlPaused, PublishRefused
 from crawler.listing import rules
-from crawler.report.site import JudgedCrawl
-from crawler.report.tables import Link, link_to
 from crawler.text import plural, sentence_case
-from storage import queries
+from storage import queries, runs
+from storage.database import Database
 
 TOP = 10
 
@@ -20,6 +21,8 @@ _LEAST_IN_A_TIE = 3
 _NEARLY_AS_MANY = 0.98  # a menu's pages differ by the few pages that lack it
 _MILLIS = (50, 100, 250, 500, 1000, 2500)
 _SPEEDS = ("under 50 ms", "50 to 100 ms", "100 to 250 ms", "250 to 500 ms", "0.5 to 1 s", "1 to 2.5 s", "over 2.5 s")
+
+MAX_RUNS = 60
 
 
 class Tone(StrEnum):
@@ -34,7 +37,7 @@ class Tone(StrEnum):
 
 @dataclass(frozen=True)
 class Bar:
-    label: str | Link
+    label: str | int  # words, or the id of a URL to link to
     value: int
     tone: Tone = Tone.USUAL
     note: str = ""
@@ -73,7 +76,7 @@ def _outcomes(site: JudgedCrawl) -> list[Bar]:
 
 
 def _depths(site: JudgedCrawl) -> list[Bar]:
-    counts = Counter(min(site.clicks.depth(url_id) or 0, TOP + 1) for url_id in site.verdicts.listed_ids())
+    counts = Counter(min(site.graph.clicks.depth(url_id) or 0, TOP + 1) for url_id in site.verdicts.listed_ids())
     unreached = counts.pop(0, 0)
     bars = [Bar(_clicks(depth - 1), count) for depth, count in sorted(counts.items())]
     return [*bars, Bar("No path", unreached, Tone.WARN)] if unreached else bars
@@ -86,7 +89,7 @@ def _clicks(clicks: int) -> str:
 
 
 def _priorities(site: JudgedCrawl) -> list[Bar]:
-    counts = Counter(map(site.ranking.priority, site.verdicts.listed_ids()))
+    counts = Counter(map(site.graph.priority, site.verdicts.listed_ids()))
     return [Bar(str(priority), count) for priority, count in sorted(counts.items(), reverse=True)]
 
 
@@ -97,9 +100,9 @@ def _speeds(site: JudgedCrawl) -> list[Bar]:
 
 
 def _most_linked(site: JudgedCrawl) -> list[Bar]:
-    links_by_id = ((url_id, site.ranking.inbound[url_id]) for url_id in site.verdicts.listed_ids())
+    links_by_id = ((url_id, site.graph.inbound[url_id]) for url_id in site.verdicts.listed_ids())
     return [
-        Bar(link_to(site, first), links, note=f"and {others:,} more" if others else "")
+        Bar(first, links, note=f"and {others:,} more" if others else "")
         for first, links, others in islice(most_linked(links_by_id), TOP)
     ]
 
@@ -121,3 +124,51 @@ def most_linked(links_by_id: Iterable[tuple[int, int]]) -> Iterator[Tie]:
         else:
             yield from (Tie(url_id, links, 0) for links in tied for url_id in examples[links])
         del levels[: len(tied)]
+
+
+class Ending(NamedTuple):
+    label: str
+    tone: Tone
+
+
+_FAILED = Ending("failed or stopped", Tone.PLAIN)
+_ENDINGS = {
+    0: Ending("published", Tone.GOOD),
+    CrawlPaused.exit_code: Ending("paused", Tone.WARN),
+    PublishRefused.exit_code: Ending("refused by the guard", Tone.BAD),
+}
+
+
+@dataclass(frozen=True)
+class Series:
+    title: str
+    values: list[int | None]
+
+
+@dataclass(frozen=True)
+class RunHistory:
+    """Each list has an item for each run, oldest first."""
+
+    times: list[str]
+    endings: list[Ending]
+    series: list[Series]
+
+    @property
+    def tally(self) -> Counter[Ending]:
+        return Counter(self.endings)
+
+
+def history_of(db: Database) -> RunHistory | None:
+    """None until there is something to compare."""
+    latest = runs.latest_counts(db, MAX_RUNS)
+    if len(latest) < 2:
+        return None
+    series = [
+        Series("Pages listed", [run.listed for run in latest]),
+        Series("Changes to the sitemap", [run.changed for run in latest]),
+        Series("URLs that failed", [run.failed for run in latest]),
+        Series("Requests", [run.requests for run in latest]),
+        Series("Refused requests", [run.refused_requests for run in latest]),
+    ]
+    endings = [_FAILED if run.exit is None else _ENDINGS.get(run.exit, _FAILED) for run in latest]
+    return RunHistory([run.started_at for run in latest], endings, series)

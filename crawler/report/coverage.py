@@ -1,16 +1,15 @@
 """How much of each section and language the sitemap covers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from crawler.audit.grades import Grade
+from crawler.audit.site import JudgedCrawl
 from crawler.config.sections import SectionPatterns
 from crawler.listing import rules
 from crawler.report.charts import TOP, Tone
-from crawler.report.entry_verdicts import EntryVerdict
-from crawler.report.site import JudgedCrawl
-from crawler.urls.normalise import folder_of
-from crawler.urls.parameters import path_part
+from crawler.urls.forms import section_of, shared_folder
 from storage import queries
 
 _MAX_GROUPS = 100_000
@@ -33,7 +32,7 @@ class Coverage:
     shares: list[Share]
 
 
-class _Tally:
+class _Shares:
     def __init__(self) -> None:
         self._counts: dict[str, Counter[Tone]] = defaultdict(Counter)
 
@@ -60,8 +59,8 @@ class _Tally:
 def coverage_of(site: JudgedCrawl) -> list[Coverage]:
     section_for = _sectioning(site)
     tone_for = _tone_in_an_audit if site.crawl.is_audit else _tone_in_a_crawl
-    sections = _Tally()
-    languages = _Tally()
+    sections = _Shares()
+    languages = _Shares()
     for url_id, path, language in queries.overviews(site.db):
         if tone := tone_for(site, url_id):
             sections.add(section_for(path), tone)
@@ -84,12 +83,12 @@ def _tone_in_a_crawl(site: JudgedCrawl, url_id: int) -> Tone | None:
 
 
 def _tone_in_an_audit(site: JudgedCrawl, url_id: int) -> Tone | None:
-    verdict = site.entries.worst_for(url_id)
-    if verdict is None:
+    grade = site.grades.worst_for(url_id)
+    if grade is None:
         return Tone.WARN if site.is_missing(url_id) else None
-    if verdict is EntryVerdict.RIGHT:
+    if grade is Grade.RIGHT:
         return Tone.GOOD
-    return Tone.BAD if verdict.is_wrong else Tone.PLAIN
+    return Tone.BAD if grade.is_wrong else Tone.PLAIN
 
 
 def _sectioning(site: JudgedCrawl) -> Callable[[str], str]:
@@ -99,21 +98,3 @@ def _sectioning(site: JudgedCrawl) -> Callable[[str], str]:
         return lambda path: patterns.first_match(site.root + path) or _REST
     root = shared_folder(url.path for url in queries.answered_urls(site.db) if site.verdicts.is_listed(url.id))
     return lambda path: section_of(path, root if path.startswith(root) else "/")
-
-
-def shared_folder(paths: Iterable[str]) -> str:
-    """The deepest folder that holds them all."""
-    shared = None
-    for path in paths:
-        shared = shared or folder_of(path)
-        while not path.startswith(shared):
-            shared = folder_of(shared.removesuffix("/"))
-        if shared == "/":
-            break
-    return shared or "/"
-
-
-def section_of(path: str, root: str) -> str:
-    """The folder just below `root` that holds the path, or `root` itself."""
-    name, slash, _ = path_part(path).removeprefix(root).partition("/")
-    return f"{root}{name}/" if slash else root

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.listing import rules
 from crawler.listing.entries import Entries
-from crawler.report.site import JudgedCrawl
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.languages import normalise_language
 from storage import queries
@@ -43,8 +43,8 @@ def export_rows(db: Database, crawl: Crawl, options: Options, *, with_entries: b
     """In URL order, with URLs as they are published. Entries cost queries, and CSV has no use for them."""
     site = JudgedCrawl(db, crawl, options)
     verdicts = site.verdicts
-    ranking = site.ranking
-    entries = Entries(db, crawl, options, verdicts, ranking)
+    graph = site.graph
+    entries = Entries(graph)
     root = site.root
 
     @lru_cache(maxsize=10_000)
@@ -69,14 +69,14 @@ def export_rows(db: Database, crawl: Crawl, options: Options, *, with_entries: b
             listed=reason is None,
             reason=reason,
             depth=None if reason == rules.Unlinked.reason else url.depth,
-            inbound=ranking.inbound[url.id],
-            priority=None if reason else ranking.priority(url.id),
+            inbound=graph.inbound[url.id],
+            priority=None if reason else graph.priority(url.id),
             lastmod=page.lastmod.date if page else None,
             title=page.facts.title if page else None,
             target=url_of(verdicts.aliases.original_of(url.id) or target),
             referrer=url_of(url.parent),
             detail=_detail(page) if page else None,
-            click_depth=site.clicks.depth(url.id),
+            click_depth=graph.clicks.depth(url.id),
             in_sitemap=url.id in site.seeds,
             entry=entry,
         )

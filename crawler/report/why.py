@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
+from crawler.audit.grades import EntryJudge, is_outdated
 from crawler.config.options import Options
 from crawler.dates import format_time
 from crawler.errors import UsageError
@@ -14,10 +15,8 @@ from crawler.junk.learned_ids import volatile_ids
 from crawler.lastmod.edits import explain_lastmod
 from crawler.listing import junk_rules, rules
 from crawler.listing.alternates import Alternates
-from crawler.listing.clicks import Clicks
-from crawler.listing.priority import exact_priority, priority_for
+from crawler.listing.graph import Clicks, LinkGraph, exact_priority, priority_for
 from crawler.listing.verdicts import Verdicts
-from crawler.report.entry_verdicts import EntryJudge, is_outdated
 from crawler.text import plural
 from crawler.urls.normalise import resolve, without_credentials
 from crawler.urls.parameters import path_part
@@ -26,7 +25,6 @@ from crawler.urls.scope import Scope
 from storage import audits, queries
 from storage.database import Database
 from storage.distance import MAX_HOPS
-from storage.links import linking_to
 from storage.records import Crawl, Outcome, Page, Target, Url
 
 _SHOWN = 10
@@ -116,7 +114,7 @@ class _Explainer:
 
     def explanation(self) -> Explanation:
         rule = self._rule
-        referrers = self._referrers()
+        referrers = LinkGraph(self._verdicts).pages_linking_to(self._url.id)
         remedy = rule.remedy(self._url, self._page) if rule else None
         sections = [
             Section("Evidence", list(self._evidence())),
@@ -141,11 +139,11 @@ class _Explainer:
         return target if isinstance(target, str) else queries.url_by_id(self._db, target).path
 
     def _entries(self) -> Iterator[str]:
-        judge = EntryJudge(self._crawl, self._options, self._verdicts)
+        judge = EntryJudge(self._verdicts)
         for entry in islice(audits.entries_for(self._db, self._url.id), _SHOWN):
-            verdict, detail, _ = judge.judge(entry)
+            grade, detail, _ = judge.judge(entry)
             yield f"{entry.url} is at {entry.file}:{entry.line}"
-            yield f"That entry is {verdict.label}. {detail}"
+            yield f"That entry is {grade.label}. {detail}"
             if is_outdated(entry.lastmod, entry.declared_date):
                 yield f"Its lastmod is {entry.lastmod}, and the page says {entry.declared_date}"
 
@@ -204,7 +202,7 @@ class _Explainer:
         steps = self._way_it_was_found()
         if steps[0].parent is not None or steps[0].path in self._crawl.start_paths:
             return _numbered([(step.depth, step.path) for step in steps], "" if steps[0].parent else "a start page")
-        clicks = Clicks(self._crawl, self._verdicts, until=self._url.id)
+        clicks = Clicks(self._verdicts, until=self._url.id)
         if path := clicks.path_to(self._url.id):
             return _numbered([(clicks.depth(step), self._shown(step)) for step in path], "a start page")
         origin = "from a sitemap" if steps[0].id in queries.seeds(self._db) else "kept, as the refresh skipped pages"
@@ -212,22 +210,11 @@ class _Explainer:
         return ["No path of links leads here from a start page. It was found so:", *way]
 
     def _way_it_was_found(self) -> list[Url]:
-        """That is the shortest, from a start page or a seed."""
+        """The shortest way, from a start page or a seed."""
         steps = [self._url]
         while len(steps) < _MAX_STEPS and (parent := queries.url_if_known(self._db, steps[-1].parent)):
             steps.append(parent)
         return steps[::-1]
-
-    def _referrers(self) -> list[int]:
-        """The distinct other pages that link to this URL, or to an alias of it."""
-        stands_for = self._verdicts.stands_for
-        aliases = [alias for alias in self._verdicts.aliases if stands_for[alias] == self._url.id]
-        is_referrer = bytearray(len(stands_for))
-        for source in linking_to(self._db, {self._url.id, *aliases}):
-            if self._verdicts.links_count[source]:
-                is_referrer[stands_for[source]] = True
-        is_referrer[self._url.id] = False
-        return [source for source, refers in enumerate(is_referrer) if refers]
 
     def _linked_from(self, referrers: list[int]) -> list[str]:
         if not referrers:
@@ -253,7 +240,7 @@ class _Explainer:
 
     def _alternates(self) -> Iterator[str]:
         declared = queries.alternates_of(self._db, self._url.id)
-        group = Alternates(self._db, self._verdicts, self._crawl.site).verify(self._url.id, declared)
+        group = Alternates(self._verdicts, self._crawl.site).verify(self._url.id, declared)
         for tag, url in group.urls.items():
             yield f"{tag}  {url}"
         for dropped in group.dropped:

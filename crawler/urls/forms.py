@@ -1,11 +1,12 @@
 """The forms of a URL: what is left of it when the parts that vary from page to page are masked."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from crawler.urls.normalise import folder_of
 from crawler.urls.parameters import Parameter, parameters_of, path_part
 from crawler.urls.shapes import date_in, without_date
 
@@ -116,3 +117,21 @@ def shape_of(target: str) -> str:
 def escape(text: str) -> str:
     """For a pattern that people will read."""
     return re.escape(text).replace(r"\-", "-")
+
+
+def shared_folder(paths: Iterable[str]) -> str:
+    """The deepest folder that holds them all."""
+    shared = None
+    for path in paths:
+        shared = shared or folder_of(path)
+        while not path.startswith(shared):
+            shared = folder_of(shared.removesuffix("/"))
+        if shared == "/":
+            break
+    return shared or "/"
+
+
+def section_of(path: str, root: str) -> str:
+    """The folder just below `root` that holds the path, or `root` itself."""
+    name, slash, _ = path_part(path).removeprefix(root).partition("/")
+    return f"{root}{name}/" if slash else root

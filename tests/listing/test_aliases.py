@@ -1,10 +1,12 @@
 """Redirects and canonicals, as a graph of ids."""
 
+from unittest.mock import patch
+
 from hypothesis import given
 from hypothesis import strategies as st
 from tools import cases
 
-from crawler.listing.aliases import Aliases, CanonicalFault
+from crawler.listing.aliases import Aliases, CanonicalFault, IdMap
 from storage.records import Answer, Outcome
 from storage.summaries import Pointer
 
@@ -62,3 +64,12 @@ def test_in_any_graph_what_a_url_stands_for_stands_for_itself(edges):
     redirects = {page: target for page, (is_canonical, target) in edges.items() if not is_canonical}
     final = aliases(canonicals, redirects).final_targets()
     assert [final[target] for target in final] == list(final)
+
+
+@given(st.dictionaries(st.integers(1, 19), st.integers(1, 19)), st.lists(st.integers(1, 19)))
+def test_many_ids_are_mapped_as_each_is_alone(others, ids):
+    id_map = IdMap(20)
+    with patch("crawler.listing.aliases._FEW", 3):
+        for url_id, other in others.items():
+            id_map[url_id] = other
+    assert id_map.of_each(ids) == {others.get(url_id, url_id) for url_id in ids}

@@ -4,8 +4,8 @@ from tools import cases
 
 from crawler.config.options import Options
 from crawler.listing import junk_rules, rules
+from crawler.listing.graph import priority_for
 from crawler.listing.junk_rules import have_same_content
-from crawler.listing.priority import priority_for
 from crawler.listing.rule import AnswerRule, PageRule, SiteRule
 from crawler.publish.guard import is_too_many
 from storage.records import VISITED, Answer, Check, Content, Crawl, Facts, Links, Outcome, Page, UrlState

@@ -1,7 +1,7 @@
 from tools import cases
 
 from crawler.report.charts import most_linked
-from crawler.report.coverage import section_of, shared_folder
+from crawler.urls.forms import section_of, shared_folder
 
 
 @cases(

@@ -11,7 +11,6 @@ from tools import cases, cli, listed, report
 import crawler
 from crawler.api.state import open_for_reading
 from crawler.events import Observer
-from crawler.report import tables
 from crawler.report.why import explain
 
 HOSTILE = "=1+1 &lt;img src=x id=injected&gt; [bold]\x1b[31m"
@@ -109,7 +108,7 @@ def test_the_report_names_each_fault_and_who_links_to_it(site):
 
 
 def test_long_tables_are_capped_and_say_so(serve, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 7)
+    monkeypatch.setattr("crawler.report.html.MAX_ROWS", 7)
     listed(serve(hub({f"/{n}": Answer(status=404) for n in range(30)})))
     broken = report()["broken-link"]
     assert broken.count("HTTP 404") == 7

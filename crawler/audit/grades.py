@@ -1,11 +1,10 @@
-"""An audit's verdict on each entry of the sitemap, by the rules that decide what a crawl lists."""
+"""An audit's grade for each entry of the sitemap, by the rules that decide what a crawl lists."""
 
 from array import array
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from crawler.config.options import Options
 from crawler.dates import to_seconds
 from crawler.junk.learned_ids import volatile_ids
 from crawler.listing import junk_rules, rules
@@ -15,12 +14,12 @@ from crawler.text import sentence_case
 from crawler.urls.robots import Robots
 from storage import audits, queries
 from storage.audits import AuditedEntry
-from storage.records import Crawl, Outcome, Page, Target
+from storage.records import Outcome, Page, Target
 
 _DAY_SECONDS = 86_400
 
 
-class EntryVerdict(IntEnum):
+class Grade(IntEnum):
     """From best to worst."""
 
     RIGHT = 1
@@ -31,20 +30,20 @@ class EntryVerdict(IntEnum):
 
     @property
     def is_wrong(self) -> bool:
-        return self > EntryVerdict.NOT_CHECKED
+        return self > Grade.NOT_CHECKED
 
     @property
     def label(self) -> str:
-        return "not indexable" if self is EntryVerdict.NON_INDEXABLE else self.name.lower().replace("_", " ")
+        return "not indexable" if self is Grade.NON_INDEXABLE else self.name.lower().replace("_", " ")
 
 
 class Judgement(NamedTuple):
-    verdict: EntryVerdict
+    grade: Grade
     detail: str = ""
     instead: Target | None = None  # the URL that the entry should be, unless its redirects tell
 
 
-_RIGHT = Judgement(EntryVerdict.RIGHT)
+_RIGHT = Judgement(Grade.RIGHT)
 
 
 def is_outdated(lastmod: str | None, declared: str | None) -> bool:
@@ -59,18 +58,19 @@ def _moment(date: str) -> float:
 
 
 class EntryJudge:
-    def __init__(self, crawl: Crawl, options: Options, verdicts: Verdicts) -> None:
+    def __init__(self, verdicts: Verdicts) -> None:
         self._db = verdicts.db
-        self._options = options
+        crawl = verdicts.crawl
+        self._options = verdicts.options
         self._verdicts = verdicts
-        self._scope = options.scope(crawl.site, volatile_ids(self._db))
-        self._root = self._scope.published_root
+        self._scope = verdicts.options.scope(crawl.site, volatile_ids(self._db))
+        self._root = verdicts.root
         self._robots = Robots(crawl.robots)
         self._google_robots = None if crawl.google_robots is None else Robots(crawl.google_robots)
 
     def judge(self, entry: AuditedEntry) -> Judgement:
         if entry.id is None or entry.path is None:
-            return Judgement(EntryVerdict.NOT_CHECKED, "It is on another site")
+            return Judgement(Grade.NOT_CHECKED, "It is on another site")
         path = self._scope.without_ids(entry.path)
         if entry.url != self._root + path and entry.url != self._scope.site + path:
             return self._written_otherwise(entry.url, path)
@@ -80,8 +80,8 @@ class EntryJudge:
         if isinstance(rule, rules.ForbiddenByRobots):
             return self._forbidden(path)
         page = queries.page_by_id(self._db, entry.id)
-        if rule and (page is None or _gave_no_verdict(rule)):
-            return Judgement(EntryVerdict.NOT_CHECKED, sentence_case(rule.sentence))
+        if rule and (page is None or _was_not_read(rule)):
+            return Judgement(Grade.NOT_CHECKED, sentence_case(rule.sentence))
         return self._by_answer(page, rule) if page else _RIGHT
 
     def id_meant_by(self, entry: AuditedEntry) -> int | None:
@@ -97,77 +97,77 @@ class EntryJudge:
         else:
             fault = "a parameter that the page's URL does not have"
         instead = queries.id_of(self._db, path) or self._root + path
-        return Judgement(EntryVerdict.REDIRECTED, f"It is written with {fault}", instead)
+        return Judgement(Grade.REDIRECTED, f"It is written with {fault}", instead)
 
     def _forbidden(self, path: str) -> Judgement:
         if self._google_robots and self._google_robots.allows(path):
-            return Judgement(EntryVerdict.NOT_CHECKED, "robots.txt forbids it to this crawler, but not to Googlebot")
-        return Judgement(EntryVerdict.NON_INDEXABLE, f"robots.txt forbids it ({self._robots.rule_against(path)})")
+            return Judgement(Grade.NOT_CHECKED, "robots.txt forbids it to this crawler, but not to Googlebot")
+        return Judgement(Grade.NON_INDEXABLE, f"robots.txt forbids it ({self._robots.rule_against(path)})")
 
     def _by_answer(self, page: Page, rule: Rule | None) -> Judgement:
         if page.was_turned_away:
-            return Judgement(EntryVerdict.NOT_CHECKED, f"The site refused: {(page.failure or page.answer).detail}")
+            return Judgement(Grade.NOT_CHECKED, f"The site refused: {(page.failure or page.answer).detail}")
         if page.failure:
-            return Judgement(EntryVerdict.DEAD, page.failure.detail or "No answer")
+            return Judgement(Grade.DEAD, page.failure.detail or "No answer")
         if isinstance(rule, rules.Failed):
-            return Judgement(EntryVerdict.DEAD, page.answer.detail or sentence_case(rule.sentence))
+            return Judgement(Grade.DEAD, page.answer.detail or sentence_case(rule.sentence))
         if isinstance(rule, junk_rules.Soft404):
-            return Judgement(EntryVerdict.DEAD, f"A soft 404: {rule.sentence}")
+            return Judgement(Grade.DEAD, f"A soft 404: {rule.sentence}")
         if page.answer.outcome is Outcome.REDIRECT:
-            return Judgement(EntryVerdict.REDIRECTED, page.answer.detail or "It redirects")
+            return Judgement(Grade.REDIRECTED, page.answer.detail or "It redirects")
         if page.facts.noindex and not self._options.ignore_noindex:
-            return Judgement(EntryVerdict.NON_INDEXABLE, f"It is marked noindex: {page.facts.noindex}")
+            return Judgement(Grade.NON_INDEXABLE, f"It is marked noindex: {page.facts.noindex}")
         if page.target and isinstance(rule, rules.Canonical | rules.Document):
-            return Judgement(EntryVerdict.NON_INDEXABLE, sentence_case(rules.Canonical.sentence), page.target)
+            return Judgement(Grade.NON_INDEXABLE, sentence_case(rules.Canonical.sentence), page.target)
         return _RIGHT
 
 
-def _gave_no_verdict(rule: Rule) -> bool:
-    """It was not fetched, or not to its end."""
+def _was_not_read(rule: Rule) -> bool:
+    """Whether the rule says that the URL was not fetched, or not to its end."""
     return isinstance(rule, AnswerRule) and not isinstance(rule, rules.Redirect | rules.NotHtml | rules.Failed)
 
 
-class EntryVerdicts:
-    """Of all entries, in arrays."""
+class Grades:
+    """The grades of all entries, kept in arrays."""
 
-    def __init__(self, crawl: Crawl, options: Options, verdicts: Verdicts) -> None:
+    def __init__(self, verdicts: Verdicts) -> None:
         self._db = verdicts.db
-        self._judge = EntryJudge(crawl, options, verdicts)
+        self._judge = EntryJudge(verdicts)
         self._by_number = bytearray(audits.last_entry_number(self._db) + 1)
-        self._worst_by_id = bytearray(len(verdicts.stands_for))
-        self._is_named = bytearray(len(verdicts.stands_for))
+        self._worst_by_id = bytearray(verdicts.size)
+        self._is_named = bytearray(verdicts.size)
         self._outdated = array("I")
         for entry in audits.entries(self._db):
             self._add(entry, verdicts)
 
-    def count(self, verdict: EntryVerdict) -> int:
-        return self._by_number.count(verdict)
+    def count(self, grade: Grade) -> int:
+        return self._by_number.count(grade)
 
-    def with_verdict(self, verdict: EntryVerdict) -> Iterator[tuple[AuditedEntry, Judgement]]:
+    def with_grade(self, grade: Grade) -> Iterator[tuple[AuditedEntry, Judgement]]:
         number = 0
-        while (number := self._by_number.find(verdict, number + 1)) > 0:
+        while (number := self._by_number.find(grade, number + 1)) > 0:
             entry = audits.entry(self._db, number)
             yield entry, self._judge.judge(entry)
 
     def outdated(self) -> Iterator[AuditedEntry]:
         return (audits.entry(self._db, number) for number in self._outdated)
 
-    def worst_for(self, url_id: int) -> EntryVerdict | None:
-        verdict = self._worst_by_id[url_id]
-        return EntryVerdict(verdict) if verdict else None
+    def worst_for(self, url_id: int) -> Grade | None:
+        grade = self._worst_by_id[url_id]
+        return Grade(grade) if grade else None
 
     def names(self, url_id: int) -> bool:
         """Whether an entry is this URL, in whatever spelling, or a duplicate of it."""
         return bool(self._is_named[url_id])
 
     def _add(self, entry: AuditedEntry, verdicts: Verdicts) -> None:
-        verdict = self._judge.judge(entry).verdict
-        self._by_number[entry.number] = verdict
+        grade = self._judge.judge(entry).grade
+        self._by_number[entry.number] = grade
         url_id = self._judge.id_meant_by(entry)
         if url_id is None:
             return
-        self._worst_by_id[url_id] = max(self._worst_by_id[url_id], verdict)
+        self._worst_by_id[url_id] = max(self._worst_by_id[url_id], grade)
         self._is_named[url_id] = True
         self._is_named[verdicts.aliases.original_of(url_id) or url_id] = True
-        if entry.lastmod and verdict is EntryVerdict.RIGHT and is_outdated(entry.lastmod, entry.declared_date):
+        if entry.lastmod and grade is Grade.RIGHT and is_outdated(entry.lastmod, entry.declared_date):
             self._outdated.append(entry.number)

@@ -10,8 +10,6 @@ import pytest
 from sites import NOINDEX, Answer, canonical, hreflang, html, hub, moved, pages, plain
 from tools import cases, cli, findings, listed, rows, urls_by_kind
 
-from crawler.report import finding_rows
-
 
 def seeded(site, *paths, **options):
     Path("seeds.txt").write_text("\n".join(site.origin + path for path in paths))
@@ -126,7 +124,7 @@ def test_click_depth_is_the_depth_of_a_crawl_without_seeds(serve, seed):
 
 
 def test_long_lists_are_capped_or_continued(serve, monkeypatch):
-    monkeypatch.setattr(finding_rows, "MAX_LISTED", 4)
+    monkeypatch.setattr("crawler.audit.findings.MAX_LISTED", 4)
     site = serve(hub({f"/{letter}": html("/gone", text="same") for letter in "abcdefg"}))
     listed(site)
     found = findings(site)

@@ -4,20 +4,19 @@ import itertools
 from collections.abc import Iterator
 from functools import partial
 
+from crawler.audit.kinds import Finding, FindingKinds, no_links
+from crawler.audit.site import JudgedCrawl
 from crawler.junk import limits
-from crawler.junk.findings import JunkFindings
 from crawler.junk.id_set import IdSet
 from crawler.listing import entries, junk_rules, rules
 from crawler.listing.alternates import Alternates
-from crawler.report.finding import Finding, Kinds, no_links
-from crawler.report.site import JudgedCrawl
 from crawler.sitemaps.problems import Severity
 from crawler.text import plural, sentence_case
 from crawler.urls.robots import Robots
-from storage import alike, marks, queries
+from storage import marks, queries, relations
 from storage.marks import Mark
 
-KINDS = Kinds()
+KINDS = FindingKinds()
 
 
 @KINDS.add(
@@ -121,7 +120,7 @@ def ignored_canonicals(site: JudgedCrawl) -> Iterator[Finding]:
     unless=[no_links],
 )
 def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
-    alternates = Alternates(site.db, site.verdicts, site.crawl.site)
+    alternates = Alternates(site.verdicts, site.crawl.site)
     for url_id, declared in queries.declared_alternates(site.db):
         if site.verdicts.is_listed(url_id):
             for dropped in alternates.verify(url_id, declared).dropped:
@@ -135,7 +134,7 @@ def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
     "The pages of each group have the same main text. Name one of them as canonical.",
 )
 def duplicate_content(site: JudgedCrawl) -> Iterator[Finding]:
-    for ids in alike.same_content(site.db):
+    for ids in relations.same_content(site.db):
         listed = sorted(filter(site.verdicts.is_listed, ids))
         second_spellings = sorted(filter(site.verdicts.aliases.original_of, ids))
         if listed and (others := listed[1:] + second_spellings):
@@ -149,7 +148,7 @@ def duplicate_content(site: JudgedCrawl) -> Iterator[Finding]:
     "A sitemap cannot list these. Add what each lacks to its JSON-LD.",
 )
 def incomplete_videos(site: JudgedCrawl) -> Iterator[Finding]:
-    for url_id, video in entries.incomplete_videos(site.db, site.verdicts):
+    for url_id, video in entries.incomplete_videos(site.verdicts):
         name = f'"{video.title}"' if video.title else "A video"
         yield Finding(url_id, f"{name} lacks {', '.join(video.missing)}")
 
@@ -165,7 +164,7 @@ def incomplete_videos(site: JudgedCrawl) -> Iterator[Finding]:
 def crawler_traps(site: JudgedCrawl) -> Iterator[Finding]:
     for trap in limits.group_traps(queries.in_states(site.db, limits.KINDS, site.crawl.last_finished_walk)):
         yield Finding(trap.example.id, f"{plural(trap.urls, 'URL')}: {trap.description}. Pattern: {trap.pattern}")
-    for found in JunkFindings(site.db, site.crawl, site.verdicts.is_listed).traps():
+    for found in site.junk.traps():
         yield Finding(found.example.id, f"{found.what}: {found.evidence}")
 
 
@@ -176,9 +175,9 @@ def _no_seeds(site: JudgedCrawl) -> str | None:
 
 
 def _links_left_unread(site: JudgedCrawl) -> str | None:
-    if not any(map(site.clicks.depth, site.verdicts.listed_ids())):
+    if not any(map(site.graph.clicks.depth, site.verdicts.listed_ids())):
         return "no start page leads to a listable page"
-    if any(map(site.clicks.depth, site.verdicts.left_out_by(rules.Queued))):
+    if any(map(site.graph.clicks.depth, site.verdicts.left_out_by(rules.Queued))):
         return "the crawl stopped before it had followed every link"
     return None
 
@@ -194,8 +193,8 @@ def _links_left_unread(site: JudgedCrawl) -> str | None:
 def orphans(site: JudgedCrawl) -> Iterator[Finding]:
     caveat = _what_may_hide_a_link(site)
     for url_id in site.verdicts.listed_ids():
-        if site.clicks.depth(url_id) is None:
-            is_linked = site.ranking.inbound[url_id]
+        if site.graph.clicks.depth(url_id) is None:
+            is_linked = site.graph.inbound[url_id]
             detail = "Linked only from pages that are cut off too" if is_linked else "No link leads here"
             yield Finding(url_id, detail + caveat)
 
@@ -204,8 +203,8 @@ def _what_may_hide_a_link(site: JudgedCrawl) -> str:
     if any(site.verdicts.left_out_by(rules.PastDepth)):
         return ", as far as --depth let the crawl see"
     failing = filter(site.failing.__contains__, site.verdicts.left_out_by(rules.Failed))
-    unread = itertools.chain(failing, site.verdicts.left_out_by(rules.TooLarge))
-    if first := next(filter(site.clicks.depth, unread), None):
+    unread = itertools.chain(failing, site.verdicts.left_out_by(rules.BodyTooLarge))
+    if first := next(filter(site.graph.clicks.depth, unread), None):
         return f", but for any on pages that could not be read, such as {site.url_of(first)}"
     return ""
 

@@ -1,20 +1,17 @@
 """A crawl with all that follows from it. Each part is worked out when it is first needed."""
 
-from array import array
 from collections.abc import Iterator
 from functools import cached_property
 
+from crawler.audit.grades import Grades
 from crawler.config.options import Options
-from crawler.events import Observer
+from crawler.junk.findings import JunkFindings
 from crawler.junk.id_set import IdSet
 from crawler.listing import rules
-from crawler.listing.clicks import Clicks
-from crawler.listing.priority import Ranking, rank
+from crawler.listing.graph import LinkGraph
 from crawler.listing.verdicts import Verdicts
-from crawler.report.entry_verdicts import EntryVerdicts
 from storage import queries
 from storage.database import Database
-from storage.links import all_links
 from storage.records import Crawl, Target
 
 
@@ -24,19 +21,13 @@ class JudgedCrawl:
         self.crawl = crawl
         self.options = options
         self.verdicts = Verdicts(db, crawl, options)
-        self.root = options.scope(crawl.site).published_root
+        self.root = self.verdicts.root
+        self.graph = LinkGraph(self.verdicts)
+        self.junk = JunkFindings(db, crawl, self.verdicts.is_listed)
 
     @cached_property
-    def ranking(self) -> Ranking:
-        return rank(self.db, self.verdicts, Observer())
-
-    @cached_property
-    def clicks(self) -> Clicks:
-        return Clicks(self.crawl, self.verdicts)
-
-    @cached_property
-    def entries(self) -> EntryVerdicts:
-        return EntryVerdicts(self.crawl, self.options, self.verdicts)
+    def grades(self) -> Grades:
+        return Grades(self.verdicts)
 
     @cached_property
     def seeds(self) -> IdSet:
@@ -53,13 +44,13 @@ class JudgedCrawl:
         return sum(count for rule, count in counts if isinstance(rule, rules.Queued | rules.PastDepth))
 
     def url_of(self, target: Target) -> str:
-        """As it is published."""
+        """The URL as it is published."""
         return target if isinstance(target, str) else self.root + queries.url_by_id(self.db, target).published_path
 
     def links_to(self, url_id: int) -> int:
-        """The ranking passes a redirect's links on to where it ends, but here it has its own."""
+        """How many pages link to a URL. For priority a redirect passes its links on, but here it keeps them."""
         is_redirect = isinstance(self.verdicts.rule_against(url_id), rules.Redirect)
-        return self._direct_links[url_id] if is_redirect else self.ranking.inbound[url_id]
+        return self.graph.inbound_as_written[url_id] if is_redirect else self.graph.inbound[url_id]
 
     def hops_from(self, url_id: int) -> list[Target]:
         """Where a URL redirects, step by step; with the last step, if that leaves the site."""
@@ -75,18 +66,9 @@ class JudgedCrawl:
 
     def is_missing(self, url_id: int) -> bool:
         """Whether the audited sitemap lacks a page that is listable and linked."""
-        if not self.verdicts.is_listed(url_id) or self.entries.names(url_id) or self.options.entries_only:
+        if not self.verdicts.is_listed(url_id) or self.grades.names(url_id) or self.options.entries_only:
             return False
-        return url_id not in self.failing and bool(self.ranking.inbound[url_id] or self.clicks.depth(url_id))
+        return url_id not in self.failing and bool(self.graph.inbound[url_id] or self.graph.clicks.depth(url_id))
 
     def missing_ids(self) -> Iterator[int]:
         return filter(self.is_missing, self.verdicts.listed_ids())
-
-    @cached_property
-    def _direct_links(self) -> "array[int]":
-        counts = array("I", [0]) * len(self.verdicts.stands_for)
-        for source, links in all_links(self.db):
-            if self.verdicts.links_count[source]:
-                for link in links:
-                    counts[link] += 1
-        return counts

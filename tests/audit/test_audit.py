@@ -13,9 +13,9 @@ from sites import NOINDEX, Answer, canonical, html, hub, moved, pages, plain, se
 from tools import ROOT, cases, cli, findings, listed, report, urls_by_kind
 
 from crawler.api.jobs import audit_site
+from crawler.audit.grades import is_outdated
 from crawler.config.given import from_arguments
 from crawler.events import Observer
-from crawler.report.entry_verdicts import is_outdated
 
 NAMESPACE = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 

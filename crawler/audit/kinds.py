@@ -1,10 +1,11 @@
 """What a finding is. `site_findings.py` and `sitemap_findings.py` have the kinds, each as one function."""
 
+import heapq
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crawler.report.site import JudgedCrawl
+from crawler.audit.site import JudgedCrawl
 from crawler.sitemaps.problems import Severity
 from storage.records import Target
 
@@ -21,7 +22,7 @@ Obstacle = Callable[[JudgedCrawl], str | None]  # why a kind cannot be looked fo
 
 
 @dataclass(frozen=True)
-class Kind:
+class FindingKind:
     key: str
     title: str
     severity: Severity
@@ -36,8 +37,31 @@ class Kind:
     def findings(self, site: JudgedCrawl) -> Iterator[Finding]:
         return iter(()) if self.obstacle(site) else self.find(site)
 
+    def summary(self, site: JudgedCrawl, limit: int) -> "KindSummary":
+        """Counts the findings, and holds only the `limit` with the most links."""
+        total = 0
 
-class Kinds(list[Kind]):
+        def counted() -> Iterator[Finding]:
+            nonlocal total
+            for found in self.findings(site):
+                total += 1
+                yield found
+
+        def links_to(found: Finding) -> int:
+            return site.links_to(found.url) if isinstance(found.url, int) else 0
+
+        most_linked = heapq.nlargest(limit, counted(), key=links_to)
+        return KindSummary(self, total, most_linked, self.obstacle(site))
+
+
+class KindSummary(NamedTuple):
+    kind: FindingKind
+    total: int
+    most_linked: list[Finding]
+    obstacle: str | None  # to looking for them
+
+
+class FindingKinds(list[FindingKind]):
     def add(
         self,
         key: str,
@@ -51,7 +75,7 @@ class Kinds(list[Kind]):
         """A decorator."""
 
         def decorate(find: Finder) -> Finder:
-            self.append(Kind(key, title, severity, remedy, find, unless, is_about_links))
+            self.append(FindingKind(key, title, severity, remedy, find, unless, is_about_links))
             return find
 
         return decorate

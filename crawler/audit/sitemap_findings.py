@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
+from crawler.audit.grades import Grade
+from crawler.audit.kinds import Finding, FindingKinds, no_links
+from crawler.audit.site import JudgedCrawl
 from crawler.listing import rules
 from crawler.listing.junk_rules import Soft404
-from crawler.report.entry_verdicts import EntryVerdict
-from crawler.report.finding import Finding, Kinds, no_links
-from crawler.report.site import JudgedCrawl
 from crawler.sitemaps.problems import Severity
 from crawler.text import plural, sentence_case
 from storage import audits
 from storage.audits import AuditedEntry
 from storage.records import Target
 
-KINDS = Kinds()
+KINDS = FindingKinds()
 
 
 def _no_audit(site: JudgedCrawl) -> str | None:
@@ -40,7 +40,7 @@ def invalid_sitemaps(site: JudgedCrawl) -> Iterator[Finding]:
     unless=[_no_audit],
 )
 def dead_entries(site: JudgedCrawl) -> Iterator[Finding]:
-    return _entries(site, EntryVerdict.DEAD)
+    return _entries(site, Grade.DEAD)
 
 
 @KINDS.add(
@@ -51,7 +51,7 @@ def dead_entries(site: JudgedCrawl) -> Iterator[Finding]:
     unless=[_no_audit],
 )
 def redirected_entries(site: JudgedCrawl) -> Iterator[Finding]:
-    return _entries(site, EntryVerdict.REDIRECTED)
+    return _entries(site, Grade.REDIRECTED)
 
 
 @KINDS.add(
@@ -62,7 +62,7 @@ def redirected_entries(site: JudgedCrawl) -> Iterator[Finding]:
     unless=[_no_audit],
 )
 def non_indexable_entries(site: JudgedCrawl) -> Iterator[Finding]:
-    return _entries(site, EntryVerdict.NON_INDEXABLE)
+    return _entries(site, Grade.NON_INDEXABLE)
 
 
 @KINDS.add(
@@ -75,7 +75,7 @@ def non_indexable_entries(site: JudgedCrawl) -> Iterator[Finding]:
 )
 def missing_entries(site: JudgedCrawl) -> Iterator[Finding]:
     for url_id in site.missing_ids():
-        yield Finding(url_id, f"Indexable, and {_how_far(site.clicks.depth(url_id))}")
+        yield Finding(url_id, f"Indexable, and {_how_far(site.graph.clicks.depth(url_id))}")
 
 
 def _how_far(depth: int | None) -> str:
@@ -92,15 +92,15 @@ def _how_far(depth: int | None) -> str:
     unless=[_no_audit],
 )
 def wrong_lastmods(site: JudgedCrawl) -> Iterator[Finding]:
-    for entry in site.entries.outdated():
+    for entry in site.grades.outdated():
         detail = f"The sitemap says {entry.lastmod}, and the page says {entry.declared_date}"
         yield Finding(_as_written(site, entry), detail, place=_place(entry))
 
 
-def _entries(site: JudgedCrawl, verdict: EntryVerdict) -> Iterator[Finding]:
-    for entry, (_, detail, instead) in site.entries.with_verdict(verdict):
+def _entries(site: JudgedCrawl, grade: Grade) -> Iterator[Finding]:
+    for entry, (_, detail, instead) in site.grades.with_grade(grade):
         related = [instead] if instead else []
-        if verdict is EntryVerdict.REDIRECTED and entry.id and not instead:
+        if grade is Grade.REDIRECTED and entry.id and not instead:
             related = site.end_of_redirects(entry.id)
         if related and (fault := _fault_of(site, related[-1])):
             detail += f", and where it leads is not indexable ({fault})"

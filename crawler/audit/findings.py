@@ -1,17 +1,38 @@
-"""One row for every finding."""
+"""Every kind of finding, the findings that matter most, and a row for each."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from crawler.report.finding import Finding, Kind
-from crawler.report.findings import KINDS
-from crawler.report.referrers import Referrers, referrers_of
-from crawler.report.site import JudgedCrawl
+from crawler.audit import site_findings, sitemap_findings
+from crawler.audit.kinds import Finding, FindingKind, KindSummary
+from crawler.audit.site import JudgedCrawl
+from crawler.config.given import nearest_name
+from crawler.errors import UsageError
+from crawler.listing.graph import Referrers
 from storage.records import Target
 
+KINDS = {kind.key: kind for kind in (*sitemap_findings.KINDS, *site_findings.KINDS)}
+
 MAX_LISTED = 100  # URLs in one field
+
+
+def kinds_named(lists: Iterable[str]) -> list[FindingKind]:
+    """From texts such as "orphan,trap". Raises UsageError."""
+    names = [name.strip().lower() for text in lists for name in text.split(",")]
+    for name in names:
+        if name not in KINDS:
+            raise UsageError(
+                f"--fail-on knows no kind {name!r}; the nearest is {nearest_name(name, KINDS)}. "
+                f"The kinds are {', '.join(KINDS)}."
+            )
+    return [KINDS[name] for name in dict.fromkeys(names)]
+
+
+def summaries(site: JudgedCrawl, limit: int) -> list[KindSummary]:
+    kinds = KINDS.values() if site.crawl.is_audit else site_findings.KINDS
+    return [kind.summary(site, limit) for kind in kinds]
 
 
 class FindingRow(NamedTuple):
@@ -43,11 +64,11 @@ def finding_rows(site: JudgedCrawl) -> Iterator[tuple[Counter[str], Iterator[Fin
             for found in KINDS[key].findings(site):
                 yield from _rows_of(site, KINDS[key], found, referrers)
 
-    with referrers_of(site, counted_urls(), MAX_LISTED) as referrers:
+    with site.graph.referrers(counted_urls(), MAX_LISTED) as referrers:
         yield counts, rows(referrers)
 
 
-def _rows_of(site: JudgedCrawl, kind: Kind, found: Finding, referrers: Referrers) -> Iterator[FindingRow]:
+def _rows_of(site: JudgedCrawl, kind: FindingKind, found: Finding, referrers: Referrers) -> Iterator[FindingRow]:
     """A large group of duplicates goes on in further rows."""
     row = FindingRow(
         kind=kind.key,
