@@ -11,12 +11,14 @@ import threading
 import time
 import warnings
 from contextlib import chdir, contextmanager
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 from lxml import etree
 from lxml import html as lxml_html
+from typer.main import get_command
 from urllib3 import HTTPHeaderDict
 
 import crawler
@@ -36,6 +38,8 @@ ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "crawler"]
 SITE = "http://example.com"
 
+_parser_built_once = cache(get_command)
+
 
 def cli(*arguments, code=0, input="", env=None, cwd="."):
     """Runs the command in this process, so a test's patches hold in it. Only one thread at a time may call this."""
@@ -47,6 +51,8 @@ def cli(*arguments, code=0, input="", env=None, cwd="."):
         _as_in_a_new_process(),
         chdir(cwd),
         patch.dict(os.environ, env or {}, clear=env is not None),
+        # Help rewords the flags that it shows, so it gets a parser of its own.
+        patch("typer.main.get_command", get_command if "--help" in arguments else _parser_built_once),
         patch.multiple(sys, stdin=stdin, stdout=stdout, stderr=stderr),
     ):
         exit_code = run(arguments)
@@ -85,6 +91,16 @@ def _as_in_a_new_process():
 def cases(names, table):
     """Runs a test once for each named case of `table`."""
     return pytest.mark.parametrize(names, table.values(), ids=table.keys())
+
+
+def slow(*values):
+    """A case that runs only with --all."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def seeds(count, quick):
+    """Runs a test once for each of the first `quick` seeds, or of `count` with --all."""
+    return pytest.mark.parametrize("seed", [seed if seed < quick else slow(seed) for seed in range(count)])
 
 
 def parsed(body, path="/d/p", content_type="text/html", headers=(), ignore=(), now=None):

@@ -6,9 +6,8 @@ import json
 import random
 from pathlib import Path
 
-import pytest
 from sites import NOINDEX, Answer, canonical, hreflang, html, hub, moved, pages, plain
-from tools import cases, cli, findings, listed, rows, urls_by_kind
+from tools import cases, cli, findings, listed, rows, seeds, urls_by_kind
 
 
 def seeded(site, *paths, **options):
@@ -104,7 +103,7 @@ def test_no_orphan_is_claimed_while_linked_pages_wait(serve):
     assert "stopped before it had followed every link" in cli("findings", "--fail-on", "orphan").stderr
 
 
-@pytest.mark.parametrize("seed", range(5))
+@seeds(5, quick=2)
 def test_click_depth_is_the_depth_of_a_crawl_without_seeds(serve, seed):
     dice = random.Random(seed)
     paths = [f"/{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 from sites import Answer, html, hub, moved, pages, plain, sequence, until, web
-from tools import cli, left_out, listed, rows, urls_in
+from tools import cli, left_out, listed, rows, slow, urls_in
 
 pytestmark = pytest.mark.usefixtures("chromium")
 
@@ -117,6 +117,7 @@ def test_a_page_is_read_once_its_pending_work_is_done(serve):
     assert site.asked("/calls")[0].body == b"true 3 setTimeout 1 true TypeError InvalidStateError AbortError"
 
 
+@pytest.mark.slow
 def test_pages_that_never_settle(serve):
     answers = {
         "/restless": scripted("setInterval(() => { fetch('/ping'); document.body.append('.') }, 50)"),
@@ -143,7 +144,7 @@ def browsers_of(process):
     return browsers
 
 
-@pytest.mark.parametrize("victim", ["browser", "driver"])
+@pytest.mark.parametrize("victim", ["browser", slow("driver")])
 def test_a_crashed_browser_is_restarted(serve, spawn, victim):
     site = serve(
         web(6)
@@ -158,6 +159,7 @@ def test_a_crashed_browser_is_restarted(serve, spawn, victim):
     assert len(urls_in()) == 6
 
 
+@pytest.mark.slow
 def test_a_crash_while_a_tab_opens_does_not_hang_the_crawl(serve, monkeypatch):
     from playwright.async_api import BrowserContext
 
@@ -178,7 +180,7 @@ def test_a_crash_while_a_tab_opens_does_not_hang_the_crawl(serve, monkeypatch):
     assert crashed
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGKILL)])
 def test_no_browser_outlives_the_crawler(serve, spawn, number):
     site = serve({"/": html(text="<script src=/slow.js></script>"), "/slow.js": plain("", wait=60)})
     process = spawn("crawl", site.url, "--render")
@@ -196,6 +198,7 @@ def is_alive(process):
         return False
 
 
+@pytest.mark.slow
 def test_the_time_limit_cuts_a_render(serve):
     site = serve({"/": html(text="<script src=/slow.js></script>"), "/slow.js": plain("", wait=60)})
     assert "time limit" in cli("crawl", site.url, "--render", "--time-limit", 4, code=3).stderr

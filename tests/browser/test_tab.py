@@ -173,6 +173,7 @@ def test_no_cookie_of_another_host_is_kept(reader, serve):
     assert not other.asked("/next")[0].headers["Cookie"]
 
 
+@pytest.mark.slow
 def test_a_late_answer_sets_no_cookie(reader, serve):
     next_page = threading.Event()
 

@@ -50,6 +50,7 @@ def test_a_dead_worker_costs_nothing_and_the_rate_holds(serve, spawn, cluster):
     assert site.log[-1].at - began >= 100 / 25
 
 
+@pytest.mark.slow
 def test_a_dead_scheduler_pauses_and_the_crawl_resumes_without_it(serve, spawn, cluster):
     site = serve(web(200, wait=0.05))
     address, scheduler, _ = cluster(1)
@@ -70,6 +71,7 @@ def test_a_worker_of_another_version_is_refused(serve, cluster):
     assert site.log == []
 
 
+@pytest.mark.slow
 def test_an_unreachable_scheduler_is_a_clear_error(serve):
     site = serve({})
     site.vanish()

@@ -7,7 +7,7 @@ from email.utils import formatdate, parsedate_to_datetime
 
 import pytest
 from sites import NOINDEX, Answer, canonical, html, hub, moved, pages, web
-from tools import cases, listed, rows, values
+from tools import cases, listed, rows, seeds, values
 
 import crawler
 from crawler.crawling import outage
@@ -52,7 +52,7 @@ def night(site, **options):
         return error
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(8, quick=4)
 def test_after_any_bad_nights_the_sitemap_equals_a_fresh_crawls(serve, days_later, monkeypatch, seed):
     """On the first good night, or the second if there is a paused crawl to finish. A week's fault may take 30 days."""
     monkeypatch.setattr(guard, "TOLERATED", 3)

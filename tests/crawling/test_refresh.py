@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from sites import NOINDEX, Answer, canonical, html, hub, moved, pages, sequence, web
-from tools import cli, left_out, listed, urls_in, values
+from tools import cli, left_out, listed, seeds, urls_in, values
 
 import crawler
 from crawler.api import indexnow
@@ -16,7 +16,7 @@ from crawler.config.options import Options
 from crawler.events import Observer
 
 
-@pytest.mark.parametrize("seed", range(6))
+@seeds(6, quick=1)
 def test_each_night_equals_a_fresh_crawl(serve, spawn, seed):
     dice = random.Random(seed)
     paths = [f"/{n}" for n in range(40)]

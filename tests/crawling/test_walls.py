@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from sites import NOINDEX, Answer, html, hub, moved, pages, plain, sequence, web
-from tools import cases, findings, left_out, listed, rows, urls_in, values
+from tools import cases, findings, left_out, listed, rows, seeds, urls_in, values
 from urllib3 import HTTPHeaderDict
 
 import crawler
@@ -82,7 +82,7 @@ def dated_site(size, dice):
     }
 
 
-@pytest.mark.parametrize("seed", range(3 * len(WALLS)))
+@seeds(3 * len(WALLS), quick=len(WALLS))
 def test_no_wall_is_ever_published_and_the_last_sitemap_is_a_fresh_crawls(serve, seed):
     dice = random.Random(seed)
     size = dice.choice([12, 30, 60])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from junk.portal import LOOK_ALIKES, Portal, random_portal
 from sites import Answer, canonical, html, hub, moved, pages, until
-from tools import cases, cli, left_out, listed, urls_in
+from tools import cases, cli, left_out, listed, seeds, slow, urls_in
 
 import crawler
 from crawler.junk import limits
@@ -34,7 +34,7 @@ def offered_flags(said):
     return [word for line in re.findall(r"add:  (.*)", said) for word in shlex.split(line)]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(8, quick=1)
 def test_random_traps_cost_no_real_page_and_a_second_night_changes_no_byte(serve, seed):
     portal = random_portal(seed)
     site = serve({}, fallback=portal, etags=True)
@@ -128,7 +128,7 @@ def test_an_id_that_is_handed_out_by_a_redirect(serve):
     assert listed(site) == {"/", "/a"}
 
 
-@cases("has_canonical", {"with a canonical": True, "without": False})
+@cases("has_canonical", {"with a canonical": True, "without": slow(False)})
 def test_filters_end_and_every_product_and_page_of_the_list_stays(portal, site, has_canonical):
     portal.shop(has_canonical)
     found = listed(site)

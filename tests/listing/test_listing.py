@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 from sites import NOINDEX, Answer, canonical, hreflang, html, hub, moved, pages, plain, web
-from tools import cli, left_out, listed, rows, urls_in, values
+from tools import cli, left_out, listed, rows, seeds, urls_in, values
 
 import crawler
 
@@ -26,7 +26,7 @@ def test_urls_reach_the_server_as_they_are_listed(serve):
     assert listed(site) == set(site.answers)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@seeds(12, quick=3)
 def test_depth_is_the_shortest_path_whatever_answers_first(serve, seed):
     dice = random.Random(seed)
     paths = ["/", *(f"/{n}" for n in range(1, 60))]

@@ -94,6 +94,7 @@ def test_the_deadline_covers_the_whole_request(serve):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on a process's data")
+@pytest.mark.slow
 def test_monsters_are_survived_under_a_memory_cap(serve):
     import resource
 

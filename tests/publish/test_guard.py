@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from sites import html, hub, pages, web
-from tools import cases, cli, listed, urls_in
+from tools import cases, cli, listed, seeds, urls_in
 
 import crawler
 from crawler.publish.guard import shrinks_too_much
@@ -93,7 +93,7 @@ def shop(products):
     return {"/": html("/list/0"), **lists, **pages(*products)}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3, quick=1)
 def test_recheck_after_drops_no_product_as_the_lists_shift(serve, days_later, seed):
     dice = random.Random(seed)
     products = [f"/product/{number}" for number in range(30)]

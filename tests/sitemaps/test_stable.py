@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from sitemaps.samples import NEWS, S
-from tools import cases, root_of
+from tools import cases, root_of, seeds
 
 from crawler.config.options import OutputOptions
 from crawler.dates import to_seconds
@@ -36,7 +36,7 @@ def dates():
     return {part.findtext("{*}loc").rpartition("/")[2]: part.findtext("{*}lastmod") for part in root_of("sitemap.xml")}
 
 
-@pytest.mark.parametrize("seed", range(6))
+@seeds(6, quick=1)
 def test_over_many_nights_no_url_moves_but_by_a_split(seed, monkeypatch):
     dice = random.Random(seed)
     monkeypatch.setattr(xml, "MAX_BYTES", 900)

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 from sites import Answer, html, hub, pages, sequence, until, web
-from tools import cases, cli, cli_process, listed, rows, status, urls_in
+from tools import cases, cli, cli_process, listed, rows, seeds, status, urls_in
 
 import crawler
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3, quick=1)
 def test_kill_9_at_random_moments_changes_no_byte(serve, spawn, seed):
     dice, site = random.Random(seed), serve(web(500, wait=0.02))
     crawler.crawl(site.url, db="whole.db", output="whole.xml", workers=16)
@@ -145,6 +145,7 @@ def test_a_kill_during_publishing_leaves_every_named_file_whole(serve, spawn, mo
     site = serve(web(400))
     listed(site, urls_per_file=10)
     process = spawn("finalize", "--urls-per-file", 1)
+    until(lambda: any(Path().glob(".*.draft")) or process.poll() is not None)
     while not any(Path().glob(moment)) and process.poll() is None:
         pass
     process.kill()
