@@ -19,9 +19,9 @@ from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.net.settings import http_settings
 from crawler.net.traffic import Traffic
+from crawler.publish.names import check_output, output_path
+from crawler.publish.parts import Format
 from crawler.publish.publication import Publication, check_part_names, preview, publish
-from crawler.sitemaps.parts import Format
-from crawler.sitemaps.writer import check_output, output_path
 from crawler.urls.normalise import origin_of, without_credentials
 from crawler.urls.scope import check_one_site, start_url
 from storage.crawls import erase, load_crawl, save_crawl

@@ -32,12 +32,12 @@ def build(
     **flags: Any,
 ) -> None:
     """Write a sitemap from lists of URLs, or from other sitemaps."""
-    from crawler.api import lists
+    from crawler.api import files as jobs
     from crawler.cli.summary import say_written
 
     options = given_alone(flags).options()
     display = Display(options.quiet)
-    say_written(lists.build(files, options, display, encoding, base_url=base_url), display)
+    say_written(jobs.build(files, options, display, encoding, base_url=base_url), display)
 
 
 @command(_PANEL, "crawler check sitemap.xml", "crawler check https://example.com/sitemap.xml")
@@ -50,7 +50,7 @@ def check(
     **flags: Any,
 ) -> None:
     """Validate anyone's sitemap. Exits 1 if it has errors."""
-    from crawler.api.check import check_source
+    from crawler.api.files import check_source
     from crawler.cli.problems import ProblemPrinter, show_problem
 
     options = given_alone(flags, [source] if is_url(source) else []).options()

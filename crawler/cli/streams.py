@@ -19,7 +19,7 @@ _START_BYTES = 1 << 16
 @contextmanager
 def text_output(name: str, state_path: Path, own_start: str) -> Iterator[IO[str]]:
     """`own_start` is a pattern for how the command's files start. No other file is replaced."""
-    from crawler.sitemaps.files import check_writable, holds_another_kind, replacing  # slow to load
+    from crawler.publish.files import check_writable, holds_another_kind, replacing  # slow to load
 
     if name == "-":
         with standard_output() as file:

@@ -10,8 +10,8 @@ from crawler.config.sections import MAX_SECTIONS
 from crawler.lastmod.edits import describe_template_change
 from crawler.net.traffic import Traffic
 from crawler.publish.publication import Publication
+from crawler.publish.writer import Written
 from crawler.sitemaps.problems import Severity
-from crawler.sitemaps.writer import Written
 from crawler.text import plural, tally
 
 

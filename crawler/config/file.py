@@ -9,9 +9,8 @@ from crawler.config.given import Given, nearest_name
 from crawler.config.headers import is_secret_header
 from crawler.config.model import Kept, Option, flag_of
 from crawler.config.options import CRAWL_OPTIONS, OPTIONS
-from crawler.config.values import InvalidValue, Names, Switch
+from crawler.config.values import InvalidValue, Names, Switch, read_text
 from crawler.errors import UsageError
-from crawler.textfile import read_text
 from crawler.urls.normalise import credentials_of
 
 DEFAULT_PATH = Path("crawler.toml")

@@ -5,8 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from crawler.config.values import InvalidValue, Names, path_under
-from crawler.textfile import read_text
+from crawler.config.values import InvalidValue, Names, path_under, read_text
 
 _HEADER = re.compile(r"(?!#)([!#$%&'*+.^_`|~\w-]+):[ \t]*([^\0\r\n]*)", re.ASCII)
 _HEADER_WITHOUT_SECRET = re.compile(r"(?!Accept)[^:]+: (?i:bearer|basic|token)?|Cookie: [^=;]+=;?")

@@ -1,5 +1,6 @@
 """The types of value that options take: how each is checked, normalised and stored."""
 
+import json
 import os
 import re
 from contextlib import suppress
@@ -240,6 +241,12 @@ class FilesOrUrls(Names):
 
     def from_stored(self, stored: list[str], folder: Path) -> tuple[str, ...]:
         return tuple(self._each.from_stored(source, folder) for source in stored)
+
+
+def read_text(path: Path) -> str:
+    """A file of settings, in any form of Unicode. Raises OSError or UnicodeError."""
+    data = path.read_bytes()
+    return data.decode(json.detect_encoding(data))
 
 
 def path_under(folder: Path | None, path: str) -> str:

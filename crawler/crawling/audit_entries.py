@@ -10,12 +10,12 @@ from typing import IO, Any
 
 from crawler.crawling.sources import opener
 from crawler.dates import date_or_none
+from crawler.lists.sources import entry_of_item
 from crawler.net.sender import RequestSender
 from crawler.sitemaps.check import check_sitemap
-from crawler.sitemaps.items import Item, SitemapError
+from crawler.sitemaps.document import Item, SitemapError
 from crawler.sitemaps.problems import Problem, Severity
 from crawler.sitemaps.reader import IndexWalk, Trail
-from crawler.sitemaps.sources import entry_of_item
 from crawler.text import printable
 from crawler.urls.normalise import origin_of, resolve, without_credentials
 from crawler.urls.scope import Scope

@@ -8,11 +8,11 @@ from crawler.crawling.sources import opener
 from crawler.dates import is_the_present, plausible_date
 from crawler.errors import UsageError
 from crawler.events import Observer
+from crawler.lists.sources import SourceReader
 from crawler.net.sender import RequestSender
+from crawler.sitemaps.document import SitemapError
 from crawler.sitemaps.entry import EntryLike, WholeGroup
-from crawler.sitemaps.items import SitemapError
 from crawler.sitemaps.reader import Trail
-from crawler.sitemaps.sources import SourceReader
 from crawler.text import plural
 from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import origin_of, resolve, without_credentials

@@ -7,8 +7,7 @@ from typing import IO
 from crawler.net.client import Response
 from crawler.net.failures import TooLarge
 from crawler.net.sender import RequestSender
-from crawler.sitemaps.document import MAX_READ_BYTES
-from crawler.sitemaps.items import SitemapError
+from crawler.sitemaps.document import MAX_READ_BYTES, SitemapError
 from crawler.sitemaps.reader import Opener, from_the_start, is_sitemap, open_file
 from crawler.urls.normalise import is_url, origin_of, resolve
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from crawler.listing.verdicts import Verdicts
-from crawler.sitemaps.languages import normalise_language
+from crawler.sitemaps.fields import normalise_language
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
 from storage import queries
 from storage.packing import unpack_alternates

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import NoReturn
 
@@ -11,11 +11,9 @@ from crawler.config.sections import NEWS_SECTION
 from crawler.errors import PublishRefused
 from crawler.events import Observer
 from crawler.listing.verdicts import Verdicts
-from crawler.sitemaps.intact import is_intact, locs_in
-from crawler.sitemaps.items import SitemapError
-from crawler.sitemaps.names import is_part_of, part_urls
-from crawler.sitemaps.reader import IndexWalk, Trail, open_file, part_name, part_source
-from crawler.sitemaps.writer import output_path
+from crawler.publish.names import is_part_of, output_path
+from crawler.sitemaps.document import SitemapError
+from crawler.sitemaps.reader import IndexWalk, Trail, open_file, part_name
 from crawler.text import tally
 from crawler.urls.normalise import resolve
 from storage import listings, queries
@@ -46,12 +44,12 @@ def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layo
         old_urls = _urls_in(path, layout, options)
     elif layout.cut:  # the state has published to this output
         old_sitemap = "the last sitemap"
-        old_urls = _batches(f"{crawl.published_root}{path}" for path in listings.published_paths(db))
+        old_urls = (f"{crawl.published_root}{path}" for path in listings.published_paths(db))
     else:
         return
     comparison = _Comparison(db, crawl, options, verdicts, observer)
     with transaction(db):  # a lookup is much slower in a transaction of its own
-        for locs in old_urls:
+        while locs := list(islice(old_urls, _BATCH)):
             comparison.compare_all(locs)
     if shrinks_too_much(comparison.lost.total(), comparison.total, options.max_shrink):
         raise PublishRefused(
@@ -70,7 +68,7 @@ def check_list(urls: Container[str], options: Options, observer: Observer) -> No
     total = 0
     lost = 0
     example = None
-    for loc in chain.from_iterable(_urls_in(path, Layout(), options)):
+    for loc in _urls_in(path, Layout(), options):
         total += 1
         if loc not in urls and (resolve(loc) or loc) not in urls:
             lost += 1
@@ -91,12 +89,12 @@ def _old_file(options: Options, observer: Observer) -> Path | None:
 
 
 def _other_form(path: Path) -> Path:
-    """With or without gzip."""
+    """The same name with .gz, or without it."""
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path.with_name(f"{path.name}.gz")
 
 
-def _urls_in(path: Path, layout: Layout, options: Options) -> Iterator[list[str]]:
-    """Less the files of --add-sitemap, and the news part, whose URLs are in the other parts too."""
+def _urls_in(path: Path, layout: Layout, options: Options) -> Iterator[str]:
+    """The old sitemap's URLs, less those in the files of --add-sitemap and in the news part, which repeats others."""
     added = {*layout.added, *options.add_sitemap}
 
     def is_wanted(part: str) -> bool:
@@ -108,19 +106,11 @@ def _urls_in(path: Path, layout: Layout, options: Options) -> Iterator[list[str]
             f"{error.with_line()}). To replace it anyway, publish with --force."
         )
 
-    intact = {url: file for url, file in _intact_parts(path, layout) if is_wanted(url)}
-    walk = IndexWalk(open_file, refuse, is_wanted=lambda url: url not in intact and is_wanted(url))
     try:
-        for file in intact.values():
-            yield from locs_in(file)
-        yield from _batches(item.loc for _, item in walk.items(str(path)))
+        for _, item in IndexWalk(open_file, refuse, is_wanted=is_wanted).items(str(path)):
+            yield item.loc
     except SitemapError as error:
         refuse((str(path),), error)
-
-
-def _batches(urls: Iterator[str]) -> Iterator[list[str]]:
-    while batch := list(islice(urls, _BATCH)):
-        yield batch
 
 
 def _warn_of_patterns(comparison: "_Comparison", old_sitemap: str, options: Options, observer: Observer) -> None:
@@ -151,15 +141,6 @@ def _check_failures(db: Database, crawl: Crawl, options: Options, observer: Obse
             f"{broken:,} of {max(fetched, broken):,} URLs have never worked, and failed in the last crawl too, "
             "so they count as broken links. `crawler report` shows what links to them."
         )
-
-
-def _intact_parts(index: Path, layout: Layout) -> Iterator[tuple[str, Path]]:
-    """The URL and file of each part that the index names and that is as the last publication left it."""
-    checksums = {part.name: part.checksum for part in layout.parts}
-    for url in part_urls(index):
-        file = Path(part_source(str(index), url))
-        if file.name in checksums and is_intact(file, checksums.pop(file.name)):
-            yield url, file
 
 
 class _Comparison:

@@ -19,9 +19,10 @@ from crawler.listing.graph import LinkGraph
 from crawler.listing.hints import nothing_listable, warnings_about
 from crawler.listing.verdicts import Verdicts
 from crawler.publish import guard
+from crawler.publish.files import locked
+from crawler.publish.names import check_first_parts, output_path
+from crawler.publish.writer import Site, Written, write_entries
 from crawler.sitemaps.entry import CheckedEntry
-from crawler.sitemaps.files import locked
-from crawler.sitemaps.writer import Site, Written, check_first_parts, output_path, write_entries
 from crawler.text import plural
 from storage import changes, listings, queries, runs
 from storage.changes import TemplateChange

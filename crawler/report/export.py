@@ -9,7 +9,7 @@ from crawler.config.options import Options
 from crawler.listing import rules
 from crawler.listing.entries import Entries
 from crawler.sitemaps.entry import CheckedEntry
-from crawler.sitemaps.languages import normalise_language
+from crawler.sitemaps.fields import normalise_language
 from storage import queries
 from storage.database import Database
 from storage.records import Crawl, Page, Target

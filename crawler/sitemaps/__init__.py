@@ -1,1 +1,1 @@
-"""Sitemaps as data: entries, writing, reading and checking. Nothing here knows of a crawl."""
+"""The sitemap format: entries, their fields and XML, the reader and the checker. Nothing here knows of a crawl."""

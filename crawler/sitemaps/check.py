@@ -1,33 +1,35 @@
 """Finds what is wrong with anyone's sitemap: in each file as a whole, and between entries and files."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 
 from lxml import etree
 
 from crawler.config.options import MAX_URLS
-from crawler.sitemaps import feeds, xml
+from crawler.dates import normalise_date
+from crawler.sitemaps import xml
 from crawler.sitemaps.check_elements import ElementChecker
-from crawler.sitemaps.check_values import check_feed_date, check_written_url
-from crawler.sitemaps.document import Document
-from crawler.sitemaps.items import Item, SitemapError
+from crawler.sitemaps.document import Document, Element, Item, SitemapError, feed_date_of
 from crawler.sitemaps.problems import Problem, Reporter, Totals
 from crawler.sitemaps.reader import Opener, part_source
-from crawler.urls.normalise import origin_of
+from crawler.urls import robots
+from crawler.urls.normalise import folder_of, origin_of, resolve
 from storage.spool import UrlSpool, url_spool
 
 _MAX_ORIGINS = 1000
 
-Coverage = Callable[[str], str | None]  # of a file that has been opened: how its URLs have to start, if that is known
-
 
 def check_sitemap(
-    source: str, open_source: Opener, report: Callable[[Problem], None], coverage: Coverage = lambda source: None
+    source: str, open_source: Opener, report: Callable[[Problem], None], final_urls: Mapping[str, str] | None = None
 ) -> Totals:
-    """Checks a sitemap, or an index and its parts. Raises SitemapError only if `source` cannot be opened."""
+    """Checks a sitemap, or an index and its parts. Raises SitemapError only if `source` cannot be opened.
+
+    `final_urls` tells where each file was found, once it is opened. Without it, no file's place is judged.
+    """
     reporter = Reporter(report)
     with url_spool() as spool:
-        checker = _Checker(open_source, coverage, spool, reporter)
+        checker = _Checker(source, open_source, {} if final_urls is None else final_urls, spool, reporter)
         parts = checker.check_file(source, is_part=False)
         checker.check_parts(source, parts)
         checker.check_return_links()
@@ -39,10 +41,13 @@ class _NestedIndex(Exception):
 
 
 class _Checker:
-    def __init__(self, open_source: Opener, coverage: Coverage, spool: UrlSpool, reporter: Reporter) -> None:
+    def __init__(
+        self, first: str, open_source: Opener, final_urls: Mapping[str, str], spool: UrlSpool, reporter: Reporter
+    ) -> None:
+        self._first = first
         self._open_source = open_source
-        self._coverage = coverage
-        self._covered: str | None = None  # by the present file
+        self._final_urls = final_urls
+        self._covered: str | None = None  # how the present file's URLs have to start, if that is known
         self._uncovered_origins: set[str] = set()  # that it has been warned of
         self._spool = spool
         self._reporter = reporter
@@ -104,7 +109,9 @@ class _Checker:
                 raise _NestedIndex
             if count == MAX_URLS + 1:
                 self._reporter.error(f"there are more than {MAX_URLS:,} entries in this file")
-            url = self._check_feed_item(item, elements) if document.is_feed else self._check_item(item, elements)
+            if document.is_feed:
+                self._check_feed_item(item)
+            url = self._check_item(item, None if document.is_feed else item.element, elements)
             if url and item.is_part:
                 first_line = parts.setdefault(url, item.line)
                 if first_line != item.line:
@@ -112,26 +119,26 @@ class _Checker:
         if count == 0:
             self._reporter.error("it is empty, and a sitemap needs at least one entry", line=1)
 
-    def _check_feed_item(self, item: Item, elements: ElementChecker) -> str | None:
-        if item.element is not None and (date := feeds.date_of(item.element)):
-            check_feed_date(date, self._reporter)
-        return self._check_item(replace(item, element=None), elements)
+    def _check_feed_item(self, item: Item) -> None:
+        """Its date may have any form that `build` reads, as each kind of feed has its own."""
+        if item.element is not None and (written := feed_date_of(item.element)):
+            date = self._reporter.run(normalise_date, written, "the item's date: ")
+            self._reporter.check_not_future("the item's date", date)
 
-    def _check_item(self, item: Item, elements: ElementChecker) -> str | None:
-        """Returns its normalised URL, if it has one."""
-        expected = "sitemap" if item.is_part else "url"
-        if item.element is not None and not elements.check_name(item.element, expected):
+    def _check_item(self, item: Item, element: Element | None, elements: ElementChecker) -> str | None:
+        """Returns its normalised URL, if it has one. `element` is its <url> or <sitemap>."""
+        if element is not None and not elements.check_name(element, "sitemap" if item.is_part else "url"):
             return None
-        url = check_written_url(item.loc, self._reporter)
+        url = self._reporter.check_url(item.loc)
         if url and not item.is_part:
             self._reporter.totals.urls += 1
-            if item.element is not None and item.element.find("{*}news") is not None:
+            if element is not None and element.find("{*}news") is not None:
                 self._news_files.add(self._reporter.file)
             self._check_duplicate(url, item.line)
             self._check_origin(origin_of(url))
             self._check_coverage(url)
-        if item.element is not None:
-            elements.check_children(item.element, url)
+        if element is not None:
+            elements.check_children(element, url)
         return url
 
     def _check_duplicate(self, url: str, line: int) -> None:
@@ -147,8 +154,25 @@ class _Checker:
             self._reporter.warn(f"mixed hosts: {origin} and {self._origins[0]} need the same verified owner")
         self._origins.append(origin)
 
+    def _coverage(self, source: str) -> str | None:
+        """A sitemap covers its own folder, or its whole host if robots.txt names it or its index."""
+        url = self._final_urls.get(source)
+        if url is None:
+            return None
+        root = f"{origin_of(url)}/"
+        return root if folder_of(url) == root or self._is_named_by_robots else folder_of(url)
+
+    @cached_property
+    def _is_named_by_robots(self) -> bool:
+        final_url = self._final_urls[self._first]
+        robots_url = f"{origin_of(final_url)}/robots.txt"
+        with suppress(SitemapError), self._open_source(robots_url) as file:
+            named = {resolve(written, robots_url) for written in robots.sitemaps_in(file.read(robots.MAX_BYTES))}
+            return self._first in named or final_url in named
+        return False
+
     def _check_coverage(self, url: str) -> None:
-        """Once for each host in a file."""
+        """Warns once for each host in a file."""
         if not self._covered or url.startswith(self._covered) or origin_of(url) in self._uncovered_origins:
             return
         self._uncovered_origins.add(origin_of(url))

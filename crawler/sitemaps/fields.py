@@ -4,15 +4,14 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from crawler.dates import normalise_date
-from crawler.sitemaps.languages import normalise_language
 from crawler.text import NOT_XML
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, resolve, without_credentials
 
 MAX_IMAGES = 1000
-MAX_VIDEOS = 1000
 CHANGEFREQS = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "never")
 
 Check = Callable[[Any], Any]
@@ -26,12 +25,16 @@ _PLAIN_URL = re.compile(
     (?:\?[\w.~!$&()*+,;=:@/-]+)?""",
     re.X | re.A,
 )
-_ALIASES = {"loc": "url", "lastmod": "modified", "alternates": "alternate"}
-_NEWS_ALIASES = {"publication_name": "name", "publication_language": "language", "date": "publication_date"}
+_LANGUAGE_TAG = re.compile(r"([a-z]{2})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}))?")
+# The IANA registry has these, but ISO 3166-1 assigns them to no country.
+_NOT_COUNTRIES = re.compile(r"AA|EU|EZ|UN|UK|ZZ|Q[M-Z]|X[A-JL-Z]")
 
 
 def check_url(value: Any) -> str:
-    url = _resolved(value) if isinstance(value, str) and "://" in value else None
+    if type(value) is str and _PLAIN_URL.fullmatch(value):
+        url: str | None = value
+    else:
+        url = resolve(value) if isinstance(value, str) and "://" in value else None
     if not url:
         raise ValueError(f"{without_credentials(str(value))[:200]!r} is not an absolute http(s) URL")
     if not MIN_LENGTH <= len(url) <= MAX_LENGTH:
@@ -39,8 +42,24 @@ def check_url(value: Any) -> str:
     return url
 
 
-def _resolved(text: str) -> str | None:
-    return text if type(text) is str and _PLAIN_URL.fullmatch(text) else resolve(text)
+@lru_cache(maxsize=1024)
+def normalise_language(tag: str) -> str | None:
+    """An hreflang tag in its usual case, such as `en-US` for `en_us`; None if search engines would not accept it."""
+    import langcodes  # slow to load, and most sites have no alternates
+
+    text = tag.strip().lower()
+    if text.replace("_", "-") == "x-default":
+        return "x-default"
+    found = _LANGUAGE_TAG.fullmatch(text)
+    if not found:
+        return None
+    language = found[1]
+    script = (found[2] or "").title()
+    region = (found[3] or "").upper()
+    normalised = "-".join(subtag for subtag in (language, script, region) if subtag)
+    if _NOT_COUNTRIES.fullmatch(region) or not langcodes.tag_is_valid(normalised):
+        return None
+    return normalised
 
 
 def check_language(value: Any) -> str:
@@ -50,7 +69,7 @@ def check_language(value: Any) -> str:
     return tag
 
 
-def check_changefreq(value: Any) -> str:
+def _changefreq(value: Any) -> str:
     changefreq = str(value).strip().lower()
     if changefreq not in CHANGEFREQS:
         raise ValueError(f"changefreq is {value!r}, not one of {', '.join(CHANGEFREQS)}")
@@ -76,9 +95,6 @@ def _as_float(value: Any) -> float | None:
         return float(value)
     except (ValueError, OverflowError):
         return None
-
-
-check_priority = _number("priority", 0, 1, float)
 
 
 def _text(name: str, longest: int) -> Check:
@@ -129,11 +145,9 @@ def _fields_of(what: str, value: Any) -> Iterable[tuple[str, Any]]:
     raise ValueError(f"{value!r:.200} is not {what}")
 
 
-def _check_record(
-    what: str, value: Any, checks: Mapping[str, Check], needed: Iterable[str], aliases: Mapping[str, str]
-) -> dict[str, Any]:
+def _check_record(what: str, value: Any, checks: Mapping[str, Check], needed: Iterable[str]) -> dict[str, Any]:
     """The fields of a dataclass or mapping that have a value, checked, in the order of `checks`."""
-    given = {aliases.get(name, name): item for name, item in _fields_of(what, value) if item not in _EMPTY}
+    given = {name: item for name, item in _fields_of(what, value) if item not in _EMPTY}
     for name in given:
         if name not in checks:
             raise ValueError(f"{what} has no field {name!r}; its fields are {', '.join(checks)}")
@@ -170,19 +184,14 @@ NEWS_FIELDS: dict[str, Check] = {
 
 
 def check_video(value: Any) -> dict[str, Any]:
-    video = _check_record("a video", value, VIDEO_FIELDS, ("thumbnail_loc", "title", "description"), {"tag": "tags"})
+    video = _check_record("a video", value, VIDEO_FIELDS, ("thumbnail_loc", "title", "description"))
     if "content_loc" not in video and "player_loc" not in video:
         raise ValueError("a video needs content_loc or player_loc")
     return video
 
 
 def check_news(value: Any) -> dict[str, Any]:
-    if isinstance(value, Mapping) and (publication := value.get("publication")):
-        if not isinstance(publication, Mapping):
-            publication = {"name": publication}
-        value = {name: item for name, item in value.items() if name != "publication"}
-        value.update(publication)
-    return _check_record("a news entry", value, NEWS_FIELDS, NEWS_FIELDS, _NEWS_ALIASES)
+    return _check_record("a news entry", value, NEWS_FIELDS, NEWS_FIELDS)
 
 
 def _image(value: Any) -> str:
@@ -200,12 +209,12 @@ def _alternates(value: Any) -> list[tuple[str, Any]]:
 _ENTRY_FIELDS: dict[str, Check] = {
     "url": check_url,
     "modified": normalise_date,
-    "priority": check_priority,
-    "changefreq": check_changefreq,
+    "priority": _number("priority", 0, 1, float),
+    "changefreq": _changefreq,
     "lang": check_language,
     "alternate": _alternates,
     "images": _many("images", _image, MAX_IMAGES),
-    "videos": _many("videos", check_video, MAX_VIDEOS),
+    "videos": _many("videos", check_video, 1000),
     "news": check_news,
 }
 
@@ -214,4 +223,4 @@ def check_entry(value: Any) -> dict[str, Any]:
     """An entry's fields as JSON values. The entries in `alternate` are left for the caller to check."""
     if isinstance(value, str):
         return {"url": check_url(value)}
-    return _check_record("an entry", value, _ENTRY_FIELDS, ("url",), _ALIASES)
+    return _check_record("an entry", value, _ENTRY_FIELDS, ("url",))

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
-from crawler.sitemaps.document import Document
-from crawler.sitemaps.items import Item, SitemapError
+from crawler.sitemaps.document import Document, Item, SitemapError
 from crawler.urls.normalise import is_url, resolve
 from crawler.urls.parameters import path_part
 
@@ -114,7 +113,7 @@ class IndexWalk:
 
 def part_name(loc: str) -> str:
     """The file name that a part's URL ends in."""
-    return _without_query(loc).replace("\\", "/").rpartition("/")[2]
+    return unquote(path_part(loc)).replace("\\", "/").rpartition("/")[2]
 
 
 def part_source(index: str, loc: str) -> str:
@@ -129,14 +128,10 @@ def _find_below(folder: Path, loc: str) -> Path | None:
     """The file at the longest ending of the URL's path."""
     if "\0" in loc or len(loc) >= _MAX_FILE_NAME:
         return None
-    segments = _without_query(loc).split("/")[3:]  # past the scheme and the host
+    segments = unquote(path_part(loc)).split("/")[3:]  # past the scheme and the host
     names = [name for name in segments if name != ".."]
     for start in range(len(names)):
         path = folder.joinpath(*names[start:])
         if path.is_file():
             return path
     return None
-
-
-def _without_query(loc: str) -> str:
-    return unquote(path_part(loc))

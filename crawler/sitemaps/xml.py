@@ -1,8 +1,9 @@
 """Checked entries as XML. It is put together as text, because splitting has to count each entry's bytes."""
 
+import html
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from crawler.sitemaps.entry import CheckedEntry
 
@@ -23,11 +24,6 @@ URLSET_START = f'{_DECLARATION}<urlset xmlns="{SITEMAP}"{_PREFIXES}>\n'.encode()
 URLSET_END = b"</urlset>\n"
 
 
-class IndexEntry(NamedTuple):
-    url: str
-    lastmod: str | None
-
-
 def url_element(entry: CheckedEntry, *, lastmod: bool = True, priority: bool = True) -> bytes:
     """One line."""
     text = f"<url><loc>{_escape(entry.url)}</loc>"
@@ -42,7 +38,8 @@ def url_element(entry: CheckedEntry, *, lastmod: bool = True, priority: bool = T
     return f"{text}</url>\n".encode()
 
 
-def index_document(parts: list[IndexEntry], *, lastmod: bool = True) -> bytes:
+def index_document(parts: list[tuple[str, str | None]], *, lastmod: bool = True) -> bytes:
+    """Takes each part's URL and date."""
     text = f'{_DECLARATION}<sitemapindex xmlns="{SITEMAP}">\n'
     for url, date in parts:
         text += f"<sitemap><loc>{_escape(url)}</loc>"
@@ -50,17 +47,6 @@ def index_document(parts: list[IndexEntry], *, lastmod: bool = True) -> bytes:
             text += f"<lastmod>{date}</lastmod>"
         text += "</sitemap>\n"
     return f"{text}</sitemapindex>\n".encode()
-
-
-def unescape(text: str) -> str:
-    """Of a URL as it is written here."""
-    return (
-        text.replace("&quot;", '"')
-        .replace("&apos;", "'")
-        .replace("&gt;", ">")
-        .replace("&lt;", "<")
-        .replace("&amp;", "&")
-    )
 
 
 def _extensions(entry: CheckedEntry) -> str:
@@ -84,16 +70,10 @@ def _news_element(news: Mapping[str, Any]) -> str:
 
 def _children(prefix: str, fields: Mapping[str, Any]) -> str:
     text = ""
-    for name, value in fields.items():
-        if name == "tags":
-            text += "".join(_element(f"{prefix}:tag", tag) for tag in value)
-        else:
-            text += _element(f"{prefix}:{name}", value)
+    for field, value in fields.items():
+        name, values = ("tag", value) if field == "tags" else (field, [value])
+        text += "".join(f"<{prefix}:{name}>{_value(each)}</{prefix}:{name}>" for each in values)
     return text
-
-
-def _element(name: str, value: object) -> str:
-    return f"<{name}>{_value(value)}</{name}>"
 
 
 def _value(value: object) -> str:
@@ -113,10 +93,4 @@ def _decimal(number: float) -> str:
 def _escape(text: str) -> str:
     if not ("&" in text or "<" in text or ">" in text or "'" in text or '"' in text):
         return text
-    return (
-        text.replace("&", "&amp;")
-        .replace("<", "&lt;")
-        .replace(">", "&gt;")
-        .replace("'", "&apos;")
-        .replace('"', "&quot;")
-    )
+    return html.escape(text).replace("&#x27;", "&apos;")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from tools import urls_in
 
-from crawler.api.lists import build
+from crawler.api.files import build
 from crawler.config.options import Options
 from crawler.errors import UsageError
 from crawler.events import Observer

@@ -19,6 +19,7 @@ BAD_FIELDS = {
     "NaN as priority": ({"priority": float("nan")}, "priority"),
     "unknown frequency": ({"changefreq": "often"}, "changefreq"),
     "unknown field": ({"colour": "red"}, "no field 'colour'"),
+    "an element's name": ({"lastmod": "2020-01-31"}, "no field 'lastmod'; its fields are url, modified"),
     "no such country": ({"lang": "en-UK"}, "language tag"),
     "alternate without lang": ({"alternate": {"nl": f"{S}/nl"}}, "lang"),
     "one language twice": ({"lang": "nl", "alternate": {"nl": f"{S}/nl"}}, "given to both"),
@@ -37,19 +38,18 @@ def test_a_bad_entry_is_named_and_nothing_is_written(fields, cause):
 
 
 FORMS = {
-    "aliases": ({"lastmod": date(2020, 1, 31)}, {"modified": "2020-01-31"}),
+    "a date": ({"modified": date(2020, 1, 31)}, {"modified": "2020-01-31"}),
     "empty values": ({"priority": "", "images": [], "news": None}, {}),
     "priority as text": ({"priority": "0.50"}, {"priority": 0.5}),
     "frequency in capitals": ({"changefreq": " Daily"}, {"changefreq": "daily"}),
     "one image": ({"images": f"{S}/i"}, {"images": [f"{S}/i"]}),
     "repeated image": ({"images": [f"{S}/i", {"loc": f"{S}/i"}]}, {"images": [f"{S}/i"]}),
-    "named publication": ({"news": NEWS | {"name": None, "publication": "The Post"}}, {"news": NEWS}),
 }
 
 
 @pytest.mark.parametrize(("fields", "checked"), FORMS.values(), ids=FORMS)
 def test_fields_are_normalised(fields, checked):
-    assert check_entry({"loc": f"{S}/"} | fields) == {"url": f"{S}/"} | checked
+    assert check_entry({"url": f"{S}/"} | fields) == {"url": f"{S}/"} | checked
 
 
 HOSTS = ["example.com", "a-b.c1.test", "Example.com", "xn--a.com", "a.1", "a.0x1", "a..com", "a.com:80", "a.com."]

@@ -1,6 +1,6 @@
 import pytest
 
-from crawler.sitemaps.languages import normalise_language
+from crawler.sitemaps.fields import normalise_language
 
 TAGS = {
     "underscore": ("en_us", "en-US"),

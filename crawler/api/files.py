@@ -1,0 +1,111 @@
+"""The jobs that need no crawl: writing a sitemap from data or lists, and checking one."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from pathlib import Path
+from typing import IO
+
+from crawler.config.given import checked
+from crawler.config.options import Options, OutputOptions
+from crawler.config.values import BaseUrl
+from crawler.errors import UsageError
+from crawler.events import Observer
+from crawler.lists.merge import completed, merged
+from crawler.lists.sources import SourceReader
+from crawler.publish.files import locked
+from crawler.publish.names import check_output, output_path
+from crawler.publish.writer import Written, write_entries
+from crawler.sitemaps.document import SitemapError
+from crawler.sitemaps.entry import EntryLike
+from crawler.sitemaps.problems import Problem, Totals
+from crawler.sitemaps.reader import Trail, open_file
+from crawler.urls.normalise import is_url, origin_of, resolve, without_credentials
+
+_STANDARD_INPUT = "standard input"
+_ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding NAME, such as windows-1252 or windows-1251"
+
+
+def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) -> Written:
+    check_output(output)
+    with merged(entries) as spooled, locked(output_path(output)):
+        return write_entries(spooled.entries, output)
+
+
+def build(
+    sources: Sequence[str],
+    output: Options,
+    observer: Observer,
+    encoding: str | None = None,
+    *,
+    base_url: str | None = None,
+) -> Written:
+    """`-` is standard input. Without `encoding`, each list's own is detected."""
+    from crawler.publish import guard  # slow to load, and `check` does not need it
+
+    check_output(output)
+    if encoding is not None:
+        _check_codec(encoding)
+    if base_url is not None:
+        base_url = checked("--base-url", BaseUrl(), base_url) + "/"  # it is a folder
+    path = output_path(output)
+    for source in sources:
+        if is_url(source):
+            raise UsageError(f"build reads files. Download {without_credentials(source)} first.")
+        if path and path.resolve() == Path(source).resolve():
+            raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
+    with merged(_entries(sources, observer, encoding, base_url)) as spooled, locked(path):
+        if not output.force:
+            guard.check_list(spooled.urls, output, observer)
+        return write_entries(spooled.entries, output)
+
+
+def check_source(source: str, options: Options, report: Callable[[Problem], None]) -> Totals:
+    """Checks a sitemap from a file or a URL."""
+    from crawler.crawling.sources import opener  # these are slow to load, and `build` needs none
+    from crawler.net.sender import RequestSender
+    from crawler.sitemaps.check import check_sitemap
+
+    url = resolve(source) if is_url(source) else None
+    final_urls: dict[str, str] = {}
+    try:
+        with closing(RequestSender(options, [source])) as sender:
+            open_source = opener(sender, origin_of(url) if url else None, final_urls)
+            return check_sitemap(url or source, open_source, report, final_urls)
+    except SitemapError as error:
+        raise UsageError(f"Cannot read {without_credentials(source)}: {error}.") from None
+
+
+def _check_codec(encoding: str) -> None:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise UsageError(
+            f"--encoding is {encoding!r}, not a text encoding such as utf-8, windows-1251 or shift_jis."
+        ) from None
+
+
+def _entries(
+    sources: Sequence[str], observer: Observer, encoding: str | None, base_url: str | None
+) -> Iterator[tuple[str, EntryLike]]:
+    reader = SourceReader(_open, observer, _refuse)
+    for source in sources:
+        name = _STANDARD_INPUT if source == "-" else source
+        try:
+            for _, position, entry in reader.read(name, encoding, _ENCODING_ADVICE):
+                try:
+                    yield position, completed(entry, base_url)
+                except (ValueError, RecursionError) as error:
+                    raise UsageError(f"{position}: {error}.") from None
+        except SitemapError as error:
+            _refuse((name,), error)
+
+
+def _open(name: str) -> AbstractContextManager[IO[bytes]]:
+    return nullcontext(sys.stdin.buffer) if name == _STANDARD_INPUT else open_file(name)
+
+
+def _refuse(trail: Trail, error: SitemapError) -> None:
+    """A part that cannot be read is an error, as `build` has no memory of what it held."""
+    named_by = f", a part of {trail[-2]}" if len(trail) > 1 else ""
+    raise UsageError(f"Cannot read {trail[-1]}{named_by}: {error.with_line()}.") from None

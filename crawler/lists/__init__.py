@@ -1,0 +1,1 @@
+"""Entries from the files that people have: text, CSV, JSON, workbooks, feeds and other sitemaps."""

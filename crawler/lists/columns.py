@@ -1,0 +1,230 @@
+"""Which column of a table, or key of a JSON row, gives each field. Its name and what it holds decide together."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+NO_COLUMN_OF_PAGES = (
+    "no column seems to hold the URLs of pages, as against images or downloads. If one does, name it loc"
+)
+NO_VALUE = {
+    "(not set)",
+    "(other)",
+    "",
+    "-",
+    "n/a",
+    "#n/a",
+    "na",
+    "null",
+    "none",
+    "nan",
+    "\\n",
+    "0000-00-00",
+    "0000-00-00 00:00:00",
+}
+
+
+class Content(Enum):
+    NOTHING = auto()
+    URL = auto()
+    PATH = auto()
+    FILES = auto()  # only a whole column is FILES or DOCUMENTS, as one ending proves nothing
+    DOCUMENTS = auto()
+    STATUS = auto()
+    DATE = auto()
+    OTHER = auto()
+
+
+OF_FILES = (Content.FILES, Content.DOCUMENTS)
+
+# Loose, so that a column of dates that cannot be read is still chosen, and then refused.
+_SHAPES = re.compile(
+    r"""(?P<URL>https?://)
+    | (?P<PATH>\.?/ | [\w-]+(?:\.[\w-]+)+/)
+    | (?P<STATUS>[1-5]\d\d(?:\.0)?(?:$|\s[A-Z(]))
+    | (?P<DATE>\d\d?[-/.]\w+[-/.]\d | \d{5} | .{0,30}\b(?:19|20)\d\d)""",
+    re.I | re.X,
+)
+_ENDING = re.compile(r"(?:https?://[^/]*)?+[^?#]*/[^/?#:]+\.(\w+)(?:$|[?#,|\s])")  # a wiki's File:Rose.jpg has none
+_FILE_ENDINGS = re.compile(
+    "jpe?g|png|gif|webp|avif|svg|ico|bmp|tiff?|heic|mp[34]|m4[av]|wav|flac|ogg|webm|mov|avi|woff2?|[ot]tf"
+    "|zip|rar|7z|t?gz|tar|exe|msi|dmg|apk|iso|epub"
+)
+_DOCUMENT_ENDINGS = re.compile("pdf|(doc|xls|ppt)x?|od[tsp]")
+# Patterns for names, most usual first.
+_URL_NAMES = ("url", "loc", "address", "urls", "pageurl|permalink|uri", "link", "location", "page|toppages")
+_DATE_NAMES = ("lastmod", "modified", "lastmodified")
+_POSSIBLE_DATE_NAMES = (
+    "(?!.*by$)(?!.*freq).*(modifi|lastmod|update|lastchange|geandert|anderung|actualiza|aggiorna|miseajour).*",
+    "date(gmt|utc)?",
+)
+_STATUS_NAMES = (
+    "(page|target|destination)?((http|response)?statuscode|http(status|code|response(code)?)|responsecode)",
+    "(code|codigo|codice)(de|di)?(http|statut|reponse|respuesta|estado|stato|status)",
+)
+_POSSIBLE_STATUS_NAMES = ("status|statut|http|code",)
+_OTHER_NAMES = {
+    "priority": ("priority",),
+    "changefreq": ("changefreq(uency)?", "(update)?frequency"),
+    "lang": ("lang", "hreflang"),
+    "listed": ("listed",),
+    "alternate": ("alternates?",),
+    "videos": ("videos?",),
+    "news": ("news",),
+    "state": ("status|state",),
+    "post_status": ("(wp)?poststatus",),
+    "kind": ("(wp)?posttype", "(link|resource|asset|file|url)?(type|typ|tipo)|kind"),
+    "indexable": ("(is)?indexable(page|status)?|indexabili(ty|te|dad|dade)|indexierbarkeit|indicizzabilita",),
+    "media_type": ("(content|mime|media)type|mime|inhaltstyp|(type|tipo)(de|di)(contenu(to)?|contenido)", "content"),
+}
+_TYPE_FIELDS = ("listed", "media_type", "kind")
+_IMAGES = re.compile(r"images?(urls?|loc)?\d*")
+_OF_ANOTHER_URL = re.compile(
+    "image|img|photo|picture|thumb|logo|avatar|video|audio|download|attachment|enclosure|author|external"
+    "|previous|old|refer|^source|^from|canonic|redirect|alternate"
+)
+_IGNORED_IN_NAME = re.compile(r"\(.*\)|[^a-z0-9]")
+
+
+class Columns(NamedTuple):
+    """The index of each field's column. Only images may have several."""
+
+    names: tuple[str, ...]
+    single: dict[str, int]
+    images: list[int]
+    is_url_guessed: bool  # from what the column holds alone
+    choice: str | None  # in words, unless it is obvious
+
+
+class _Column(NamedTuple):
+    place: int
+    name: str  # normalised
+    content: Content
+
+
+def content_of(cell: Any) -> Content:
+    if isinstance(cell, list | dict):
+        return Content.OTHER
+    text = str(cell).strip().removeprefix("'")
+    if text.lower() in NO_VALUE:
+        return Content.NOTHING
+    shape = _SHAPES.match(text)
+    return Content[shape.lastgroup] if shape and shape.lastgroup else Content.OTHER
+
+
+def ending_of(cell: Any) -> str:
+    found = _ENDING.match(cell.strip().lower()) if isinstance(cell, str) else None
+    return found[1] if found else ""
+
+
+def is_file(cell: Any) -> bool:
+    return _FILE_ENDINGS.fullmatch(ending_of(cell)) is not None
+
+
+def usual_content(cells: list[Any]) -> Content:
+    counts = Counter(map(content_of, cells))
+    del counts[Content.NOTHING]
+    files = sum(map(is_file, cells))
+    documents = sum(1 for cell in cells if _DOCUMENT_ENDINGS.fullmatch(ending_of(cell)))
+    if files + documents > counts.total() / 2:
+        return Content.FILES if files > counts.total() / 2 else Content.DOCUMENTS
+    return max(counts, key=lambda content: (counts[content], content is not Content.OTHER), default=Content.NOTHING)
+
+
+@lru_cache(maxsize=256)
+def columns_of(names: tuple[str, ...], contents: tuple[Content, ...]) -> Columns:
+    columns = [_Column(place, _normalised(name), contents[place]) for place, name in enumerate(names)]
+    chosen = {field: _first(_named(patterns, columns)) for field, patterns in _OTHER_NAMES.items()}
+    url = _url_column(_without_files(columns, has_types=any(chosen[field] for field in _TYPE_FIELDS)))
+    date = _date_column(columns)
+    chosen |= {"url": url, "modified": date, "status": _status_column(columns)}
+    if _holding(Content.URL, _named(("source|from",), columns)):  # a crawler's links, whose type is no shop's category
+        chosen["media_type"] = chosen["media_type"] or chosen["kind"]
+    single = {field: column.place for field, column in chosen.items() if column}
+    images = [column.place for column in columns if _IMAGES.fullmatch(column.name)]
+    is_url_guessed = url is not None and not _named(_URL_NAMES, [url])
+    return Columns(names, single, images, is_url_guessed, _describe_choice(names, url, date))
+
+
+def has_url_name(names: Sequence[str]) -> bool:
+    if Content.PATH in map(content_of, names):  # such as /page
+        return False
+    return any(re.fullmatch(pattern, _normalised(name)) for name in names for pattern in _URL_NAMES)
+
+
+def _normalised(name: str) -> str:
+    without_accents = unicodedata.normalize("NFKD", name.lower())
+    return _IGNORED_IN_NAME.sub("", without_accents)
+
+
+def _without_files(columns: list[_Column], has_types: bool) -> list[_Column]:
+    """A column of files needs a name for pages. Documents may be listed, and types pick out the pages row by row."""
+    named = _named((*_URL_NAMES, "destination|target|to"), columns)
+    kept = []
+    for column in columns:
+        if column.content not in OF_FILES:
+            kept.append(column)
+        elif column in named and (has_types or column.content is Content.DOCUMENTS or column.name == "loc"):
+            kept.append(column._replace(content=Content.URL))
+    return kept
+
+
+def _url_column(columns: list[_Column]) -> _Column | None:
+    """A column of paths is not passed over for another, since that would list the wrong URLs with no error."""
+    named = _named(_URL_NAMES, columns)
+    unnamed = [column for column in columns if not _OF_ANOTHER_URL.search(column.name)]
+    return _first(
+        _holding(Content.URL, named),
+        _holding(Content.PATH, named),
+        _named(("url", "loc"), columns),
+        _holding(Content.URL, unnamed),
+        named,
+        _holding(Content.PATH, unnamed),
+    )
+
+
+def _date_column(columns: list[_Column]) -> _Column | None:
+    columns = _without_local_times(columns)
+    certain = _named(_DATE_NAMES, columns)
+    possible = _named(_POSSIBLE_DATE_NAMES, columns)
+    return _first(
+        _holding(Content.DATE, certain),
+        _holding(Content.NOTHING, certain),
+        _holding(Content.DATE, possible),
+        certain,
+        _holding(Content.NOTHING, possible),
+    )
+
+
+def _without_local_times(columns: list[_Column]) -> list[_Column]:
+    """WordPress gives each time twice and without a zone, as `modified` and `modified_gmt`."""
+    dated = {column.name for column in _holding(Content.DATE, columns)}
+    return [column for column in columns if dated.isdisjoint((f"{column.name}gmt", f"{column.name}utc"))]
+
+
+def _status_column(columns: list[_Column]) -> _Column | None:
+    possible = _named(_POSSIBLE_STATUS_NAMES, columns)
+    return _first(_named(_STATUS_NAMES, columns), _holding(Content.STATUS, possible))
+
+
+def _named(patterns: Iterable[str], columns: list[_Column]) -> list[_Column]:
+    return [column for pattern in patterns for column in columns if re.fullmatch(pattern, column.name)]
+
+
+def _holding(content: Content, columns: list[_Column]) -> list[_Column]:
+    return [column for column in columns if column.content is content]
+
+
+def _first(*candidates: list[_Column]) -> _Column | None:
+    return next((column for columns in candidates for column in columns), None)
+
+
+def _describe_choice(names: tuple[str, ...], url: _Column | None, date: _Column | None) -> str | None:
+    if url is None or (url.name in ("url", "loc") and (date is None or date.name in _DATE_NAMES)):
+        return None
+    dates = f", and the dates from {names[date.place]!r:.100}" if date else ""
+    return f"the URLs are taken from {names[url.place]!r:.100}{dates}"

@@ -1,0 +1,96 @@
+"""From entries as they are given to entries as they are written: completed, checked, merged and in language groups."""
+
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import msgspec
+
+from crawler.errors import UsageError
+from crawler.sitemaps.entry import CheckedEntry, EntryLike, WholeGroup
+from crawler.sitemaps.fields import check_entry, check_url
+from crawler.urls.normalise import resolve, without_credentials
+from storage.spool import EntrySpool, Member, TagConflict, entry_spool
+
+# Not a bare word, which may be a title or a total; nor example.com/a, which lacks only its scheme.
+_PATH = re.compile(r"\.{0,2}/ | (?!https?/)[\w-]+/ | [\w-]+\.(html?|php|aspx?)$", re.X)
+_FIELDS_WITH_URLS = {"url", "loc", "images", "videos", "thumbnail_loc", "content_loc", "player_loc"}
+_ENCODER = msgspec.json.Encoder()
+_DECODER = msgspec.json.Decoder(CheckedEntry)
+
+
+class Merged(NamedTuple):
+    entries: Iterator[CheckedEntry]
+    urls: Container[str]
+
+
+def completed(value: Any, base_url: str | None) -> Any:
+    """An unchecked entry, or a part of one, with a URL for each path. Raises ValueError if that needs a `base_url`."""
+    if isinstance(value, dict):
+        return {field: _completed_field(field, member, base_url) for field, member in value.items()}
+    if isinstance(value, list):
+        return [completed(member, base_url) for member in value]
+    if not isinstance(value, str) or not _PATH.match(value):
+        return value
+    if base_url is None:
+        shown = without_credentials(value)[:200]
+        raise ValueError(f"{shown!r} is not an absolute URL, but a path. Name the site with --base-url URL")
+    return resolve(value, base_url) or value
+
+
+def _completed_field(field: str, value: Any, base_url: str | None) -> Any:
+    if field == "alternate" and isinstance(value, dict):
+        alternates = {tag: completed(alternate, base_url) for tag, alternate in value.items()}
+        return WholeGroup(alternates) if isinstance(value, WholeGroup) else alternates
+    return completed(value, base_url) if field in _FIELDS_WITH_URLS else value
+
+
+@contextmanager
+def merged(entries: Iterable[tuple[str, EntryLike]]) -> Iterator[Merged]:
+    """Takes each entry with its position, for errors. All are read and checked before the block begins."""
+    with entry_spool() as spool:
+        for position, entry in entries:
+            try:
+                _add(spool, entry)
+            except (ValueError, TagConflict) as error:
+                raise UsageError(f"{position}: {error}.") from None
+            except RecursionError:
+                raise UsageError(f"{position}: its alternates contain each other; name one by its URL.") from None
+        yield Merged(_entries(spool), spool)
+
+
+def _add(
+    spool: EntrySpool, entry: EntryLike, tag: str | None = None, inherited_date: str | None = None
+) -> tuple[str, str | None]:
+    """Returns its URL and its own language. `tag` and `inherited_date` come from the entry whose alternate it is."""
+    fields = check_entry(entry)
+    url = fields.pop("url")
+    alternates = fields.pop("alternate", None)
+    if alternates and isinstance(entry, Mapping) and isinstance(entry.get("alternate"), WholeGroup):
+        fields["alternate"] = {language: check_url(alternate) for language, alternate in alternates}
+        alternates = None
+    own_language = fields.get("lang")
+    spool.add(url, _ENCODER.encode(fields).decode(), inherited_date)
+    if alternates:
+        language = own_language or tag or spool.language_of(url)
+        if not language:
+            raise ValueError("an entry with alternate needs its own lang")
+        members = [Member(language, url)]
+        for alternate_tag, alternate in alternates:
+            alternate_url, declared = _add(spool, alternate, alternate_tag, fields.get("modified", inherited_date))
+            members += [Member(each, alternate_url) for each in (alternate_tag, declared) if each]
+        spool.link(members)
+    return url, own_language
+
+
+def _entries(spool: EntrySpool) -> Iterator[CheckedEntry]:
+    for url, fields, inherited_date, group_id in spool:
+        entry = _DECODER.decode(fields)
+        entry.url = url
+        entry.modified = entry.modified or inherited_date
+        if group_id:
+            group = spool.group(group_id)
+            if len(set(group.values())) > 1:
+                entry.alternate = group
+        yield entry

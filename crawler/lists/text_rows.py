@@ -1,0 +1,221 @@
+"""The rows of a list with one URL a line, or of a table with a header."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from crawler.lists.columns import (
+    NO_COLUMN_OF_PAGES,
+    Columns,
+    Content,
+    columns_of,
+    content_of,
+    has_url_name,
+    usual_content,
+)
+from crawler.lists.rows import BadRow, Row, Skip, entry_of_row
+from crawler.sitemaps.fields import CHANGEFREQS
+
+_HEAD_LINES = 200
+_LINES_FOR_REGULARITY = 50  # among more, one cell with a comma of its own becomes likely
+_MAX_CELL_LENGTH = 1 << 24
+_DOS_END_OF_FILE = "\x1a"
+_INVISIBLE = "\ufeff\u200b"
+_DELIMITERS = "\t;,|"
+_NESTED = ("alternate", "videos", "news")  # fields that a cell of text cannot hold
+_LEAST_SHARE_THAT_FITS = 0.8
+
+_LETTER = re.compile(r"[^\W\d]")
+_QUOTED = re.compile('"((?:[^"]++|"")*)"')
+_HAS_URL = re.compile("https?://", re.I)
+_STARTS_WITH_URL = re.compile(r"""\s*["']?https?://""", re.I)
+_HAS_URL_OR_PATH = re.compile(r"""https?:// | (^|[\t,;|]) \s*"? ([\w-]+(\.[\w-]+)+|\.)? /""", re.I | re.X)
+_ONLY_WORDS = re.compile(r"[^\d/:.,;#]+")
+_LOOKS_LIKE_AN_ADDRESS = re.compile(r"""\s*["']?(\S*:/|/|[\w-]+(\.[\w-]+)+(/\S*)?\s*$|[\w-]+/\S*\s*$)""")
+_SEVERAL_COLUMNS = re.compile(
+    rf"""[\t\n]
+    | "\s*[,;|] | [,;|]\s*"                 # a quoted cell
+    | \s\#                                  # a comment
+    | \shttps?:// | ^[^?]*[,;|]https?://    # a second URL
+    | [,;|]\s | [,;|][^/]*\s                # words
+    | [,;|\s](\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}})([T\s,;|]|$)  # a date
+    | (?<![\d.]{{3}})[,;|]([01][.,]\d\d?|{"|".join(CHANGEFREQS)})([,;|]|$)          # a priority or a frequency""",
+    re.X,
+)
+
+
+class Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: tuple[str, ...]
+
+
+def text_rows(text: Iterator[str]) -> Iterator[Row]:
+    csv.field_size_limit(_MAX_CELL_LENGTH)
+    head = list(itertools.islice(text, _HEAD_LINES))
+    lines = (line.rstrip(_DOS_END_OF_FILE) for line in itertools.chain(head, text))
+    preamble, below = _split(head, _HAS_URL_OR_PATH)
+    header = _find_header(preamble, below)
+    if header is None and any(map(_HAS_URL.search, below)):  # the path may have been in a title
+        header = _find_header(*_split(head, _HAS_URL))
+    if header is None:
+        _refuse_unnamed_columns(preamble, (below or preamble)[:_LINES_FOR_REGULARITY])
+        return _bare_rows(lines, preamble if below and _is_title(preamble) else [])
+    if len(header.names) == 1:
+        return _column_rows(lines, header)
+    columns = _columns_under(header, head[header.line :])
+    if "url" not in columns.single:
+        raise BadRow(f"line {header.line}", NO_COLUMN_OF_PAGES)
+    return _table_rows(lines, header, columns)
+
+
+def _split(head: list[str], address: re.Pattern[str]) -> tuple[list[str], list[str]]:
+    """The lines above the first address, and the rest."""
+    preamble = list(itertools.takewhile(lambda line: line.startswith("#") or not address.search(line), head))
+    return preamble, head[len(preamble) :]
+
+
+def _find_header(preamble: list[str], below: list[str]) -> Header | None:
+    """The last line that names a URL column; or else, in any language, one of words that fits the rows below."""
+    lines = reversed(list(_readings(preamble)))
+    named = next((header for readings in lines for header in readings if has_url_name(header.names)), None)
+    if named and len(named.names) > 1:
+        return named
+    headers = (header for readings in _readings(preamble) for header in readings)
+    fitting = [header for header in headers if _is_words(header.names) and _fits(header, below)]
+    with_urls = [header for header in fitting if "url" in _columns_under(header, below).single]
+    return _fullest(with_urls) or named or _fullest(fitting)
+
+
+def _columns_under(header: Header, lines: list[str]) -> Columns:
+    """The columns are chosen by what the first rows hold."""
+    rows = [row for row in _cells(lines, header.delimiter) if tuple(row) != header.names]
+    cells = ([row[place] for row in rows if place < len(row)] for place in range(len(header.names)))
+    columns = columns_of(header.names, tuple(map(usual_content, cells)))
+    return columns._replace(single={name: place for name, place in columns.single.items() if name not in _NESTED})
+
+
+def _readings(preamble: list[str]) -> Iterator[list[Header]]:
+    """Each line as a header with each delimiter, the likeliest first."""
+    for number, line in enumerate(preamble, 1):
+        delimiters = sorted(_DELIMITERS, key=line.count, reverse=True)
+        yield [Header(number, each, tuple(next(_cells([line], each), ()))) for each in delimiters]
+
+
+def _cells(lines: list[str], delimiter: str) -> Iterator[list[str]]:
+    with suppress(csv.Error):  # which is reported where the rows are read in earnest
+        yield from csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _is_words(names: tuple[str, ...]) -> bool:
+    written = list(filter(None, names))
+    if len(written) < 2 or written[0].startswith("# "):
+        return False
+    return all(_LETTER.search(name) and content_of(name) is not Content.PATH for name in written if name != "#")
+
+
+def _fits(header: Header, below: list[str]) -> bool:
+    """Whether most rows are as wide as the header. A title and a URL may each happen to hold a comma."""
+    widths = [len(row) for row in _cells(below, header.delimiter) if any(map(str.strip, row))]
+    return widths.count(len(header.names)) > _LEAST_SHARE_THAT_FITS * len(widths)
+
+
+def _fullest(headers: list[Header]) -> Header | None:
+    return max(headers, key=lambda header: sum(map(bool, header.names)), default=None)
+
+
+def _is_title(preamble: list[str]) -> bool:
+    """One line of words. Anything more, or anything like an address, must be a URL."""
+    written = [line for line in preamble if line.strip() and not line.startswith("#")]
+    if len(written) != 1:
+        return False
+    if preamble[-1].strip() and not _ONLY_WORDS.fullmatch(preamble[-1]):
+        return False
+    return not any(_LOOKS_LIKE_AN_ADDRESS.match(line) for line in preamble)
+
+
+def _refuse_unnamed_columns(preamble: list[str], first_lines: list[str]) -> None:
+    """Any URL may hold a comma, but not every URL the same number of them."""
+    rows = [line.strip() for line in first_lines if line.strip()]
+    for delimiter in ",;|":
+        counts = {row.rstrip(delimiter).count(delimiter) for row in rows}
+        is_regular = len(counts) == 1 and counts != {0}
+        has_header = any(delimiter in line and not line.startswith("#") for line in preamble)
+        if is_regular and (len(rows) > 2 or has_header):
+            raise _several_columns(len(preamble) + 1)
+
+
+def _several_columns(line: int) -> BadRow:
+    return BadRow(
+        f"line {line}",
+        "there seem to be several columns, but no header that names them. Put one above them, such as "
+        "url,lastmod,priority; or just url, if each line is one URL",
+    )
+
+
+def _bare_rows(lines: Iterator[str], title: list[str]) -> Iterator[Row]:
+    """With no header, a line that looks like several columns is refused."""
+    choice = f"line {len(title)} is taken for a header" if title and title[-1].strip() else None
+    for number, line in enumerate(itertools.islice(lines, len(title), None), len(title) + 1):
+        url = _unquote(_trim(line).rstrip(",;"))  # a spreadsheet's empty columns
+        if not url or url.startswith("#"):
+            continue
+        if _SEVERAL_COLUMNS.search(url):
+            raise _several_columns(number)
+        yield Row(f"line {number}", url, choice)
+
+
+def _column_rows(lines: Iterator[str], header: Header) -> Iterator[Row]:
+    """Under a header of one column, a line is one URL whatever it looks like."""
+    for number, line in enumerate(itertools.islice(lines, header.line, None), header.line + 1):
+        url = _unquote(_trim(line))
+        is_header_again = not _STARTS_WITH_URL.match(url) and has_url_name([url])
+        if not url or url.startswith("#") or is_header_again:
+            continue
+        if "\t" in url or "\n" in url:
+            raise _several_columns(number)
+        yield Row(f"line {number}", url)
+
+
+def _trim(line: str) -> str:
+    return line.strip().strip(_INVISIBLE)
+
+
+def _unquote(cell: str) -> str:
+    quoted = cell.startswith('"') and _QUOTED.fullmatch(cell)
+    return quoted[1].replace('""', '"').strip() if quoted else cell
+
+
+def _table_rows(lines: Iterator[str], header: Header, columns: Columns) -> Iterator[Row]:
+    body = itertools.islice(lines, header.line, None)
+    reader = csv.reader(body, delimiter=header.delimiter, skipinitialspace=True)
+    one_line_columns = [place for field, place in columns.single.items() if field not in ("media_type", "kind")]
+    position = f"line {header.line + 1}"
+    try:
+        for cells in reader:
+            entry = entry_of_row(columns, cells) if _holds_data(cells, header) else None
+            if entry is not Skip.NO_URL and "".join(cells[len(header.names) :]).strip():  # a total may have a label
+                raise ValueError(
+                    f"there are more cells than the header has. Quote a value with {header.delimiter!r} in it"
+                )
+            if any("\n" in cells[index].strip() for index in one_line_columns if index < len(cells)):
+                raise ValueError("a value runs over several lines. Close its quote, or give each URL a row")
+            if entry is not None:
+                if len(cells) == 1 and _SEVERAL_COLUMNS.search(cells[0].strip()):
+                    raise ValueError(f"its columns are not separated by {header.delimiter!r}, as the header's are")
+                yield Row(position, entry, columns.choice)
+            position = f"line {header.line + reader.line_num + 1}"
+    except UnicodeError:
+        raise  # a ValueError too, but of the whole file
+    except (csv.Error, ValueError) as error:
+        raise BadRow(position, str(error)) from None
+
+
+def _holds_data(cells: list[str], header: Header) -> bool:
+    """False for an empty row, a repeat of the header, or a comment."""
+    if not "".join(cells).strip() or tuple(cells) == header.names:
+        return False
+    return not cells[0].startswith("#") or any(_STARTS_WITH_URL.match(cell) for cell in cells)

@@ -1,0 +1,199 @@
+"""Streams checked entries into one sitemap, or into parts and their index."""
+
+import itertools
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from crawler.config.options import MAX_URLS, OutputOptions
+from crawler.config.sections import NEWS_SECTION
+from crawler.errors import UsageError
+from crawler.publish.files import Drafts, signals_held_back
+from crawler.publish.names import check_names_are_free, is_part_of, name_of_part, names_under, output_path, part_urls
+from crawler.publish.parts import Format, Part, PartWriter, date_in_index, ranges
+from crawler.publish.sections import REST, LineSpool, Sorter
+from crawler.sitemaps.entry import CheckedEntry
+from crawler.sitemaps.reader import part_name
+from crawler.urls.normalise import origin_of
+from storage.layout import Layout, PartRecord
+
+
+@dataclass(frozen=True)
+class Written:
+    paths: list[Path]  # the parts, then the index; or the one file; or nothing, for standard output
+    urls: int
+    changed: int  # files whose bytes differ from before
+    index_base_url: str | None  # if there is an index
+    over_limits: bool
+    urls_by_section: dict[str, int] = field(default_factory=dict)
+    sections_past_the_limit: int = 0
+    empty_sections: tuple[str, ...] = ()  # of --section
+
+
+class Site(NamedTuple):
+    """What a crawl adds to its entries, which it gives in URL order."""
+
+    root: str | None = None
+    news_apart: bool = False  # news entries are written twice: plainly, and to a section of their own
+    crawl_ended: float | None = None
+    layout: Layout | None = None  # of the last publication
+    remember: Callable[[Layout], None] = lambda layout: None
+
+
+NO_SITE = Site()
+
+
+class _Drafted(NamedTuple):
+    record: PartRecord
+    part: Part
+
+
+def write_entries(entries: Iterable[CheckedEntry], output: OutputOptions, site: Site = NO_SITE) -> Written:
+    """Unless `output` says, parts are served from the site's root, or else from the first entry's origin.
+
+    The caller holds the output's lock.
+    """
+    entries = iter(entries)
+    first = next(entries, None)
+    if first is None:
+        raise UsageError("There are no entries, and an empty sitemap is not valid. Nothing was written.")
+    entries = itertools.chain([first], entries)
+    path = output_path(output)
+    if path is None:
+        written = _write_to_stdout(entries, Format(output, None))
+        site.remember(Layout(cut=output.output))
+        return written
+    base_url = output.index_base_url or site.root or origin_of(first.url)
+    return _Files(output, path, base_url, site).write(entries)
+
+
+def _write_to_stdout(entries: Iterable[CheckedEntry], form: Format) -> Written:
+    part = PartWriter(map(form.line, entries), form, None).write_part(sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+    return Written(paths=[], urls=part.urls, changed=1, index_base_url=None, over_limits=part.is_over_limits)
+
+
+class _Files:
+    def __init__(self, output: OutputOptions, path: Path, base_url: str, site: Site) -> None:
+        self._output = output
+        self._path = path
+        self._base_url = base_url
+        self._site = site
+        self._format = Format(output, path)
+        self._max_urls = None if output.no_split else output.urls_per_file
+        self._is_always_an_index = output.asks_for_an_index or site.news_apart
+        self._cut = json.dumps([self._max_urls, output.section, output.split_by, site.root])
+        self._before = site.layout or Layout()
+        self._parts_before = self._before.parts if self._before.cut == self._cut else ()
+        self._added_names = names_under(base_url, output.add_sitemap)  # beside the parts
+        self._by_name_before = {part.name: part for part in self._before.parts}
+
+    def write(self, entries: Iterable[CheckedEntry]) -> Written:
+        sorter = Sorter(self._output, self._format, self._site.root, {part.section for part in self._parts_before})
+        with closing(LineSpool()) as spool, closing(Drafts(self._path)) as drafts:
+            sorter.sort(entries, spool, news_apart=self._site.news_apart)
+            drafted = self._draft_index(spool, drafts) if self._needs_an_index(spool) else []
+            parts = [(record.section, part) for record, part in drafted] or [(REST, self._draft_single(spool, drafts))]
+            changed = self._publish(drafts, [record for record, _ in drafted])
+        urls_by_section: Counter[str] = Counter()
+        for section, part in parts:
+            urls_by_section[section] += part.urls
+        return Written(
+            paths=[*(self._path.with_name(record.name) for record, _ in drafted), self._path],
+            urls=urls_by_section.total() - urls_by_section[NEWS_SECTION],
+            changed=changed,
+            index_base_url=self._base_url if drafted else None,
+            over_limits=any(part.is_over_limits for _, part in parts),
+            urls_by_section=dict(urls_by_section),
+            sections_past_the_limit=sorter.sections_past_the_limit,
+            empty_sections=tuple(name for name in sorter.named if name not in urls_by_section),
+        )
+
+    def _needs_an_index(self, spool: LineSpool) -> bool:
+        """A site that has outgrown one file keeps its parts when it shrinks."""
+        if self._is_always_an_index or (self._parts_before and not self._before.is_always_an_index):
+            return True
+        if self._max_urls is None:
+            return False
+        whole = self._format.empty_part()
+        return any(whole.fill(batch, self._max_urls) < len(batch) for batch in spool.batches(REST))
+
+    def _draft_single(self, spool: LineSpool, drafts: Drafts) -> Part:
+        with drafts.create(self._path) as file:
+            return PartWriter(spool.lines(REST), self._format, None).write_part(file)
+
+    def _draft_index(self, spool: LineSpool, drafts: Drafts) -> list[_Drafted]:
+        drafted = [part for section in spool.sections for part in self._draft_section(section, spool, drafts)]
+        drafted.sort(key=lambda part: (part.record.section, part.record.number))
+        own = [(f"{self._base_url}/{quote(record.name)}", record.date) for record, _ in drafted]
+        added = [(url, None) for url in self._output.add_sitemap]
+        self._check_names([record.name for record, _ in drafted])
+        with drafts.create(self._path) as file:
+            self._format.write_index(file, [*own, *added])
+        return drafted
+
+    def _draft_section(self, section: str, spool: LineSpool, drafts: Drafts) -> Iterator[_Drafted]:
+        before = [part for part in self._parts_before if part.section == section]
+        if section == NEWS_SECTION:  # all of it is replaced within two days, so there is nothing to keep in place
+            before = []
+        first_urls = {part.number: part.first_url for part in before}
+        new_numbers = itertools.count(max(first_urls, default=1) + 1)
+        lines = spool.lines(section)
+        for urls, first_number, urls_per_part in ranges(spool.batches(section), before, self._format, self._max_urls):
+            writer = PartWriter(itertools.islice(lines, urls), self._format, urls_per_part)
+            numbers = itertools.chain([first_number], new_numbers)
+            while writer.has_lines():
+                number = next(numbers)
+                name = name_of_part(self._path, section, number)
+                with drafts.create(self._path.with_name(name)) as file:
+                    part = writer.write_part(file)
+                first_url = min(part.first_url, first_urls.get(number, part.first_url))
+                record = PartRecord(name, section, number, first_url, part.checksum, self._date(name, part))
+                yield _Drafted(record, part)
+
+    def _date(self, name: str, part: Part) -> str | None:
+        if not self._before.parts:
+            return part.lastmod
+        return date_in_index(part, self._by_name_before.get(name), self._site.crawl_ended, time.time())
+
+    def _check_names(self, names: list[str]) -> None:
+        count = len(names) + len(self._output.add_sitemap)
+        if count > MAX_URLS:
+            raise UsageError(
+                f"An index holds {MAX_URLS:,} files at most, and this would take {count:,}. Raise --urls-per-file."
+            )
+        if clashes := self._added_names & {*names, self._path.name}:
+            raise UsageError(f"--add-sitemap names {min(clashes)}, which this sitemap would write too. Rename one.")
+
+    def _publish(self, drafts: Drafts, parts: list[PartRecord]) -> int:
+        names = tuple(part.name for part in parts)
+        after = Layout(self._cut, tuple(parts), self._is_always_an_index, names, self._output.add_sitemap)
+        ever_added = tuple(dict.fromkeys(self._before.added + after.added))
+        served = {part_name(url) for url in part_urls(self._path) if url not in ever_added}
+        ours = {*self._before.written, *(name for name in served if is_part_of(self._path, REST, name))}
+        stale = sorted(ours - set(names) - self._added_names)
+        changed = [path for path in map(self._path.with_name, names) if drafts.would_change(path)]
+        index = [self._path] if drafts.would_change(self._path) else []
+        new = [path for path in changed if path.name not in served]
+        known = [path for path in changed if path.name in served]
+        check_names_are_free([path for path in new if path.name not in ours], self._output)
+        # A part that splits gives URLs to a new one, so it has to keep them until the index names that.
+        steps = (known, index) if served.issuperset(names) else (new, index, known)
+        # A kill may leave the old files, the new ones or both, so until the end the record covers them all.
+        self._site.remember(replace(after, written=(*names, *stale), added=ever_added))
+        with signals_held_back():
+            for paths in steps:
+                drafts.rename(paths)
+            for name in stale:
+                self._path.with_name(name).unlink(missing_ok=True)
+        self._site.remember(after)
+        return len(changed) + len(index)
