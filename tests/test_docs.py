@@ -12,7 +12,7 @@ from tools import ROOT, cli, urls_in
 
 import crawler
 from crawler.audit.findings import KINDS
-from crawler.cli.app import app
+from crawler.cli.main import app
 from crawler.listing.rules import RULES
 
 DOCS = sorted((ROOT / "docs").glob("*.md"))

@@ -12,7 +12,7 @@ import typer
 from sites import html, plain, web
 from tools import cases, cli, status, urls_in, values
 
-from crawler.cli.app import app
+from crawler.cli.main import app
 
 COMMANDS = typer.main.get_command(app).commands
 
