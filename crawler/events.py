@@ -1,6 +1,11 @@
-"""How a job tells its caller what is going on."""
+"""How a job tells its caller what is going on, and the pace and the time left that follow from it."""
 
+import time
+from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
+
+_WINDOW_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -33,3 +38,43 @@ class Observer:
 
     def finalizing(self, step: str, done: int, total: int) -> None:
         pass
+
+
+class Trend(NamedTuple):
+    pages_a_second: float | None = None
+    seconds_left: float | None = None
+    is_finding_urls: bool = True  # so that more time is left than `seconds_left`
+
+
+class Meter:
+    """Keeps the last half minute of a crawl's progress."""
+
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+        self._samples: deque[tuple[float, Progress]] = deque()
+        self.progress: Progress | None = None
+        self.trend = Trend()
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    def add_sample(self, progress: Progress) -> None:
+        if self.progress and progress.fetched < self.progress.fetched:  # a new walk
+            self._samples.clear()
+        now = time.monotonic()
+        self._samples.append((now, progress))
+        while len(self._samples) > 2 and now - self._samples[1][0] > _WINDOW_SECONDS:
+            self._samples.popleft()
+        first_at, first = self._samples[0]
+        self.progress = progress
+        self.trend = _trend(first, progress, now - first_at)
+
+
+def _trend(first: Progress, last: Progress, seconds: float) -> Trend:
+    if seconds < 1:
+        return Trend()
+    fetched = last.fetched - first.fetched
+    found = last.remaining + fetched - first.remaining
+    pages_a_second = fetched / seconds
+    return Trend(pages_a_second, last.remaining / pages_a_second if fetched else None, found > 0.05 * fetched)

@@ -11,10 +11,8 @@ from lxml import etree
 from crawler.api.files import write_list
 from crawler.api.jobs import crawl_site
 from crawler.api.state import Status
-from crawler.config.file import with_whole_config
-from crawler.config.given import from_arguments, nearest_name
-from crawler.config.model import Group
-from crawler.config.options import CRAWL_OPTIONS, MAX_URLS
+from crawler.config.given import from_arguments, nearest_name, with_whole_config
+from crawler.config.options import CRAWL_OPTIONS, MAX_URLS, Group
 from crawler.events import Observer
 from crawler.lists.merge import merged
 from crawler.sitemaps import xml

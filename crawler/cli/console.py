@@ -1,15 +1,27 @@
-"""Standard output for data, standard error for messages. A site's text is never read as markup or as control codes."""
+"""Data to standard output or to a file that appears whole, and messages to standard error.
+
+A site's text is never read as markup or as control codes.
+"""
 
 import io
+import os
+import re
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
+from crawler.config.given import checked
+from crawler.config.values import OutputPath
+from crawler.errors import UsageError
 from crawler.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+_START_BYTES = 1 << 16
 
 
 class _Forgiving(io.TextIOBase):
@@ -47,6 +59,10 @@ def say(message: str, style: str = "", label: str = "") -> None:
     messages().print(line, soft_wrap=True)
 
 
+def warn(message: str) -> None:
+    say(message, "yellow", "Warning: ")
+
+
 def show(line: str = "", style: str = "") -> None:
     if style and sys.stdout.isatty():
         from rich.console import Console
@@ -54,4 +70,37 @@ def show(line: str = "", style: str = "") -> None:
 
         Console(highlight=False).print(Text(printable(line), style), soft_wrap=True)
     else:
-        sys.stdout.write(printable(line) + "\n")
+        with standard_output() as file:
+            file.write(printable(line) + "\n")
+
+
+@contextmanager
+def standard_output() -> Iterator[IO[str]]:
+    try:
+        yield sys.stdout
+        sys.stdout.flush()
+    except BrokenPipeError:  # as with `| head`, which is no failure
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def text_output(name: str, state_path: Path, own_start: str) -> Iterator[IO[str]]:
+    """`own_start` is a pattern for how the command's files start. No other file is replaced."""
+    from crawler.publish.files import check_writable, holds_another_kind, replacing  # slow to load
+
+    if name == "-":
+        with standard_output() as file:
+            yield file
+        return
+    checked("--output", OutputPath(), name)
+    if name.lower().endswith(("/", ".gz")):
+        raise UsageError(f"Cannot write {name}: name an uncompressed file, or pipe the output to gzip.")
+    check_writable(Path(name))
+    if Path(name).resolve() == state_path.resolve():
+        raise UsageError(f"--output names the state file, {state_path}. Choose another.")
+    if holds_another_kind(Path(name), lambda file: bool(re.match(own_start.encode(), file.read(_START_BYTES)))):
+        raise UsageError(f"{name} is not a file that this command wrote. Name another --output, or remove it first.")
+    with replacing(Path(name)) as binary:
+        text = io.TextIOWrapper(binary, "utf-8", newline="")
+        yield text
+        text.detach()

@@ -1,51 +1,60 @@
-"""Messages and progress: a live panel on a terminal, and a line a minute anywhere else."""
+"""Messages and progress: a live panel on a terminal, and a line a minute anywhere else.
+
+Rich is slow to load and a quiet run needs none of it, so each function that draws imports its own parts.
+"""
 
 import time
-from types import TracebackType
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from crawler.cli.console import say
-from crawler.cli.meter import Meter, Step
-from crawler.events import Observer, Progress
-from crawler.text import plural
+from crawler.cli.console import messages, say, warn
+from crawler.events import Meter, Observer, Progress
+from crawler.text import plural, printable, sentence_case
 
 if TYPE_CHECKING:
-    from rich.live import Live
+    from rich.console import RenderableType
 
 LINE_SECONDS = 60
 UPGRADE_LINE_SECONDS = 2
 
+_WIDTH = 78
+
 
 class Display(Observer):
-    """It has the panel only within a `with` block."""
-
     def __init__(self, quiet: bool = False, verbose: bool = False) -> None:
         self.quiet = quiet
         self.meter = Meter()
         self._verbose = verbose
+        self._step: tuple[str, int, int] | None = None  # of any work but crawling: its label, done and total
+        self._has_panel = False
         self._last_line_at = time.monotonic()
-        self._live: Live | None = None
 
-    def __enter__(self) -> "Display":
-        if not self.quiet:
-            from crawler.cli.panel import show_panel  # slow to load
+    @contextmanager
+    def panel(self) -> Iterator[None]:
+        """Shows the panel in place of lines of progress, if messages go to a terminal."""
+        if self.quiet or not messages().is_terminal or messages().is_dumb_terminal:
+            yield
+            return
+        from rich.live import Live
 
-            self._live = show_panel(self.meter)
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        if self._live:
-            self._live.stop()
-            self._live = None
+        self._has_panel = True
+        with Live(
+            console=messages(),
+            get_renderable=self._draw,
+            refresh_per_second=2,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ):
+            yield
 
     def note(self, message: str) -> None:
         if not self.quiet:
             say(message)
 
     def warn(self, message: str) -> None:
-        say(message, "yellow", "Warning: ")
+        warn(message)
 
     def visited(self, url: str, status: int | None, outcome: str) -> None:
         if self._verbose:
@@ -54,24 +63,87 @@ class Display(Observer):
     def upgrading(self, done: int, total: int) -> None:
         if done == 0:
             self.note(f"Upgrading the state file to this release's format: {plural(total, 'URL')}.")
-        self._show_step(Step("Upgrading", done, total), UPGRADE_LINE_SECONDS)
+        self._show_step("Upgrading", done, total, UPGRADE_LINE_SECONDS)
 
     def crawling(self, progress: Progress) -> None:
         self.meter.add_sample(progress)
+        self._step = None
         if self._is_time_for_a_line(LINE_SECONDS):
-            figures = ", ".join(f"{value} {name}" for name, value in self.meter.figures(progress).items())
+            figures = ", ".join(f"{value} {name}" for name, value in _figures(self.meter, progress).items())
             say(f"{figures}; {progress.slowdown}" if progress.slowdown else figures)
 
     def finalizing(self, step: str, done: int, total: int) -> None:
-        self._show_step(Step(step, done, total), LINE_SECONDS)
+        self._show_step(step, done, total, LINE_SECONDS)
 
-    def _show_step(self, step: Step, line_seconds: float) -> None:
-        self.meter.step = step
+    def _show_step(self, label: str, done: int, total: int, line_seconds: float) -> None:
+        self._step = (label, done, total)
         if self._is_time_for_a_line(line_seconds):
-            say(f"{step.label}: {step.done:,} of {step.total:,}")
+            say(f"{label}: {done:,} of {total:,}")
 
     def _is_time_for_a_line(self, seconds: float) -> bool:
-        if self._live or self.quiet or time.monotonic() - self._last_line_at < seconds:
+        if self._has_panel or self.quiet or time.monotonic() - self._last_line_at < seconds:
             return False
         self._last_line_at = time.monotonic()
         return True
+
+    def _draw(self) -> "RenderableType":
+        from rich.text import Text
+
+        if step := self._step:
+            return _bar(*step)
+        if progress := self.meter.progress:
+            return _crawl_panel(self.meter, progress)
+        return Text(f"Starting  {clock(self.meter.elapsed)}", "dim")
+
+
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+def _figures(meter: Meter, progress: Progress) -> dict[str, str]:
+    rate, seconds_left, is_finding_urls = meter.trend
+    sign = ">" if is_finding_urls else "~"
+    return {
+        "fetched": f"{progress.fetched:,}",
+        "queued": f"{progress.queued:,}",
+        "listed": f"{progress.listed:,}",
+        "failed": f"{progress.failed:,}",
+        "pages/s": "?" if rate is None else format(rate, ",.0f" if rate >= 10 else ".1f"),
+        "elapsed": clock(meter.elapsed),
+        "remaining": "?" if seconds_left is None else sign + clock(seconds_left),
+    }
+
+
+def _crawl_panel(meter: Meter, progress: Progress) -> "RenderableType":
+    from rich.console import Group
+    from rich.table import Table
+    from rich.text import Text
+
+    figures = _figures(meter, progress)
+    width = min(_WIDTH, messages().width)
+    if width < 70:
+        del figures["listed"], figures["elapsed"]
+    table = Table(box=None, padding=0, header_style="dim")
+    for name in figures:
+        style = "red" if name == "failed" and progress.failed else "bold"
+        table.add_column(name, justify="right", width=width // len(figures), no_wrap=True, style=style)
+    table.add_row(*figures.values())
+    status = Text("Still finding new URLs, so the total will grow." if meter.trend.is_finding_urls else "", "dim")
+    if progress.slowdown:
+        status = Text(printable(sentence_case(progress.slowdown)), "yellow")
+    status.truncate(width, overflow="ellipsis")
+    known = progress.fetched + progress.remaining
+    return Group(_bar("Crawling", progress.fetched, known, " of known URLs"), table, status)
+
+
+def _bar(label: str, done: int, total: int, of_what: str = "") -> "RenderableType":
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
+
+    share = f"{100 * done // max(total, 1):>3}%{of_what}"
+    width = max(5, min(_WIDTH, messages().width) - len(label) - len(share) - 3)
+    row = Table.grid(padding=(0, 1))
+    row.add_row(Text(label, "bold"), ProgressBar(max(total, 1), done, width, complete_style="cyan"), share)
+    return row

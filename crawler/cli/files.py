@@ -1,19 +1,21 @@
 """The commands that need no crawl."""
 
+from collections import Counter
 from typing import Annotated, Any
 
 import typer
 
-from crawler.cli.app import command
 from crawler.cli.console import show
 from crawler.cli.display import Display
-from crawler.cli.flags import given_alone, takes
-from crawler.cli.streams import standard_output
-from crawler.config.model import Group
+from crawler.cli.flags import command, given_alone, takes
+from crawler.config.options import Group
+from crawler.sitemaps.problems import Problem, Severity
 from crawler.text import plural
 from crawler.urls.normalise import is_url
 
 _PANEL = "Without a crawl"
+_SHOWN_OF_A_KIND = 5
+_MAX_KINDS = 200  # of each severity
 
 
 @command(_PANEL, "crawler build urls.csv --gzip", "cat urls.txt | crawler build - -o -")
@@ -51,14 +53,46 @@ def check(
 ) -> None:
     """Validate anyone's sitemap. Exits 1 if it has errors."""
     from crawler.api.files import check_source
-    from crawler.cli.problems import ProblemPrinter, show_problem
 
     options = given_alone(flags, [source] if is_url(source) else []).options()
-    printer = ProblemPrinter()
-    totals = check_source(source, options, show_problem if show_all else printer.add)
+    printer = _ProblemPrinter()
+    totals = check_source(source, options, _show_problem if show_all else printer.add)
     printer.show_the_rest()
     if not options.quiet:
         counts = f"{plural(totals.errors, 'error')}, {plural(totals.warnings, 'warning')}"
-        with standard_output():
-            show(f"{plural(totals.urls, 'URL')} in {plural(totals.files, 'file')}: {counts}.", "bold")
+        show(f"{plural(totals.urls, 'URL')} in {plural(totals.files, 'file')}: {counts}.", "bold")
     raise typer.Exit(1 if totals.errors else 0)
+
+
+def _show_problem(problem: Problem) -> None:
+    line = f"{problem.file}:{problem.line}: {problem.severity}: {problem.message}".replace("\n", " ")
+    show(line, "red" if problem.severity is Severity.ERROR else "yellow")
+
+
+class _ProblemPrinter:
+    """Shows the first few problems of each kind, so that one repeated problem hides no other."""
+
+    def __init__(self) -> None:
+        self._firsts: dict[str, Problem] = {}
+        self._counts: Counter[str] = Counter()
+        self._kinds: Counter[Severity] = Counter()
+        self._of_further_kinds = 0
+
+    def add(self, problem: Problem) -> None:
+        kind = problem.kind
+        if kind not in self._firsts:
+            if self._kinds[problem.severity] == _MAX_KINDS:
+                self._of_further_kinds += 1
+                return
+            self._kinds[problem.severity] += 1
+            self._firsts[kind] = problem
+        self._counts[kind] += 1
+        if self._counts[kind] <= _SHOWN_OF_A_KIND:
+            _show_problem(problem)
+
+    def show_the_rest(self) -> None:
+        for kind, first in self._firsts.items():
+            if (rest := self._counts[kind] - _SHOWN_OF_A_KIND) > 0:
+                show(f"And {plural(rest, f'more {first.severity}')} like: {first.message}".replace("\n", " "), "dim")
+        if self._of_further_kinds:
+            show(f"And {plural(self._of_further_kinds, 'problem')} of other kinds.", "dim")

@@ -1,4 +1,7 @@
-"""Flags from the options model, and back. A flag that is not given arrives as None, and a number as text."""
+"""How a command is declared: its flags and help from the options model, and the given flags back as options.
+
+A flag that is not given arrives as None, and a number as text.
+"""
 
 import inspect
 import os
@@ -8,17 +11,17 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand
 
-from crawler.config import file
-from crawler.config.given import Given, from_arguments
-from crawler.config.model import Group, Kept, Option, flag_of
-from crawler.config.options import OPTIONS
+from crawler.config.given import Given, from_arguments, with_state_and_credentials, with_whole_config
+from crawler.config.options import OPTIONS, Group, Option, flag_of
 from crawler.config.values import Switch
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 STATE = ("config", "db")
 
+_DEFAULT_CONFIG = Path("crawler.toml")
 _FIRST_PANEL = "Start here (the rest can wait)"
 # The few flags that most jobs need, in words for someone who has read nothing else.
 _FIRST_HELP = {
@@ -28,42 +31,62 @@ _FIRST_HELP = {
     "time_limit": "Pause after this long: 90s, 30m, 2h. The same command then continues.",
 }
 
+app = typer.Typer(name="crawler")
+
+
+def command(panel: str, *examples: str) -> Callable[[Command], Command]:
+    """Adds a command to `app`. It should import its job as it runs, so that no other command waits for that."""
+    return app.command(cls=_Command, rich_help_panel=panel, epilog=epilog(*examples))
+
+
+def epilog(*examples: str) -> str:
+    return "\n\n".join(["Examples:", *(f"  {example}" for example in examples)])
+
+
+class _Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        parameters: list[Any] = self.get_params(ctx)
+        simplify_help(parameters)
+        *flags, help_flag = (parameter for parameter in parameters if parameter.param_type_name == "option")
+        if all(flag.rich_help_panel for flag in flags):  # --help would have the first panel to itself
+            help_flag.rich_help_panel = flags[-1].rich_help_panel
+        super().format_help(ctx, formatter)
+
+
+def simplify_help(parameters: list[Any]) -> None:
+    """Typer would show Python's types, such as <bool>, and give opposites a column that leaves no room for the text."""
+    for parameter in parameters:
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+        if parameter.secondary_opts:
+            parameter.help += f" Opposite: {parameter.secondary_opts.pop()}."
+
 
 def takes(
     *wanted: Group | str, but: tuple[str, ...] = (), first_panel: bool = False, **own_defaults: str | None
 ) -> Callable[[Command], Command]:
     """Gives a command that takes `**flags` the flags of these groups, and of these single options."""
-    chosen = [
-        replace(option, default=own_defaults.get(option.name, option.default))
+    chosen = {
+        name: replace(option, default=own_defaults.get(name, option.default))
         for group in Group
-        for option in OPTIONS.values()
-        if option.group is group and (group in wanted or option.name in wanted) and option.name not in but
+        for name, option in OPTIONS.items()
+        if option.group is group and (group in wanted or name in wanted) and name not in but
+    }
+    # --help shows each panel where its first flag stands.
+    first = [
+        replace(chosen.pop(name), help=_FIRST_HELP[name]) for name in _FIRST_HELP if first_panel and name in chosen
     ]
+    flags = [_parameter(option, _FIRST_PANEL) for option in first]
+    flags += [_parameter(option, option.group.value) for option in chosen.values()]
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         own = [parameter for parameter in signature.parameters.values() if parameter.name != "flags"]
-        parameters = own + _parameters(chosen, _FIRST_HELP if first_panel else {})
-        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        command.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + flags}
         return command
 
     return decorate
-
-
-def stored_defaults() -> dict[str, Any]:
-    """For a command that takes these options from the state file, so that its help names no default for them."""
-    return {option.name: None for option in OPTIONS.values() if option.kept is Kept.IN_STATE_AND_CONFIG}
-
-
-def _parameters(options: Sequence[Option], first_help: Mapping[str, str]) -> list[inspect.Parameter]:
-    """In the order of --help, which shows each panel where its first flag stands."""
-    rest = {option.name: option for option in options}
-    first = [replace(rest.pop(name), help=text) for name, text in first_help.items() if name in rest]
-    return [
-        *(_parameter(option, _FIRST_PANEL) for option in first),
-        *(_parameter(option, option.group.value) for option in rest.values()),
-    ]
 
 
 def _parameter(option: Option, panel: str) -> inspect.Parameter:
@@ -91,11 +114,7 @@ def _help(option: Option) -> str:
 
 def given_alone(flags: Mapping[str, Any], urls: Sequence[str] = ()) -> Given:
     """The command line over the environment, with no config file."""
-    arguments = dict(flags)
-    for name in ("auth", "db"):
-        if arguments.get(name) == "":  # a script's unset variable
-            arguments[name] = None
-    given = from_arguments(arguments, urls)
+    given = from_arguments(flags, urls)
     if "auth" in flags and "auth" not in given.values:
         return given.over(from_arguments({"auth": os.environ.get("CRAWLER_AUTH") or None}))
     return given
@@ -104,16 +123,16 @@ def given_alone(flags: Mapping[str, Any], urls: Sequence[str] = ()) -> Given:
 def given_for_job(flags: Mapping[str, Any], urls: Sequence[str], from_config: Collection[str]) -> Given:
     given = given_alone(flags, urls)
     path = _config_path(given)
-    return file.with_whole_config(given, path, from_config) if path else given
+    return with_whole_config(given, path, from_config) if path else given
 
 
 def given_for_stored_crawl(flags: Mapping[str, Any]) -> Given:
     given = given_alone(flags)
     path = _config_path(given)
-    return file.with_state_and_credentials(given, path, flags.keys()) if path else given
+    return with_state_and_credentials(given, path, flags.keys()) if path else given
 
 
 def _config_path(given: Given) -> Path | None:
     if "config" in given.values:
         return Path(given.values["config"])
-    return file.DEFAULT_PATH if file.DEFAULT_PATH.exists() else None
+    return _DEFAULT_CONFIG if _DEFAULT_CONFIG.exists() else None

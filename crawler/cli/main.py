@@ -1,23 +1,58 @@
-"""Runs a command line. Every way that it can fail becomes a sentence and an exit code."""
+"""The `crawler` command itself. Every way that a command line can fail becomes a sentence and an exit code."""
 
 import io
 import os
 import sys
 import warnings
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from crawler.cli import crawling, files, reports  # noqa: F401 - they add the commands
-from crawler.cli.app import app
-from crawler.cli.console import say
+from crawler.cli.console import say, show, warn
+from crawler.cli.flags import app, epilog, simplify_help
 from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError, shortages_explained
 from crawler.urls.normalise import without_credentials
+from crawler.version import __version__
+
+
+class _Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        simplify_help(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        show(f"sitemap-crawl {__version__}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+
+
+@app.callback(
+    cls=_Group,
+    epilog=epilog(
+        "crawler crawl https://example.com/",
+        "crawler why /pricing",
+        "crawler audit https://example.com/",
+        "crawler crawl --help",
+    ),
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+def _root(version: Annotated[bool, _VERSION] = False) -> None:
+    """Crawl a website and keep its XML sitemap up to date.
+
+    Start with `crawler crawl URL`. Most jobs need no flags but --output, --exclude, --rate and --time-limit.
+    """
 
 
 def run(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    warnings.showwarning = _show_warning
+    warnings.showwarning = lambda message, *_, **__: warn(str(message))
     command = typer.main.get_command(app)
     if "_CRAWLER_COMPLETE" in os.environ:
         command.main(prog_name="crawler")  # answers the shell, and exits
@@ -45,10 +80,6 @@ def run(arguments: list[str]) -> int:
         say(f"Cannot write the output: {error.strerror or error}.", "bold red", "Error: ")
         return 1
     return 0
-
-
-def _show_warning(message: Warning | str, *place: object, **details: object) -> None:
-    say(str(message), "yellow", "Warning: ")
 
 
 def _complain_of_usage(error: typer.TyperException) -> int:

@@ -7,30 +7,24 @@ import textwrap
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from crawler.api.runs import seconds_since_publication
 from crawler.api.state import CrawlState, Phase, Status, current_status, open_for_reading
 from crawler.cli import crawling
-from crawler.cli.app import command
-from crawler.cli.console import show
+from crawler.cli.console import say, show, standard_output, text_output, warn
 from crawler.cli.display import Display
-from crawler.cli.flags import STATE, given_for_stored_crawl, takes
-from crawler.cli.streams import standard_output, text_output
+from crawler.cli.flags import STATE, command, given_for_stored_crawl, takes
 from crawler.config.given import checked
-from crawler.config.model import Group
-from crawler.config.options import Options
+from crawler.config.options import Group
 from crawler.config.values import Duration
 from crawler.errors import CrawlFailed
 from crawler.report.rows import start_of_rows, write_change_lines, write_changes_json, write_csv, write_jsonl
 from crawler.text import plural, tally
 from storage.records import RunRecord
 from storage.runs import last_run
-
-if TYPE_CHECKING:
-    from crawler.report.why import Explanation
 
 _PANEL = "Look into a crawl"
 _INDEXNOW = "https://api.indexnow.org/indexnow"
@@ -55,7 +49,8 @@ def _wants_jsonl(form: Format | None, output: str) -> bool:
     return form is Format.JSONL if form else output.lower().endswith((".jsonl", ".ndjson", ".json"))
 
 
-def _opened(options: Options) -> AbstractContextManager[CrawlState]:
+def _opened(flags: dict[str, Any]) -> AbstractContextManager[CrawlState]:
+    options = given_for_stored_crawl(flags).options()
     return open_for_reading(options.state_path, Display(options.quiet))
 
 
@@ -70,15 +65,14 @@ def status(
 ) -> None:
     """Show progress, counts and the last run, even while a crawl runs."""
     max_seconds = None if max_age is None else checked("--max-age", Duration(), max_age)
-    with _opened(given_for_stored_crawl(flags).options()) as state:
+    with _opened(flags) as state:
         counts = current_status(state)
         run = last_run(state.db)
         age = seconds_since_publication(state)
-    with standard_output():
-        if as_json:
-            show(json.dumps(asdict(counts) | {"last_run": run and asdict(run)}))
-        else:
-            _show_status(counts, run)
+    if as_json:
+        show(json.dumps(asdict(counts) | {"last_run": run and asdict(run)}))
+    else:
+        _show_status(counts, run)
     if max_seconds is not None and age > max_seconds:
         raise CrawlFailed(f"No sitemap was published within {max_age}. The last run: {_in_words(run, counts)}")
 
@@ -108,13 +102,8 @@ def why(
     """Explain why a URL is listed or not."""
     from crawler.report.why import explain
 
-    with _opened(given_for_stored_crawl(flags).options()) as state:
+    with _opened(flags) as state:
         explanation = explain(*state, url)
-    with standard_output():
-        _show_explanation(explanation)
-
-
-def _show_explanation(explanation: "Explanation") -> None:
     show(explanation.url, "bold")
     show(explanation.verdict, "green" if explanation.listed else "yellow")
     show()
@@ -132,8 +121,7 @@ def export(form: RowFormat = None, output: OutputFile = "-", **flags: Any) -> No
     """Write a row for every known URL, with the reason for each one left out."""
     from crawler.report.export import COLUMNS, as_object, export_rows
 
-    options = given_for_stored_crawl(flags).options()
-    with _opened(options) as state, text_output(output, options.state_path, start_of_rows(COLUMNS)) as file:
+    with _opened(flags) as state, text_output(output, state.options.state_path, start_of_rows(COLUMNS)) as file:
         if _wants_jsonl(form, output):
             write_jsonl(map(as_object, export_rows(*state, with_entries=True)), file)
         else:
@@ -156,17 +144,16 @@ def findings(
     from crawler.audit.site import JudgedCrawl
 
     gated = kinds_named(fail_on or ())
-    options = given_for_stored_crawl(flags).options()
     own_start = start_of_rows(FindingRow._fields)
-    with _opened(options) as state, text_output(output, options.state_path, own_start) as file:
+    with _opened(flags) as state, text_output(output, state.options.state_path, own_start) as file:
         site = JudgedCrawl(*state)
         if not site.crawl.finished:
-            Display().warn("The crawl is unfinished, so there may be more findings.")
+            warn("The crawl is unfinished, so there may be more findings.")
         elif site.unfetched:
-            Display().warn(f"The crawl left {plural(site.unfetched, 'URL')} unfetched, so there may be more findings.")
+            warn(f"The crawl left {plural(site.unfetched, 'URL')} unfetched, so there may be more findings.")
         for kind in gated:
             if obstacle := kind.obstacle(site):
-                Display().warn(f"There can be no {kind.key} finding, as {obstacle}.")
+                warn(f"There can be no {kind.key} finding, as {obstacle}.")
         with finding_rows(site) as (counts, rows):
             if _wants_jsonl(form, output):
                 write_jsonl(map(FindingRow._asdict, rows), file)
@@ -182,22 +169,21 @@ def report(output: OutputFile = "report.html", **flags: Any) -> None:
     """Write one HTML page of what needs fixing, with charts."""
     from crawler.report.html import REPORT_START, render_report
 
-    options = given_for_stored_crawl(flags).options()
-    with _opened(options) as state, text_output(output, options.state_path, REPORT_START) as file:
+    with _opened(flags) as state, text_output(output, state.options.state_path, REPORT_START) as file:
         file.write(render_report(*state))
-    if output != "-":
-        Display(options.quiet).note(f"Wrote {output}.")
+    if output != "-" and not flags["quiet"]:
+        say(f"Wrote {output}.")
 
 
 @command(_PANEL, "crawler changes --json")
 @takes(*STATE)
 def changes(as_json: AsJson = False, **flags: Any) -> None:
     """List what the last crawl added to the sitemap, changed and removed."""
-    with _opened(given_for_stored_crawl(flags).options()) as state, standard_output() as file:
+    with _opened(flags) as state, standard_output() as file:
         if as_json:
             write_changes_json(state.db, state.crawl, file)
         elif not write_change_lines(state.db, state.crawl, file):
-            Display().note("The last crawl published no change.")
+            say("The last crawl published no change.")
 
 
 @command(crawling.PANEL, "crawler submit --key 0123456789abcdef")

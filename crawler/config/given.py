@@ -1,21 +1,22 @@
-"""Options as a user gave them, and how those from several sources rank."""
+"""Options as a user gave them, in flags, Python keywords or a config file, and how those sources rank."""
 
 import difflib
-import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+import tomllib
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
-from crawler.config.options import OPTIONS, Options
-from crawler.config.values import InvalidValue, ValueType
+from crawler.config.credentials import is_secret_header
+from crawler.config.options import CRAWL_OPTIONS, OPTIONS, Kept, Option, Options, flag_of
+from crawler.config.values import InvalidValue, Names, Switch, ValueType, read_text
 from crawler.errors import UsageError
 from crawler.urls.hosts import may_lead_to
 from crawler.urls.normalise import credentials_of, origin_of
 from crawler.urls.scope import start_url
 
-_INLINE_FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
+_OPPOSITES = {option.opposite: option for option in OPTIONS.values() if isinstance(option.type, Switch)}
+_KEYS = OPTIONS | _OPPOSITES
 
 
 @dataclass(frozen=True)
@@ -70,35 +71,100 @@ def from_arguments(arguments: Mapping[str, object], urls: Sequence[str] = ()) ->
 
 def checked(flag: str, kind: ValueType, argument: object) -> Any:
     """One flag's value, normalised. Raises UsageError."""
-    value = kind.from_argument(_plain(argument))
     try:
-        return kind.normalise(kind.check(value), None)
+        return kind.normalise(kind.check(kind.from_argument(argument)), None)
     except InvalidValue as error:
         raise UsageError(f"{flag} {error}.") from None
-
-
-def _plain(value: object) -> object:
-    """A Python object as the value that a config file would hold for it."""
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, re.Pattern):
-        return _with_inline_flags(value)
-    if isinstance(value, timedelta):
-        return value.total_seconds()
-    if isinstance(value, float):  # numpy's, say
-        return float(value)
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        return [_plain(item) for item in value]
-    return value
-
-
-def _with_inline_flags(pattern: re.Pattern[str]) -> str:
-    letters = "".join(letter for flag, letter in _INLINE_FLAGS.items() if pattern.flags & flag)
-    return f"(?{letters}){pattern.pattern}" if letters else pattern.pattern
 
 
 def nearest_name(wrong: str, names: Iterable[str]) -> str:
     (nearest,) = difflib.get_close_matches(wrong.lower(), list(names), n=1, cutoff=0)
     return nearest
+
+
+def with_whole_config(given: Given, path: Path, accepted: Collection[str] = CRAWL_OPTIONS) -> Given:
+    """For a command that starts a job. `accepted` names the options that it takes from the file."""
+    config = _read(path, accepted)
+    values = dict(config.values)
+    values.pop("auth", None)
+    if "header" in values:
+        values["header"] = tuple(header for header in values["header"] if not is_secret_header(header))
+    if given.values.get("quiet"):
+        values.pop("verbose", None)
+    return given.over(Given(values, config.urls, _login(config, given)))
+
+
+def with_state_and_credentials(given: Given, path: Path, accepted: Collection[str]) -> Given:
+    """For a command that works on a stored crawl, which has the rest. `accepted` names the command's options."""
+    config = _read(path, [name for name in ("db", "proxy", "auth", "header") if name in accepted])
+    values = {}
+    if "db" in config.values:
+        values["db"] = config.values["db"]
+    if credentials_of(config.values.get("proxy", "")):
+        values["proxy"] = config.values["proxy"]
+    return given.over(Given(values, login=_login(config, given)))
+
+
+def _login(config: Given, given: Given) -> Given | None:
+    """The file's credentials for the site itself."""
+    values: dict[str, Any] = {}
+    if auth := config.with_url_password().values.get("auth"):
+        values["auth"] = auth
+    headers = [header for header in config.values.get("header", ()) if is_secret_header(header)]
+    if "auth" in given.values:  # which that header would replace
+        headers = [header for header in headers if not header.startswith("Authorization:")]
+    if headers:
+        values["header"] = tuple(headers)
+    return Given(values, config.urls) if values else None
+
+
+class _StartUrls(Names):
+    expected = "a URL or a list of URLs"
+    may_be_secret = True
+
+
+def _read(path: Path, wanted: Collection[str]) -> Given:
+    """Every key's name and type is checked, but files are opened only for the `wanted` options."""
+    values: dict[str, Any] = {}
+    urls: tuple[str, ...] = ()
+    keys: dict[str, str] = {}
+    for key, written in _load(path).items():
+        try:
+            if key == "url":
+                urls = _StartUrls().normalise(_StartUrls().check(written), None)
+                continue
+            option, value = _option_and_value(key, written)
+            if keys.setdefault(option.name, key) != key:
+                raise InvalidValue(f"sets the same option as {keys[option.name]}. Keep one of them")
+            if option.name in wanted:
+                values[option.name] = option.type.normalise(value, path.parent)
+        except InvalidValue as error:
+            raise UsageError(f"{path}: {key} {error}.") from None
+    return Given(values, urls)
+
+
+def _option_and_value(key: str, written: object) -> tuple[Option, Any]:
+    name = key.replace("-", "_")
+    option = _KEYS.get(name)
+    if option is None:
+        allowed = [known for known in _KEYS if _KEYS[known].kept is not Kept.NOWHERE]
+        raise InvalidValue(f"is not an option. The nearest is {nearest_name(name, ['url', *allowed])}")
+    if option.kept is Kept.NOWHERE:
+        raise InvalidValue(f"is for one run only. Remove it, and pass {flag_of(name)} on the command line")
+    value = option.type.check(written)
+    if name in _OPPOSITES:
+        return option, not value
+    return option, value
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        # With a final newline, an error in the last line has a line number too.
+        return tomllib.loads(read_text(path) + "\n")
+    except OSError as error:
+        raise UsageError(f"Cannot read the config file {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise UsageError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = " Put a pattern or path with a backslash in 'single quotes'." if "'\\'" in str(error) else ""
+        raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from None

@@ -1,14 +1,15 @@
 """Every option, once. Each field is the flag, the Python keyword and the TOML key of the same name."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from enum import Enum, IntEnum, auto
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from crawler.config import sections, values
-from crawler.config.headers import HeaderLines
-from crawler.config.model import Effect, Group, Kept, option, options_in
-from crawler.config.values import Duration, FilePath, Number, Patterns, Switch, whole_number
+from crawler.config.credentials import HeaderLines, ProxyUrl, UserAndPassword
+from crawler.config.values import Duration, FilePath, Number, Patterns, Switch, ValueType, whole_number
 from crawler.urls.parameters import VolatileId
 from crawler.urls.scope import Scope, UrlPatterns
 
@@ -22,6 +23,70 @@ _RATE = Number(float, 1e-5, 1e9, "a number above 0")
 _SECONDS = Number(float, 0.001, 86_400, "a number above 0 and up to 86,400", "S")
 _MEGABYTES = Number(float, 1e-6, 2000, "a number above 0 and up to 2,000", "MB")
 _PERCENT = Number(float, 0, 100, "a number from 0 to 100", "PCT")
+
+
+class Group(Enum):
+    """The panels of --help, in order. A command takes whole groups, or single options."""
+
+    JOB = "Job"
+    AUDIT = "Audit"
+    CRAWLED = "What is crawled"
+    LISTED = "What is listed"
+    SPEED = "Speed"
+    CONNECTION = "Connection"
+    CREDENTIALS = "Credentials (never stored)"
+    OUTPUT = "Output"
+    GUARD = "Guard"
+    MESSAGES = "Messages"
+
+
+class Effect(IntEnum):
+    """What it takes to apply a changed option to a stored crawl. Each includes those before it."""
+
+    NONE = auto()
+    REWALK = auto()  # follow the stored links again, with no request for a page that is already checked
+    REFETCH = auto()  # fetch every page in full, as its stored facts may no longer hold
+
+
+class Kept(Enum):
+    """Where an option may last beyond one command."""
+
+    IN_STATE_AND_CONFIG = auto()
+    IN_CONFIG = auto()
+    NOWHERE = auto()
+
+
+@dataclass(frozen=True)
+class Option:
+    """What is declared about a field of `Options`."""
+
+    name: str
+    default: Any
+    type: ValueType
+    group: Group
+    help: str
+    short: str | None = None
+    on_change: Effect = Effect.NONE
+    kept: Kept = Kept.IN_STATE_AND_CONFIG
+
+    @property
+    def flag(self) -> str:
+        return flag_of(self.name)
+
+    @property
+    def opposite(self) -> str:
+        """The name that turns a switch off."""
+        return self.name.removeprefix("no_") if self.name.startswith("no_") else f"no_{self.name}"
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def option(default: Any, type: ValueType, group: Group, help: str, **details: Any) -> Any:
+    """A field of the options. `details` are the last fields of `Option`."""
+    metadata = {"type": type, "group": group, "help": help, **details}
+    return field(default=default, repr=not type.may_be_secret, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +203,7 @@ class Options(OutputOptions):
     user_agent: str | None = option(
         None, values.UserAgent(), Group.CONNECTION, "The User-Agent to send.", on_change=Effect.REFETCH
     )
-    proxy: str | None = option(None, values.ProxyUrl(), Group.CONNECTION, "An HTTP or HTTPS proxy.")
+    proxy: str | None = option(None, ProxyUrl(), Group.CONNECTION, "An HTTP or HTTPS proxy.")
     ca_bundle: str | None = option(
         None, FilePath(), Group.CONNECTION, "Trust the certificate authorities in this file."
     )
@@ -149,7 +214,7 @@ class Options(OutputOptions):
 
     auth: str | None = option(
         None,
-        values.UserAndPassword(),
+        UserAndPassword(),
         Group.CREDENTIALS,
         "Basic authentication; or set CRAWLER_AUTH.",
         on_change=Effect.REFETCH,
@@ -181,7 +246,8 @@ class Options(OutputOptions):
         return Scope(site, self.public_url, strip_params, self.drop_query, self.keep, tuple(volatile_ids))
 
 
-OPTIONS = options_in(Options)
+OPTIONS = {each.name: Option(each.name, each.default, **each.metadata) for each in fields(Options)}
+STORED_OPTIONS = {name: option for name, option in OPTIONS.items() if option.kept is Kept.IN_STATE_AND_CONFIG}
 CRAWL_OPTIONS = {name: option for name, option in OPTIONS.items() if option.group is not Group.AUDIT}
 AUDIT_OPTIONS = {
     name: option

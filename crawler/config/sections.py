@@ -17,7 +17,7 @@ _SECTION_NAME = re.compile(r"[A-Za-z0-9-]{1,60}")
 class Sections(Names):
     """Held as NAME=RE."""
 
-    accepts: Any = str | list[str] | dict[str, str | list[str]]
+    accepts = str | list[str] | dict[str, str | list[str]]
     expected = "NAME=RE, such as blog=/blog/"
     metavar = "NAME=RE"
 
@@ -52,7 +52,7 @@ class Sections(Names):
             raise InvalidValue(f"has the name {name!r}. A name is up to 60 ASCII letters, digits and hyphens")
         if name.lower() == NEWS_SECTION:
             raise InvalidValue(f"has the name {name!r}, which is kept for --news")
-        Patterns().normalise(pattern, None)
+        Patterns().normalise_item(pattern, None)
 
 
 class SectionPatterns:

@@ -4,36 +4,38 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from crawler.config.model import Effect, Kept, Option
-from crawler.config.options import OPTIONS, Options
+from crawler.config.options import STORED_OPTIONS, Effect, Option, Options
 from crawler.config.values import FilePath
 
 Stored = Mapping[str, Any]
-
-_STORED_OPTIONS = [option for option in OPTIONS.values() if option.kept is Kept.IN_STATE_AND_CONFIG]
 
 
 def to_stored(options: Options) -> dict[str, Any]:
     folder = _folder_of(options.state_path)
     stored: dict[str, Any] = {"credentials": {}}
-    for option in _STORED_OPTIONS:
-        value = getattr(options, option.name)
-        if value is None:
-            stored[option.name] = None
-            continue
-        stored[option.name] = option.type.to_stored(value, folder)
-        if names := option.type.secret_names(option.flag, value):
-            stored["credentials"][option.name] = names
+    for name, option in STORED_OPTIONS.items():
+        value = getattr(options, name)
+        stored[name] = None if value is None else option.type.to_stored(value, folder)
+        if option.type.may_be_secret and (names := _names_of_secrets(option, value, stored[name])):
+            stored["credentials"][name] = names
     return stored
+
+
+def _names_of_secrets(option: Option, value: Any, stored: Any) -> list[str]:
+    """What the stored form leaves out, and the user has to pass again to resume."""
+    if option.type.repeatable:
+        return sorted({f"{option.flag} {line.partition(':')[0]}" for line in value if line not in stored})
+    return [option.flag] if value != stored else []
 
 
 def from_stored(stored: Stored, state_path: Path) -> Options:
     """An option that is newer than the state file has its default."""
     folder = _folder_of(state_path)
-    values = {}
-    for option in _STORED_OPTIONS:
-        if stored.get(option.name) is not None:
-            values[option.name] = option.type.from_stored(stored[option.name], folder)
+    values = {
+        name: option.type.from_stored(stored[name], folder)
+        for name, option in STORED_OPTIONS.items()
+        if stored.get(name) is not None
+    }
     return Options(db=str(state_path), **values)
 
 
@@ -51,19 +53,16 @@ def credential_names(stored: Stored) -> list[str]:
 
 
 def effect_of_change(before: Stored, now: Stored) -> Effect:
-    changed = [option for option in _STORED_OPTIONS if _value_differs(option, before, now)]
-    for option in _STORED_OPTIONS:
-        if before["credentials"].get(option.name) != now["credentials"].get(option.name):
+    changed = _changed(before, now)
+    for name, option in STORED_OPTIONS.items():
+        if before["credentials"].get(name) != now["credentials"].get(name):
             changed.append(option)
     return max((option.on_change for option in changed), default=Effect.NONE)
 
 
 def describe_changes(before: Stored, now: Stored) -> list[str]:
     """Such as "--depth 5 (was 3)"."""
-    changes = []
-    for option in _STORED_OPTIONS:
-        if _value_differs(option, before, now):
-            changes.append(f"{option.flag} {_shown(_value(option, now))} (was {_shown(_value(option, before))})")
+    changes = [f"{each.flag} {_shown(each, now)} (was {_shown(each, before)})" for each in _changed(before, now)]
     if before["credentials"] != now["credentials"]:
         old = ", ".join(credential_names(before)) or "none"
         new = ", ".join(credential_names(now)) or "none"
@@ -71,17 +70,17 @@ def describe_changes(before: Stored, now: Stored) -> list[str]:
     return changes
 
 
-def _value(option: Option, stored: Stored) -> Any:
-    return stored.get(option.name, option.default)
+def _changed(before: Stored, now: Stored) -> list[Option]:
+    return [option for option in STORED_OPTIONS.values() if _comparable(option, before) != _comparable(option, now)]
 
 
-def _value_differs(option: Option, before: Stored, now: Stored) -> bool:
-    if option.type.repeatable:
-        return set(_value(option, before)) != set(_value(option, now))
-    return bool(_value(option, before) != _value(option, now))
+def _comparable(option: Option, stored: Stored) -> object:
+    value = stored.get(option.name, option.default)
+    return set(value) if option.type.repeatable else value
 
 
-def _shown(value: Any) -> str:
+def _shown(option: Option, stored: Stored) -> str:
+    value = stored.get(option.name, option.default)
     if value is True:
         return "on"
     if value is None or value is False:

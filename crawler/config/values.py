@@ -10,15 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from crawler.urls.hosts import host_and_port
-from crawler.urls.normalise import (
-    MAX_LENGTH,
-    MIN_LENGTH,
-    credentials_of,
-    is_url,
-    origin_of,
-    resolve,
-    without_credentials,
-)
+from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, is_url, origin_of, resolve, without_credentials
 
 _URL_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -40,8 +32,10 @@ class ValueType:
     may_be_secret = False
 
     def from_argument(self, value: object) -> object:
-        """The looser forms that a flag or a Python keyword may take, though a config file may not."""
-        return value
+        """A flag's or a Python keyword's value, as a config file would hold it."""
+        if isinstance(value, list | tuple):
+            return [self.from_argument(item) for item in value]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     def check(self, value: object) -> Any:
         try:
@@ -64,10 +58,6 @@ class ValueType:
     def from_stored(self, stored: Any, folder: Path) -> Any:
         return stored
 
-    def secret_names(self, flag: str, value: Any) -> list[str]:
-        """What the stored form leaves out, and the user has to pass again to resume."""
-        return []
-
     def refusal(self, value: object) -> InvalidValue:
         if self.may_be_secret:
             return InvalidValue(f"takes {self.expected}")
@@ -78,9 +68,6 @@ class ValueType:
 class Switch(ValueType):
     accepts = bool
     expected = "true or false"
-
-    def from_argument(self, value: object) -> object:
-        return bool(value) if isinstance(value, int) and value in (0, 1) else value
 
 
 class Number(ValueType):
@@ -116,13 +103,19 @@ class Duration(ValueType):
 
 
 class Names(ValueType):
-    accepts = str | list[str]
+    """One text or several, held as a tuple."""
+
+    accepts: Any = str | list[str]
     expected = "text or a list of texts"
     metavar = "NAME"
     repeatable = True
 
     def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
-        return (value,) if isinstance(value, str) else tuple(value)
+        items = [value] if isinstance(value, str) else value
+        return tuple(self.normalise_item(item, folder) for item in items)
+
+    def normalise_item(self, item: str, folder: Path | None) -> str:
+        return item
 
     def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
         return list(value)
@@ -134,42 +127,33 @@ class Names(ValueType):
 class Patterns(Names):
     metavar = "RE"
 
-    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
-        patterns = super().normalise(value, folder)
-        for pattern in patterns:
-            try:
-                re.compile(pattern)
-            except (re.error, OverflowError) as error:
-                raise InvalidValue(f"'{pattern}' is not a regular expression: {error}") from None
-        return patterns
+    def normalise_item(self, item: str, folder: Path | None) -> str:
+        try:
+            return re.compile(item).pattern
+        except (re.error, OverflowError) as error:
+            raise InvalidValue(f"'{item}' is not a regular expression: {error}") from None
 
 
 class Urls(Names):
     expected = "a URL such as https://example.com/forum/sitemap.xml"
     metavar = "URL"
 
-    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
-        urls = []
-        for written in super().normalise(value, folder):
-            url = resolve(written)
-            if not url or not MIN_LENGTH <= len(url) <= MAX_LENGTH:
-                raise self.refusal(without_credentials(written))
-            urls.append(url)
-        return tuple(urls)
+    def normalise_item(self, item: str, folder: Path | None) -> str:
+        url = resolve(item)
+        if not url or not MIN_LENGTH <= len(url) <= MAX_LENGTH:
+            raise self.refusal(without_credentials(item))
+        return url
 
 
 class Hosts(Names):
     expected = "a host name or an address, perhaps with a port, such as cdn.internal or [::1]:3000"
     metavar = "HOST[:PORT]"
 
-    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
-        return tuple(map(self._host, super().normalise(value, folder)))
-
-    def _host(self, written: str) -> str:
-        parts = _HOST_AND_PORT.fullmatch(written.strip())
+    def normalise_item(self, item: str, folder: Path | None) -> str:
+        parts = _HOST_AND_PORT.fullmatch(item.strip())
         url = parts and resolve(f"http://{parts[0]}")
         if not parts or not url:
-            raise self.refusal(without_credentials(written))
+            raise self.refusal(without_credentials(item))
         with_port = host_and_port(origin_of(url))
         return with_port if parts["port"] else with_port.rpartition(":")[0]
 
@@ -177,38 +161,35 @@ class Hosts(Names):
 class Selectors(Names):
     metavar = "SELECTOR"
 
-    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
-        selectors = super().normalise(value, folder)
-        for selector in selectors:
-            from crawler.content.main_part import xpath_for  # slow to load, and every command reads its options
+    def normalise_item(self, item: str, folder: Path | None) -> str:
+        from crawler.content.main_part import xpath_for  # slow to load, and every command reads its options
 
-            try:
-                xpath_for(selector)
-            except ValueError as error:
-                raise InvalidValue(f"'{selector}' is not a CSS selector that can be used: {error}") from None
-        return selectors
+        try:
+            xpath_for(item)
+        except ValueError as error:
+            raise InvalidValue(f"'{item}' is not a CSS selector that can be used: {error}") from None
+        return item
 
 
 class FilePath(ValueType):
+    """A URL, or - for a standard stream, stays as it is."""
+
     expected = "a path"
     metavar = "PATH"
-
-    def is_file(self, value: str) -> bool:
-        return value != "-"
 
     def normalise(self, value: str, folder: Path | None) -> str:
         if not value or "\0" in value:
             raise self.refusal(value)
-        return path_under(folder, value) if self.is_file(value) else value
+        return path_under(folder, value) if _is_file(value) else value
 
     def to_stored(self, value: str, folder: Path) -> str:
         """Relative to the state file if it lies below its folder, so that the two can move together."""
-        if not self.is_file(value):
+        if not _is_file(value):
             return without_credentials(value)
         return _shortened(Path(os.path.normpath(Path(value).absolute())), folder)
 
     def from_stored(self, stored: str, folder: Path) -> str:
-        return _shortened(folder / stored, Path.cwd()) if self.is_file(stored) else stored
+        return _shortened(folder / stored, Path.cwd()) if _is_file(stored) else stored
 
 
 class OutputPath(FilePath):
@@ -220,33 +201,29 @@ class OutputPath(FilePath):
         return super().normalise(value, folder)
 
 
-class _FileOrUrl(FilePath):
-    expected = "a path or a URL"
-
-    def is_file(self, value: str) -> bool:
-        return not is_url(value)
-
-
 class FilesOrUrls(Names):
     expected = "a path or a URL, or a list of those"
     metavar = "FILE|URL"
     adds_to_stored = False
-    _each = _FileOrUrl()
 
-    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
-        return tuple(self._each.normalise(source, folder) for source in super().normalise(value, folder))
+    def normalise_item(self, item: str, folder: Path | None) -> str:
+        return FilePath().normalise(item, folder)
 
     def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
-        return [self._each.to_stored(source, folder) for source in value]
+        return [FilePath().to_stored(source, folder) for source in value]
 
     def from_stored(self, stored: list[str], folder: Path) -> tuple[str, ...]:
-        return tuple(self._each.from_stored(source, folder) for source in stored)
+        return tuple(FilePath().from_stored(source, folder) for source in stored)
 
 
 def read_text(path: Path) -> str:
     """A file of settings, in any form of Unicode. Raises OSError or UnicodeError."""
     data = path.read_bytes()
     return data.decode(json.detect_encoding(data))
+
+
+def _is_file(value: str) -> bool:
+    return value != "-" and not is_url(value)
 
 
 def path_under(folder: Path | None, path: str) -> str:
@@ -272,43 +249,6 @@ class BaseUrl(ValueType):
         if not url or "?" in url:
             raise self.refusal(without_credentials(value))
         return url.rstrip("/")
-
-
-class UserAndPassword(ValueType):
-    accepts = str | tuple[str, str]
-    expected = "USER:PASS, with the colon"
-    metavar = "USER:PASS"
-    may_be_secret = True
-
-    def normalise(self, value: str | tuple[str, str], folder: Path | None) -> str:
-        text = value if isinstance(value, str) else ":".join(value)
-        if ":" not in text:
-            raise self.refusal(value)
-        return text
-
-    def to_stored(self, value: str, folder: Path) -> None:
-        return None
-
-    def secret_names(self, flag: str, value: str) -> list[str]:
-        return [flag]
-
-
-class ProxyUrl(ValueType):
-    expected = "an http or https URL, such as http://proxy.example.com:3128"
-    metavar = "URL"
-    may_be_secret = True
-
-    def normalise(self, value: str, folder: Path | None) -> str:
-        url = value if "://" in value else f"http://{value}"
-        if not resolve(url):
-            raise self.refusal(value)
-        return url
-
-    def to_stored(self, value: str, folder: Path) -> str:
-        return without_credentials(value)
-
-    def secret_names(self, flag: str, value: str) -> list[str]:
-        return [flag] if credentials_of(value) else []
 
 
 class UserAgent(ValueType):

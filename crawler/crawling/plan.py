@@ -4,8 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from crawler.config.model import Effect
-from crawler.config.options import Options
+from crawler.config.options import Effect, Options
 from crawler.config.stored import describe_changes, effect_of_change, to_stored
 from crawler.errors import CrawlFailed
 from crawler.urls.hosts import may_lead_to

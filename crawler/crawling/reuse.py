@@ -4,8 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from crawler.config.model import Effect
-from crawler.config.options import Options
+from crawler.config.options import Effect, Options
 from crawler.config.stored import effect_of_change
 from crawler.crawling.history import is_recent_change
 from crawler.dates import has_passed, is_in_the_future, past_seconds

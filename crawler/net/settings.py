@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crawler.config.headers import is_secret_header
+from crawler.config.credentials import is_secret_header
 from crawler.config.options import Options
 from crawler.errors import UsageError
 from crawler.urls.hosts import NamedHosts

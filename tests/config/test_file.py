@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 from tools import cases
 
-from crawler.config.file import with_state_and_credentials, with_whole_config
-from crawler.config.given import Given, from_arguments
+from crawler.config.given import Given, from_arguments, with_state_and_credentials, with_whole_config
 from crawler.config.options import OPTIONS, Options
 from crawler.errors import UsageError
 

@@ -3,13 +3,13 @@
 import re
 from datetime import timedelta
 from pathlib import Path
+from types import MappingProxyType
 
 import pytest
 from tools import cases
 
 from crawler.config.given import from_arguments
-from crawler.config.model import Effect
-from crawler.config.options import OPTIONS, Options
+from crawler.config.options import OPTIONS, Effect, Options
 from crawler.config.stored import credential_names, describe_changes, effect_of_change, from_stored, to_stored
 from crawler.config.values import Switch
 from crawler.errors import UsageError
@@ -25,17 +25,14 @@ def options(**arguments):
         "a number as text": ("depth", "03", 3),
         "a fraction as text": ("rate", ".5", 0.5),
         "a whole number for a fraction": ("timeout", 5, 5.0),
-        "1 for on": ("gzip", 1, True),
-        "a subclass of float": ("timeout", type("Seconds", (float,), {})(3), 3.0),
         "a time with units": ("time_limit", "1h30m", 5400),
         "a time in seconds": ("recheck_after", 90, 90),
-        "a timedelta": ("recheck_after", timedelta(days=1), 86_400),
         "one pattern": ("include", "/a", ("/a",)),
-        "compiled patterns": ("exclude", [re.compile("/a"), "/b", "/a"], ("/a", "/b")),
-        "any iterable": ("strip_param", {"sort"}, ("sort",)),
-        "headers by name": ("header", {"x-key": "a", "X-N": 1}, ("X-Key: a", "X-N: 1")),
-        "a user and password": ("auth", ("ann", "pw"), "ann:pw"),
+        "several patterns": ("exclude", ["/a", "/b", "/a"], ("/a", "/b")),
+        "a set": ("strip_param", {"sort"}, ("sort",)),
         "a path": ("output", Path("a/b.xml"), "a/b.xml"),
+        "paths": ("from_sitemap", (Path("a.xml"), "b.xml"), ("a.xml", "b.xml")),
+        "sections by name": ("section", MappingProxyType({"blog": "/blog/"}), ("blog=/blog/",)),
         "a proxy without a scheme": ("proxy", "host:3128", "http://host:3128"),
         "a base URL": ("public_url", "HTTPS://Example.com/a/", "https://example.com/a"),
         "no cluster": ("cluster", "none", None),
@@ -49,7 +46,11 @@ def test_values_are_normalised(name, argument, expected):
 @cases(
     ("name", "argument"),
     {
-        "2 for on": ("gzip", 2),
+        "1 for on": ("gzip", 1),
+        "a timedelta": ("recheck_after", timedelta(days=1)),
+        "a compiled pattern": ("exclude", [re.compile("/a")]),
+        "headers by name": ("header", {"x-key": "a"}),
+        "an empty path": ("db", ""),
         "a switch for a number": ("depth", True),
         "a fraction for a whole number": ("workers", 2.5),
         "too large a number": ("workers", 5000),
@@ -62,7 +63,7 @@ def test_values_are_normalised(name, argument, expected):
         "bytes for text": ("proxy", b"host"),
         "a switch for a time": ("time_limit", True),
         "a negative time": ("recheck_after", -1),
-        "three parts for auth": ("auth", ("a", "b", "c")),
+        "a pair for auth": ("auth", ("ann", "pw")),
     },
 )
 def test_a_wrong_value_is_refused_by_its_flag(name, argument):
@@ -126,10 +127,6 @@ def test_an_option_newer_than_the_state_file_is_no_change():
 def test_a_header_can_be_given_its_earlier_value_again():
     stored = from_arguments({"header": "accept-language: fr"}).options(options(header="Accept-Language: de"))
     assert from_arguments({"header": "Accept-Language: de"}).options(stored).header == ("Accept-Language: de",)
-
-
-def test_a_compiled_pattern_keeps_its_flags():
-    assert options(exclude=[re.compile("/cart", re.I), "/b"]).patterns.is_excluded("http://a.test/Cart")
 
 
 def test_a_changed_time_is_shown_as_its_flag_takes_it():

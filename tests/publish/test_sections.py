@@ -19,7 +19,7 @@ def parts(entries, **options):
 
 def test_the_first_match_wins_and_a_name_may_have_several():
     urls = [S + path for path in ("/a", "/blog/shop/", "/shop/", "/news/")]
-    found = parts(urls, section={"Blog": [re.compile("/blog/"), "/news/"], "shop": "/shop/", "none": "/x"})
+    found = parts(urls, section={"Blog": ["/blog/", "/news/"], "shop": "/shop/", "none": "/x"})
     assert found == {"1": ["/a"], "Blog-1": ["/blog/shop/", "/news/"], "shop-1": ["/shop/"]}
 
 

@@ -1,27 +1,54 @@
-"""The value of --header: lines that are given or read from a file, and which of them are secrets."""
+"""The values of the options that may hold a secret, which is never stored: --auth, --proxy and --header."""
 
 import re
 import warnings
 from pathlib import Path
 from typing import Any
 
-from crawler.config.values import InvalidValue, Names, path_under, read_text
+from crawler.config.values import InvalidValue, Names, ValueType, path_under, read_text
+from crawler.urls.normalise import resolve, without_credentials
 
 _HEADER = re.compile(r"(?!#)([!#$%&'*+.^_`|~\w-]+):[ \t]*([^\0\r\n]*)", re.ASCII)
 _HEADER_WITHOUT_SECRET = re.compile(r"(?!Accept)[^:]+: (?i:bearer|basic|token)?|Cookie: [^=;]+=;?")
 
 
+class UserAndPassword(ValueType):
+    expected = "USER:PASS, with the colon"
+    metavar = "USER:PASS"
+    may_be_secret = True
+
+    def normalise(self, value: str, folder: Path | None) -> str:
+        if ":" not in value:
+            raise self.refusal(value)
+        return value
+
+    def to_stored(self, value: str, folder: Path) -> None:
+        return None
+
+
+class ProxyUrl(ValueType):
+    expected = "an http or https URL, such as http://proxy.example.com:3128"
+    metavar = "URL"
+    may_be_secret = True
+
+    def normalise(self, value: str, folder: Path | None) -> str:
+        url = value if "://" in value else f"http://{value}"
+        if not resolve(url):
+            raise self.refusal(value)
+        return url
+
+    def to_stored(self, value: str, folder: Path) -> str:
+        return without_credentials(value)
+
+
 class HeaderLines(Names):
     """Held as lines of `Name: value`."""
 
-    accepts: Any = str | list[str] | dict[str, str | int | float]
     expected = "'Name: value', or @FILE with one such header a line"
     metavar = "TEXT"
     may_be_secret = True
 
     def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
-        if isinstance(value, dict):
-            value = [f"{name}: {content}" for name, content in value.items()]
         headers: list[str] = []
         for item in super().normalise(value, folder):
             if item.startswith("@") and "\0" not in item:
@@ -40,9 +67,6 @@ class HeaderLines(Names):
 
     def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
         return [header for header in value if not is_secret_header(header)]
-
-    def secret_names(self, flag: str, value: tuple[str, ...]) -> list[str]:
-        return sorted({f"{flag} {header.partition(':')[0]}" for header in value if is_secret_header(header)})
 
 
 def is_secret_header(header: str) -> bool:
