@@ -74,7 +74,7 @@ def _normalise_text(text: str) -> str:
 
 
 def date_or_none(text: str | None) -> str | None:
-    """Normalised, for text from a site, where a bad date is no error."""
+    """The normalised date in text from a site, where a bad date is no error."""
     if not text or len(text) >= 100:
         return None
     try:
@@ -97,7 +97,7 @@ def has_passed(normalised: str | None, now: float) -> bool:
 
 
 def is_in_the_future(seconds: float, now: float) -> bool:
-    """By more than a clock is set back in the ordinary way. Such a time was stored under a wrong clock, and is void."""
+    """Whether a time is further ahead than an ordinary correction of the clock explains. Such a time is void."""
     return seconds > now + 300
 
 

@@ -52,19 +52,19 @@ def declared_media_type(content_type: str) -> str | None:
 
 
 def sniff_media_type(start: bytes) -> str | None:
-    """From a body's first SNIFF_BYTES or more."""
+    """The media type that shows in a body's first SNIFF_BYTES or more."""
     if start.startswith(b"%PDF-"):
         return "application/pdf"
     return "text/html" if _HTML_START.match(decode_html(start, "").utf8) else None
 
 
 def is_binary(html: Html) -> bool:
-    """A parser would take it for a page without links."""
+    """A parser would take a binary body for a page without links."""
     start = html.utf8[:SNIFF_BYTES]
     return bool(_CONTROL.search(start)) and not _HTML_START.search(html.utf8, endpos=8 * SNIFF_BYTES)
 
 
 def decode_html(body: bytes, content_type: str, url: str | None = None) -> Html:
-    """As browsers do it. The URL's top-level domain helps where nothing declares an encoding."""
+    """Decodes as browsers do. The URL's top-level domain helps where nothing declares an encoding."""
     encoding, text = html_to_unicode(content_type, body, url=url)
     return Html(text.encode(), "utf-8" if encoding in _NOT_FOR_QUERIES else encoding)

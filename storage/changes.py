@@ -1,4 +1,4 @@
-"""Changes that await a verdict, the count of their blocks over all pages, and what that showed to be the template."""
+"""Pending changes, the count of their blocks over all pages, and what that showed to be the template."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

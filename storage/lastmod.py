@@ -60,7 +60,7 @@ class NewBlock(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """In the blocks of one kind."""
+    """What came and went among the blocks of one kind."""
 
     came: tuple[NewBlock, ...] = ()
     went: tuple[int, ...] = ()
@@ -90,7 +90,7 @@ class Differences(NamedTuple):
 
     @property
     def has_noise(self) -> bool:
-        """Other than stamps."""
+        """Whether anything but stamps differed between two requests."""
         return any(kind.noise for kind in self.counted)
 
     @property
@@ -100,7 +100,7 @@ class Differences(NamedTuple):
 
 
 class PendingChange(NamedTuple):
-    """It waits for the crawl's end, as only all pages together show what is the template's."""
+    """A change that waits for the crawl's end, as only all pages together show what is the template's."""
 
     differences: Differences
     certain_because: str | None  # if it is a change whatever other pages did

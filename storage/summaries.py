@@ -43,7 +43,7 @@ class Pointer(NamedTuple):
 
 
 class SitemapRow(msgspec.Struct, gc=False):
-    """With its lists as they are stored."""
+    """A page as its entry needs it, with its lists still packed."""
 
     id: int
     path: str
@@ -54,7 +54,6 @@ class SitemapRow(msgspec.Struct, gc=False):
 
 
 def every_url(db: Database, last_finished_walk: int) -> Iterator[UrlSummary]:
-    """Every URL."""
     rows = db.execute(
         f"""SELECT u.id, u.path, {_STATE_OR_VERDICT}, u.walk >= :since,
             p.outcome, coalesce(p.target, p.target_elsewhere), p.facts
@@ -81,7 +80,7 @@ def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:
 
 
 def sitemap_rows(db: Database, *, with_facts: bool) -> Iterator[SitemapRow]:
-    """Of every visited URL, in URL order. To sort them is quicker than to jump about in `pages` by the index."""
+    """A row for every visited URL, in URL order. To sort them is quicker than to jump about in `pages` by the index."""
     columns = f"id, {PUBLISHED_PATH}, p.lastmod, {ALTERNATES}, p.images"
     if with_facts:
         columns += ", p.facts"

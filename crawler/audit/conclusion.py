@@ -23,27 +23,17 @@ _EXAMPLES = 3
 
 @dataclass(frozen=True)
 class Score:
+    """How the audited sitemap did."""
+
     files: list[str]
     entries: dict[Grade, int]
+    total: int
+    right: int
+    wrong: int
+    not_checked: int
     missing: int | None  # None if no link was followed
     unfetched: int
     has_unread_file: bool
-
-    @property
-    def total(self) -> int:
-        return sum(self.entries.values())
-
-    @property
-    def right(self) -> int:
-        return self.entries[Grade.RIGHT]
-
-    @property
-    def wrong(self) -> int:
-        return sum(count for grade, count in self.entries.items() if grade.is_wrong)
-
-    @property
-    def not_checked(self) -> int:
-        return self.entries[Grade.NOT_CHECKED]
 
     @property
     def sentence(self) -> str:
@@ -77,8 +67,17 @@ def _be(count: int) -> str:
 
 def score_of(site: JudgedCrawl) -> Score:
     counts = {grade: site.grades.count(grade) for grade in Grade}
-    missing = None if site.options.entries_only else sum(1 for _ in site.missing_ids())
-    return Score(audits.files(site.db), counts, missing, site.unfetched, site.crawl.has_unread_sitemap)
+    return Score(
+        files=audits.files(site.db),
+        entries=counts,
+        total=sum(counts.values()),
+        right=counts[Grade.RIGHT],
+        wrong=sum(count for grade, count in counts.items() if grade.is_wrong),
+        not_checked=counts[Grade.NOT_CHECKED],
+        missing=None if site.options.entries_only else sum(1 for _ in site.missing_ids()),
+        unfetched=site.unfetched,
+        has_unread_file=site.crawl.has_unread_sitemap,
+    )
 
 
 class Example(NamedTuple):

@@ -19,7 +19,7 @@ MAX_LISTED = 100  # URLs in one field
 
 
 def kinds_named(lists: Iterable[str]) -> list[FindingKind]:
-    """From texts such as "orphan,trap". Raises UsageError."""
+    """The kinds in texts such as "orphan,trap". Raises UsageError."""
     names = [name.strip().lower() for text in lists for name in text.split(",")]
     for name in names:
         if name not in KINDS:

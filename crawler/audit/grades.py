@@ -117,7 +117,7 @@ class EntryJudge:
             return Judgement(Grade.REDIRECTED, page.answer.detail or "It redirects")
         if page.facts.noindex and not self._options.ignore_noindex:
             return Judgement(Grade.NON_INDEXABLE, f"It is marked noindex: {page.facts.noindex}")
-        if page.target and isinstance(rule, rules.Canonical | rules.Document):
+        if page.target and isinstance(rule, rules.Canonical | rules.UnwantedDocument):
             return Judgement(Grade.NON_INDEXABLE, sentence_case(rules.Canonical.sentence), page.target)
         return _RIGHT
 

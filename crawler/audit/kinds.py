@@ -62,20 +62,24 @@ class KindSummary(NamedTuple):
 
 
 class FindingKinds(list[FindingKind]):
+    def __init__(self, *shared_obstacles: Obstacle) -> None:
+        self._shared_obstacles = shared_obstacles
+
     def add(
         self,
         key: str,
         title: str,
-        severity: Severity,
         remedy: str,
         *,
+        severity: Severity = Severity.WARNING,
         unless: Sequence[Obstacle] = (),
         is_about_links: bool = False,
     ) -> Callable[[Finder], Finder]:
-        """A decorator."""
+        """A decorator that registers a function as the finder of one kind."""
+        obstacles = [*self._shared_obstacles, *unless]
 
         def decorate(find: Finder) -> Finder:
-            self.append(FindingKind(key, title, severity, remedy, find, unless, is_about_links))
+            self.append(FindingKind(key, title, severity, remedy, find, obstacles, is_about_links))
             return find
 
         return decorate

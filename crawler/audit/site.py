@@ -12,7 +12,7 @@ from crawler.listing.graph import LinkGraph
 from crawler.listing.verdicts import Verdicts
 from storage import queries
 from storage.database import Database
-from storage.records import Crawl, Target
+from storage.records import Crawl, Page, Target
 
 
 class JudgedCrawl:
@@ -43,9 +43,15 @@ class JudgedCrawl:
         counts = self.verdicts.count_by_rule().items()
         return sum(count for rule, count in counts if isinstance(rule, rules.Queued | rules.PastDepth))
 
+    def page(self, url_id: int) -> Page | None:
+        return queries.page_by_id(self.db, url_id)
+
+    def published_path(self, url_id: int) -> str:
+        return queries.url_by_id(self.db, url_id).published_path
+
     def url_of(self, target: Target) -> str:
         """The URL as it is published."""
-        return target if isinstance(target, str) else self.root + queries.url_by_id(self.db, target).published_path
+        return target if isinstance(target, str) else self.root + self.published_path(target)
 
     def links_to(self, url_id: int) -> int:
         """How many pages link to a URL. For priority a redirect passes its links on, but here it keeps them."""
@@ -56,7 +62,7 @@ class JudgedCrawl:
         """Where a URL redirects, step by step; with the last step, if that leaves the site."""
         chain = self.verdicts.aliases.redirects_from(url_id)
         ends_in_a_redirect = isinstance(self.verdicts.rule_against(chain[-1]), rules.Redirect)
-        last = queries.page_by_id(self.db, chain[-1]) if ends_in_a_redirect else None
+        last = self.page(chain[-1]) if ends_in_a_redirect else None
         return [*chain[1:], last.target] if last and isinstance(last.target, str) else [*chain[1:]]
 
     def end_of_redirects(self, url_id: int) -> list[Target]:

@@ -10,7 +10,6 @@ from crawler.junk import limits
 from crawler.junk.id_set import IdSet
 from crawler.listing import entries, junk_rules, rules
 from crawler.listing.alternates import Alternates
-from crawler.sitemaps.problems import Severity
 from crawler.text import plural, sentence_case
 from crawler.urls.robots import Robots
 from storage import marks, queries, relations
@@ -22,7 +21,6 @@ KINDS = FindingKinds()
 @KINDS.add(
     "broken-link",
     "Broken links",
-    Severity.WARNING,
     "Fix or remove the links to these URLs.",
     unless=[no_links],
     is_about_links=True,
@@ -31,7 +29,7 @@ def broken_links(site: JudgedCrawl) -> Iterator[Finding]:
     is_covered = partial(_stands_on_an_earlier_answer, site)
     failed = itertools.chain(site.verdicts.left_out_by(rules.Failed), filter(is_covered, queries.failing_ids(site.db)))
     for url_id in filter(site.links_to, failed):
-        page = queries.page_by_id(site.db, url_id)
+        page = site.page(url_id)
         if page and not page.was_turned_away:
             yield Finding(url_id, sentence_case((page.failure or page.answer).detail or "no answer"))
 
@@ -43,7 +41,6 @@ def _stands_on_an_earlier_answer(site: JudgedCrawl, url_id: int) -> bool:
 @KINDS.add(
     "soft-404",
     "Soft 404s",
-    Severity.WARNING,
     "These pages do not exist, yet answer 200. Have them answer 404, and remove the links to them.",
     is_about_links=True,
 )
@@ -56,7 +53,6 @@ def soft_404s(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "redirect-chain",
     "Redirect chains and loops",
-    Severity.WARNING,
     "Redirect straight to where each chain ends.",
     unless=[no_links],
     is_about_links=True,
@@ -77,14 +73,13 @@ def redirect_chains(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "link-to-redirect",
     "Links to redirects",
-    Severity.WARNING,
     "Link straight to where each leads.",
     unless=[no_links],
     is_about_links=True,
 )
 def links_to_redirects(site: JudgedCrawl) -> Iterator[Finding]:
     for url_id in filter(site.links_to, _redirects(site)):
-        page = queries.page_by_id(site.db, url_id)
+        page = site.page(url_id)
         if page and marks.evidence_for(site.db, Mark.RANDOM, url_id) is None:
             yield Finding(url_id, page.answer.detail or "It redirects", site.end_of_redirects(url_id))
 
@@ -96,13 +91,12 @@ def _redirects(site: JudgedCrawl) -> Iterator[int]:
 @KINDS.add(
     "ignored-canonical",
     "Ignored canonicals",
-    Severity.WARNING,
     "These pages name a canonical that cannot be used. Name a page that works, or none.",
 )
 def ignored_canonicals(site: JudgedCrawl) -> Iterator[Finding]:
     aliases = site.verdicts.aliases
     for url_id in aliases.with_ignored_canonical():
-        page = queries.page_by_id(site.db, url_id)
+        page = site.page(url_id)
         if page and page.target and site.verdicts.links_count[url_id]:
             yield Finding(url_id, f"A canonical is ignored, as {aliases.canonical_fault(url_id)!s}", [page.target])
     for url_id, facts in queries.pages_with_fact(site.db, "bad_canonical"):
@@ -115,7 +109,6 @@ def ignored_canonicals(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "dropped-hreflang",
     "Faulty hreflang",
-    Severity.WARNING,
     "Search engines ignore these alternates. Each must be indexable, and name the page back.",
     unless=[no_links],
 )
@@ -130,7 +123,6 @@ def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "duplicate-content",
     "Duplicate content",
-    Severity.WARNING,
     "The pages of each group have the same main text. Name one of them as canonical.",
 )
 def duplicate_content(site: JudgedCrawl) -> Iterator[Finding]:
@@ -141,12 +133,7 @@ def duplicate_content(site: JudgedCrawl) -> Iterator[Finding]:
             yield Finding(listed[0], f"The same as {plural(len(others), 'other page')}", others)
 
 
-@KINDS.add(
-    "incomplete-video",
-    "Incomplete videos",
-    Severity.WARNING,
-    "A sitemap cannot list these. Add what each lacks to its JSON-LD.",
-)
+@KINDS.add("incomplete-video", "Incomplete videos", "A sitemap cannot list these. Add what each lacks to its JSON-LD.")
 def incomplete_videos(site: JudgedCrawl) -> Iterator[Finding]:
     for url_id, video in entries.incomplete_videos(site.verdicts):
         name = f'"{video.title}"' if video.title else "A video"
@@ -156,7 +143,6 @@ def incomplete_videos(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "trap",
     "Crawler traps",
-    Severity.WARNING,
     "These URLs have no end, and use up a search engine's visits. Remove the links, or forbid them in robots.txt.",
     unless=[no_links],
     is_about_links=True,
@@ -185,7 +171,6 @@ def _links_left_unread(site: JudgedCrawl) -> str | None:
 @KINDS.add(
     "orphan",
     "Orphans",
-    Severity.WARNING,
     "Visitors cannot get to these pages from the start page. Link to them, or retire them.",
     unless=[no_links, _no_seeds, _links_left_unread],
     is_about_links=True,
@@ -216,7 +201,6 @@ def _no_robots(site: JudgedCrawl) -> str | None:
 @KINDS.add(
     "blocked-for-google",
     "Blocked for Google",
-    Severity.WARNING,
     "robots.txt lets other crawlers fetch these pages, but not Googlebot. Lift the rule, or exclude them.",
     unless=[_no_robots],
 )

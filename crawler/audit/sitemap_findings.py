@@ -13,19 +13,19 @@ from storage import audits
 from storage.audits import AuditedEntry
 from storage.records import Target
 
-KINDS = FindingKinds()
-
 
 def _no_audit(site: JudgedCrawl) -> str | None:
     return None if site.crawl.is_audit else "only `crawler audit` judges a sitemap"
 
 
+KINDS = FindingKinds(_no_audit)
+
+
 @KINDS.add(
     "invalid-sitemap",
     "Sitemap errors",
-    Severity.ERROR,
     "A search engine may skip the entry, or the whole file. Correct what generates it.",
-    unless=[_no_audit],
+    severity=Severity.ERROR,
 )
 def invalid_sitemaps(site: JudgedCrawl) -> Iterator[Finding]:
     for file, line, message in audits.errors(site.db):
@@ -35,9 +35,8 @@ def invalid_sitemaps(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "dead-entry",
     "Dead entries",
-    Severity.ERROR,
     "Take these out of the sitemap, or bring the pages back.",
-    unless=[_no_audit],
+    severity=Severity.ERROR,
 )
 def dead_entries(site: JudgedCrawl) -> Iterator[Finding]:
     return _entries(site, Grade.DEAD)
@@ -46,9 +45,8 @@ def dead_entries(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "redirected-entry",
     "Redirected entries",
-    Severity.ERROR,
     "List the URL that each leads to instead, if that is indexable.",
-    unless=[_no_audit],
+    severity=Severity.ERROR,
 )
 def redirected_entries(site: JudgedCrawl) -> Iterator[Finding]:
     return _entries(site, Grade.REDIRECTED)
@@ -57,9 +55,8 @@ def redirected_entries(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "non-indexable-entry",
     "Entries that cannot be indexed",
-    Severity.ERROR,
     "The sitemap asks for what the site forbids. Take these out, or lift the rule.",
-    unless=[_no_audit],
+    severity=Severity.ERROR,
 )
 def non_indexable_entries(site: JudgedCrawl) -> Iterator[Finding]:
     return _entries(site, Grade.NON_INDEXABLE)
@@ -68,9 +65,8 @@ def non_indexable_entries(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "missing-entry",
     "Missing from the sitemap",
-    Severity.WARNING,
     "Add these pages to the sitemap, or mark them noindex.",
-    unless=[_no_audit, no_links],
+    unless=[no_links],
     is_about_links=True,
 )
 def missing_entries(site: JudgedCrawl) -> Iterator[Finding]:
@@ -87,9 +83,7 @@ def _how_far(depth: int | None) -> str:
 @KINDS.add(
     "wrong-lastmod",
     "Outdated lastmod",
-    Severity.WARNING,
     "Search engines stop trusting dates that are wrong. Give the date of the last edit.",
-    unless=[_no_audit],
 )
 def wrong_lastmods(site: JudgedCrawl) -> Iterator[Finding]:
     for entry in site.grades.outdated():

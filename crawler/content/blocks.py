@@ -133,7 +133,7 @@ def _packed(blocks: Iterable[bytes]) -> bytes:
 
 
 def likeness(title: bytes, main: MainPart, blocks: Blocks, target: str) -> int:
-    """The same for pages that have the same blocks, in any order, but for each one's own path."""
+    """A hash that is the same for pages that have the same blocks, in any order, but for each one's own path."""
     path = path_part(target)
     for own_path in dict.fromkeys([path.encode(), unquote(path).encode()]):
         if path != "/" and (own_path in main.prose or own_path in title):
@@ -151,7 +151,7 @@ def has_nothing_to_compare(main: MainPart, *, has_scripts: bool, has_links: bool
 
 
 def says_not_found(title: bytes, main: MainPart, target: str) -> bool:
-    """Only a reason to look closer. A long page, or one whose URL says so too, is about something not being found."""
+    """Whether the page reads like a 404. A long page, or one whose URL says so too, only has that as its subject."""
     if len(main.text) - sum(map(len, main.link_texts)) > _NOTICE_BYTES:
         return False
     opening = b" ".join([title, *_written(main)[:_OPENING_BLOCKS]]).decode()

@@ -90,7 +90,7 @@ def _divide(lines: list[bytes]) -> tuple[list[bytes], list[bytes]]:
 
 
 def _are_labelled_values(lines: list[bytes], links: list[bytes]) -> bool:
-    """As in a box of facts, or a recipe's "200 g flour"."""
+    """Whether the links are values with labels, as in a box of facts or a recipe's "200 g flour"."""
     labelled = sum(not line.startswith((LINK, MEDIA)) and not _DATE_FIRST.match(line) for line in lines)
     return labelled >= 2 and labelled * 2 > len(lines) and sum(map(len, links)) < _LEAST_TITLE * len(links)
 

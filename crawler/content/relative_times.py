@@ -98,7 +98,7 @@ _REACH = 80  # characters of a phrase on either side of its hint
 
 
 def without_relative_times(marked: bytes, language_tag: str) -> bytes:
-    """In English, which turns up on any site, and in the language that the page names."""
+    """Masks the times in English, which turns up on any site, and in the language that the page names."""
     own_language = _LANGUAGES.get(language_tag[:2].lower())
     for language in [_ENGLISH, own_language] if own_language else [_ENGLISH]:
         if hints := [hint for hint in language.hints.split("|") if hint.encode() in marked]:
@@ -116,7 +116,7 @@ def _between_phrases(text: str, hints: list[str], pattern: re.Pattern[str]) -> I
 
 
 def _stretches_around(text: str, hints: list[str]) -> list[tuple[int, int]]:
-    """In order, and not overlapping."""
+    """The ranges of text around the hints, in order and not overlapping."""
     stretches: list[tuple[int, int]] = []
     for at in sorted(found.start() for hint in hints for found in re.finditer(hint, text)):
         start = max(0, at - _REACH)

@@ -9,7 +9,7 @@ from crawler.crawling.loader import FetchResult
 from crawler.crawling.reuse import ReusePolicy
 from crawler.junk.detector import JunkDetector
 from crawler.lastmod.dating import date_page, with_seed_date
-from crawler.listing.rules import Document, Exclusion, ListingRules
+from crawler.listing.rules import Exclusion, ListingRules, UnwantedDocument
 from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.urls import shapes
 from crawler.urls.normalise import normalise_escapes
@@ -190,7 +190,7 @@ class Recorder:
         self._frontier.record(url.id, page, state)
         self._reuse.note_page(url, page)
         # What only an option leaves out is no junk.
-        self._junk.note_answer(url, page, is_listable=rule is None or isinstance(rule, Exclusion | Document))
+        self._junk.note_answer(url, page, is_listable=rule is None or isinstance(rule, Exclusion | UnwantedDocument))
         if page.answer.outcome is Outcome.REDIRECT:
             self._retry_cookie_gate(url.id, page)
 

@@ -104,7 +104,7 @@ def _steady(before: BlockHashes, answers: list[Sequence[bytes]], site_stamps: Co
 
 
 def _is_stamp(shape: int, shapes: list[dict[int, bytes]], known: Counter[int]) -> bool:
-    """Not if one answer is as before: that is an edit which has yet to reach every server."""
+    """A shape is no stamp if one answer is as before: that is an edit which has yet to reach every server."""
     blocks = [found[shape] for found in shapes if shape in found]
     return len(blocks) == len(shapes) and len(set(blocks)) > 1 and not any(crc32(block) in known for block in blocks)
 
@@ -181,7 +181,7 @@ def _sums(hashes: Iterable[int]) -> list[int]:
 
 
 def _blocks_that_sum_to(total: int, blocks: Collection[int]) -> list[int]:
-    """One or two of them, or none."""
+    """One or two of the blocks, or none."""
     if total in blocks:
         return [total]
     for block in blocks:
@@ -210,7 +210,7 @@ def lone_shapes(blocks: Iterable[bytes]) -> dict[int, bytes]:
 
 
 def tells_the_time(block: bytes, now: float) -> bool:
-    """To within a minute, in any time zone. Two requests in a row seldom show that a clock differs."""
+    """Whether a block shows the present minute, in any time zone. Two requests in a row seldom expose a clock."""
     found = _MINUTES.search(block)
     if not found:
         return False

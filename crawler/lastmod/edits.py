@@ -48,7 +48,7 @@ class _Sieve:
         self._counters = counters
 
     def may_have(self, block: int, times: int = 1) -> bool:
-        """Never wrongly false."""
+        """The answer can be wrongly true, but never wrongly false."""
         return self._counters[block % _COUNTERS] >= times
 
 
@@ -121,7 +121,7 @@ def _blocks(differences: Differences) -> set[int]:
 
 
 def _sightings(differences: Differences, changed: _Sieve, least: int) -> Iterator[Sighting]:
-    """Those that could excuse a change."""
+    """What one page says of the hashes that could excuse a change."""
     own, listed, _ = differences
     common = {block for block in _blocks(differences) if changed.may_have(block, least)}
     quotes = {block.hash: block.quote for block in own.came}

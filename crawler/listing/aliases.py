@@ -37,9 +37,6 @@ class IdMap:
         self._others = zeros("i", size)
         self._mapped: set[int] | None = set()  # quicker to search than the array, but kept only while they are few
 
-    def __len__(self) -> int:
-        return len(self._others)
-
     def __getitem__(self, url_id: int) -> int:
         return self._others[url_id] or url_id
 

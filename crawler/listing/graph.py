@@ -48,7 +48,7 @@ class LinkGraph:
 
     @cached_property
     def most_inbound(self) -> int:
-        """Of any listed page."""
+        """The highest inbound count of any listed page."""
         return max(compress(self.inbound, self.verdicts.listed_flags()), default=0)
 
     @cached_property
@@ -155,7 +155,7 @@ class Referrers:
         return (self._counts[url] or len(self.paths(url))) if isinstance(url, int) else 0
 
     def paths(self, url: Target) -> list[str]:
-        """Up to the limit."""
+        """The referrers' paths, up to the limit."""
         if isinstance(url, str):
             return []
         if self._counts[url]:
@@ -195,7 +195,7 @@ class Clicks:
         return self._depths[url_id] or None
 
     def path_to(self, url_id: int) -> list[int]:
-        """From a start page; empty if there is none."""
+        """The path from a start page; empty if there is none."""
         path = []
         while self._depths[url_id]:
             path.append(url_id)

@@ -145,7 +145,7 @@ class NotHtml(OutcomeRule):
     sentence = "it is not HTML"
 
 
-class Document(NotHtml):
+class UnwantedDocument(NotHtml):
     outcome = Outcome.DOCUMENT
     label = "a document"
     flag = "--documents"
@@ -283,7 +283,7 @@ RULES: tuple[type[Rule], ...] = (
     # Its answer is no page:
     Redirect,
     NotHtml,
-    Document,
+    UnwantedDocument,
     BodyTooLarge,
     Blocked,
     HttpError,
@@ -313,7 +313,7 @@ class ListingRules:
         self._first_answer_rule = cache(self._find_answer_rule)
 
     def first_against(self, url: UrlSummary) -> Rule | None:
-        """Of the rules that judge a URL by itself."""
+        """The first rule that leaves the URL out, of those that judge a URL by itself."""
         if answer_rule := self._first_answer_rule(url.standing):
             return answer_rule
         for rule in self._page_rules:

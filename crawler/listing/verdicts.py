@@ -84,7 +84,7 @@ class Verdicts:
                 yield from self._ids_with(place)
 
     def count_by_rule(self) -> dict[Rule, int]:
-        """Of the rules that left any URL out."""
+        """How many URLs each rule left out, if it left out any."""
         counts = {rule: self._verdicts.count(place) for rule, place in self._places.items()}
         return {rule: count for rule, count in counts.items() if count}
 

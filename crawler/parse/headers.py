@@ -1,7 +1,7 @@
 """A response's headers, and the small languages that they share with tags: robots directives, refresh, languages."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from enum import Flag, auto
 from typing import NamedTuple, Protocol
 
@@ -37,6 +37,7 @@ class Headers(Protocol):
 
 class HeaderLink(NamedTuple):
     reference: str
+    url: str | None
     relations: list[str]
     parameters: dict[str, str]
 
@@ -46,15 +47,16 @@ def content_type_in(headers: Headers) -> str:
     return values[-1] if values else ""
 
 
-def header_links(values: Iterable[str]) -> Iterator[HeaderLink]:
-    for value in values:
+def header_links(headers: Headers, page_url: str) -> Iterator[HeaderLink]:
+    for value in headers.getlist("link"):
         for reference, rest in _LINK.findall(value):
             parameters = {name.lower(): quoted or bare.strip() for name, quoted, bare in _LINK_PARAMETER.findall(rest)}
             if "anchor" not in parameters:
-                yield HeaderLink(reference, parameters.get("rel", "").lower().split(), parameters)
+                url = resolve(_escaped(reference), page_url)
+                yield HeaderLink(reference, url, parameters.get("rel", "").lower().split(), parameters)
 
 
-def escape_header(value: str) -> str:
+def _escaped(value: str) -> str:
     """A URL in a header, with its raw bytes as escapes."""
     return escape_bytes(value.encode("latin-1", "replace"))
 
@@ -63,7 +65,7 @@ def refresh_url(headers: Headers, url: str) -> str | None:
     value = headers.get("refresh")
     if not value:
         return None
-    target = refresh_target(escape_header(value))
+    target = refresh_target(_escaped(value))
     return resolve(target, url) if target else None
 
 
@@ -158,6 +160,6 @@ def script_targets(script: str) -> list[str]:
 
 
 def language_tag(text: str) -> str | None:
-    """In lower case, if it has a tag's form."""
+    """The text in lower case, if it has a tag's form."""
     tag = text.strip().lower().replace("_", "-")
     return tag if _LANGUAGE_TAG.fullmatch(tag) and tag not in _NO_LANGUAGE else None

@@ -51,7 +51,7 @@ class Node(NamedTuple):
         return [text.strip() for text in map(_text_in, items) if isinstance(text, str) and text.strip()]
 
     def text(self, *keys: str) -> str | None:
-        """The first of them. Many sites escape it as if it were HTML."""
+        """The first text under these keys. Many sites escape it as if it were HTML."""
         return next((html.unescape(text) for text in self.texts(*keys)), None)
 
 
@@ -68,7 +68,7 @@ def _text_in(value: Any) -> Any:
 
 
 def read_script(script: str) -> Any:
-    """None, if it is broken or holds nothing that we use."""
+    """The script's data; None if it is broken or holds nothing that we use."""
     if not any(word in script for word in _WORDS_OF_INTEREST):
         return None
     try:
@@ -78,7 +78,7 @@ def read_script(script: str) -> Any:
 
 
 def nodes_of_type(data: Any, wanted: str, level: int = 0) -> Iterator[Node]:
-    """At any depth, but not those that belong to other pages."""
+    """The nodes at any depth, less those that belong to other pages."""
     if isinstance(data, dict) and wanted in Node(data).types:
         yield Node(data)
     elif isinstance(data, dict) and level < _MAX_LEVELS:

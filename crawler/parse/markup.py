@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from lxml import etree
@@ -65,7 +66,7 @@ class Markup:
 
     @property
     def relations(self) -> Relations:
-        """Next.js sends these late, in the body, and its scripts move them up. Otherwise the body's do not count."""
+        """Canonicals and alternates in the body count only for Next.js, whose scripts move them to the head."""
         if not self.is_next_js:
             return self.in_head
         canonicals = self.in_head.canonicals or self.in_body.canonicals
@@ -73,7 +74,7 @@ class Markup:
         return Relations(canonicals, alternates)
 
     def meta_values(self, *names: str) -> list[str]:
-        """In the order of `names`."""
+        """The contents of the meta tags with these names, in the order of `names`."""
         return [meta.content for name in names for meta in self.metas if meta.name == name and meta.content.strip()]
 
     def meta_value(self, *names: str) -> str | None:
@@ -95,8 +96,10 @@ def read_markup(html: bytes, ignored_selectors: Sequence[str]) -> Markup:
         _read_relation(markup, element)
     markup.language = roots[0].get("lang") or roots[0].get("xml:lang", "")
     mark_ignored(roots, ignored_selectors)
-    markup.microdata_dates = _microdata_dates(roots[0], html)
-    markup.hatom_dates = _hatom_dates(roots[0], html)
+    if b"dateModified" in html:  # much quicker than searching the tree for nothing
+        markup.microdata_dates = _date_elements(roots[0], "itemprop", "dateModified")
+    if _UPDATED_IN_A_TAG.search(html):
+        markup.hatom_dates = _date_elements(roots[0], "class", "updated")
     markup.main = read_main_part(roots, html)
     markup.is_title_ignored = all(is_inside(title, "svg") for title in roots[0].iter("title"))
     return markup
@@ -121,10 +124,6 @@ def _link_text(link: Element) -> str:
     return text or "".join(image.get("alt", "") for image in link.iter("img"))
 
 
-def _read_frame(markup: Markup, element: Element) -> None:
-    _read_link(markup, element, "src")
-
-
 def _read_image(markup: Markup, element: Element) -> None:
     source = element.get("data-src") or element.get("data-lazy-src") or element.get("src", "")
     if srcset := element.get("data-srcset") or element.get("data-lazy-srcset") or element.get("srcset"):
@@ -143,14 +142,11 @@ def _read_relation(markup: Markup, element: Element) -> None:
     kinds = element.get("rel", "").lower().split()
     if "next" in kinds or "prev" in kinds:
         _read_link(markup, element)
+    relations = markup.in_body if is_inside(element, "body") else markup.in_head
     if "canonical" in kinds and is_plain_canonical(dict(element.attrib)):
-        _relations_around(markup, element).canonicals.append(reference)
+        relations.canonicals.append(reference)
     if "alternate" in kinds and (language := element.get("hreflang")):
-        _relations_around(markup, element).alternates.append((language, reference))
-
-
-def _relations_around(markup: Markup, element: Element) -> Relations:
-    return markup.in_body if is_inside(element, "body") else markup.in_head
+        relations.alternates.append((language, reference))
 
 
 def _read_meta(markup: Markup, element: Element) -> None:
@@ -188,8 +184,8 @@ def _read_title(markup: Markup, element: Element) -> None:
 _READERS: dict[Any, Callable[[Markup, Element], None]] = {
     "a": _read_link,
     "area": _read_link,
-    "frame": _read_frame,
-    "iframe": _read_frame,
+    "frame": partial(_read_link, attribute="src"),
+    "iframe": partial(_read_link, attribute="src"),
     "img": _read_image,
     "meta": _read_meta,
     "script": _read_script,
@@ -212,24 +208,10 @@ def _widest(src: str, srcset: str) -> str:
     return best
 
 
-def _microdata_dates(root: Element, html: bytes) -> list[DateElement]:
-    if b"dateModified" not in html:
-        return []
-    return _outside_other_things(_with_token(root, "itemprop", "dateModified"))
-
-
-def _hatom_dates(root: Element, html: bytes) -> list[DateElement]:
-    if not _UPDATED_IN_A_TAG.search(html):
-        return []
-    return _outside_other_things(_with_token(root, "class", "updated"))
-
-
-def _with_token(root: Element, attribute: str, token: str) -> list[Element]:
+def _date_elements(root: Element, attribute: str, token: str) -> list[DateElement]:
+    """The dates in the page's own content that are marked by `token` in `attribute`."""
     values = root.xpath(f"descendant::*/@{attribute}[contains(., $token)]", token=token)
-    return [value.getparent() for value in values if token in value.split()]
-
-
-def _outside_other_things(elements: list[Element]) -> list[DateElement]:
+    elements = [value.getparent() for value in values if token in value.split()]
     in_content = filter(_is_in_the_content, elements[:_MAX_ELEMENTS])
     return [DateElement(_value(element), _heading_link(element)) for element in in_content]
 

@@ -26,7 +26,7 @@ _MAX_HEADLINE = 300
 
 
 def videos_of(markup: Markup, locate: Locate) -> tuple[VideoFacts, ...]:
-    """Incomplete ones too, unless Open Graph has the page's only whole one."""
+    """Incomplete videos are kept too, unless Open Graph has the page's only whole video."""
     nodes = [node for node in json_ld.nodes_of_type(markup.json_ld, "VideoObject") if not _is_a_reference(node)]
     pictures = _pictures_by_id(markup) if nodes else {}
     videos = _each_once([_from_json_ld(node, pictures, locate) for node in nodes[:MAX_VIDEOS_READ]])
@@ -37,7 +37,7 @@ def videos_of(markup: Markup, locate: Locate) -> tuple[VideoFacts, ...]:
 
 
 def _is_a_reference(node: Node) -> bool:
-    """To a node that stands elsewhere in the graph."""
+    """Whether it only points to a node that stands elsewhere in the graph."""
     return node.properties.keys() == {"@type", "@id"}
 
 
@@ -47,7 +47,7 @@ def _pictures_by_id(markup: Markup) -> dict[str, str]:
 
 
 def _each_once(videos: list[VideoFacts]) -> tuple[VideoFacts, ...]:
-    """A theme and a plugin may both describe one."""
+    """A theme and a plugin may both describe the same video."""
     by_address: dict[str | None, VideoFacts] = {}
     for video in sorted(videos, key=lambda video: len(video.missing)):
         by_address.setdefault(video.file or video.player or video.title, video)
@@ -88,7 +88,7 @@ def _from_open_graph(markup: Markup, locate: Locate) -> VideoFacts | None:
 
 
 def _of_the_first_video(metas: list[Meta]) -> list[Meta]:
-    """A tag that comes again begins the next."""
+    """A tag that comes again begins the next video."""
     found: dict[str, Meta] = {}
     for meta in metas:
         if meta.name in found:
@@ -103,7 +103,7 @@ def _first(references: Iterable[str], locate: Locate) -> str | None:
 
 
 def _seconds(duration: str) -> int | None:
-    """From ISO 8601, or from a number. The protocol takes up to eight hours."""
+    """A duration in ISO 8601, or as a number. The protocol takes up to eight hours."""
     found = _DURATION.fullmatch(f"PT{duration}S" if duration.isdecimal() else duration)
     if not found:
         return None

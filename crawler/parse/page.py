@@ -14,7 +14,6 @@ from crawler.media_types import Html
 from crawler.parse.headers import (
     Directive,
     Headers,
-    escape_header,
     header_links,
     is_for_us,
     is_plain_canonical,
@@ -158,7 +157,7 @@ def _base_of(url: str, html: Html | None, markup: Markup) -> _Base:
 
 
 def _meta_refresh(markup: Markup, base: _Base) -> str | None:
-    """One inside <noscript> counts if a script sends all other browsers to the same URL."""
+    """Where a meta refresh leads. One inside <noscript> counts if a script sends all other browsers to the same URL."""
     reference = refresh_target(markup.refresh or markup.noscript_refresh or "")
     url = base.resolve(reference) if reference else None
     if url is None or markup.refresh:
@@ -228,9 +227,9 @@ def _only_relative(references: Collection[str], paths: Iterable[str], base: _Bas
 def _canonicals(markup: Markup, base: _Base, headers: Headers, url: str) -> Iterator[_Canonical]:
     for reference in markup.relations.canonicals:
         yield _Canonical(reference, base.resolve(reference))
-    for link in header_links(headers.getlist("link")):
+    for link in header_links(headers, url):
         if "canonical" in link.relations and is_plain_canonical(link.parameters):
-            yield _Canonical(link.reference, resolve(escape_header(link.reference), url))
+            yield _Canonical(link.reference, link.url)
 
 
 def _choose_canonical(declared: list[_Canonical], scope: Scope, url: str) -> tuple[str | None, str | None]:
@@ -251,9 +250,9 @@ def _choose_canonical(declared: list[_Canonical], scope: Scope, url: str) -> tup
 
 def _alternates(markup: Markup, base: _Base, headers: Headers, url: str) -> list[tuple[str, str]]:
     declared = [(tag, base.resolve(reference)) for tag, reference in markup.relations.alternates]
-    for link in header_links(headers.getlist("link")):
+    for link in header_links(headers, url):
         if "alternate" in link.relations and (tag := link.parameters.get("hreflang")):
-            declared.append((tag, resolve(escape_header(link.reference), url)))
+            declared.append((tag, link.url))
     return [(tag.strip()[:40], target) for tag, target in declared if target]
 
 

@@ -133,7 +133,7 @@ def _end_of_element(html: bytes, start_tag: re.Match[bytes], name: bytes) -> int
 
 
 def _body_tag(html: bytes, position: int) -> bytes:
-    """With the attributes of the page's own, which libxml2 would drop as it comes too late."""
+    """A <body> with the attributes of the page's own body tag, which libxml2 would drop as it comes too late."""
     own = _BODY_TAG.search(html, position)
     return own[0] if own and own[0].endswith(b">") else b"<body>"
 

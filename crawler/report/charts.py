@@ -140,22 +140,13 @@ _ENDINGS = {
 
 
 @dataclass(frozen=True)
-class Series:
-    title: str
-    values: list[int | None]
-
-
-@dataclass(frozen=True)
 class RunHistory:
     """Each list has an item for each run, oldest first."""
 
     times: list[str]
     endings: list[Ending]
-    series: list[Series]
-
-    @property
-    def tally(self) -> Counter[Ending]:
-        return Counter(self.endings)
+    series: dict[str, list[int | None]]  # by title
+    tally: Counter[Ending]
 
 
 def history_of(db: Database) -> RunHistory | None:
@@ -163,12 +154,12 @@ def history_of(db: Database) -> RunHistory | None:
     latest = runs.latest_counts(db, MAX_RUNS)
     if len(latest) < 2:
         return None
-    series = [
-        Series("Pages listed", [run.listed for run in latest]),
-        Series("Changes to the sitemap", [run.changed for run in latest]),
-        Series("URLs that failed", [run.failed for run in latest]),
-        Series("Requests", [run.requests for run in latest]),
-        Series("Refused requests", [run.refused_requests for run in latest]),
-    ]
+    series: dict[str, list[int | None]] = {
+        "Pages listed": [run.listed for run in latest],
+        "Changes to the sitemap": [run.changed for run in latest],
+        "URLs that failed": [run.failed for run in latest],
+        "Requests": [run.requests for run in latest],
+        "Refused requests": [run.refused_requests for run in latest],
+    }
     endings = [_FAILED if run.exit is None else _ENDINGS.get(run.exit, _FAILED) for run in latest]
-    return RunHistory([run.started_at for run in latest], endings, series)
+    return RunHistory([run.started_at for run in latest], endings, series, Counter(endings))

@@ -19,17 +19,11 @@ _OF_AN_AUDIT = {Tone.GOOD: "right", Tone.BAD: "wrong", Tone.WARN: "missing", Ton
 
 
 @dataclass(frozen=True)
-class Share:
-    name: str
-    counts: Counter[Tone]
-
-
-@dataclass(frozen=True)
 class Coverage:
     title: str
     caption: str
     legend: dict[Tone, str]
-    shares: list[Share]
+    shares: dict[str, Counter[Tone]]  # by the name of the section or language
 
 
 class _Shares:
@@ -39,21 +33,20 @@ class _Shares:
     def add(self, name: str, tone: Tone) -> None:
         self._counts[name][tone] += 1
         if len(self._counts) > _MAX_GROUPS:  # a folder a page: only the largest can matter
-            self._counts = defaultdict(Counter, {share.name: share.counts for share in self.largest(1000)})
+            self._counts = defaultdict(Counter, self.largest(1000))
 
-    def largest(self, limit: int) -> list[Share]:
-        """With all the others as one."""
-        shares = [Share(name, counts) for name, counts in self._counts.items() if name != _REST]
-        shares.sort(key=lambda share: (share.counts[Tone.PLAIN] - share.counts.total(), -share.counts.total()))
-        shown = shares
-        if len(shares) > limit:  # then a lone page, whose URL happens to end in a slash, is not worth a row
-            shown = [share for share in shares[:limit] if share.counts.total() > 1]
-        names = {share.name for share in shown}
+    def largest(self, limit: int) -> dict[str, Counter[Tone]]:
+        """The largest groups, and then all the others as one."""
+        counts = self._counts
+        names = [name for name in counts if name != _REST]
+        names.sort(key=lambda name: (counts[name][Tone.PLAIN] - counts[name].total(), -counts[name].total()))
+        if len(names) > limit:  # then a lone page, whose URL happens to end in a slash, is not worth a row
+            names = [name for name in names[:limit] if counts[name].total() > 1]
+        shown = {name: counts[name] for name in names}
         rest: Counter[Tone] = Counter()
-        for name, counts in self._counts.items():
-            if name not in names:
-                rest.update(counts)
-        return [*shown, Share(_REST, rest)] if rest else shown
+        for name in counts.keys() - shown.keys():
+            rest.update(counts[name])
+        return shown | {_REST: rest} if rest else shown
 
 
 def coverage_of(site: JudgedCrawl) -> list[Coverage]:

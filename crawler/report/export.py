@@ -91,7 +91,7 @@ def as_object(row: ExportRow) -> dict[str, object]:
 
 
 def _extensions(entry: CheckedEntry) -> dict[str, object]:
-    """As `crawler build` takes them."""
+    """An entry's further fields, as `crawler build` takes them."""
     return {
         "lang": normalise_language(entry.lang) if entry.lang else None,
         "alternate": entry.alternate or {},

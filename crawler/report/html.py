@@ -17,7 +17,7 @@ from crawler.report.charts import charts_of, history_of
 from crawler.report.coverage import coverage_of
 from crawler.text import plural, printable, sentence_case
 from crawler.version import __version__
-from storage import listings, queries
+from storage import listings
 from storage.database import Database
 from storage.listings import Change
 from storage.records import Crawl, Target
@@ -93,7 +93,7 @@ def _change_tables(db: Database, crawl: Crawl) -> Iterator[ChangeTable]:
 
 def _anchor(site: JudgedCrawl, target: Target) -> Anchor:
     if isinstance(target, int):
-        return _path_anchor(site, queries.url_by_id(site.db, target).published_path)
+        return _path_anchor(site, site.published_path(target))
     return Anchor(_short(site, target), target)
 
 

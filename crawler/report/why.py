@@ -7,16 +7,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from crawler.audit.grades import EntryJudge, is_outdated
+from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.dates import format_time
 from crawler.errors import UsageError
-from crawler.junk.findings import JunkFindings
 from crawler.junk.learned_ids import volatile_ids
 from crawler.lastmod.edits import explain_lastmod
 from crawler.listing import junk_rules, rules
 from crawler.listing.alternates import Alternates
-from crawler.listing.graph import Clicks, LinkGraph, exact_priority, priority_for
-from crawler.listing.verdicts import Verdicts
+from crawler.listing.graph import Clicks, exact_priority, priority_for
 from crawler.text import plural
 from crawler.urls.normalise import resolve, without_credentials
 from crawler.urls.parameters import path_part
@@ -52,16 +51,16 @@ def explain(db: Database, crawl: Crawl, options: Options, text: str) -> Explanat
     if path is None:
         return Explanation(url, False, f"Not listed: it is not on the crawled site, {crawl.site}.", [])
     if found := queries.by_path(db, path):
-        return _Explainer(db, crawl, options, *found).explanation()
+        return _Explainer(JudgedCrawl(db, crawl, options), *found).explanation()
     if found := queries.by_path(db, options.scope(crawl.site, volatile_ids(db)).without_ids(path)):
-        bare = _Explainer(db, crawl, options, *found).explanation()
+        bare = _Explainer(JudgedCrawl(db, crawl, options), *found).explanation()
         note = f"{path} has a volatile id, and is crawled without it. {junk_rules.WithVolatileId.to_keep}"
         return replace(bare, sections=[Section("Asked about", [note]), *bare.sections])
     return _never_met(db, crawl, path)
 
 
 def _url_meant(text: str, scope: Scope) -> str:
-    """From a URL, one without its scheme, or a path."""
+    """The URL that the user means by a URL, one without its scheme, or a path."""
     reference = text.strip()
     if "://" not in path_part(reference) and not reference.startswith("/"):
         with_scheme = resolve(f"http://{reference}")
@@ -93,7 +92,7 @@ def _never_met(db: Database, crawl: Crawl, path: str) -> Explanation:
 
 
 def _numbered(steps: list[tuple[int | None, str]], origin: str) -> list[str]:
-    """From each step's level and path."""
+    """A line for each step, given as its level and its path. A long way loses its middle."""
     lines = [f"{depth or '-':>2}  {path}" for depth, path in steps]
     if origin:
         lines[0] += f"  ({origin})"
@@ -103,18 +102,19 @@ def _numbered(steps: list[tuple[int | None, str]], origin: str) -> list[str]:
 
 
 class _Explainer:
-    def __init__(self, db: Database, crawl: Crawl, options: Options, url: Url, page: Page | None) -> None:
-        self._db = db
-        self._crawl = crawl
-        self._options = options
+    def __init__(self, site: JudgedCrawl, url: Url, page: Page | None) -> None:
+        self._site = site
+        self._db = site.db
+        self._crawl = site.crawl
+        self._verdicts = site.verdicts
         self._url = url
         self._page = page
-        self._verdicts = Verdicts(db, crawl, options)
-        self._rule = self._verdicts.rule_against(url.id)
+        self._rule = site.verdicts.rule_against(url.id)
+        self._word_for_listed = "indexable" if site.crawl.is_audit else "listed"
 
     def explanation(self) -> Explanation:
         rule = self._rule
-        referrers = LinkGraph(self._verdicts).pages_linking_to(self._url.id)
+        referrers = self._site.graph.pages_linking_to(self._url.id)
         remedy = rule.remedy(self._url, self._page) if rule else None
         sections = [
             Section("Evidence", list(self._evidence())),
@@ -150,7 +150,7 @@ class _Explainer:
     def _evidence(self) -> Iterator[str]:
         if self._rule and (evidence := self._rule.evidence(self._url)):
             yield evidence
-        for finding in JunkFindings(self._db, self._crawl, self._verdicts.is_listed).about(self._url):
+        for finding in self._site.junk.about(self._url):
             yield from finding.sentences()
         if original := self._verdicts.aliases.original_of(self._url.id):
             yield f"It is the same as {self._shown(original)}"
@@ -174,7 +174,7 @@ class _Explainer:
             since = format_time(page.failure.since)
             yield f"It has never worked, and has failed in each crawl since {since}, so it counts as a broken link."
         if page.facts.noindex:
-            yield page.facts.noindex + (" (ignored, by --ignore-noindex)" if self._options.ignore_noindex else "")
+            yield page.facts.noindex + (" (ignored, by --ignore-noindex)" if self._site.options.ignore_noindex else "")
 
     def _chain(self, first: Page) -> Iterator[str]:
         page: Page | None = first
@@ -190,14 +190,10 @@ class _Explainer:
                 return
             yield f"{step} ({self._verdicts.reason(page.target) or self._word_for_listed})"
             seen.append(page.target)
-            page = queries.page_by_id(self._db, page.target)
-
-    @property
-    def _word_for_listed(self) -> str:
-        return "indexable" if self._crawl.is_audit else "listed"
+            page = self._site.page(page.target)
 
     def _click_path(self) -> list[str]:
-        if isinstance(self._rule, rules.Unlinked) or self._options.entries_only:
+        if isinstance(self._rule, rules.Unlinked) or self._site.options.entries_only:
             return []
         steps = self._way_it_was_found()
         if steps[0].parent is not None or steps[0].path in self._crawl.start_paths:

@@ -1,4 +1,7 @@
-"""The forms of a URL: what is left of it when the parts that vary from page to page are masked."""
+"""The forms of a URL: what is left of it when the parts that vary from page to page are masked.
+
+Every way of grouping URLs by their spelling is here: junk's families, a trap's pattern and a report's sections.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -32,11 +35,11 @@ class Form(NamedTuple):
 
     @property
     def has_fixed_path(self) -> bool:
-        """But for numbers and dates."""
+        """Whether the path has no wildcard but for numbers and dates."""
         return _ANY not in self.path
 
     def pattern(self) -> str:
-        """For --exclude."""
+        """The form as a regular expression, for --exclude."""
         path = "" if self.path == _ANY_PATH else escape(self.path)
         path = path.replace(escape(_ANY), "[^/?]+").replace(escape(_NUMBER), "[^a-z?]+")
         if self.query == _TWO_OR_MORE:
@@ -49,7 +52,7 @@ class Form(NamedTuple):
 
 @lru_cache(maxsize=256)  # asked for when a URL is claimed, and again when it has answered
 def forms_of(target: str) -> Sequence[Form]:
-    """From narrow to wide."""
+    """A URL's forms, from narrow to wide."""
     path = _masked_path(target)
     parameters = parameters_of(target)
     if not parameters:
@@ -60,7 +63,7 @@ def forms_of(target: str) -> Sequence[Form]:
 
 
 def widest_form(target: str) -> Form | None:
-    """For filters, whose combinations are so many that no narrower form is common."""
+    """A form for filters, whose combinations are so many that no narrower form is common."""
     path = _masked_path(target)
     if "?" in target:
         return Form(path, _TWO_OR_MORE) if "&" in target else None

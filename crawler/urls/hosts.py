@@ -27,7 +27,7 @@ def host_of(origin: str) -> str:
 
 
 def host_and_port(origin: str) -> str:
-    """As --allow-host takes them."""
+    """An origin's host and port, as --allow-host takes them."""
     parts = urlsplit(origin)
     if parts.port is None:
         return f"{parts.netloc}:{443 if parts.scheme == 'https' else 80}"
@@ -35,14 +35,14 @@ def host_and_port(origin: str) -> str:
 
 
 def is_loopback(host: str) -> bool:
-    """By its spelling alone."""
+    """Judged by the host's spelling alone."""
     if address := _address(host):
         return address.is_loopback
     return host.rstrip(".").rpartition(".")[2] == "localhost"
 
 
 def is_private(host: str) -> bool:
-    """By its spelling alone: localhost, or any address that is not one of the public internet."""
+    """Judged by the host's spelling alone: localhost, or any address that is not one of the public internet."""
     if address := _address(host):
         return not address.is_global or address.is_multicast
     return is_loopback(host)

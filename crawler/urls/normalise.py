@@ -52,7 +52,7 @@ def resolve(
 
 
 def normalised(url: str) -> str:
-    """For one that was resolved with its escapes kept."""
+    """Normalises a URL that was resolved with its escapes kept."""
     origin, target = split(url)
     return origin + normalise_escapes(target) if has_unusual_escape(target) else url
 

@@ -48,7 +48,7 @@ def _parameter(pair: str) -> Parameter:
 
 
 def without_ids(target: str, learned: Sequence[VolatileId] = ()) -> str:
-    """Without the well-known session ids, and those that were learned."""
+    """The URL without the well-known session ids, and without those that were learned."""
     path, _, query = target.partition("?")
     path = _ASP_NET_SESSION.sub("", path)
     query = "&".join(pair for pair in query.split("&") if not _is_id(_parameter(pair), learned))

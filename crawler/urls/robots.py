@@ -6,7 +6,7 @@ Protego, the usual parser, takes `?`, `&` and `+` for their escapes, and picks g
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -48,7 +48,7 @@ def rules_for(body: bytes, token: str) -> str:
     groups: dict[str, list[str]] = {}
     agents: set[str] = set()
     has_rules = False
-    for field, value in _fields(body):
+    for field, value in _fields(_lines(body)):
         if field is not _Field.USER_AGENT:
             has_rules = True
             for agent in agents:
@@ -65,12 +65,12 @@ def rules_for(body: bytes, token: str) -> str:
 
 
 def sitemaps_in(body: bytes) -> list[str]:
-    """As they are written."""
+    """The URLs of the Sitemap lines, as they are written."""
     return [found[1] for line in _lines(body) if (found := _SITEMAP_LINE.fullmatch(line))]
 
 
-def _fields(body: bytes) -> Iterator[tuple[_Field, str]]:
-    for line in _lines(body):
+def _fields(lines: Iterable[str]) -> Iterator[tuple[_Field, str]]:
+    for line in lines:
         if found := _LINE.fullmatch(line):
             yield _field_named(found[1].lower()), found[2]
 
@@ -101,7 +101,7 @@ class Robots:
     def delay(self) -> float:
         """The last Crawl-delay that is a number of seconds."""
         delay = 0.0
-        for field, value in _stored_fields(self.rules):
+        for field, value in _fields(self.rules.split("\n")):
             with suppress(ValueError):
                 if field is _Field.CRAWL_DELAY and 0 <= float(value) < math.inf:
                     delay = float(value)
@@ -129,7 +129,7 @@ class _Rule(NamedTuple):
 
     @property
     def pattern(self) -> str:
-        """Escaped as the crawl's own URLs are."""
+        """The value, escaped as the crawl's own URLs are."""
         text = self.value.removesuffix("$")
         path, mark, query = normalise_escapes(text).replace("$", "%24").partition("?")
         return path + mark + query.replace("'", "%27") + self.value[len(text) :]
@@ -142,19 +142,13 @@ def _compiled(text: str) -> tuple[list[_Rule], "Wildcards"]:
 
 
 def _rules_in(text: str) -> Iterator[_Rule]:
-    for field, value in _stored_fields(text):
+    for field, value in _fields(text.split("\n")):
         if field is _Field.CRAWL_DELAY or not value:
             continue
         yield _Rule(field, value)
         folder, _, name = value.rpartition("/")
         if field is _Field.ALLOW and name.startswith("index.htm"):
             yield _Rule(field, f"{folder}/$")
-
-
-def _stored_fields(text: str) -> Iterator[tuple[_Field, str]]:
-    for line in filter(None, text.split("\n")):
-        name, _, value = line.partition(": ")
-        yield _field_named(name.lower()), value
 
 
 class Wildcards:
@@ -221,7 +215,7 @@ class _Automaton:
 
 
 def _as_bits(states: list[int]) -> int:
-    """Through bytes, as setting the bits of a long number one by one takes quadratic time."""
+    """It goes through bytes, as setting the bits of a long number one by one takes quadratic time."""
     data = bytearray(max(states, default=0) // 8 + 1)
     for state in states:
         data[state // 8] |= 1 << state % 8

@@ -76,7 +76,7 @@ class Scope:
         return (self.path_of(url) or url) == (self.path_of(other) or other)
 
     def to_reference(self, url: str) -> str:
-        """Without the site's origin, if it has that, so that it can be published under another root."""
+        """The URL without the site's origin, if it has that, so that it can be published under another root."""
         return url.removeprefix(self.site) if url.startswith(self.site + "/") else url
 
     def publish_reference(self, reference: str) -> str:

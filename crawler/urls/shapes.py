@@ -64,7 +64,7 @@ def paths_above(target: str) -> list[str]:
 
 
 def date_in(target: str) -> date | None:
-    """As near as the URL says."""
+    """The date in a URL, as exactly as the URL gives it."""
     match = _find(target)
     if match is None:
         return None
@@ -93,7 +93,7 @@ def _has_next_number(target: str, other: str) -> bool:
 
 
 def without_date(target: str) -> str:
-    """With a # for its date, and for each parameter that may be a part of that."""
+    """The URL with a # for its date, and for each parameter that may be a part of that."""
     match = _find(target)
     if match is None:
         return target
