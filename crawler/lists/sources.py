@@ -63,29 +63,26 @@ class SourceReader:
         def open_source(name: str) -> AbstractContextManager[IO[bytes]]:
             return from_the_start(file) if name == source else self._open(name)
 
-        walk = IndexWalk(open_source, self._on_dead_part, on_trailing_junk=self._warn_of_junk)
+        def warn_of_junk(name: str) -> None:
+            self._observer.warn(f"{without_credentials(name)} has junk after its root element, which was passed over.")
+
+        walk = IndexWalk(open_source, self._on_dead_part, on_trailing_junk=warn_of_junk)
         for trail, item in walk.items(source):
             position = f"{without_credentials(trail[-1])}, line {item.line}"
             yield trail, position, _why_to_skip(item.element) or entry_of_item(item, trail[-1])
-
-    def _warn_of_junk(self, name: str) -> None:
-        self._observer.warn(f"{without_credentials(name)} has junk after its root element, which was passed over.")
 
 
 @contextmanager
 def _rereadable(file: IO[bytes]) -> Iterator[IO[bytes]]:
     """The file itself, or a copy if it is something like a pipe."""
-    if _is_on_disk(file) and file.tell() == 0:
+    has_descriptor = isinstance(file, io.BufferedReader | io.BufferedRandom)
+    # On Windows, a pipe claims to be seekable too.
+    if has_descriptor and stat.S_ISREG(os.fstat(file.fileno()).st_mode) and file.tell() == 0:
         yield file
         return
     with tempfile.TemporaryFile() as copy:
         shutil.copyfileobj(file, copy)
         yield copy
-
-
-def _is_on_disk(file: IO[bytes]) -> bool:
-    """On Windows, a pipe claims to be seekable too."""
-    return isinstance(file, io.BufferedReader | io.BufferedRandom) and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
 
 
 def _is_xml(file: IO[bytes]) -> bool:
@@ -102,7 +99,7 @@ def _why_to_skip(item: Element | None) -> Skip | None:
 
 
 def entry_of_item(item: Item, source: str) -> EntryLike:
-    """With the fields that we write. Others, such as a video's price, are passed over."""
+    """An unchecked entry with the fields that we write. Others, such as a video's price, are passed over."""
     element = item.element
     if element is None:
         return item.loc

@@ -35,6 +35,7 @@ _STARTS_WITH_URL = re.compile(r"""\s*["']?https?://""", re.I)
 _HAS_URL_OR_PATH = re.compile(r"""https?:// | (^|[\t,;|]) \s*"? ([\w-]+(\.[\w-]+)+|\.)? /""", re.I | re.X)
 _ONLY_WORDS = re.compile(r"[^\d/:.,;#]+")
 _LOOKS_LIKE_AN_ADDRESS = re.compile(r"""\s*["']?(\S*:/|/|[\w-]+(\.[\w-]+)+(/\S*)?\s*$|[\w-]+/\S*\s*$)""")
+_TAB_OR_NEWLINE = re.compile(r"[\t\n]")
 _SEVERAL_COLUMNS = re.compile(
     rf"""[\t\n]
     | "\s*[,;|] | [,;|]\s*"                 # a quoted cell
@@ -63,9 +64,11 @@ def text_rows(text: Iterator[str]) -> Iterator[Row]:
         header = _find_header(*_split(head, _HAS_URL))
     if header is None:
         _refuse_unnamed_columns(preamble, (below or preamble)[:_LINES_FOR_REGULARITY])
-        return _bare_rows(lines, preamble if below and _is_title(preamble) else [])
+        title = preamble if below and _is_title(preamble) else []
+        choice = f"line {len(title)} is taken for a header" if title and title[-1].strip() else None
+        return _bare_rows(lines, len(title), has_header=False, choice=choice)
     if len(header.names) == 1:
-        return _column_rows(lines, header)
+        return _bare_rows(lines, header.line, has_header=True)
     columns = _columns_under(header, head[header.line :])
     if "url" not in columns.single:
         raise BadRow(f"line {header.line}", NO_COLUMN_OF_PAGES)
@@ -128,7 +131,7 @@ def _fullest(headers: list[Header]) -> Header | None:
 
 
 def _is_title(preamble: list[str]) -> bool:
-    """One line of words. Anything more, or anything like an address, must be a URL."""
+    """A title is one line of words. Anything more, or anything like an address, is taken for a URL."""
     written = [line for line in preamble if line.strip() and not line.startswith("#")]
     if len(written) != 1:
         return False
@@ -156,32 +159,18 @@ def _several_columns(line: int) -> BadRow:
     )
 
 
-def _bare_rows(lines: Iterator[str], title: list[str]) -> Iterator[Row]:
-    """With no header, a line that looks like several columns is refused."""
-    choice = f"line {len(title)} is taken for a header" if title and title[-1].strip() else None
-    for number, line in enumerate(itertools.islice(lines, len(title), None), len(title) + 1):
-        url = _unquote(_trim(line).rstrip(",;"))  # a spreadsheet's empty columns
-        if not url or url.startswith("#"):
-            continue
-        if _SEVERAL_COLUMNS.search(url):
-            raise _several_columns(number)
-        yield Row(f"line {number}", url, choice)
-
-
-def _column_rows(lines: Iterator[str], header: Header) -> Iterator[Row]:
-    """Under a header of one column, a line is one URL whatever it looks like."""
-    for number, line in enumerate(itertools.islice(lines, header.line, None), header.line + 1):
-        url = _unquote(_trim(line))
-        is_header_again = not _STARTS_WITH_URL.match(url) and has_url_name([url])
+def _bare_rows(lines: Iterator[str], skipped: int, *, has_header: bool, choice: str | None = None) -> Iterator[Row]:
+    """Each line is one URL. Without a header to say so, a line that looks like several columns is refused."""
+    several_columns = _TAB_OR_NEWLINE if has_header else _SEVERAL_COLUMNS
+    for number, line in enumerate(itertools.islice(lines, skipped, None), skipped + 1):
+        cell = line.strip().strip(_INVISIBLE)
+        url = _unquote(cell if has_header else cell.rstrip(",;"))  # a spreadsheet's empty columns
+        is_header_again = has_header and not _STARTS_WITH_URL.match(url) and has_url_name([url])
         if not url or url.startswith("#") or is_header_again:
             continue
-        if "\t" in url or "\n" in url:
+        if several_columns.search(url):
             raise _several_columns(number)
-        yield Row(f"line {number}", url)
-
-
-def _trim(line: str) -> str:
-    return line.strip().strip(_INVISIBLE)
+        yield Row(f"line {number}", url, choice)
 
 
 def _unquote(cell: str) -> str:

@@ -64,7 +64,7 @@ def locked(output: Path | None) -> Iterator[None]:
 
 @contextmanager
 def signals_held_back() -> Iterator[None]:
-    """Not by a mask, as Python runs a handler in the main thread whichever thread gets the signal."""
+    """Swaps the handlers. A mask would not do, as the main thread runs a handler whichever thread gets the signal."""
     came: list[int] = []
     handlers = {}
     if threading.current_thread() is threading.main_thread():
@@ -113,14 +113,20 @@ class Drafts:
 
     def would_change(self, path: Path) -> bool:
         target = path.resolve()
-        return not _has_same_bytes(target, self._drafts[target])
+        filecmp.clear_cache()
+        try:
+            return not filecmp.cmp(self._drafts[target], target, shallow=False)
+        except (FileNotFoundError, PermissionError):
+            return True
 
     def rename(self, paths: Collection[Path]) -> None:
-        """They outlast a power cut if any later ones do."""
+        """The folders are synced, so that these renames outlast a power cut if any later ones do."""
         for target in map(Path.resolve, paths):
             self._set_permissions(self._drafts[target], target)
             self._drafts[target].replace(target)
-        self._sync_folders()
+        for folder in self._default_modes:
+            with suppress(OSError), _opened(folder, os.O_RDONLY) as descriptor:  # not every system can
+                os.fsync(descriptor)
 
     def close(self) -> None:
         for draft in self._drafts.values():
@@ -148,23 +154,24 @@ class Drafts:
         if sys.platform == "win32":  # where a file takes its folder's
             return
         old = _stat(target) or _stat(self._output)
-        descriptor = os.open(draft, os.O_RDONLY | os.O_NOFOLLOW)
-        try:
+        with _opened(draft, os.O_RDONLY | os.O_NOFOLLOW) as descriptor:
             if old:
-                _copy_permissions(old, descriptor)
-            else:
-                _set_mode(descriptor, self._default_modes[target.parent])
-        finally:
-            os.close(descriptor)
+                with suppress(OSError):  # allowed to the group's members
+                    os.chown(descriptor, -1, old.st_gid)
+            with suppress(OSError):  # not every file system has modes
+                os.fchmod(descriptor, stat.S_IMODE(old.st_mode) if old else self._default_modes[target.parent])
+            if old:
+                with suppress(OSError):  # allowed to root
+                    os.chown(descriptor, old.st_uid, -1)
 
-    def _sync_folders(self) -> None:
-        for folder in self._default_modes:
-            with suppress(OSError):  # not every system can
-                descriptor = os.open(folder, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+
+@contextmanager
+def _opened(path: Path, flags: int) -> Iterator[int]:
+    descriptor = os.open(path, flags)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _target_of(path: Path) -> Path:
@@ -184,30 +191,9 @@ def _stat(path: Path) -> os.stat_result | None:
         return None
 
 
-def _copy_permissions(old: os.stat_result, descriptor: int) -> None:
-    with suppress(OSError):  # allowed to the group's members
-        os.chown(descriptor, -1, old.st_gid)
-    _set_mode(descriptor, stat.S_IMODE(old.st_mode))
-    with suppress(OSError):  # allowed to root
-        os.chown(descriptor, old.st_uid, -1)
-
-
-def _set_mode(descriptor: int, mode: int) -> None:
-    with suppress(OSError):  # not every file system has modes
-        os.chmod(descriptor, mode)
-
-
-def _has_same_bytes(path: Path, draft: Path) -> bool:
-    filecmp.clear_cache()
-    try:
-        return filecmp.cmp(draft, path, shallow=False)
-    except (FileNotFoundError, PermissionError):
-        return False
-
-
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """One file, written aside."""
+    """Writes one file as a draft, and then renames it."""
     check_writable(path)
     with locked(path), closing(Drafts(path)) as drafts:
         with drafts.create(path) as file:

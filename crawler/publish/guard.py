@@ -82,15 +82,13 @@ def check_list(urls: Container[str], options: Options, observer: Observer) -> No
 
 def _old_file(options: Options, observer: Observer) -> Path | None:
     path = output_path(options)
-    if path and not path.exists() and _other_form(path).exists():
-        observer.warn(f"The output is {path}, so this run leaves {_other_form(path)} as it is.")
-        path = _other_form(path)
-    return path if path and path.exists() and path.stat().st_size else None
-
-
-def _other_form(path: Path) -> Path:
-    """The same name with .gz, or without it."""
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path.with_name(f"{path.name}.gz")
+    if path is None:
+        return None
+    other_form = path.with_suffix("") if path.suffix.lower() == ".gz" else path.with_name(f"{path.name}.gz")
+    if not path.exists() and other_form.exists():
+        observer.warn(f"The output is {path}, so this run leaves {other_form} as it is.")
+        path = other_form
+    return path if path.exists() and path.stat().st_size else None
 
 
 def _urls_in(path: Path, layout: Layout, options: Options) -> Iterator[str]:
@@ -144,7 +142,7 @@ def _check_failures(db: Database, crawl: Crawl, options: Options, observer: Obse
 
 
 class _Comparison:
-    """With the sitemap that is about to be replaced, whoever wrote it."""
+    """Counts which URLs of the old sitemap, whoever wrote it, the new one would lack."""
 
     def __init__(self, db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, observer: Observer) -> None:
         self.total = 0
@@ -159,7 +157,7 @@ class _Comparison:
         self._observer = observer
 
     def compare_all(self, locs: list[str]) -> None:
-        """Most are as we write them, which needs no resolving, and are still listed."""
+        """Most URLs are spelt as we write them and are still listed, so one lookup settles a whole batch."""
         start = self._root + "/"
         paths = [loc[len(start) - 1 :] if loc.startswith(start) and "\0" not in loc else "" for loc in locs]
         for loc, url_id in zip(locs, queries.ids_of(self._db, paths), strict=True):

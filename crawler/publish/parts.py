@@ -9,7 +9,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -58,23 +58,19 @@ class Part:
 
     def fill(self, lines: Sequence[Line], max_urls: int | None) -> int:
         """Adds lines until the next would not fit, and returns how many it took."""
-        with_all = replace(self)
-        with_all.add(lines)
-        if max_urls is None or with_all.files_needed(max_urls) == 1:
-            vars(self).update(vars(with_all))
+        if max_urls is None or self._has_room_for(lines, max_urls):
+            self.add(lines)
             return len(lines)
         for taken, line in enumerate(lines):
-            if not self.has_room_for(line, max_urls):
+            if self.urls and not self._has_room_for([line], max_urls):
                 return taken
             self.add([line])
         return len(lines)
 
-    def has_room_for(self, line: Line, max_urls: int) -> bool:
-        if self.urls == 0:
-            return True
-        if line.is_news and self.news == xml.MAX_NEWS:
-            return False
-        return self.urls < max_urls and self.size + len(line.text) <= xml.MAX_BYTES
+    def _has_room_for(self, lines: Sequence[Line], max_urls: int) -> bool:
+        size = self.size + sum([len(line.text) for line in lines])
+        news = self.news + sum([line.is_news for line in lines])
+        return self.urls + len(lines) <= max_urls and size <= xml.MAX_BYTES and news <= xml.MAX_NEWS
 
     def files_needed(self, max_urls: int) -> int:
         return math.ceil(max(self.urls / max_urls, self.size / xml.MAX_BYTES, self.news / xml.MAX_NEWS))
@@ -135,21 +131,14 @@ class PartWriter:
         digest = hashlib.sha1(usedforsecurity=False)
         with self._format.compressing(file) as sink:
             sink.write(self._format.start)
-            while text := self._take_lines(part):
+            while self.has_lines() and (count := part.fill(self._waiting, self._max_urls)):
+                text = b"".join([line.text for line in self._waiting[:count]])
+                del self._waiting[:count]
                 sink.write(text)
                 digest.update(text)
             sink.write(self._format.end)
         part.checksum = int.from_bytes(digest.digest()[:6])
         return part
-
-    def _take_lines(self, part: Part) -> bytes:
-        """The next few that fit, added to `part`."""
-        if not self.has_lines():
-            return b""
-        count = part.fill(self._waiting, self._max_urls)
-        text = b"".join([line.text for line in self._waiting[:count]])
-        del self._waiting[:count]
-        return text
 
 
 class Range(NamedTuple):

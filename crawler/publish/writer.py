@@ -69,17 +69,13 @@ def write_entries(entries: Iterable[CheckedEntry], output: OutputOptions, site: 
     entries = itertools.chain([first], entries)
     path = output_path(output)
     if path is None:
-        written = _write_to_stdout(entries, Format(output, None))
+        form = Format(output, None)
+        part = PartWriter(map(form.line, entries), form, None).write_part(sys.stdout.buffer)
+        sys.stdout.buffer.flush()
         site.remember(Layout(cut=output.output))
-        return written
+        return Written(paths=[], urls=part.urls, changed=1, index_base_url=None, over_limits=part.is_over_limits)
     base_url = output.index_base_url or site.root or origin_of(first.url)
     return _Files(output, path, base_url, site).write(entries)
-
-
-def _write_to_stdout(entries: Iterable[CheckedEntry], form: Format) -> Written:
-    part = PartWriter(map(form.line, entries), form, None).write_part(sys.stdout.buffer)
-    sys.stdout.buffer.flush()
-    return Written(paths=[], urls=part.urls, changed=1, index_base_url=None, over_limits=part.is_over_limits)
 
 
 class _Files:
@@ -175,6 +171,7 @@ class _Files:
             raise UsageError(f"--add-sitemap names {min(clashes)}, which this sitemap would write too. Rename one.")
 
     def _publish(self, drafts: Drafts, parts: list[PartRecord]) -> int:
+        """Renames the drafts that differ, and removes stale parts. Returns how many files changed."""
         names = tuple(part.name for part in parts)
         after = Layout(self._cut, tuple(parts), self._is_always_an_index, names, self._output.add_sitemap)
         ever_added = tuple(dict.fromkeys(self._before.added + after.added))

@@ -31,7 +31,7 @@ _FEED_DATES = ("updated", "modified", "pubDate", "date", "published")  # best fi
 _XML_START = re.compile(rb"[\xef\xbb\xbf\xfe\xff\0\s]*<")  # after any byte-order mark
 _ROOT_TAG = rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed)"
 _ROOT = re.compile(_ROOT_TAG + rb"[\s>]")
-# Unlike one that a title in a list mentions.
+# A root element that starts a document, unlike one that a title in a list mentions.
 _ROOT_AFTER_JUNK = re.compile(rb"(?:^|\?>)[ \t]*%s[\s>]|%s xmlns=.http" % (_ROOT_TAG, _ROOT_TAG), re.M)
 _DECLARATION = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)[^>]*>""")
 _BARE_AMPERSAND = re.compile(
@@ -116,7 +116,7 @@ class Document:
             if self._tolerant and (root := _ROOT.search(chunk)):
                 declaration = _DECLARATION.search(chunk, 0, root.start())
                 start = chunk[root.start() :]
-                # Only that of a code page is needed. .NET declares UTF-16 in files that are UTF-8.
+                # Only a code page's declaration is kept. .NET declares UTF-16 in files that are UTF-8.
                 if declaration and not declaration[1].lower().startswith(b"utf"):
                     start = declaration[0] + start
             self._skipped_lines += chunk.count(b"\n") - start.count(b"\n")

@@ -29,7 +29,7 @@ def open_file(path: str | Path) -> IO[bytes]:
 
 
 def from_the_start(file: IO[bytes]) -> IO[bytes]:
-    """A handle of its own, as its reader may close it."""
+    """A new handle at the file's start, which its reader may close without closing `file`."""
     handle = open(file.fileno(), "rb", closefd=False)  # noqa: SIM115
     file.flush()
     handle.seek(0)
@@ -37,7 +37,7 @@ def from_the_start(file: IO[bytes]) -> IO[bytes]:
 
 
 def is_sitemap(file: IO[bytes], *, may_be_text: bool = True, may_be_a_feed: bool = False) -> bool:
-    """By how it starts, so it may yet be damaged. The file is closed afterwards."""
+    """Judges a file by how it starts, so it may yet be damaged. The file is closed afterwards."""
     document = Document(file, tolerant=True)
     try:
         first = next(iter(document), None)

@@ -62,7 +62,7 @@ ROOM = {
 
 @pytest.mark.parametrize(("part", "has_room"), ROOM.values(), ids=ROOM)
 def test_room_in_a_part(part, has_room):
-    assert part.has_room_for(Line(S, b"x" * 10), max_urls=5) is has_room
+    assert part.fill([Line(S, b"x" * 10)], max_urls=5) == has_room
 
 
 LINES = st.builds(
@@ -74,8 +74,7 @@ LINES = st.builds(
 def test_a_batch_fills_a_part_as_its_lines_do_one_by_one(lines, max_urls, bytes_left, news_left):
     at_once, one_by_one = (Part(size=xml.MAX_BYTES - bytes_left, news=xml.MAX_NEWS - news_left - 1) for _ in range(2))
     for line in lines:
-        if not one_by_one.has_room_for(line, max_urls):
+        if not one_by_one.fill([line], max_urls):
             break
-        one_by_one.add([line])
     assert at_once.fill(lines, max_urls) == one_by_one.urls
     assert at_once == one_by_one
