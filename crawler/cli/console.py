@@ -24,24 +24,19 @@ if TYPE_CHECKING:
 _START_BYTES = 1 << 16
 
 
-class _Forgiving(io.TextIOBase):
+class _Forgiving:
     """Standard error, which may be closed without that ending a crawl."""
 
-    def __init__(self) -> None:
-        self._stream = sys.stderr
+    def __getattr__(self, name: str) -> object:
+        return getattr(sys.stderr, name)
 
-    @property
-    def encoding(self) -> str:  # type: ignore[override]
-        return self._stream.encoding if self._stream else "utf-8"
-
-    def write(self, text: str) -> int:
+    def write(self, text: str) -> None:
         with suppress(OSError, AttributeError):
-            self._stream.write(text)
-            self._stream.flush()
-        return len(text)
+            sys.stderr.write(text)
+            sys.stderr.flush()
 
-    def isatty(self) -> bool:
-        return bool(self._stream and self._stream.isatty())
+    def flush(self) -> None:
+        """`write` has done that."""
 
 
 @cache

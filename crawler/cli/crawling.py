@@ -80,7 +80,7 @@ def finalize(**flags: Any) -> None:
     from crawler.cli.summary import say_result
 
     given = given_for_stored_crawl(flags)
-    display = Display(given.options().quiet, given.options().verbose)
+    display = Display(given.options())
     with display.panel():
         result = jobs.finalize(given, display)
     say_result(result, display)
@@ -90,7 +90,7 @@ def _run_job(job: Callable[[Given, Display], Any], given: Given, flags: Mapping[
     """Runs a job that crawls under the display, and says how it ended, or how to continue."""
     from crawler.cli.summary import say_result
 
-    display = Display(given.options().quiet, given.options().verbose)
+    display = Display(given.options())
     state_flags = "".join(f" --{name} {shlex.quote(flags[name])}" for name in STATE if flags[name])
 
     def how_to_continue() -> str:

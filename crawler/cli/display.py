@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from crawler.cli.console import messages, say, warn
+from crawler.config.options import Options
 from crawler.events import Meter, Observer, Progress
 from crawler.text import plural, printable, sentence_case
 
@@ -22,10 +23,10 @@ _WIDTH = 78
 
 
 class Display(Observer):
-    def __init__(self, quiet: bool = False, verbose: bool = False) -> None:
-        self.quiet = quiet
+    def __init__(self, options: Options) -> None:
+        self.quiet = options.quiet
         self.meter = Meter()
-        self._verbose = verbose
+        self._verbose = options.verbose
         self._step: tuple[str, int, int] | None = None  # of any work but crawling: its label, done and total
         self._has_panel = False
         self._last_line_at = time.monotonic()

@@ -38,8 +38,7 @@ def build(
     from crawler.cli.summary import say_written
 
     options = given_alone(flags).options()
-    display = Display(options.quiet)
-    say_written(jobs.build(files, options, display, encoding, base_url=base_url), display)
+    say_written(jobs.build(files, options, Display(options), encoding, base_url=base_url), options.quiet)
 
 
 @command(_PANEL, "crawler check sitemap.xml", "crawler check https://example.com/sitemap.xml")

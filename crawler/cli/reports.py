@@ -51,7 +51,7 @@ def _wants_jsonl(form: Format | None, output: str) -> bool:
 
 def _opened(flags: dict[str, Any]) -> AbstractContextManager[CrawlState]:
     options = given_for_stored_crawl(flags).options()
-    return open_for_reading(options.state_path, Display(options.quiet))
+    return open_for_reading(options.state_path, Display(options))
 
 
 @command(_PANEL, "crawler status --json", "crawler status --max-age 2d")
@@ -200,6 +200,6 @@ def submit(
     from crawler.api import indexnow
 
     options = given_for_stored_crawl(flags).options()
-    display = Display(options.quiet)
+    display = Display(options)
     if not indexnow.submit(key, endpoint, key_location, options, display):
         display.note("There is nothing new to send.")

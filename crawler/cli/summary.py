@@ -23,7 +23,7 @@ def say_result(result: "JobResult[Any]", display: Display, state_flags: str = ""
         _say_publication(result, display)
 
 
-def say_written(written: Written, display: Display) -> None:
+def say_written(written: Written, quiet: bool) -> None:
     if written.over_limits:
         warn(
             "This file is past the protocol's limits (50,000 URLs, 50 MB, 1,000 news entries), "
@@ -35,7 +35,7 @@ def say_written(written: Written, display: Display) -> None:
     if written.sections_past_the_limit:
         smallest = plural(written.sections_past_the_limit, "smallest section")
         warn(f"There can be {MAX_SECTIONS} sections, so the URLs of the {smallest} are with the rest.")
-    if display.quiet:
+    if quiet:
         return
     where = str(written.paths[-1]) if written.paths else "standard output"
     parts = f", an index of {plural(len(written.paths) - 1, 'part')}" if written.index_base_url else ""
@@ -53,7 +53,7 @@ def say_written(written: Written, display: Display) -> None:
 
 def _say_publication(result: "JobResult[Publication]", display: Display) -> None:
     publication = result.conclusion
-    say_written(publication.written, display)
+    say_written(publication.written, display.quiet)
     if display.quiet:
         return
     _say_work(result)

@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from sites import Answer, html, moved, pages, sequence, web
-from tools import cases, cli, status
+from tools import cases, cli, cli_process, status, urls_in
 
 from crawler.cli import display
+from crawler.config.options import Options
 from crawler.events import Progress
 
 
@@ -52,6 +53,12 @@ def test_a_closed_pipe_does_not_fail_a_check(spawn):
     assert "warning" in check.stdout.readline()
     check.stdout.close()
     assert (check.wait(), check.stderr.read()) == (0, "")
+
+
+def test_a_crawl_needs_no_standard_error(serve):
+    site = serve(web(4))
+    cli_process("crawl", site.url, "-v", preexec_fn=lambda: os.close(2))
+    assert len(urls_in()) == 4
 
 
 def test_without_a_state_file_nothing_is_made():
@@ -111,7 +118,7 @@ def test_without_a_terminal_there_is_a_plain_line_a_minute(monkeypatch):
     lines, clock = [], [0.0]
     monkeypatch.setattr(display, "say", lines.append)
     monkeypatch.setattr(display.time, "monotonic", lambda: clock[0])
-    shown = display.Display()
+    shown = display.Display(Options())
     for second in range(130):
         clock[0] = second
         shown.crawling(Progress(10 * second, 600, 10 * second, 0, 600, None))
