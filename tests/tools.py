@@ -88,9 +88,12 @@ def _as_in_a_new_process():
         yield
 
 
-def cases(names, table):
-    """Runs a test once for each named case of `table`."""
-    return pytest.mark.parametrize(names, table.values(), ids=table.keys())
+def cases(names, table, quick=None):
+    """Runs a test once for each named case of `table`. Those after the first `quick` run only with --all."""
+    rows = list(table.values())
+    if quick is not None:
+        rows[quick:] = [slow(row) if isinstance(names, str) else slow(*row) for row in rows[quick:]]
+    return pytest.mark.parametrize(names, rows, ids=table.keys())
 
 
 def slow(*values):

@@ -144,7 +144,8 @@ def browsers_of(process):
     return browsers
 
 
-@pytest.mark.parametrize("victim", ["browser", slow("driver")])
+@pytest.mark.parametrize("victim", ["browser", "driver"])
+@pytest.mark.slow
 def test_a_crashed_browser_is_restarted(serve, spawn, victim):
     site = serve(
         web(6)

@@ -112,7 +112,7 @@ def test_no_wall_is_ever_published_and_the_last_sitemap_is_a_fresh_crawls(serve,
     assert Path("sitemap.xml").read_text() == Path("fresh.xml").read_text()
 
 
-@cases("wall", WALLS)
+@cases("wall", WALLS, quick=4)
 def test_a_lasting_wall_pauses_each_run_and_none_of_its_answers_is_stored(serve, wall):
     gate = Gate(web(60))
     site = serve({}, fallback=gate)
@@ -157,7 +157,7 @@ def test_a_wall_before_a_refresh_of_seeds_begins_dates_nothing(serve):
     assert set(values("lastmod", site).values()) == {None}
 
 
-@cases("wall", WALLS)
+@cases("wall", WALLS, quick=4)
 def test_a_wall_before_a_refresh_changes_nothing_on_a_site_too_small_for_the_guard(serve, wall):
     gate = Gate(hub(pages("/a", "/b", "/c")))
     site = serve({}, fallback=gate)

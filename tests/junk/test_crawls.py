@@ -214,6 +214,7 @@ def test_a_random_link_moves_no_priority(serve):
     assert len(site.asked("/zufall")) == 1
 
 
+@pytest.mark.slow
 def test_a_kill_loses_neither_a_page_nor_what_was_learned(portal, site, spawn):
     portal.articles(100)
     portal.tool_links()

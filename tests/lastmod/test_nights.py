@@ -71,7 +71,7 @@ NOISE = {
 }
 
 
-@cases("noise", NOISE)
+@cases("noise", NOISE, quick=3)
 def test_noise_moves_no_date_and_hides_no_edit(serve, noise):
     dice.seed(1)
     site = serve(blog(lambda path: noise(path, 1)))
@@ -181,6 +181,7 @@ def test_a_bad_night_that_the_guard_refused_moves_no_date(serve):
     assert night(site, blog(correction)) == set()
 
 
+@pytest.mark.slow
 def test_kills_and_an_early_finalize_change_no_verdict(serve, spawn):
     site = serve(blog())
     night(site)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from sites import NOINDEX, Answer, canonical, hreflang, html, hub, moved, pages, plain, sequence
-from tools import cases, cli, listed, report
+from tools import cases, cli, listed, report, slow
 
 import crawler
 from crawler.api.state import open_for_reading
@@ -157,7 +157,7 @@ def test_the_report_shows_coverage_and_junk(serve):
     assert "goods 2 of 2 All others 1 of 4" in report()["coverage"]
 
 
-@pytest.mark.parametrize("db", ["crawl.db", "audit.db"])
+@pytest.mark.parametrize("db", ["crawl.db", slow("audit.db")])
 def test_the_report_loads_nothing_fits_a_phone_and_prints_in_ink(site, chromium, db):
     from playwright.sync_api import sync_playwright
 
