@@ -1,9 +1,10 @@
 """The sitemaps that an audit judges: their files, their entries, and what is wrong with them as files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from storage.database import Database
+from storage.frontier import note_linked_as
 from storage.lastmod import DateSource
 
 _ENTRIES = """
@@ -39,30 +40,42 @@ class AuditedEntry(NamedTuple):
         return self.page_date if is_declared else None
 
 
-def clear(db: Database) -> None:
+class SitemapEntry(NamedTuple):
+    url: str
+    path: str | None  # if it is on the site
+    spelling: str | None
+    lastmod: str | None
+    file: str
+    line: int
+
+
+class AuditedSitemaps(NamedTuple):
+    """One reading of them all."""
+
+    files: list[str]
+    errors: Iterable[FileError]
+    entries: Iterable[SitemapEntry]
+    is_complete: bool  # every file could be downloaded
+
+
+def replace_sitemaps(db: Database, sitemaps: AuditedSitemaps) -> None:
+    """Of several entries for one URL the first counts, or the first with a date."""
     for table in ("sitemap_files", "sitemap_errors", "entries"):
         db.execute(f"DELETE FROM {table}")
-
-
-def add_file(db: Database, url: str) -> None:
-    db.execute("INSERT OR IGNORE INTO sitemap_files (url) VALUES (?)", (url,))
-
-
-def add_error(db: Database, error: FileError) -> None:
-    db.execute("INSERT OR IGNORE INTO sitemap_errors VALUES (?, ?, ?)", error)
-
-
-def add_entry(db: Database, url: str, path: str | None, lastmod: str | None, file: str, line: int) -> None:
-    """Of several entries for one URL the first counts, or the first with a date."""
-    if path is not None:
-        db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path,))
-    db.execute(
-        """INSERT INTO entries (url, id, lastmod, file, line)
-        VALUES (?, (SELECT id FROM urls WHERE path = ?), ?, (SELECT id FROM sitemap_files WHERE url = ?), ?)
-        ON CONFLICT (url) DO UPDATE SET lastmod = excluded.lastmod, file = excluded.file, line = excluded.line
-        WHERE lastmod IS NULL AND excluded.lastmod NOT NULL""",
-        (url, path, lastmod, file, line),
-    )
+    db.executemany("INSERT INTO sitemap_files (url) VALUES (?)", [(url,) for url in sitemaps.files])
+    db.executemany("INSERT OR IGNORE INTO sitemap_errors VALUES (?, ?, ?)", sitemaps.errors)
+    for url, path, spelling, lastmod, file, line in sitemaps.entries:
+        if path is not None:
+            db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path,))
+        if path and spelling:
+            note_linked_as(db, path, spelling)
+        db.execute(
+            """INSERT INTO entries (url, id, lastmod, file, line)
+            VALUES (?, (SELECT id FROM urls WHERE path = ?), ?, (SELECT id FROM sitemap_files WHERE url = ?), ?)
+            ON CONFLICT (url) DO UPDATE SET lastmod = excluded.lastmod, file = excluded.file, line = excluded.line
+            WHERE lastmod IS NULL AND excluded.lastmod NOT NULL""",
+            (url, path, lastmod, file, line),
+        )
 
 
 def files(db: Database) -> list[str]:
@@ -76,10 +89,6 @@ def errors(db: Database) -> Iterator[FileError]:
 
 def last_entry_number(db: Database) -> int:
     return int(db.execute("SELECT coalesce(max(number), 0) FROM entries").fetchone()[0])
-
-
-def has_entry_on_the_site(db: Database) -> bool:
-    return bool(db.execute("SELECT 1 FROM entries WHERE id NOT NULL").fetchone())
 
 
 def entries(db: Database) -> Iterator[AuditedEntry]:

@@ -1,4 +1,4 @@
-"""Opening the state file: the lock, the format check, upgrades and transactions."""
+"""Opening the state file: the lock, the format check and upgrades."""
 
 import os
 import sqlite3
@@ -53,17 +53,6 @@ def reading(path: Path, upgrading: OnProgress) -> Iterator[Database]:
         db.execute("PRAGMA query_only = ON")
         db.execute("BEGIN")
         yield db
-
-
-@contextmanager
-def transaction(db: Database) -> Iterator[None]:
-    db.execute("BEGIN IMMEDIATE")
-    try:
-        yield
-    except BaseException:
-        db.rollback()
-        raise
-    db.execute("COMMIT")  # a cached statement, as a worker's huge page may have taken all memory for a moment
 
 
 def is_in_use(path: Path) -> bool:

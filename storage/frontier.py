@@ -194,14 +194,6 @@ class Frontier:
         self.counts[UrlState.QUEUED] -= cancelled
         self.counts[UrlState.FAILED] += cancelled
 
-    def last_in_queue(self, limit: int) -> list[str]:
-        rows = self._db.execute(
-            """SELECT path FROM urls WHERE state = 'queued' AND walk = ?
-            ORDER BY queue_order DESC, distance DESC, id DESC LIMIT ?""",
-            (self._walk, limit),
-        )
-        return [path for (path,) in rows]
-
     def _look_up(self, paths: list[str]) -> None:
         for path, url_id in zip(paths, queries.ids_of(self._db, paths), strict=True):
             if url_id:

@@ -59,10 +59,6 @@ def published_paths(db: Database) -> Iterator[str]:
     return (path for (path,) in db.execute("SELECT path FROM listings JOIN urls USING (id) WHERE revision NOT NULL"))
 
 
-def clear_listings(db: Database) -> None:
-    db.execute("DELETE FROM listings")
-
-
 def count_changes(db: Database, crawl: int) -> dict[Change, int]:
     columns = ", ".join(f"count(*) FILTER (WHERE change = '{change}')" for change in Change)
     counts = db.execute(f"SELECT {columns} FROM listings WHERE crawl = ?", (crawl,)).fetchone()

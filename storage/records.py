@@ -95,6 +95,9 @@ class Crawl:
     def without_counts(self) -> "Crawl":
         return replace(self, listed=None, most_inbound=None, finalize_options=None)
 
+    def as_finished(self) -> "Crawl":
+        return replace(self, finished=True, last_finished_walk=self.walk)
+
 
 @dataclass(frozen=True)
 class RunRecord:
@@ -275,6 +278,10 @@ class Page(NamedTuple):
     @property
     def has_worked(self) -> bool:
         return self.answer.outcome not in FAILURES
+
+    @property
+    def uses_jar(self) -> bool:
+        return self.cookie_gate in (CookieGate.AWAITS_JAR, CookieGate.NEEDS_JAR)
 
     @property
     def was_turned_away(self) -> bool:

@@ -53,6 +53,12 @@ def end_run(db: Database, exit_code: int, message: str, ended_at: str, requests:
         )
 
 
+def latest_time(db: Database) -> int:
+    """In seconds, by the clock that each run had."""
+    query = "SELECT strftime('%s', max(coalesce(ended_at, started_at))) FROM runs"
+    return int(db.execute(query).fetchone()[0] or 0)
+
+
 def last_success_at(db: Database) -> str | None:
     row = db.execute("SELECT ended_at FROM runs WHERE exit = 0 ORDER BY id DESC LIMIT 1").fetchone()
     return row[0] if row else None

@@ -1,7 +1,8 @@
-"""The URLs of --from-sitemap, and which file gave each."""
+"""The URLs of --from-sitemap, and which file gave each. A file is known by the names that lead to it from a source."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from storage import queries
@@ -12,62 +13,67 @@ from storage.records import Target
 
 _ANY_FILE = 0  # several gave the URL, or format 1 did not say which
 
+# Of several entries for one URL, the first with a date gives that; likewise its alternates.
+_ADD_SEED = """
+    INSERT INTO seeds (id, file, lastmod, alternates) VALUES (?, ?, ?, ?)
+    ON CONFLICT (id) DO UPDATE SET is_stale = 0,
+        file = iif(is_stale OR file = excluded.file, excluded.file, ?),
+        lastmod = coalesce(iif(is_stale, NULL, lastmod), excluded.lastmod),
+        alternates = coalesce(iif(is_stale, NULL, alternates), excluded.alternates)
+"""
+
 
 class Seed(NamedTuple):
     path: str
-    lastmod: str | None
+    trail: tuple[str, ...]  # the names that lead to its file
     alternates: Mapping[str, str]  # by tag, a path or a URL elsewhere
+    lastmod: str | None = None
+    spelling: str | None = None
 
 
-class SeedUpdate:
-    """One reading of all sources, inside a transaction. A file is known by the names that lead to it from a source."""
+class Seeds(NamedTuple):
+    """One reading of all sources."""
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
-        db.execute("UPDATE seeds SET is_stale = 1")
-        self._kept_files: set[int] = set()
+    sources: Sequence[str]
+    found: Iterable[Seed]
+    dead_parts: list[tuple[str, ...]]  # the trails of the files that could not be read
 
-    def file_id(self, trail: Sequence[str]) -> int:
-        self._db.execute("INSERT OR IGNORE INTO seed_files (trail) VALUES (?)", (_joined(trail),))
-        return int(self._db.execute("SELECT id FROM seed_files WHERE trail = ?", (_joined(trail),)).fetchone()[0])
 
-    def add(self, seed: Seed, file_id: int) -> None:
-        """Of several entries for one URL, the first with a date gives that; likewise its alternates."""
-        alternates = [(tag, self._target(alternate)) for tag, alternate in seed.alternates.items()]
-        self._db.execute(
-            """INSERT INTO seeds (id, file, lastmod, alternates) VALUES (?, ?, ?, ?)
-            ON CONFLICT (id) DO UPDATE SET is_stale = 0,
-                file = iif(is_stale OR file = excluded.file, excluded.file, ?),
-                lastmod = coalesce(iif(is_stale, NULL, lastmod), excluded.lastmod),
-                alternates = coalesce(iif(is_stale, NULL, alternates), excluded.alternates)""",
-            (self._target(seed.path), file_id, seed.lastmod, pack_alternates(alternates), _ANY_FILE),
-        )
+def replace_seeds(db: Database, seeds: Seeds) -> bool:
+    """A dead part keeps the seeds that it gave last time. Returns whether any seed is left."""
 
-    def note_spelling(self, path: str, spelling: str) -> None:
-        note_linked_as(self._db, path, spelling)
+    @cache
+    def file_id(trail: tuple[str, ...]) -> int:
+        db.execute("INSERT OR IGNORE INTO seed_files (trail) VALUES (?)", (_joined(trail),))
+        return int(db.execute("SELECT id FROM seed_files WHERE trail = ?", (_joined(trail),)).fetchone()[0])
 
-    def keep_those_of(self, trail: Sequence[str]) -> None:
-        """What this file gave last time, or the files that it named. Shopify changes a part's query as it grows."""
-        with_any_query = _joined(trail[:-1]) + trail[-1].partition("?")[0] + "?"
-        self._kept_files.update(self._files_under(_joined(trail)) or self._files_under(with_any_query))
-        self._kept_files.add(_ANY_FILE)
+    kept_files = [file for trail in seeds.dead_parts for file in _files_of(db, trail)]
+    db.execute("UPDATE seeds SET is_stale = 1")
+    for seed in seeds.found:
+        alternates = pack_alternates([(tag, _target(db, alternate)) for tag, alternate in seed.alternates.items()])
+        db.execute(_ADD_SEED, (_target(db, seed.path), file_id(seed.trail), seed.lastmod, alternates, _ANY_FILE))
+        if seed.spelling:
+            note_linked_as(db, seed.path, seed.spelling)
+    db.execute(
+        "DELETE FROM seeds WHERE is_stale AND file NOT IN (SELECT value FROM json_each(?))", (json.dumps(kept_files),)
+    )
+    db.execute("DELETE FROM seed_files WHERE id NOT IN (SELECT file FROM seeds)")
+    return bool(db.execute("SELECT 1 FROM seeds").fetchone())
 
-    def _files_under(self, start: str) -> list[int]:
-        query = "SELECT id FROM seed_files WHERE trail BETWEEN :start AND :start || char(1114111)"
-        return [file_id for (file_id,) in self._db.execute(query, {"start": start})]
 
-    def finish(self) -> bool:
-        """Returns whether any seed is left."""
-        kept = json.dumps(list(self._kept_files))
-        self._db.execute("DELETE FROM seeds WHERE is_stale AND file NOT IN (SELECT value FROM json_each(?))", (kept,))
-        self._db.execute("DELETE FROM seed_files WHERE id NOT IN (SELECT file FROM seeds)")
-        return bool(self._db.execute("SELECT 1 FROM seeds").fetchone())
+def _files_of(db: Database, trail: Sequence[str]) -> list[int]:
+    """This file, or the files that it named. Shopify changes a part's query as it grows."""
+    query = "SELECT id FROM seed_files WHERE trail BETWEEN :start AND :start || char(1114111)"
+    with_any_query = _joined(trail[:-1]) + trail[-1].partition("?")[0] + "?"
+    rows = db.execute(query, {"start": _joined(trail)}).fetchall() or db.execute(query, {"start": with_any_query})
+    return [_ANY_FILE, *(file_id for (file_id,) in rows)]
 
-    def _target(self, path_or_url: str) -> Target:
-        if not path_or_url.startswith("/"):
-            return path_or_url
-        self._db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path_or_url,))
-        return queries.id_of(self._db, path_or_url) or path_or_url
+
+def _target(db: Database, path_or_url: str) -> Target:
+    if not path_or_url.startswith("/"):
+        return path_or_url
+    db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path_or_url,))
+    return queries.id_of(db, path_or_url) or path_or_url
 
 
 def _joined(trail: Sequence[str]) -> str:

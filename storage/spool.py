@@ -1,13 +1,34 @@
 """Scratch databases, so that a million entries can be merged or compared without holding them in memory."""
 
 import json
+import pickle
 import sqlite3
+import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import groupby, islice
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 _BATCH = 200
+
+
+_Record = TypeVar("_Record")
+
+
+class RecordSpool(Generic[_Record]):
+    """Records that wait in a temporary file until they are read, once."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - reading closes it
+
+    def add(self, record: _Record) -> None:
+        pickle.dump(record, self._file)
+
+    def __iter__(self) -> Iterator[_Record]:
+        with self._file:
+            self._file.seek(0)
+            while self._file.peek(1):
+                yield pickle.load(self._file)
 
 
 @contextmanager

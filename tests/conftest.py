@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from sites import Site
 from tools import COMMAND
 
-from crawler.crawling import outage
+from crawler.fetch import outage
 from crawler.net import sender
 
 

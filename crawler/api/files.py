@@ -62,7 +62,7 @@ def build(
 
 def check_source(source: str, options: Options, report: Callable[[Problem], None]) -> Totals:
     """Checks a sitemap from a file or a URL."""
-    from crawler.crawling.sources import opener  # these are slow to load, and `build` needs none
+    from crawler.fetch.files import opener  # these are slow to load, and `build` needs none
     from crawler.net.sender import RequestSender
     from crawler.sitemaps.check import check_sitemap
 

@@ -4,23 +4,22 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
 
 from crawler.api.state import check_purpose, open_for_writing
 from crawler.config.options import Options
 from crawler.errors import CrawlFailed, UsageError
 from crawler.events import Observer
-from crawler.net.client import Response
-from crawler.net.download import Download, download
+from crawler.net.download import Download
 from crawler.net.sender import RequestSender
 from crawler.text import plural
 from crawler.urls.normalise import folder_of, origin_of, resolve, split, without_credentials
 from storage import listings
-from storage.database import Database, transaction
+from storage.database import Database
 from storage.packing import checksum
 
 BATCH = 10_000
 
+_HEADERS = {"Content-Type": "application/json; charset=utf-8", "Accept": "*/*"}
 _MEANINGS = {
     200: "accepted",
     202: "received; the key has yet to be validated, so they go again if it changes",
@@ -47,21 +46,24 @@ def submit(key: str, endpoint: str, key_location: str | None, options: Options, 
     key_checksum = checksum(json.dumps(message).encode())
     sent = 0
     with (
-        open_for_writing(options.state_path, observer) as (db, crawl, _),
+        open_for_writing(options.state_path, observer) as (state, _),
         closing(RequestSender(options, [url])) as sender,
     ):
+        crawl = state.crawl
         check_purpose(crawl, options, is_audit=False)
         root = crawl.published_root or crawl.site
         host = origin_of(root + "/").partition("://")[2]
-        for batch in _batches(db, key_checksum, root, folder, observer):
-            answer = _post(sender, url, {"host": host, **message, "urlList": list(batch.values())})
+        for batch in _batches(state.db, key_checksum, root, folder, observer):
+            answer = sender.post(
+                url, _HEADERS, json.dumps({"host": host, **message, "urlList": list(batch.values())}).encode()
+            )
             if answer.failure or answer.status not in (200, 202):
                 raise CrawlFailed(
                     f"IndexNow did not take a batch: {_meaning(answer)}. {plural(sent, 'URL')} sent; "
                     "the rest wait for the next `crawler submit`."
                 )
-            with transaction(db):
-                listings.mark_sent(db, batch, key_checksum if answer.status == 202 else None)
+            with state.transaction():
+                listings.mark_sent(state.db, batch, key_checksum if answer.status == 202 else None)
             observer.note(f"Sent {plural(len(batch), 'URL')}: {_meaning(answer)}.")
             sent += len(batch)
     return sent
@@ -96,12 +98,6 @@ def _checked_url(text: str) -> str:
     if url is None:
         raise UsageError(f"{without_credentials(text)!r} is not an http(s) URL.")
     return url
-
-
-def _post(sender: RequestSender, url: str, message: dict[str, object]) -> Download[None]:
-    headers = {**sender.client.settings.headers, "Content-Type": "application/json; charset=utf-8", "Accept": "*/*"}
-    body = json.dumps(message).encode()
-    return sender.send_with_retries(partial(download, sender.client, url, None, headers, Response.discard, body))
 
 
 def _meaning(answer: Download[None]) -> str:

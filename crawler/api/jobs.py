@@ -1,32 +1,40 @@
 """Crawl, audit, resume and finalize."""
 
 import importlib.util
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Generic
+from typing import Generic, TypeVar
 
-from crawler.api.runs import End, recorded
 from crawler.api.state import Status, check_purpose, open_for_writing, state_errors, status_of
 from crawler.audit.conclusion import Audit, conclude_audit
 from crawler.config.given import Given
 from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS, OPTIONS, Options
 from crawler.config.stored import credential_names, to_stored
-from crawler.crawling.plan import RunPlan, has_nothing_to_lose, plan_crawl, plan_resume
-from crawler.crawling.run import carry_out, has_work
-from crawler.errors import UsageError
+from crawler.crawling.plan import RunPlan, plan_crawl, plan_resume
+from crawler.crawling.run import carry_out
+from crawler.dates import format_time
+from crawler.errors import CrawlError, Interrupted, UsageError, shortages_explained
 from crawler.events import Observer
+from crawler.net.pace import Traffic
 from crawler.net.settings import http_settings
-from crawler.net.traffic import Traffic
 from crawler.publish.names import check_output, output_path
 from crawler.publish.parts import Format
 from crawler.publish.publication import Publication, check_part_names, preview, publish
+from crawler.text import printable
 from crawler.urls.normalise import origin_of, without_credentials
 from crawler.urls.scope import check_one_site, start_url
-from storage.crawls import erase, load_crawl, save_crawl
-from storage.database import Database, transaction, writing
+from storage import runs
+from storage.database import writing
+from storage.errors import explained
 from storage.records import Crawl
+from storage.state import State
+
+_AFTER_A_SHORTAGE = "the state is saved, so raise the limit, or run `crawler resume` with fewer --workers"
+
+End = TypeVar("End", bound=Publication | Audit, covariant=True)
+Conclude = Callable[[State, Options, Observer], End]
 
 
 @dataclass(frozen=True)
@@ -36,51 +44,46 @@ class JobResult(Generic[End]):
     traffic: Traffic
 
 
-@dataclass(frozen=True)
-class _Purpose(Generic[End]):
-    """All that differs between a crawl and an audit, once there is a plan."""
-
-    command: str
-    is_audit: bool
-    conclude: Callable[[Database, Crawl, Options, Observer], End]
-
-
-_TO_PUBLISH = _Purpose("crawl", False, publish)
-_TO_AUDIT = _Purpose("audit", True, conclude_audit)
-
-
 def crawl_site(given: Given, observer: Observer) -> JobResult[Publication]:
     """Starts, continues or refreshes, as the state file calls for."""
     start_urls, options = _job_from(given)
     check_one_site(given.urls)
     _check_paths_differ(options)
-    return _start(_TO_PUBLISH, start_urls, options, observer)
+    return _start(start_urls, options, publish, observer, is_audit=False)
 
 
 def audit_site(given: Given, observer: Observer) -> JobResult[Audit]:
     start_urls, options = _job_from(given.over(Given({"db": AUDIT_DB})))
-    return _start(_TO_AUDIT, start_urls, options, observer)
+    return _start(start_urls, options, conclude_audit, observer, is_audit=True)
 
 
 def resume(given: Given, observer: Observer) -> JobResult[Publication | Audit]:
-    with open_for_writing(given.options().state_path, observer) as (db, stored, stored_options):
+    def job(traffic: Traffic) -> Publication | Audit:
+        _check_credentials(stored, options)
+        _crawl(state, plan_resume(stored, options, given.values), traffic, observer)
+        return conclude_audit(state, options, observer) if stored.is_audit else publish(state, options, observer)
+
+    with open_for_writing(given.options().state_path, observer) as (state, stored_options):
+        stored = state.crawl
         _check_flags_fit(given, stored)
         options = given.for_site(stored.site).options(stored_options)
-        plan = plan_resume(stored, options, given.values)
-        purpose: _Purpose[Publication | Audit] = _TO_AUDIT if stored.is_audit else _TO_PUBLISH
-        return _run(db, options, "resume", partial(_resume, db, purpose, plan, observer))
+        return _recorded(state, options, "resume", job)
 
 
 def finalize(given: Given, observer: Observer) -> JobResult[Publication]:
-    with open_for_writing(given.options().state_path, observer) as (db, crawl, stored_options):
-        check_purpose(crawl, stored_options, is_audit=False)
+    def job(_: Traffic) -> Publication:
+        _check_output(options)
+        return publish(state, options, observer, finalize_options=to_stored(options))
+
+    with open_for_writing(given.options().state_path, observer) as (state, stored_options):
+        check_purpose(state.crawl, stored_options, is_audit=False)
         options = given.options(stored_options)
-        if _output_name(options) != _output_name(stored_options):  # it must not pass for what the site serves
-            options = given.options(_less_what_a_preview_cannot_hold(stored_options, options.output))
-            _check_output(options)
-            return JobResult(status_of(db, crawl), preview(db, crawl, options, observer), Traffic())
-        crawl = replace(crawl, finalize_options=to_stored(options))
-        return _run(db, options, "finalize", lambda _: _finalize(db, crawl, options, observer))
+        if _output_name(options) == _output_name(stored_options):
+            return _recorded(state, options, "finalize", job)
+        # A sitemap at another path must not pass for what the site serves.
+        options = given.options(_less_what_a_preview_cannot_hold(stored_options, options.output))
+        _check_output(options)
+        return JobResult(status_of(state.db, state.crawl), preview(state, options, observer), Traffic())
 
 
 def _job_from(given: Given) -> tuple[list[str], Options]:
@@ -90,14 +93,53 @@ def _job_from(given: Given) -> tuple[list[str], Options]:
     return start_urls, given.for_site(origin_of(start_url(given.urls[0]))).options()
 
 
-def _start(purpose: _Purpose[End], start_urls: list[str], options: Options, observer: Observer) -> JobResult[End]:
+def _start(
+    start_urls: list[str], options: Options, conclude: Conclude[End], observer: Observer, *, is_audit: bool
+) -> JobResult[End]:
+    def job(traffic: Traffic) -> End:
+        _crawl(state, plan_crawl(state.stored, start_urls, options, is_audit=is_audit), traffic, observer)
+        return conclude(state, options, observer)
+
     if not options.state_path.exists():  # or else the run checks, so that an error is on record
-        _check_before_crawling(options, is_audit=purpose.is_audit)
+        _check_before_crawling(options, is_audit=is_audit)
     with state_errors(), writing(options.state_path, observer.upgrading, create=True) as db:
-        stored = load_crawl(db)
-        if stored:
-            check_purpose(stored, options, is_audit=purpose.is_audit)
-        return _run(db, options, purpose.command, partial(_crawl, db, purpose, stored, start_urls, options, observer))
+        state = State(db)
+        if state.stored:
+            check_purpose(state.stored, options, is_audit=is_audit)
+        return _recorded(state, options, "audit" if is_audit else "crawl", job)
+
+
+def _crawl(state: State, plan: RunPlan, traffic: Traffic, observer: Observer) -> None:
+    _check_before_crawling(plan.options, is_audit=plan.wanted.is_audit)
+    check_part_names(state.db, plan.options)
+    if changes := plan.describe_changes():
+        observer.note(changes)
+    carry_out(state, plan, traffic, observer)
+
+
+def _recorded(state: State, options: Options, command: str, job: Callable[[Traffic], End]) -> JobResult[End]:
+    """Keeps the record of the run in the state file, however it ends."""
+
+    def end(exit_code: int, message: str) -> None:
+        now = format_time(time.time())
+        runs.end_run(state.db, exit_code, printable(message), now, traffic.requests, traffic.refused_requests)
+
+    traffic = Traffic()
+    runs.begin_run(state.db, command, format_time(time.time()))
+    try:
+        with shortages_explained(_AFTER_A_SHORTAGE), state_errors(), explained(options.state_path, files=False):
+            conclusion = job(traffic)
+    except (CrawlError, UsageError) as error:
+        end(error.exit_code, str(error))
+        raise
+    except (Interrupted, KeyboardInterrupt) as interruption:
+        end(interruption.exit_code if isinstance(interruption, Interrupted) else 130, "Stopped.")
+        raise
+    except Exception as error:
+        end(1, repr(error))
+        raise
+    end(conclusion.exit_code, conclusion.message)
+    return JobResult(status_of(state.db, state.crawl), conclusion, traffic)
 
 
 def _less_what_a_preview_cannot_hold(stored: Options, output: str) -> Options:
@@ -106,59 +148,10 @@ def _less_what_a_preview_cannot_hold(stored: Options, output: str) -> Options:
     return replace(stored, news=None) if Format(stored, Path(output)).is_text else stored
 
 
-def _finalize(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
-    _check_output(options)
-    return publish(db, crawl, options, observer)
-
-
-def _crawl(
-    db: Database,
-    purpose: _Purpose[End],
-    stored: Crawl | None,
-    start_urls: list[str],
-    options: Options,
-    observer: Observer,
-    traffic: Traffic,
-) -> End:
-    _check_before_crawling(options, is_audit=purpose.is_audit)
-    check_part_names(db, options)
-    plan = plan_crawl(stored, start_urls, options, is_audit=purpose.is_audit)
-    if stored is None or has_nothing_to_lose(stored):
-        with transaction(db):
-            erase(db)
-            save_crawl(db, plan.wanted)  # so that `resume` works from the first moment
-    _note_changes(plan, observer)
-    return purpose.conclude(db, carry_out(db, plan, traffic, observer), options, observer)
-
-
-def _resume(db: Database, purpose: _Purpose[End], plan: RunPlan, observer: Observer, traffic: Traffic) -> End:
-    _check_credentials(plan.before, plan.options)
-    _check_before_crawling(plan.options, is_audit=purpose.is_audit)
-    check_part_names(db, plan.options)
-    _note_changes(plan, observer)
-    if has_work(db, plan):
-        crawl = carry_out(db, plan, traffic, observer)
-    else:
-        crawl = plan.wanted.without_counts()
-        save_crawl(db, crawl)
-    return purpose.conclude(db, crawl, plan.options, observer)
-
-
-def _run(db: Database, options: Options, command: str, job: Callable[[Traffic], End]) -> JobResult[End]:
-    traffic = Traffic()
-    conclusion = recorded(db, options.state_path, command, traffic, partial(job, traffic))
-    return JobResult(status_of(db, conclusion.crawl), conclusion, traffic)
-
-
 def _output_name(options: Options) -> str | None:
     """The same with and without --gzip."""
     path = output_path(options)
     return str(path.resolve()).removesuffix(".gz") if path else None
-
-
-def _note_changes(plan: RunPlan, observer: Observer) -> None:
-    if changes := plan.describe_changes():
-        observer.note(changes)
 
 
 def _check_credentials(stored: Crawl, options: Options) -> None:

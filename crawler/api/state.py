@@ -1,5 +1,7 @@
 """Opening a stored crawl, and what can be said of it at a glance."""
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,16 +11,19 @@ from typing import NamedTuple
 
 from crawler.config.options import AUDIT_DB, Options
 from crawler.config.stored import from_stored
+from crawler.dates import past_seconds
 from crawler.errors import CrawlFailed, StateInUse
 from crawler.events import Observer
-from storage import queries
-from storage.crawls import load_crawl
+from storage import queries, runs
 from storage.database import Database, is_in_use, reading, writing
 from storage.errors import StateBusy, StateError
 from storage.records import VISITED, Crawl, UrlState
+from storage.state import State, load_crawl
 
 
-class CrawlState(NamedTuple):
+class CrawlView(NamedTuple):
+    """One moment of a state file, for reading."""
+
     db: Database
     crawl: Crawl
     options: Options
@@ -56,20 +61,20 @@ def state_errors() -> Iterator[None]:
 
 
 @contextmanager
-def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlState]:
+def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlView]:
     """With the options that the sitemap was published under, so that every answer agrees with it."""
     _check_audit_is_not_meant(path)
     with state_errors(), reading(path, observer.upgrading) as db:
-        crawl = _crawl_in(db, path)
-        yield CrawlState(db, crawl, from_stored(crawl.finalize_options or crawl.options, path))
+        crawl = _existing(load_crawl(db), path)
+        yield CrawlView(db, crawl, from_stored(crawl.finalize_options or crawl.options, path))
 
 
 @contextmanager
-def open_for_writing(path: Path, observer: Observer) -> Iterator[CrawlState]:
+def open_for_writing(path: Path, observer: Observer) -> Iterator[tuple[State, Options]]:
     _check_audit_is_not_meant(path)
     with state_errors(), writing(path, observer.upgrading) as db:
-        crawl = _crawl_in(db, path)
-        yield CrawlState(db, crawl, from_stored(crawl.options, path))
+        state = State(db)
+        yield state, from_stored(_existing(state.stored, path).options, path)
 
 
 def _check_audit_is_not_meant(path: Path) -> None:
@@ -85,15 +90,21 @@ def check_purpose(stored: Crawl, options: Options, *, is_audit: bool) -> None:
         raise CrawlFailed(f"{options.state_path} holds a crawl, and an audit needs a file of its own. Change --db.")
 
 
-def _crawl_in(db: Database, path: Path) -> Crawl:
-    crawl = load_crawl(db)
+def _existing(crawl: Crawl | None, path: Path) -> Crawl:
     if crawl is None:
         raise CrawlFailed(f"{path} holds no crawl yet. Start one with `crawler crawl URL`.")
     return crawl
 
 
-def current_status(state: CrawlState) -> Status:
-    return status_of(state.db, state.crawl, running=is_in_use(state.options.state_path))
+def seconds_since_publication(view: CrawlView) -> float:
+    """Infinite if there was none. --fresh makes a crawl forget its last one, but not its runs."""
+    now = time.time()
+    published_at = past_seconds(view.crawl.published_at or runs.last_success_at(view.db), now)
+    return math.inf if published_at is None else now - published_at
+
+
+def current_status(view: CrawlView) -> Status:
+    return status_of(view.db, view.crawl, running=is_in_use(view.options.state_path))
 
 
 def status_of(db: Database, crawl: Crawl, *, running: bool = False) -> Status:

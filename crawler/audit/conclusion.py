@@ -1,6 +1,6 @@
 """How an audit ends: with a score and its findings, where a crawl would publish."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,10 +13,8 @@ from crawler.events import Observer
 from crawler.listing.hints import start_page_warnings
 from crawler.sitemaps.problems import Severity
 from crawler.text import plural
-from storage import audits, queries, runs
-from storage.crawls import save_crawl
-from storage.database import Database
-from storage.records import Crawl, UrlState
+from storage import audits
+from storage.state import State
 
 _EXAMPLES = 3
 
@@ -94,7 +92,6 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True)
 class Audit:
-    crawl: Crawl  # as it is now stored
     sitemap: Score
     found: list[Found]
 
@@ -110,18 +107,16 @@ class Audit:
         return f"{plural(self.count(Severity.ERROR), 'error')}, {plural(self.count(Severity.WARNING), 'warning')}."
 
 
-def conclude_audit(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Audit:
+def conclude_audit(state: State, options: Options, observer: Observer) -> Audit:
     observer.finalizing("Judging", 0, 1)
-    site = JudgedCrawl(db, crawl, options)
-    counted = replace(crawl, listed=site.verdicts.listed, most_inbound=site.graph.most_inbound)
-    save_crawl(db, counted)
-    runs.save_counts(db, site.verdicts.listed, queries.count_states(db, crawl.walk)[UrlState.FAILED])
+    site = JudgedCrawl(state.db, state.crawl, options)
+    state.note_counts(site.verdicts.listed, site.graph.most_inbound)
     if not options.entries_only:
         for warning in start_page_warnings(site.verdicts):
             observer.warn(warning)
     for entry, judgement in islice(site.grades.with_grade(Grade.NOT_CHECKED), 1):
         observer.warn(f"Some entries could not be checked, such as {entry.url}. {judgement.detail}.")
-    return Audit(counted, score_of(site), _found(site))
+    return Audit(score_of(site), _found(site))
 
 
 def _found(site: JudgedCrawl) -> list[Found]:

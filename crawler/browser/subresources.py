@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from crawler.net.client import HttpClient, Response
+from crawler.net.client import MAX_REDIRECTS, HttpClient, Response
 from crawler.net.failures import FetchError
-from crawler.net.redirects import MAX_REDIRECTS
 from crawler.net.settings import HttpSettings, merge_cookies
 from crawler.urls.normalise import origin_of, resolve
 

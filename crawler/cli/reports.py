@@ -11,8 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crawler.api.runs import seconds_since_publication
-from crawler.api.state import CrawlState, Phase, Status, current_status, open_for_reading
+from crawler.api.state import CrawlView, Phase, Status, current_status, open_for_reading, seconds_since_publication
 from crawler.cli import crawling
 from crawler.cli.console import say, show, standard_output, text_output, warn
 from crawler.cli.display import Display
@@ -49,7 +48,7 @@ def _wants_jsonl(form: Format | None, output: str) -> bool:
     return form is Format.JSONL if form else output.lower().endswith((".jsonl", ".ndjson", ".json"))
 
 
-def _opened(flags: dict[str, Any]) -> AbstractContextManager[CrawlState]:
+def _opened(flags: dict[str, Any]) -> AbstractContextManager[CrawlView]:
     options = given_for_stored_crawl(flags).options()
     return open_for_reading(options.state_path, Display(options))
 

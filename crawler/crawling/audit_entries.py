@@ -2,14 +2,17 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from crawler.crawling.sources import opener
+from crawler.config.options import Options
+from crawler.crawling.start import Start
 from crawler.dates import date_or_none
+from crawler.errors import CrawlFailed
+from crawler.fetch.files import download_robots, opener
 from crawler.lists.sources import entry_of_item
 from crawler.net.sender import RequestSender
 from crawler.sitemaps.check import check_sitemap
@@ -18,71 +21,59 @@ from crawler.sitemaps.problems import Problem, Severity
 from crawler.sitemaps.reader import IndexWalk, Trail
 from crawler.text import printable
 from crawler.urls.normalise import origin_of, resolve, without_credentials
+from crawler.urls.robots import sitemaps_in
 from crawler.urls.scope import Scope
-from storage import audits
-from storage.audits import FileError
-from storage.database import Database
-from storage.frontier import note_linked_as
+from storage.audits import AuditedSitemaps, FileError, SitemapEntry
+from storage.spool import RecordSpool
 
 
-def read_entries(db: Database, named: Sequence[str], scope: Scope, sender: RequestSender) -> bool:
-    """Inside a transaction. They replace the stored ones. If no sitemap is `named`, the usual place is tried.
-
-    Returns whether every file could be downloaded.
-    """
-    audits.clear(db)
+def read_sitemaps(start: Start, options: Options, scope: Scope, sender: RequestSender) -> AuditedSitemaps:
+    """Those that were given, or else those of robots.txt, or else the one at the usual place."""
+    named = start.sitemaps or _named_by_robots(start, options, sender)
     with tempfile.TemporaryDirectory() as folder:
-        downloads = _Downloads(db, scope, sender, Path(folder))
-        reader = _EntryReader(db, scope, downloads)
+        downloads = _Downloads(scope, sender, Path(folder))
+        reader = _EntryReader(scope, downloads)
         for written in dict.fromkeys(named):
             reader.read(written, "it cannot be read")
         if not named:
             reader.read("/sitemap.xml", "no sitemap is named in robots.txt, and this one cannot be read")
-    if audits.last_entry_number(db) and not audits.has_entry_on_the_site(db):
-        _note_wrong_site(db, scope)
-    return downloads.are_complete
+    reader.check_site()
+    files = [url for url, result in downloads.results.items() if isinstance(result, Path)]
+    return AuditedSitemaps(files, reader.errors, reader.entries, is_complete=len(files) == len(downloads.results))
 
 
-def _note_wrong_site(db: Database, scope: Scope) -> None:
-    first = audits.entry(db, 1)
-    other = origin_of(first.url)
-    message = (
-        f"no entry is on {scope.published_root}; the first is on {other}. If the site is published there, add "
-        f"--public-url {other}. If that is the site to audit, give its URL before the sitemap's"
-    )
-    audits.add_error(db, FileError(first.file, first.line, message))
+def _named_by_robots(start: Start, options: Options, sender: RequestSender) -> list[str]:
+    file = start.robots.file
+    if options.ignore_robots:  # which is about its rules, and is also the way past one that fails
+        with suppress(CrawlFailed):
+            file = download_robots(start.site, sender) or b""
+    return sitemaps_in(file)
 
 
 class _Downloads:
     """Each file is read twice, strictly for its errors and tolerantly for its entries, but is fetched once."""
 
-    def __init__(self, db: Database, scope: Scope, sender: RequestSender, folder: Path) -> None:
-        self._db = db
+    def __init__(self, scope: Scope, sender: RequestSender, folder: Path) -> None:
+        self.results: dict[str, Path | SitemapError] = {}
         self._scope = replace(scope, strip_params=frozenset(), drop_query=False, volatile_ids=())
         self._download = opener(sender, scope.site)
         self._folder = folder
-        self._results: dict[str, Path | SitemapError] = {}
-
-    @property
-    def are_complete(self) -> bool:
-        return not any(isinstance(result, SitemapError) for result in self._results.values())
 
     def open(self, url: str) -> IO[bytes]:
-        if url not in self._results:
-            self._results[url] = self._save(url)
-        result = self._results[url]
+        if url not in self.results:
+            self.results[url] = self._save(url)
+        result = self.results[url]
         if isinstance(result, SitemapError):
             raise result
         return result.open("rb")
 
     def _save(self, url: str) -> Path | SitemapError:
-        path = self._folder / str(len(self._results))
+        path = self._folder / str(len(self.results))
         try:
             with self._download(self._on_the_crawled_site(url)) as source, path.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
         except SitemapError as error:
             return error
-        audits.add_file(self._db, url)
         return path
 
     def _on_the_crawled_site(self, url: str) -> str:
@@ -92,8 +83,11 @@ class _Downloads:
 
 
 class _EntryReader:
-    def __init__(self, db: Database, scope: Scope, downloads: _Downloads) -> None:
-        self._db = db
+    def __init__(self, scope: Scope, downloads: _Downloads) -> None:
+        self.errors: RecordSpool[FileError] = RecordSpool()
+        self.entries: RecordSpool[SitemapEntry] = RecordSpool()
+        self._first: SitemapEntry | None = None
+        self._has_entry_on_the_site = False
         self._scope = scope
         self._downloads = downloads
 
@@ -112,6 +106,15 @@ class _EntryReader:
             for trail, item in IndexWalk(self._downloads.open, self._note_dead_part).items(url):
                 self._add(item, trail[-1])
 
+    def check_site(self) -> None:
+        if self._first and not self._has_entry_on_the_site:
+            other = origin_of(self._first.url)
+            message = (
+                f"no entry is on {self._scope.published_root}; the first is on {other}. If the site is published "
+                f"there, add --public-url {other}. If that is the site to audit, give its URL before the sitemap's"
+            )
+            self._note(self._first.file, self._first.line, message)
+
     def _add(self, item: Item, file: str) -> None:
         entry = entry_of_item(item, file)
         fields: Mapping[str, Any] = entry if isinstance(entry, Mapping) else {"url": entry}
@@ -120,9 +123,10 @@ class _EntryReader:
             fragment = printable(fields["url"].partition("#")[2][:200])
             written = f"{url}#{fragment}" if fragment else url
             path = self._scope.path_of(url)
-            audits.add_entry(self._db, written, path, lastmod, file, item.line)
-            if path and (spelling := self._scope.spelling_of(fields["url"])):
-                note_linked_as(self._db, path, spelling)
+            found = SitemapEntry(written, path, self._scope.spelling_of(fields["url"]), lastmod, file, item.line)
+            self.entries.add(found)
+            self._first = self._first or found
+            self._has_entry_on_the_site |= path is not None
 
     def _note_problem(self, problem: Problem) -> None:
         if problem.severity is Severity.ERROR:
@@ -134,4 +138,4 @@ class _EntryReader:
             self._note(trail[-1], error.line or 0, f"it cannot be read: {error}")
 
     def _note(self, file: str, line: int, message: str) -> None:
-        audits.add_error(self._db, FileError(file, line, printable(message)))
+        self.errors.add(FileError(file, line, printable(message)))

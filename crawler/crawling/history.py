@@ -5,7 +5,6 @@ from storage.lastmod import DateSource, Lastmod
 from storage.records import Answer, Check, Failure, History, Outcome, Page, Target
 
 GRACE_SECONDS = 7 * 86_400
-DOUBT_SECONDS = 7 * 86_400
 
 
 def keep_dates(page: Page, previous: Page | None) -> Page:
@@ -53,11 +52,6 @@ def _lost_most_links(page: Page, previous: Page) -> bool:
     return before > 0 and len(page.links.followed) <= before / 2
 
 
-def is_recent_change(changed_at: int | None, page: Page) -> bool:
-    """A change may yet be undone until a check a week later finds it standing, however long the next check takes."""
-    return changed_at is not None and page.check.at - changed_at < DOUBT_SECONDS
-
-
 def after_temporary_failure(page: Page, previous: Page | None, *, previous_is_usable: bool, first_run: int) -> Page:
     """The failed `page`; or the last good answer, while that may still stand in for it."""
     since = previous.failure.since if previous and previous.failure else page.check.at
@@ -91,14 +85,10 @@ def _is_server_error(answer: Answer) -> bool:
     return answer.outcome is not Outcome.BLOCKED and (answer.status is None or answer.status >= 500)
 
 
-def without_future_times(page: Page, now: int, server_date: str | None) -> Page:
-    """What a wrong clock put in the future cannot have happened later than now."""
+def without_future_date(page: Page, now: int, server_date: str | None) -> Page:
+    """A lastmod that a wrong clock put in the future is void, unless the server's clock agrees with it."""
     if _is_void(page.lastmod, now) and not _server_confirms(page.lastmod, server_date):
-        page = page._replace(lastmod=_in_place_of_void(page.lastmod, now))
-    if page.failure and page.failure.since > now:
-        page = page._replace(failure=page.failure._replace(since=now))
-    if page.history.fetched_at > now:
-        page = page._replace(history=History._make(time and min(time, now) for time in page.history))
+        return page._replace(lastmod=_in_place_of_void(page.lastmod, now))
     return page
 
 

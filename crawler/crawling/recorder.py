@@ -1,22 +1,25 @@
-"""Turns fetch results into stored pages, and notices what only several pages together can show."""
+"""Turns each visit into the page that is stored, and notices what only several pages together can show."""
 
 import time
 
 from crawler.config.options import Options
 from crawler.crawling import history
-from crawler.crawling.cookie_gate import redirect_loop, uses_jar
-from crawler.crawling.loader import FetchResult
-from crawler.crawling.reuse import ReusePolicy
+from crawler.events import Observer
+from crawler.fetch.fetcher import Task
+from crawler.fetch.reuse import ReusePolicy
+from crawler.fetch.visit import Visit
 from crawler.junk.detector import JunkDetector
 from crawler.lastmod.dating import date_page, with_seed_date
 from crawler.listing.rules import Exclusion, ListingRules, UnwantedDocument
+from crawler.net.failures import FailureKind
 from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.urls import shapes
 from crawler.urls.normalise import normalise_escapes
 from storage import changes, queries, relations
-from storage.database import Database
+from storage.database import LOG_BYTES, log_size
+from storage.distance import MAX_HOPS
 from storage.frontier import Frontier, note_linked_as, save_spelling
-from storage.packing import pack_alternates, pack_ids, pack_images
+from storage.packing import followed_ids, pack_alternates, pack_ids, pack_images
 from storage.records import (
     DENIED_STATUSES,
     VISITED,
@@ -24,7 +27,6 @@ from storage.records import (
     Check,
     Content,
     CookieGate,
-    Crawl,
     Links,
     Outcome,
     Page,
@@ -32,28 +34,49 @@ from storage.records import (
     Url,
     UrlState,
 )
+from storage.state import State
 from storage.summaries import Standing, UrlSummary
+
+_MAX_WARNINGS = 10
+_LOG_CHECK_EVERY = 1000  # pages
 
 
 class Recorder:
     def __init__(
         self,
-        db: Database,
-        crawl: Crawl,
+        state: State,
         options: Options,
         frontier: Frontier,
         junk: JunkDetector,
         reuse: ReusePolicy,
+        observer: Observer,
     ) -> None:
-        self._db = db
-        self._crawl = crawl
+        self._state = state
+        self._db = state.db
+        self._crawl = state.crawl
+        self._options = options
         self._frontier = frontier
         self._junk = junk
         self._reuse = reuse
+        self._observer = observer
         self._scope = junk.scope
-        self._rules = ListingRules(crawl, options)
-        self._is_rendering = options.render
-        self._has_seeds = bool(options.from_sitemap)
+        self._rules = ListingRules(state.crawl, options)
+        self._recorded = 0
+        self._warnings: set[str] = set()
+
+    def record(self, task: Task, visit: Visit) -> None:
+        url = task.url
+        page = self._next_page(url, task.previous, visit)
+        self._store(url, page)
+        if page.has_worked and not page.failure and visit.spelling != url.spelling:
+            save_spelling(self._db, url.id, visit.spelling)
+        self._note_spellings(visit)
+        if visit.status == 404 and url.linked_as is None:  # a link may have come while it was in flight
+            self._retry_as_linked(url.path)
+        if _withdrew_a_link(task.previous, page):
+            self._state.require_new_walk()
+        self._observer.visited(self._crawl.site + url.path, visit.status, _outcome_in_words(page))
+        self._warn_of_trouble(visit)
 
     def reuse_stored(self, url: Url, page: Page) -> None:
         """Takes a page into this walk with no request."""
@@ -64,30 +87,21 @@ class Recorder:
         """The failure stands, but the URL has had its turn."""
         self._store(url, page._replace(check=page.check._replace(run=self._crawl.run)))
 
-    def record(self, url: Url, previous: Page | None, result: FetchResult) -> Page:
+    def _next_page(self, url: Url, previous: Page | None, visit: Visit) -> Page:
         check = Check(self._crawl.walk, self._crawl.run, int(time.time()), self._reuse.option_set)
-        previous = previous and history.without_future_times(previous, check.at, result.server_date)
-        is_locked_out = result.status in DENIED_STATUSES and previous is not None and previous.has_worked
-        if result.outcome is Outcome.NOT_MODIFIED and previous:
+        previous = previous and history.without_future_date(previous, check.at, visit.server_date)
+        if visit.outcome is Outcome.NOT_MODIFIED and previous:
             page = history.after_not_modified(previous, check, self._crawl.first_run)
-            page = with_seed_date(page, self._seed_date(url))
-        elif is_locked_out:
-            page = self._failed_page(previous, result._replace(outcome=Outcome.BLOCKED), check)
-        elif result.failure:
-            page = self._failed_page(previous, result, check)
-        else:
-            page = self._answered_page(url, previous, result, check)
-        self._store(url, page)
-        if page.has_worked and not page.failure and result.spelling != url.spelling:
-            save_spelling(self._db, url.id, result.spelling)
-        self._note_spellings(result)
-        if result.status == 404 and url.linked_as is None:  # a link may have come while it was in flight
-            self._retry_as_linked(url.path)
-        return page
+            return with_seed_date(page, self._seed_date(url))
+        if visit.status in DENIED_STATUSES and previous and previous.has_worked:
+            return self._failed_page(previous, visit._replace(outcome=Outcome.BLOCKED), check)
+        if visit.failure:
+            return self._failed_page(previous, visit, check)
+        return self._answered_page(url, previous, visit, check)
 
-    def _note_spellings(self, result: FetchResult) -> None:
-        spellings = list(result.page.spellings) if result.page else []
-        if result.written_location and (spelling := self._scope.spelling_of(result.written_location)):
+    def _note_spellings(self, visit: Visit) -> None:
+        spellings = list(visit.page.spellings) if visit.page else []
+        if visit.location and (spelling := self._scope.spelling_of(visit.location)):
             spellings.append((normalise_escapes(spelling), spelling))
         for path, spelling in spellings:
             if note_linked_as(self._db, path, spelling):
@@ -98,57 +112,57 @@ class Recorder:
         if url and page and url.linked_as and url.state is UrlState.FAILED and page.answer.status == 404:
             self._frontier.requeue(url, page._replace(check=page.check._replace(run=0, at=0)))
 
-    def _failed_page(self, previous: Page | None, result: FetchResult, check: Check) -> Page:
-        status = 200 if result.failure and result.failure.is_of_the_body else result.status
-        page = Page(Answer(result.outcome, status, result.detail, result.millis), check)
+    def _failed_page(self, previous: Page | None, visit: Visit, check: Check) -> Page:
+        status = 200 if visit.failure and visit.failure.is_of_the_body else visit.status
+        page = Page(Answer(visit.outcome, status, visit.detail, visit.millis), check)
         is_usable = self._reuse.usable(previous) is not None
         return history.after_temporary_failure(
             page, previous, previous_is_usable=is_usable, first_run=self._crawl.first_run
         )
 
-    def _answered_page(self, url: Url, previous: Page | None, result: FetchResult, check: Check) -> Page:
+    def _answered_page(self, url: Url, previous: Page | None, visit: Visit, check: Check) -> Page:
         change = None
-        if result.page and result.comparison:
-            page = self._page_with_content(url, previous, result, result.page, check)
+        if visit.page and visit.comparison:
+            page = self._page_with_content(url, previous, visit, visit.page, check)
             # An audit keeps no history of dates: it asks what the page says today.
             earlier = None if self._crawl.is_audit else previous
-            page, change = date_page(page, earlier, result.comparison, result.page.dates, self._seed_date(url))
+            page, change = date_page(page, earlier, visit.comparison, visit.page.dates, self._seed_date(url))
             if earlier:
                 changes.save_pending(self._db, url.id, change)
         else:
-            page = history.keep_dates(self._bare_page(previous, result, check), previous)
+            page = history.keep_dates(self._bare_page(previous, visit, check), previous)
         if previous is None and self._crawl.published_at:
             return page._replace(history=history.history_of_new_page(page))
         has_other_content = change is not None and change.may_be_an_edit
         return page._replace(history=history.derive_history(page, previous, has_other_content=has_other_content))
 
     def _seed_date(self, url: Url) -> str | None:
-        return queries.seed_date(self._db, url.id) if self._has_seeds else None
+        return queries.seed_date(self._db, url.id) if self._options.from_sitemap else None
 
-    def _bare_page(self, previous: Page | None, result: FetchResult, check: Check) -> Page:
-        answer = Answer(result.outcome, result.status, result.detail, result.millis, result.size)
-        canonical = result.page.canonical if result.page else None
-        target_url = result.location or canonical
+    def _bare_page(self, previous: Page | None, visit: Visit, check: Check) -> Page:
+        answer = Answer(visit.outcome, visit.status, visit.detail, visit.millis, visit.size)
+        canonical = visit.page.canonical if visit.page else None
+        target_url = visit.redirects_to or canonical
         target = self._target(target_url) if target_url else None
-        return Page(answer, check, None, target, self._cookie_gate(previous, result))
+        return Page(answer, check, None, target, self._cookie_gate(previous, visit))
 
     def _page_with_content(
-        self, url: Url, previous: Page | None, result: FetchResult, parsed: ParsedPage, check: Check
+        self, url: Url, previous: Page | None, visit: Visit, parsed: ParsedPage, check: Check
     ) -> Page:
         content = Content(
-            PARSER_VERSION, self._is_rendering, parsed.fingerprint, parsed.digest, parsed.likeness, parsed.blocks
+            PARSER_VERSION, self._options.render, parsed.fingerprint, parsed.digest, parsed.likeness, parsed.blocks
         )
-        return self._bare_page(previous, result, check)._replace(
-            validators=result.validators,
+        return self._bare_page(previous, visit, check)._replace(
+            validators=visit.validators,
             content=content,
             facts=parsed.facts,
             links=self._links(url, parsed),
         )
 
-    def _cookie_gate(self, previous: Page | None, result: FetchResult) -> CookieGate | None:
-        if (result.cookies or result.location) and uses_jar(self._reuse.usable(previous)):
+    def _cookie_gate(self, previous: Page | None, visit: Visit) -> CookieGate | None:
+        if (visit.cookies or visit.location) and (usable := self._reuse.usable(previous)) and usable.uses_jar:
             return CookieGate.NEEDS_JAR
-        return CookieGate.SETS_COOKIE if result.cookies else None
+        return CookieGate.SETS_COOKIE if visit.cookies else None
 
     def _target(self, url: str) -> Target:
         path = self._scope.path_of(url)
@@ -196,10 +210,55 @@ class Recorder:
 
     def _retry_cookie_gate(self, url_id: int, page: Page) -> None:
         """If this redirect closes a loop that set a cookie, queues the loop's URLs to be tried with a jar."""
-        loop = redirect_loop(url_id, page, lambda other: queries.page_by_id(self._db, other))
+        loop = self._redirect_loop(url_id, page)
         if not any(member.cookie_gate for member in loop.values()):
             return
         for member_id, member in loop.items():
             url = queries.url_by_id(self._db, member_id)
-            if url.state in VISITED and not uses_jar(member):
+            if url.state in VISITED and not member.uses_jar:
                 self._frontier.requeue(url, member._replace(cookie_gate=CookieGate.AWAITS_JAR))
+
+    def _redirect_loop(self, url_id: int, page: Page) -> dict[int, Page]:
+        """The redirects of this walk that lead from the URL back to it, by id; none if they do not."""
+        loop = {url_id: page}
+        while page.target != url_id:
+            if not isinstance(page.target, int) or page.target in loop or len(loop) > MAX_HOPS:
+                return {}
+            target = queries.page_by_id(self._db, page.target)
+            if not target or target.answer.outcome is not Outcome.REDIRECT or target.check.walk != page.check.walk:
+                return {}
+            loop[page.target] = target
+            page = target
+        return loop
+
+    def _warn_of_trouble(self, visit: Visit) -> None:
+        self._recorded += 1
+        if visit.failure and visit.failure.kind is FailureKind.OUT_OF_MEMORY:
+            self._warn_once(
+                "Out of memory for some pages, which have failed: raise the limit, or run `crawler resume` with "
+                "fewer --workers."
+            )
+        if visit.not_loaded and len(self._warnings) < _MAX_WARNINGS:
+            self._warn_once(f"A page was rendered without all that it asks for: {visit.not_loaded}.")
+        if self._recorded % _LOG_CHECK_EVERY == 0 and log_size(self._db) > 4 * LOG_BYTES:
+            self._warn_once("Another program is holding the state file open, so its -wal file grows until it lets go.")
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
+            self._observer.warn(message)
+
+
+def _withdrew_a_link(previous: Page | None, page: Page) -> bool:
+    """Distances only ever fall within a walk, so a link that it has followed and that is gone takes a new walk."""
+    if previous is None or previous.check.walk != page.check.walk:
+        return False
+    return not followed_ids(previous) <= followed_ids(page)
+
+
+def _outcome_in_words(page: Page) -> str:
+    if page.covered_failure:
+        return page.covered_failure
+    if page.answer.status is None:
+        return f"{page.answer.outcome}: {page.answer.detail}"
+    return page.answer.outcome

@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from crawler.crawling.sources import opener
 from crawler.dates import is_the_present, plausible_date
 from crawler.errors import UsageError
 from crawler.events import Observer
+from crawler.fetch.files import opener
 from crawler.lists.sources import SourceReader
 from crawler.net.sender import RequestSender
 from crawler.sitemaps.document import SitemapError
@@ -17,56 +17,57 @@ from crawler.text import plural
 from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import origin_of, resolve, without_credentials
 from crawler.urls.scope import Scope
-from storage.database import Database
-from storage.seeds import Seed, SeedUpdate
+from storage.seeds import Seed, Seeds
+from storage.spool import RecordSpool
 
 _SHOWN_DEAD_PARTS = 10
 
 
-def read_seeds(db: Database, sources: Sequence[str], scope: Scope, sender: RequestSender, observer: Observer) -> None:
-    """Inside a transaction. They replace the stored ones, but for those of a part that cannot be read."""
-    update = SeedUpdate(db)
-    reader = _SeedReader(update, sources, scope, sender, observer)
-    without_urls = [source for source in sources if not reader.read(source)]
-    if update.finish() or not sources:
-        for source in without_urls:
-            observer.warn(_no_url_in(source, scope))
-        reader.warn_of_dead_parts()
-    elif reader.dead_parts:
-        raise UsageError(f"Cannot read --from-sitemap {reader.dead_parts[0]}.")
-    else:
-        raise UsageError(_no_url_in(without_urls[0], scope))
-
-
-def _no_url_in(source: str, scope: Scope) -> str:
-    shown = without_credentials(source)
-    return f"--from-sitemap {shown} has no URL of {scope.site}. If it has those of the live site, add --public-url."
-
-
-class _SeedReader:
-    def __init__(
-        self, update: SeedUpdate, sources: Sequence[str], scope: Scope, sender: RequestSender, observer: Observer
-    ) -> None:
-        self.dead_parts: list[str] = []  # each with its error
-        self._update = update
+class SeedReader:
+    def __init__(self, scope: Scope, sender: RequestSender, observer: Observer) -> None:
         self._scope = scope
+        self._sender = sender
         self._observer = observer
+        self._seeds: RecordSpool[Seed] = RecordSpool()
+        self._dead_parts: dict[Trail, str] = {}  # each with its error
+        self._without_urls: list[str] = []
         self._final_urls: dict[str, str] = {}
-        self._sources = SourceReader(
-            opener(sender, scope.site, self._final_urls, sources), observer, self._note_dead_part
-        )
         self._trail: Trail = ()
-        self._file = 0
+        self._names: Trail = ()
         self._requested_at = time.time()
 
-    def read(self, source: str) -> bool:
-        """Returns whether it has a URL of the site, or may have in a dead part."""
+    def read(self, sources: Sequence[str]) -> Seeds:
+        open_source = opener(self._sender, self._scope.site, self._final_urls, sources)
+        reader = SourceReader(open_source, self._observer, self._note_dead_part)
+        for source in sources:
+            self._read_source(reader, source)
+        return Seeds(sources, self._seeds, [_names(trail) for trail in self._dead_parts])
+
+    def why_no_seed(self) -> UsageError:
+        for part in self._dead_parts.values():
+            return UsageError(f"Cannot read --from-sitemap {part}.")
+        return UsageError(self._no_url_in(self._without_urls[0]))
+
+    def warn_of_gaps(self) -> None:
+        for source in self._without_urls:
+            self._observer.warn(self._no_url_in(source))
+        dead_parts = list(self._dead_parts.values())
+        for part in dead_parts[:_SHOWN_DEAD_PARTS]:
+            self._observer.warn(f"Cannot read the part {part}. Any URLs that it gave last time are still crawled.")
+        if len(dead_parts) > _SHOWN_DEAD_PARTS:
+            self._observer.warn(f"Nor can {plural(len(dead_parts) - _SHOWN_DEAD_PARTS, 'more part')} be read.")
+
+    def _no_url_in(self, source: str) -> str:
+        advice = "If it has those of the live site, add --public-url."
+        return f"--from-sitemap {without_credentials(source)} has no URL of {self._scope.site}. {advice}"
+
+    def _read_source(self, reader: SourceReader, source: str) -> None:
         shown = without_credentials(source)
-        dead_before = len(self.dead_parts)
+        dead_before = len(self._dead_parts)
         found = 0
         skipped = 0
         try:
-            for trail, _, entry in self._sources.read(source):
+            for trail, _, entry in reader.read(source):
                 if self._add(entry, trail):
                     found += 1
                 else:
@@ -82,40 +83,33 @@ class _SeedReader:
             raise
         if found and skipped:
             self._observer.warn(f"Skipped {plural(skipped, 'URL')} in {shown} that {self._scope.site} does not serve.")
-        return found > 0 or len(self.dead_parts) > dead_before
-
-    def warn_of_dead_parts(self) -> None:
-        for part in self.dead_parts[:_SHOWN_DEAD_PARTS]:
-            self._observer.warn(f"Cannot read the part {part}. Any URLs that it gave last time are still crawled.")
-        if len(self.dead_parts) > _SHOWN_DEAD_PARTS:
-            self._observer.warn(f"Nor can {plural(len(self.dead_parts) - _SHOWN_DEAD_PARTS, 'more part')} be read.")
+        if not found and len(self._dead_parts) == dead_before:
+            self._without_urls.append(source)
 
     def _led_elsewhere(self, source: str) -> bool:
         final_url = self._final_urls.get(source)
         return final_url is not None and not are_twins(origin_of(final_url), origin_of(resolve(source) or final_url))
 
     def _note_dead_part(self, trail: Trail, error: SitemapError) -> None:
-        self.dead_parts.append(f"{without_credentials(trail[-1])}: {error.with_line()}")
-        self._update.keep_those_of(_names(trail))
+        self._dead_parts[trail] = f"{without_credentials(trail[-1])}: {error.with_line()}"
 
     def _add(self, entry: EntryLike, trail: Trail) -> bool:
         if trail != self._trail:
             self._trail = trail
-            self._file = self._update.file_id(_names(trail))
+            self._names = _names(trail)
             self._requested_at = time.time()
         fields: Mapping[str, Any] = entry if isinstance(entry, Mapping) else {"url": entry}
         path = self._path_of(self._url_of(fields))
         if path is None:
             return False
         alternates = dict(self._alternates(fields, path))
-        self._update.add(Seed(path, self._lastmod(fields), alternates), self._file)
-        if spelling := self._scope.spelling_of(fields["url"], self._scope.site):
-            self._update.note_spelling(path, spelling)
+        spelling = self._scope.spelling_of(fields["url"], self._scope.site)
+        self._seeds.add(Seed(path, self._names, alternates, self._lastmod(fields), spelling))
         # A list names a group once, where a sitemap repeats it in each member's entry.
         shared = {} if isinstance(fields.get("alternate"), WholeGroup) else alternates
         for other in alternates.values():
             if other.startswith("/") and other != path:
-                self._update.add(Seed(other, None, shared), self._file)
+                self._seeds.add(Seed(other, self._names, shared))
         return True
 
     def _alternates(self, fields: Mapping[str, Any], path: str) -> Iterator[tuple[str, str]]:
@@ -145,6 +139,6 @@ class _SeedReader:
         return None if date is None or is_the_present(date, self._requested_at) else date
 
 
-def _names(trail: Trail) -> list[str]:
+def _names(trail: Trail) -> Trail:
     """Less the source itself, which may be given in another way tomorrow and still name the same parts."""
-    return [without_credentials(name) for name in trail[1:]]
+    return tuple(map(without_credentials, trail[1:]))

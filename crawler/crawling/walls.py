@@ -13,21 +13,19 @@ from itertools import chain, takewhile
 from typing import NamedTuple
 
 from crawler.content.blocks import NO_TEXT
-from crawler.crawling import outage
-from crawler.crawling.asker import Asker
-from crawler.crawling.cookie_gate import uses_jar
-from crawler.crawling.loader import FetchResult, blocked
-from crawler.crawling.retries import MAX_OUTAGES, FetchTask, Retrier
-from crawler.crawling.start import ResolvedStart
+from crawler.crawling.start import Start
 from crawler.errors import CrawlPaused
+from crawler.fetch import outage
+from crawler.fetch.dispatcher import sleep
+from crawler.fetch.fetcher import MAX_OUTAGES, Fetcher, Task, is_a_working_page
+from crawler.fetch.visit import Visit, blocked
 from crawler.junk.questions import Budget
-from crawler.net.sender import Send
-from crawler.net.traffic import Cause, Slowdown
+from crawler.net.pace import Cause, Slowdown
 from crawler.urls.parameters import path_part
 from storage import queries
-from storage.database import Database
 from storage.packing import unpack_ids
-from storage.records import DENIED_STATUSES, GONE_STATUSES, Crawl, Facts, Outcome, Page
+from storage.records import DENIED_STATUSES, GONE_STATUSES, Facts, Outcome, Page
+from storage.state import State
 
 FIRST_STREAK = 10  # answers in a row, before the first question about them
 
@@ -45,19 +43,19 @@ class Signature(NamedTuple):
     target: str | None = None  # of a redirect
 
 
-def signature_of(result: FetchResult) -> Signature | None:
+def signature_of(visit: Visit) -> Signature | None:
     """None if no wall answers so, or if it is a failure, which is not believed anyway."""
-    if result.failure or result.status in GONE_STATUSES:
+    if visit.failure or visit.status in GONE_STATUSES:
         return None
-    if result.location:
-        target = path_part(result.location)
+    if visit.redirects_to:
+        target = path_part(visit.redirects_to)
         return Signature(f"a redirect to {target[:200]}", target=target)
-    if result.outcome is Outcome.HTTP_ERROR:
-        return Signature(f"HTTP {result.status}")
-    if result.outcome is Outcome.NOT_HTML and result.detail in _NOTICE_TYPES:
-        return Signature(f"a body of {result.detail}")
-    if result.outcome is Outcome.PAGE and result.page:
-        return _page_signature(result.page.facts, result.page.fingerprint)
+    if visit.outcome is Outcome.HTTP_ERROR:
+        return Signature(f"HTTP {visit.status}")
+    if visit.outcome is Outcome.NOT_HTML and visit.detail in _NOTICE_TYPES:
+        return Signature(f"a body of {visit.detail}")
+    if visit.outcome is Outcome.PAGE and visit.page:
+        return _page_signature(visit.page.facts, visit.page.fingerprint)
     return None
 
 
@@ -74,8 +72,8 @@ def _page_signature(facts: Facts, fingerprint: int) -> Signature | None:
 
 
 class Answered(NamedTuple):
-    task: FetchTask
-    result: FetchResult
+    task: Task
+    visit: Visit
 
 
 class _Witness(NamedTuple):
@@ -85,18 +83,18 @@ class _Witness(NamedTuple):
     signature: Signature | None
 
 
-def _stored_witnesses(db: Database, crawl: Crawl, asker: Asker) -> Iterator[_Witness]:
-    for url, page in queries.some_working_pages(db, crawl.first_run, crawl.start_paths):
-        if asker.url_filter.allows(url.path) and not uses_jar(page):
+def _stored_witnesses(state: State, fetcher: Fetcher) -> Iterator[_Witness]:
+    for url, page in queries.some_working_pages(state.db, state.crawl.first_run, state.crawl.start_paths):
+        if page and fetcher.may_fetch(url.path) and not page.uses_jar:
             yield _Witness(url.published_path, _stored_signature(page))
 
 
-def is_moved_by_a_wall(db: Database, before: Crawl, start: ResolvedStart, asker: Asker, send: Send) -> bool:
+def is_moved_by_a_wall(state: State, start: Start, fetcher: Fetcher) -> bool:
     """For a start that no longer ends where it did: whether a stored page is now sent the same way."""
-    suspects = set(filter(None, map(signature_of, start.fetched.values())))
-    witnesses = _stored_witnesses(db, before, asker)
+    suspects = set(filter(None, map(signature_of, start.visits.values())))
+    witnesses = _stored_witnesses(state, fetcher)
     witness = next((one for one in witnesses if one.signature not in suspects and one.path not in start.paths), None)
-    return witness is not None and signature_of(asker.fetcher.fetch_in_full(witness.path, None, send)) in suspects
+    return witness is not None and signature_of(fetcher.fetch_now([witness.path])) in suspects
 
 
 @dataclass
@@ -110,15 +108,14 @@ class _Streak:
 
 
 class Walls:
-    """Only the scheduler's thread calls this. It holds answers, and gives each back to be recorded or asked again."""
+    """It holds answers, and gives each back to be recorded or asked again."""
 
-    def __init__(self, db: Database, crawl: Crawl, asker: Asker, retrier: Retrier, budget: Budget) -> None:
+    def __init__(self, state: State, fetcher: Fetcher, outages: outage.OutageDetector, budget: Budget) -> None:
         self.held: set[int] = set()
         self.notice: Slowdown | None = None
-        self._db = db
-        self._crawl = crawl
-        self._asker = asker
-        self._retrier = retrier
+        self._state = state
+        self._fetcher = fetcher
+        self._outages = outages
         self._budget = budget
         self._streaks: dict[Signature, _Streak] = {}  # the one that grew last comes last
         self._questions: deque[_Streak] = deque()
@@ -128,15 +125,14 @@ class Walls:
         self._lifted_at: dict[Signature, float] = {}  # for those that have not
 
     def add(self, answered: Answered) -> None:
-        task, result = answered
+        task, visit = answered
         self.held.add(task.url.id)
         before = _stored_signature(task.previous)
-        signature = before if result.outcome is Outcome.NOT_MODIFIED else signature_of(result)
-        is_page = result.outcome in (Outcome.PAGE, Outcome.NOT_MODIFIED)
-        if signature or is_page:
-            self._end_streaks(task.sent_at, but=signature)
-        if is_page and not uses_jar(task.usable):
-            self._note_witness(_Witness(result.spelling or task.url.path, signature))
+        signature = before if visit.outcome is Outcome.NOT_MODIFIED else signature_of(visit)
+        if signature or visit.outcome in (Outcome.PAGE, Outcome.NOT_MODIFIED):
+            self._end_streaks(visit.sent_at, but=signature)
+        if is_a_working_page(visit, task.usable):
+            self._note_witness(_Witness(visit.spelling or task.url.path, signature))
         if signature in (None, before) or self._is_outdated(answered):
             self._released.append(answered)
         elif signature:
@@ -146,7 +142,7 @@ class Walls:
         """No other answer is coming. The page with most links goes first, as what they lead to may show a wall."""
         last = next(reversed(self._streaks.values()))
         lone = self._lone_streaks()
-        streak = max(lone, key=lambda streak: _count_links(streak.answers[0].result), default=last)
+        streak = max(lone, key=lambda streak: _count_links(streak.answers[0].visit), default=last)
         del self._streaks[streak.signature]
         is_suspicious = len(streak.answers) > 1 or _cuts_off_most_links(streak.answers[0])
         if is_suspicious and not (streak.signature in self._patience and self._budget.is_spent):
@@ -173,7 +169,7 @@ class Walls:
         is_real = streak.wall_since is None
         if witness:
             asked_at = time.monotonic()
-            answer = self._retrier.ask_again(witness.path, None)
+            answer = self._fetcher.fetch_now([witness.path])
             if signature_of(answer) == streak.signature:
                 streak.witness = witness
                 self._wait_out(streak)
@@ -185,19 +181,19 @@ class Walls:
                 self._end_streaks(asked_at, but=streak.signature)
         self._conclude(is_real=is_real and self._still_answers_so(streak))
 
-    def take_released(self) -> Iterator[tuple[FetchTask, FetchResult | None]]:
-        """Without a result, the URL has to be asked for again."""
+    def take_released(self) -> Iterator[tuple[Task, Visit | None]]:
+        """Without a visit, the URL has to be asked for again."""
         while self._released:
             answered = self._released.popleft()
-            task, result = answered
+            task, visit = answered
             self.held.remove(task.url.id)
             if not self._is_outdated(answered):
-                yield task, result
+                yield task, visit
             elif task.outages < MAX_OUTAGES:
                 task.begin_anew()
                 yield task, None
             else:
-                yield task, blocked("it met a wall each time that it was asked for", result.status)
+                yield task, blocked("it met a wall each time that it was asked for", visit.status)
 
     def _lone_streaks(self) -> list[_Streak]:
         return [streak for streak in self._streaks.values() if len(streak.answers) == 1]
@@ -205,7 +201,7 @@ class Walls:
     def _hold(self, answered: Answered, signature: Signature) -> None:
         streak = self._streaks.pop(signature, None) or _Streak(signature)
         streak.answers.append(answered)
-        streak.last_at = max(streak.last_at, answered.task.answered_at)
+        streak.last_at = max(streak.last_at, answered.visit.answered_at)
         if len(streak.answers) < self._patience.get(signature, FIRST_STREAK):
             self._streaks[signature] = streak
         else:
@@ -233,8 +229,8 @@ class Walls:
 
     def _witness_for(self, suspect: Signature) -> _Witness | None:
         """Not a redirect's own target, which a wall lets through."""
-        witnesses = chain(self._witnesses, _stored_witnesses(self._db, self._crawl, self._asker))
-        target = suspect.target and self._asker.scope.path_of(suspect.target)
+        witnesses = chain(self._witnesses, _stored_witnesses(self._state, self._fetcher))
+        target = suspect.target and self._fetcher.scope.path_of(suspect.target)
         return next((one for one in witnesses if one.signature != suspect and path_part(one.path) != target), None)
 
     def _wait_out(self, streak: _Streak) -> None:
@@ -251,12 +247,13 @@ class Walls:
                 "crawler through, or log in again. If the whole site has really become that, crawl it with --fresh."
             )
         self.notice = Slowdown(Cause.OUTAGE, f"every URL gives {seen}; waiting for the site")
-        self._retrier.sender.limiter.sleep(min(max(waited, outage.FIRST_PROBE_INTERVAL), outage.PROBE_INTERVAL))
+        self._fetcher.dispatcher.run(sleep(min(max(waited, outage.FIRST_PROBE_INTERVAL), outage.PROBE_INTERVAL)))
 
     def _still_answers_so(self, streak: _Streak) -> bool:
         """A wall may have been lifted before the witness was asked."""
-        task, result = streak.answers[-1]
-        return signature_of(self._retrier.ask_again(result.spelling or task.url.path, task.usable)) == streak.signature
+        task, visit = streak.answers[-1]
+        again = self._fetcher.fetch_now([visit.spelling or task.url.path], task.usable, in_full=True)
+        return signature_of(again) == streak.signature
 
     def _conclude(self, *, is_real: bool) -> None:
         streak = self._questions.popleft()
@@ -272,20 +269,24 @@ class Walls:
 
     def _is_outdated(self, answered: Answered) -> bool:
         """Whether it is the answer of a wall, or of a ban, that has been lifted since."""
-        task, result = answered
-        if result.status in DENIED_STATUSES and task.outages < MAX_OUTAGES and self._retrier.was_down_since(task):
+        task, visit = answered
+        if (
+            visit.status in DENIED_STATUSES
+            and task.outages < MAX_OUTAGES
+            and self._outages.was_down_since(visit.sent_at)
+        ):
             return True
-        signature = signature_of(result) if self._lifted_at else None
-        return signature is not None and task.sent_at < self._lifted_at.get(signature, -math.inf)
+        signature = signature_of(visit) if self._lifted_at else None
+        return signature is not None and visit.sent_at < self._lifted_at.get(signature, -math.inf)
 
 
 def _cuts_off_most_links(answered: Answered) -> bool:
     """A wall that does so leaves no URLs to form a streak. A page that has been asked for again is believed."""
-    task, result = answered
+    task, visit = answered
     if task.previous is None or task.outages:
         return False
-    return 2 * _count_links(result) < len(unpack_ids(task.previous.links.followed))
+    return 2 * _count_links(visit) < len(unpack_ids(task.previous.links.followed))
 
 
-def _count_links(result: FetchResult) -> int:
-    return len(result.page.links.followed) if result.page else 0
+def _count_links(visit: Visit) -> int:
+    return len(visit.page.links.followed) if visit.page else 0

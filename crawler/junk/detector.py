@@ -1,4 +1,4 @@
-"""Junk detection as one pass of a crawl uses it."""
+"""Junk detection as the scheduler uses it."""
 
 from collections.abc import Callable, Sequence
 
@@ -11,22 +11,23 @@ from crawler.junk.trap_pages import mark_pages
 from crawler.junk.volatile import IdTest, ParameterWatch
 from crawler.urls.scope import Scope
 from storage import marks
-from storage.database import Database, transaction
 from storage.frontier import Frontier
 from storage.marks import LearnedId, Mark
-from storage.records import Crawl, Outcome, Page, Url
+from storage.records import Outcome, Page, Url
+from storage.state import State
 
 
 class JunkDetector:
     """The methods that ask the site are called outside a transaction, and all others inside one."""
 
-    def __init__(self, db: Database, crawl: Crawl, scope: Scope, ask: Ask, count_fetched: Callable[[], int]) -> None:
-        self._db = db
-        self._crawl = crawl
+    def __init__(self, state: State, scope: Scope, ask: Ask, count_fetched: Callable[[], int]) -> None:
+        self._state = state
+        self._db = state.db
+        self._crawl = state.crawl
         self.scope = scope
         self._ask = ask
         self._count_fetched = count_fetched
-        self._tracker = FamilyTracker(db, crawl, scope)
+        self._tracker = FamilyTracker(state.db, state.crawl, scope)
         self._census = self._tracker.census
         self._parameters = ParameterWatch()
         self._id_budget = Budget(count_fetched)
@@ -65,6 +66,6 @@ class JunkDetector:
         soft_404s = list(search.find())
         budget = Budget(self._count_fetched)
         random_links = list(find_random_links(self._db, self._crawl.walk, self.scope, self._ask, budget))
-        with transaction(self._db):
+        with self._state.transaction():
             marks.replace_marks(self._db, Mark.SOFT_404, soft_404s)
             marks.replace_marks(self._db, Mark.RANDOM, random_links)

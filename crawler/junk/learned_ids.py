@@ -7,8 +7,9 @@ from crawler.junk.volatile import IdTest
 from crawler.urls.parameters import VolatileId
 from crawler.urls.scope import Scope
 from storage import marks, queries
-from storage.database import Database, transaction
+from storage.database import Database
 from storage.marks import LearnedId
+from storage.state import State
 
 
 def volatile_ids(db: Database) -> list[VolatileId]:
@@ -25,8 +26,8 @@ def adopt_id(db: Database, learned: LearnedId, scope: Scope) -> None:
     marks.learn_id(db, learned._replace(urls_not_fetched=len(ids) - fetched))
 
 
-def forget_ids_that_matter(db: Database, site: str, ask: Ask) -> None:
-    for learned in marks.learned_ids(db):
-        if IdTest(db, site, ask).has_come_to_matter(learned):
-            with transaction(db):
-                marks.forget_id(db, learned)
+def forget_ids_that_matter(state: State, ask: Ask) -> None:
+    for learned in marks.learned_ids(state.db):
+        if IdTest(state.db, state.crawl.site, ask).has_come_to_matter(learned):
+            with state.transaction():
+                marks.forget_id(state.db, learned)

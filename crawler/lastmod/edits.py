@@ -13,7 +13,7 @@ from crawler.lastmod.comparison import MANY_PAGES
 from crawler.text import plural
 from storage import changes, queries
 from storage.changes import Kind, Sighting, TemplateChange
-from storage.database import Database, release_free_space, transaction
+from storage.database import Database
 from storage.lastmod import DateSource, Difference, Differences, Lastmod, NewBlock, PendingChange, Snapshot
 from storage.records import Page
 from storage.rows import save_page
@@ -97,15 +97,13 @@ def covers(change: TemplateChange, snapshot_crawl: int, crawl: int) -> bool:
 
 def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool]) -> None:
     """`crawl` is its first run. Only listed pages are counted, as one edit shows on all of a page's other URLs."""
-    if not changes.has_pending(db):
-        return
     now = int(time.time())
     site_pages = sum(map(is_listed, changes.checked_pages(db, crawl)))
     least = least_for_template(site_pages)
     changed = _Sieve(block for _, change in changes.ready_to_settle(db, crawl) for block in _blocks(change.differences))
     listed = (change for url_id, change in changes.ready_to_settle(db, crawl) if is_listed(url_id))
     sightings = (sighting for change in listed for sighting in _sightings(change.differences, changed, least))
-    with transaction(db), changes.counting(db, sightings):
+    with changes.counting(db, sightings):
         changes.forget_template(db, now - TEMPLATE_SECONDS)
         changes.note_template(db, least, site_pages, crawl, now)
         judge = _Judge(db, crawl, site_pages)
@@ -113,7 +111,6 @@ def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool]) -
             if page := queries.page_by_id(db, url_id):
                 save_page(db, url_id, judge.settled(page, change))
         changes.clear_settled(db, crawl)
-    release_free_space(db)
 
 
 def _blocks(differences: Differences) -> set[int]:

@@ -14,7 +14,6 @@ import urllib3
 from crawler.net.failures import FailureKind, FetchError, TooLarge, explain
 from crawler.net.internals import Adapter, SocketHandle
 from crawler.net.settings import HttpSettings
-from crawler.net.traffic import Traffic
 from crawler.urls.normalise import escape_bytes, resolve
 
 
@@ -63,6 +62,7 @@ class Watchdog:
 
 
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+MAX_REDIRECTS = 20
 
 _CHUNK = 1 << 16
 _ERRORS = (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError)
@@ -118,9 +118,8 @@ class Response:
 class HttpClient:
     """Kept-alive connections that threads may share."""
 
-    def __init__(self, settings: HttpSettings, traffic: Traffic) -> None:
+    def __init__(self, settings: HttpSettings) -> None:
         self.settings = settings
-        self._traffic = traffic
         self._adapter = Adapter(settings)
         self._watchdog = Watchdog()
         if settings.insecure:
@@ -136,7 +135,6 @@ class HttpClient:
         try:
             with self._watchdog.deadline(self.settings.timeout, handle.shut_down) as deadline:
                 if not deadline.expired:
-                    self._traffic.count_request()
                     raw = self._adapter.send_as_written(
                         method, url, site, _DEFAULT_HEADERS | dict(headers), body, handle
                     )

@@ -1,135 +1,95 @@
-"""Sends requests at the pace that the site can take, and again when they fail."""
+"""The requests that the coordinator sends itself: robots.txt, sitemaps and IndexNow. They keep the run's pace."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 
 import tenacity
 
 from crawler.config.options import Options
-from crawler.net.back_off import Departure
-from crawler.net.client import HttpClient, Response
-from crawler.net.concurrency import ConcurrencyLimiter
-from crawler.net.download import SLOW_DOWN_STATUSES, Body, Download, download
-from crawler.net.failures import FailureKind, TemporaryFailure
-from crawler.net.load import Timing
-from crawler.net.rate import Purpose, RateLimiter
-from crawler.net.redirects import MAX_REDIRECTS, follow_redirects
+from crawler.net.client import MAX_REDIRECTS, HttpClient, Response
+from crawler.net.download import Body, Download, download
+from crawler.net.pace import Pace, Purpose, Result, Traffic
 from crawler.net.settings import http_settings
-from crawler.net.traffic import Slowdown, Traffic
 
 _RETRY_WAIT = tenacity.wait_exponential(multiplier=0.4, max=30) + tenacity.wait_random(0, 0.3)
-_GATEWAY_TIMEOUTS = (504, 522, 524)
 
 
-class _MayFail(Protocol):
-    @property
-    def status(self) -> int | None: ...
-
-    @property
-    def failure(self) -> TemporaryFailure | None: ...
-
-    @property
-    def millis(self) -> int: ...
-
-
-Result = TypeVar("Result", bound=_MayFail)
+def retry_waits(retries: int) -> Iterator[float]:
+    """The seconds before each retry. tenacity notes them and does not sleep, as the caller may have other work."""
+    waits: list[float] = []
+    with suppress(tenacity.RetryError):
+        for attempt in tenacity.Retrying(waits.append, tenacity.stop_after_attempt(retries + 1), _RETRY_WAIT):
+            if waits:
+                yield waits.pop()
+            with attempt:
+                raise tenacity.TryAgain
 
 
-class Send(Protocol):
-    """Makes a request when its turn has come."""
-
-    def __call__(self, request: Callable[[], Result], /) -> Result: ...
+def next_wait(result: Result, waits: Iterator[float]) -> float | None:
+    """None if there is to be no other try."""
+    return next(waits, None) if result.failure and result.failure.is_worth_retrying else None
 
 
 class RequestSender:
-    """Shared by all worker threads."""
-
     def __init__(self, options: Options, urls: Iterable[str], traffic: Traffic | None = None) -> None:
         """`urls` are those that the user gave, which may be on a private network."""
-        self.traffic = traffic or Traffic()
-        self.client = HttpClient(http_settings(options, urls), self.traffic)
-        self.limiter = RateLimiter(options.rate)
-        self._concurrency = ConcurrencyLimiter(options.workers, self.limiter.stopped)
+        self.settings = http_settings(options, urls)
+        self.client = HttpClient(self.settings)
+        self.pace = Pace(options.rate, options.workers, traffic or Traffic())
         self._retries = options.retries
-
-    def send(self, request: Callable[[], Result], purpose: Purpose = Purpose.FIRST_TRY) -> Result:
-        with self._concurrency.slot():
-            departure = self.limiter.acquire(purpose)
-            flight = self._concurrency.begin(is_timed=self._is_timed(purpose))
-            try:
-                result = request()
-            except BaseException:
-                self._concurrency.end(flight, None)
-                raise
-            finally:
-                self.limiter.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
-            self._concurrency.end(flight, _timing(result, flight.in_flight))
-            self._adjust_rate(result, departure, purpose)
-        if result.status in SLOW_DOWN_STATUSES:
-            self.traffic.count_refusal()
-        return result
-
-    def send_with_retries(self, request: Callable[[], Result]) -> Result:
-        """The first result that is not worth another try, or the last one."""
-        result = self.send(request)
-        tries = 1
-        while (wait := self.wait_before_retry(result, tries)) is not None:
-            self.limiter.sleep(wait)
-            result = self.send(request, Purpose.RETRY)
-            tries += 1
-        return result
-
-    def wait_before_retry(self, result: _MayFail, tries: int) -> float | None:
-        """None if there is to be no other try."""
-        if result.failure is None or not result.failure.is_worth_retrying:
-            return None
-        retrying = tenacity.Retrying(stop=tenacity.stop_after_attempt(self._retries + 1), wait=_RETRY_WAIT)
-        state = tenacity.RetryCallState(retrying, None, (), {})
-        state.attempt_number = tries
-        return None if retrying.stop(state) else retrying.wait(state)
-
-    def slowdown(self) -> Slowdown | None:
-        return self.limiter.slowdown() or self._concurrency.slowdown()
 
     def get(
         self, url: str, site: str | None, read: Callable[[Response], Body], max_redirects: int = MAX_REDIRECTS
     ) -> Download[Body]:
         """A file, with retries and through redirects. Credentials go to `site` alone."""
+        for _ in range(1 + max_redirects):
+            headers = self.settings.headers_for(url, site)
+            answer = self._with_retries(url, site, headers, read)
+            if answer.location is None:
+                break
+            url = answer.location
+        return answer
 
-        def request(url: str) -> Download[Body]:
-            headers = self.client.settings.headers_for(url, site)
-            return self.send_with_retries(partial(download, self.client, url, site, headers, read))
+    def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Download[None]:
+        return self._with_retries(url, None, {**self.settings.headers, **headers}, Response.discard, body)
 
-        return follow_redirects(url, request, limit=max_redirects)
+    def try_once(self, url: str) -> Download[None]:
+        """Without credentials, and without reading the body."""
+        return self._send(
+            Purpose.FIRST_TRY, lambda: download(self.client, url, None, self.settings.headers, Response.discard)
+        )
 
     def close(self) -> None:
         """Stops every wait and cuts every request."""
-        self.limiter.stopped.set()
+        self.pace.stopped.set()
         self.client.close()
 
-    def _is_timed(self, purpose: Purpose) -> bool:
-        if purpose is Purpose.RETRY:  # after timeouts there may be little else to send, and the verdict must not wait
-            return self._concurrency.follows_timeouts
-        return purpose is Purpose.FIRST_TRY
+    def _with_retries(
+        self,
+        url: str,
+        site: str | None,
+        headers: Mapping[str, str],
+        read: Callable[[Response], Body],
+        body: bytes | None = None,
+    ) -> Download[Body]:
+        def request() -> Download[Body]:
+            return download(self.client, url, site, headers, read, body)
 
-    def _adjust_rate(self, result: _MayFail, departure: Departure, purpose: Purpose) -> None:
-        failure = result.failure
-        is_refusal = failure is not None and result.status in SLOW_DOWN_STATUSES and not failure.asks_too_long_a_wait
-        if failure and failure.retry_after and not failure.asks_too_long_a_wait:
-            self.limiter.pause(failure.retry_after)
-        if purpose is Purpose.PROBE:
-            return
-        if is_refusal:
-            self.limiter.note_refused(departure)
-        elif failure is None:
-            self.limiter.note_accepted(departure)
+        waits = retry_waits(self._retries)
+        answer = self._send(Purpose.FIRST_TRY, request)
+        while (wait := next_wait(answer, waits)) is not None:
+            self.pace.sleep(wait)
+            answer = self._send(Purpose.RETRY, request)
+        return answer
 
-
-def _timing(result: _MayFail, in_flight: int) -> Timing | None:
-    """An error says nothing of how long a page takes, unless it is that the page took too long."""
-    if result.failure is None:
-        return Timing(result.millis / 1000, in_flight)
-    if result.failure.kind is FailureKind.TIMED_OUT or result.status in _GATEWAY_TIMEOUTS:
-        return Timing(result.millis / 1000, in_flight, timed_out=True)
-    return None
+    def _send(self, purpose: Purpose, request: Callable[[], Download[Body]]) -> Download[Body]:
+        while seconds := self.pace.seconds_until_turn(purpose):
+            self.pace.sleep(min(seconds, 1))
+        turn = self.pace.begin(purpose)
+        answer = None
+        try:
+            answer = request()
+        finally:
+            self.pace.end(turn, answer)
+            self.pace.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
+        return answer

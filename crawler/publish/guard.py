@@ -17,7 +17,7 @@ from crawler.sitemaps.reader import IndexWalk, Trail, open_file, part_name
 from crawler.text import tally
 from crawler.urls.normalise import resolve
 from storage import listings, queries
-from storage.database import Database, transaction
+from storage.database import Database
 from storage.layout import Layout
 from storage.records import VISITED, Crawl
 
@@ -48,9 +48,8 @@ def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layo
     else:
         return
     comparison = _Comparison(db, crawl, options, verdicts, observer)
-    with transaction(db):  # a lookup is much slower in a transaction of its own
-        while locs := list(islice(old_urls, _BATCH)):
-            comparison.compare_all(locs)
+    while locs := list(islice(old_urls, _BATCH)):
+        comparison.compare_all(locs)
     if shrinks_too_much(comparison.lost.total(), comparison.total, options.max_shrink):
         raise PublishRefused(
             f"Not published: {comparison.lost.total():,} of the {comparison.total:,} URLs in {old_sitemap} would "

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from crawler.config.options import Options
 from crawler.config.stored import stored_path
@@ -24,20 +25,18 @@ from crawler.publish.names import check_first_parts, output_path
 from crawler.publish.writer import Site, Written, write_entries
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.text import plural
-from storage import changes, listings, queries, runs
+from storage import changes, listings, runs
 from storage.changes import TemplateChange
-from storage.crawls import save_crawl
-from storage.database import Database, transaction
+from storage.database import Database, release_free_space
 from storage.layout import Layout
 from storage.listings import Change
-from storage.records import Crawl, UrlState
+from storage.state import State
 
 _JUNK_IN_SUMMARY = 5  # of each kind
 
 
 @dataclass(frozen=True)
 class Publication:
-    crawl: Crawl  # as it is now stored
     written: Written
     left_out: Mapping[str, int]
     junk: list[JunkFinding]
@@ -53,40 +52,42 @@ class Publication:
         return f"Published {plural(self.written.urls, 'URL')}."
 
 
-def preview(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
+def preview(state: State, options: Options, observer: Observer) -> Publication:
     """Writes a sitemap of which the state takes no notice."""
-    sitemap = _Sitemap(db, crawl, options, observer)
+    sitemap = _Sitemap(state, options, observer)
     with sitemap.guarded(Layout()):
         written = sitemap.write(Site())
-    return Publication(crawl, written, sitemap.verdicts.count_by_reason(), sitemap.junk())
+    return Publication(written, sitemap.verdicts.count_by_reason(), sitemap.junk())
 
 
-def publish(db: Database, crawl: Crawl, options: Options, observer: Observer) -> Publication:
-    sitemap = _Sitemap(db, crawl, options, observer)
-    counted = replace(crawl, listed=sitemap.verdicts.listed, most_inbound=sitemap.graph.most_inbound)
-    if crawl.finalize_options is None:  # a run's own counts hold even if the guard refuses
-        save_crawl(db, counted)
-    runs.save_counts(db, sitemap.verdicts.listed, queries.count_states(db, crawl.walk)[UrlState.FAILED])
+def publish(
+    state: State, options: Options, observer: Observer, finalize_options: dict[str, Any] | None = None
+) -> Publication:
+    db = state.db
+    crawl = state.crawl
+    sitemap = _Sitemap(state, options, observer)
+    listed = sitemap.verdicts.listed
+    most_inbound = sitemap.graph.most_inbound
+    state.note_counts(listed, most_inbound, of_the_crawl=finalize_options is None)
     output = _layout_key(options)
     layout = listings.load_layout(db, output)
     ended = past_seconds(crawl.ended_at, time.time()) if crawl.finished else None
     with sitemap.guarded(layout):
-        if crawl.finished:
-            settle_changes(db, crawl.first_run, sitemap.verdicts.is_listed)
+        if crawl.finished and changes.has_pending(db):
+            with state.transaction():
+                settle_changes(db, crawl.first_run, sitemap.verdicts.is_listed)
+            release_free_space(db)
         remember = partial(listings.save_layout, db, output)
         written = sitemap.write(Site(crawl_ended=ended, layout=layout, remember=remember))
     root = options.scope(crawl.site).published_root
+    counted = replace(crawl, listed=listed, most_inbound=most_inbound, finalize_options=finalize_options)
     published = replace(counted, published_root=root, published_at=format_time(time.time()))
-    with transaction(db):
-        if crawl.published_root != root:
-            listings.clear_listings(db)
-        listings.record_publication(db, crawl.first_run, sitemap.verdicts.listed_flags())
-        save_crawl(db, published)
+    state.note_publication(published, sitemap.verdicts.listed_flags())
     counts = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
     if counts:
         runs.save_changed(db, sum(counts.values()))
     template = changes.widest_template_change(db, crawl.first_run)
-    return Publication(published, written, sitemap.verdicts.count_by_reason(), sitemap.junk(), counts, template)
+    return Publication(written, sitemap.verdicts.count_by_reason(), sitemap.junk(), counts, template)
 
 
 def check_part_names(db: Database, options: Options) -> None:
@@ -98,14 +99,15 @@ def _layout_key(options: Options) -> str:
 
 
 class _Sitemap:
-    def __init__(self, db: Database, crawl: Crawl, options: Options, observer: Observer) -> None:
-        self._db = db
-        self._crawl = crawl
+    def __init__(self, state: State, options: Options, observer: Observer) -> None:
+        self._state = state
+        self._db = state.db
+        self._crawl = state.crawl
         self._options = options
         self._observer = observer
-        self._scope = options.scope(crawl.site)
+        self._scope = options.scope(state.crawl.site)
         observer.finalizing("Judging", 0, 1)
-        self.verdicts = Verdicts(db, crawl, options)
+        self.verdicts = Verdicts(state.db, state.crawl, options)
         self.graph = LinkGraph(self.verdicts, observer)
 
     @contextmanager
@@ -118,7 +120,8 @@ class _Sitemap:
         try:
             with locked(output_path(self._options)):
                 if not self._options.force:
-                    guard.check(self._db, self._crawl, self._options, self.verdicts, layout, self._observer)
+                    with self._state.transaction():  # a lookup is much slower in a transaction of its own
+                        guard.check(self._db, self._crawl, self._options, self.verdicts, layout, self._observer)
                 yield
         except OSError as error:
             where = "standard output" if self._options.output == "-" else self._options.output

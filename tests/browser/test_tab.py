@@ -18,7 +18,6 @@ from crawler.config.options import Options
 from crawler.net.client import HttpClient
 from crawler.net.failures import FetchError
 from crawler.net.settings import http_settings
-from crawler.net.traffic import Traffic
 
 SCRIPT = {"Content-Type": "text/javascript"}
 HOUR = {"Cache-Control": "max-age=3600"}
@@ -55,7 +54,7 @@ class Reader:
     def __init__(self):
         from crawler.browser.chromium import Browser
 
-        self.client = HttpClient(http_settings(Options(timeout=120, allow_host=("127.0.0.1", "localhost"))), Traffic())
+        self.client = HttpClient(http_settings(Options(timeout=120, allow_host=("127.0.0.1", "localhost"))))
         self.browser = Browser(self.client, lambda: 0)
 
     def render(self, site, markup, seconds=90, cookies=()):

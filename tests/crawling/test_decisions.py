@@ -7,11 +7,9 @@ from tools import cases
 
 from crawler.config.options import Options
 from crawler.config.stored import to_stored
-from crawler.crawling.plan import Mode, plan_crawl, plan_resume
-from crawler.crawling.reuse import is_usable
-from crawler.crawling.url_filter import UrlFilter
+from crawler.crawling.plan import Mode, UrlFilter, plan_crawl, plan_resume
 from crawler.errors import CrawlFailed
-from crawler.junk.queue_watch import QueueWatch
+from crawler.fetch.reuse import is_usable
 from crawler.parse.page import PARSER_VERSION
 from crawler.urls.robots import Robots
 from storage.records import (
@@ -100,10 +98,3 @@ def test_which_urls_are_fetched(path, depth, expected):
 )
 def test_which_stored_pages_are_usable(page, option_set, max_bytes, expected):
     assert is_usable(page, option_set, max_bytes) is expected
-
-
-@cases(("lengths", "expected"), {"growing": ([1, 2, 3], r"/t/\d+$"), "shrinking": ([3, 2, 1], None)})
-def test_a_shape_is_named_once_it_has_filled_a_growing_queue_three_times(lengths, expected):
-    watch = QueueWatch()
-    sample = [f"/t/{number}" for number in range(200)]
-    assert [watch.flooding_shape(sample, length) for length in lengths] == [None, None, expected]

@@ -10,8 +10,8 @@ from sites import NOINDEX, Answer, canonical, html, hub, moved, pages, web
 from tools import cases, listed, rows, seeds, values
 
 import crawler
-from crawler.crawling import outage
 from crawler.dates import to_seconds
+from crawler.fetch import outage
 from crawler.publish import guard
 
 DAY = 86_400

@@ -6,10 +6,10 @@ from crawler.crawling.history import (
     GRACE_SECONDS,
     after_temporary_failure,
     derive_history,
-    without_future_times,
+    without_future_date,
 )
 from storage.lastmod import DateSource, Lastmod
-from storage.records import Answer, Check, Content, Facts, Failure, History, Links, Outcome, Page
+from storage.records import Answer, Check, Content, Facts, History, Links, Outcome, Page
 
 OLD, NEW, NOW = "2020-01-01", "2021-01-01", "1970-01-01T00:01:40Z"
 BEFORE = Lastmod(OLD, DateSource.HEADER, revision=1)
@@ -78,8 +78,6 @@ def test_which_failures_are_broken_links(statuses, has_worked, first_run, expect
         "the server's clock says that ours is behind": (DateSource.OBSERVED, "Mon, 01 Feb 2021 00:00:00 GMT", NEW),
     },
 )
-def test_times_in_the_future_are_void(source, server_date, expected):
-    failure = Failure(900, Outcome.HTTP_ERROR, "")
-    stored = page()._replace(lastmod=Lastmod(NEW, source), history=History(900, 50), failure=failure)
-    now = without_future_times(stored, 100, server_date)
-    assert (now.lastmod.date, now.history, now.failure.since) == (expected, History(100, 50), 100)
+def test_a_date_in_the_future_is_void(source, server_date, expected):
+    stored = page()._replace(lastmod=Lastmod(NEW, source))
+    assert without_future_date(stored, 100, server_date).lastmod.date == expected

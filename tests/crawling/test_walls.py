@@ -14,8 +14,8 @@ from urllib3 import HTTPHeaderDict
 import crawler
 from crawler.api.jobs import audit_site
 from crawler.config.given import from_arguments
-from crawler.crawling import outage
 from crawler.events import Observer
+from crawler.fetch import outage
 from crawler.net.download import has_challenge_header, is_challenge_page
 
 CHECKING = html(head="<title>One moment</title>", text="Checking your browser")

@@ -4,7 +4,6 @@ import shlex
 from sites import html, moved, pages
 from tools import cli, left_out, listed, urls_in
 
-from crawler.crawling import trouble
 from crawler.junk import limits
 
 
@@ -52,11 +51,3 @@ def test_an_endless_redirect_chain_ends(serve):
     site = serve({"/": html("/r0")}, fallback=lambda request: moved(f"/r{int(request.path[2:]) + 1}"))
     assert listed(site) == {"/"}
     assert left_out(site)["/r21"] == "trap"
-
-
-def test_a_shape_that_keeps_filling_the_queue_is_named_during_the_crawl(serve, monkeypatch):
-    monkeypatch.setattr(trouble, "SAMPLE_EVERY", 250)
-    site = serve(
-        {"/": html("/t/1")}, fallback=lambda request: html(*(f"/t/{int(request.path[3:]) * 2 + n}" for n in (0, 1)))
-    )
-    assert pasted_flags(cli("crawl", site.url, "--max-pages", 850).stderr) == ["--exclude", r"/t/\d+$"]

@@ -12,9 +12,9 @@ from tools import cases, cli, listed, values
 
 import crawler
 from storage import listings
-from storage.crawls import load_crawl
 from storage.database import reading
 from storage.listings import Change
+from storage.state import load_crawl
 
 POSTS = [f"/post-{letter}{other}" for letter in "abc" for other in "abcdefghij"]
 

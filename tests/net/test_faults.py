@@ -15,9 +15,9 @@ from sites import Answer, drip, html, hub, moved, pages, plain, sequence, web
 from tools import cases, cli, cli_process, left_out, listed, rows, urls_in
 
 import crawler
-from crawler.crawling import outage, run
+from crawler.crawling import run
 from crawler.events import Observer
-from crawler.parse.body import UnparsedPage
+from crawler.fetch import outage, visit
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 LINKED = html("/behind")
@@ -265,15 +265,15 @@ except MemoryError:
 
 def test_a_page_too_big_for_the_memory_fails_alone(serve, monkeypatch):
     site = serve(hub(pages("/big", "/after")))
-    parse = UnparsedPage.parse
+    parse_page = visit.parse_page
 
-    def run_short(page):
-        if page.url.endswith("/big"):
+    def run_short(url, *arguments):
+        if url.endswith("/big"):
             raise MemoryError
-        return parse(page)
+        return parse_page(url, *arguments)
 
     warnings = []
-    monkeypatch.setattr(UnparsedPage, "parse", run_short)
+    monkeypatch.setattr(visit, "parse_page", run_short)
     monkeypatch.setattr(Observer, "warn", warnings.append)
     assert listed(site) == {"/", "/after"}
     assert "Out of memory for some pages" in warnings[0]

@@ -1,17 +1,18 @@
-"""Retries, the rate limit and redirects, with no site."""
+"""Which failures are tried again, and after how long."""
 
 import time
 from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from sites import moved, plain
 from tools import cases
 
 from crawler.config.options import Options
 from crawler.net.download import retry_after
 from crawler.net.failures import FailureKind, TemporaryFailure, TooLarge
-from crawler.net.redirects import follow_redirects
-from crawler.net.sender import RequestSender
+from crawler.net.pace import Purpose
+from crawler.net.sender import RequestSender, next_wait, retry_waits
 
 
 @cases(
@@ -40,25 +41,30 @@ def test_retry_after(value, expected):
     },
 )
 def test_what_is_retried(failure, tries):
-    results = (SimpleNamespace(status=None, failure=failure, millis=1, number=number) for number in range(1, 10))
-    with closing(RequestSender(Options(retries=3), [])) as sender:
-        assert sender.send_with_retries(lambda: next(results)).number == tries
+    waits = retry_waits(3)
+    result = SimpleNamespace(failure=failure)
+    assert 1 + len(list(iter(lambda: next_wait(result, waits), None))) == tries
 
 
-def test_a_request_that_raises_is_no_longer_in_flight():
-    def too_large():
+def test_each_wait_is_about_twice_the_one_before_up_to_half_a_minute(monkeypatch):
+    monkeypatch.undo()
+    least = [0.4, 0.8, 1.6, 3.2, 6.4, 12.8, 25.6, 30]
+    assert all(low <= wait <= low + 0.3 for low, wait in zip(least, retry_waits(8), strict=True))
+
+
+def test_a_request_that_raises_gives_up_its_turn(serve):
+    def too_large(_):
         raise TooLarge
 
-    with closing(RequestSender(Options(), [])) as sender:
+    site = serve({"/": plain("text")})
+    with closing(RequestSender(Options(workers=1), [site.url])) as sender:
         with pytest.raises(TooLarge):
-            sender.send(too_large)
-        assert sender._concurrency.begin(is_timed=False).in_flight == 1
+            sender.get(site.url, site.origin, too_large)
+        assert sender.pace.seconds_until_turn(Purpose.FIRST_TRY) == 0
 
 
-def test_redirects_are_followed_to_their_end_or_the_limit():
-    def request(url):
-        return SimpleNamespace(url=url, location=url + "x" if len(url) < 5 else None)
-
-    assert follow_redirects("x", request).url == "xxxxx"
-    assert follow_redirects("x", request, limit=2).url == "xxx"
-    assert follow_redirects("x", request, lambda result: None).url == "x"
+def test_redirects_are_followed_to_their_end_or_the_limit(serve):
+    site = serve({"/1": moved("/2"), "/2": moved("/3"), "/3": plain("text")})
+    with closing(RequestSender(Options(), [site.url])) as sender:
+        assert sender.get(site.url + "1", site.origin, lambda response: response.url).body == site.url + "3"
+        assert sender.get(site.url + "1", site.origin, lambda _: None, max_redirects=1).location == site.url + "3"

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sites import Answer, html, hub, pages, sequence, until, web
+from sites import Answer, html, hub, pages, plain, sequence, until, web
 from tools import cases, cli, cli_process, listed, rows, seeds, status, urls_in
 
 import crawler
@@ -217,3 +217,15 @@ def test_a_new_state_file_and_its_companions_are_private(serve):
 
     listed(serve(hub({"/a": look})))
     assert modes == dict.fromkeys(["crawl.db", "crawl.db-wal", "crawl.db-shm", "crawl.db.lock"], 0)
+
+
+@pytest.mark.parametrize("command", [("crawl", "--from-sitemap"), ("audit",)], ids=["a source", "an audit's sitemap"])
+def test_no_transaction_is_open_while_a_sitemap_is_downloaded(serve, command):
+    def sitemap(_):
+        with closing(sqlite3.connect("crawl.db", timeout=0)) as db:
+            db.execute("BEGIN IMMEDIATE")  # which fails the request if the crawler has one open
+        return plain(f"{site.url}\n{site.url}1")
+
+    site = serve(web(2) | {"/urls.txt": sitemap})
+    cli(command[0], site.url, *command[1:], site.url + "urls.txt", "--db", "crawl.db")
+    assert [request.status for request in site.asked("/urls.txt")] == [200]

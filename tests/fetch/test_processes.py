@@ -1,4 +1,5 @@
 import os
+import random
 import re
 import signal
 import sys
@@ -8,17 +9,19 @@ from pathlib import Path
 
 import psutil
 import pytest
+from seam import CHECKS
 from sites import Answer, html, hub, pages, until, web
-from tools import cli, left_out, listed, urls_in
+from tools import cli, left_out, listed, seeds, urls_in
 
-from crawler.crawling.parser import ParsingLoad, automatic_processes
+from crawler.fetch import workers
+from crawler.fetch.workers import ParsingLoad, automatic_processes
 
 
 def workers_of(process):
     found = []
     for child in psutil.Process(process.pid).children():
         with suppress(psutil.Error):
-            if "popen_loky" in " ".join(child.cmdline()):
+            if "crawler.fetch.workers" in " ".join(child.cmdline()):
                 found.append(child)
     return found
 
@@ -29,24 +32,21 @@ def is_alive(process):
     return False
 
 
-def load_after(*, parsing, waiting, count):
+def is_ever_heavy(*, parsing, waiting, count):
     load = ParsingLoad(now=0)
-    for number in range(1, count + 1):
-        load.note(parsing, now=number * (parsing + waiting))
-    return load
+    return any(load.is_heavy(number * parsing, now=number * (parsing + waiting)) for number in range(1, count + 1))
 
 
 def test_processes_are_wanted_only_by_a_crawl_that_is_both_big_and_fast():
-    assert load_after(parsing=0.002, waiting=0.002, count=300).is_heavy
-    assert not load_after(parsing=0.002, waiting=0.002, count=100).is_heavy
-    assert not load_after(parsing=0.002, waiting=0.05, count=100_000).is_heavy
+    assert is_ever_heavy(parsing=0.002, waiting=0.002, count=300)
+    assert not is_ever_heavy(parsing=0.002, waiting=0.002, count=100)
+    assert not is_ever_heavy(parsing=0.002, waiting=0.05, count=100_000)
 
 
 def test_a_slow_start_does_not_count_against_a_crawl_for_ever():
-    load = load_after(parsing=0.25, waiting=100, count=2)
-    for now in (201, 201.5):
-        load.note(0.25, now)
-    assert load.is_heavy
+    load = ParsingLoad(now=0)
+    assert not load.is_heavy(0.5, now=200)
+    assert load.is_heavy(1, now=201)
 
 
 def test_one_core_gets_no_processes_and_many_get_four():
@@ -59,16 +59,47 @@ def test_processes_change_no_byte_of_the_output(serve):
         "/latin": Answer(b'<meta charset="iso-8859-1"><img src="/caf\xe9.png"><a href="/3">Caf\xe9</a>'),
         "/dated": html(text="dated", head='<meta property="article:modified_time" content="2024-03-01T10:00:00Z">'),
         "/large": html(text="<p>long</p>" * 100_000),
+        "/huge": html("/behind", text=f"<!--{' ' * 5_000_000}-->huge"),
     }
-    site = serve(web(60) | odd | {"/59": html(*odd)})
+    site = serve(web(60) | odd | {"/59": html(*odd)} | pages("/behind"))
     reasons = []
     for count in (0, 2):
         Path("crawl.db").unlink(missing_ok=True)
         cli("crawl", site.url, "--images", "--retries", 0, "--processes", count, "-o", f"{count}.xml")
         reasons.append(left_out(site))
     assert Path("0.xml").read_bytes() == Path("2.xml").read_bytes()
-    assert len(urls_in("2.xml")) == 63
+    assert len(urls_in("2.xml")) == 65
     assert reasons[0] == reasons[1] != {}
+
+
+@pytest.mark.parametrize("processes", [0, 2])
+@pytest.mark.parametrize("check", CHECKS)
+def test_threads_and_processes_keep_the_same_promises(serve, check, processes):
+    check(serve, processes=processes)
+
+
+@seeds(4, quick=1)
+def test_killing_workers_and_the_crawler_at_random_moments_changes_no_byte(serve, spawn, seed):
+    dice, site = random.Random(seed), serve(web(400, wait=0.02))
+    listed(site, db="whole.db", output="whole.xml", workers=16)
+    site.log.clear()
+    crawl = spawn("crawl", site.url, "--processes", 2)
+    for moment in sorted(dice.sample(range(5, 330), 5)):
+        site.await_requests(moment)
+        time.sleep(dice.random() / 50)
+        victim = dice.choice([crawl, *workers_of(crawl)])
+        with suppress(psutil.NoSuchProcess):
+            victim.kill()
+        if victim is crawl:
+            crawl.wait()
+            crawl = spawn("resume")
+    assert crawl.wait(60) == 0
+    assert Path("sitemap.xml").read_bytes() == Path("whole.xml").read_bytes()
+
+
+def test_the_threads_do_the_work_if_no_process_can_start(serve, monkeypatch):
+    monkeypatch.setattr(workers, "_COMMAND", [sys.executable, "-c", "print('no pickle')"])
+    assert len(listed(serve(web(10)), processes=2)) == 10
 
 
 def test_a_script_without_a_main_guard_runs_once_and_lends_the_workers_no_module(serve, spawn):
@@ -83,7 +114,7 @@ def test_a_script_without_a_main_guard_runs_once_and_lends_the_workers_no_module
     assert script.communicate() == ("started\n40\n", "")
 
 
-def test_workers_that_keep_dying_cost_no_page_and_no_request(serve, spawn):
+def test_workers_that_keep_dying_cost_no_page(serve, spawn):
     site = serve(web(150, wait=0.03))
     crawl = spawn("crawl", site.url, "-q", "--processes", 2, "--workers", 3)
     site.await_requests(20)
@@ -96,7 +127,8 @@ def test_workers_that_keep_dying_cost_no_page_and_no_request(serve, spawn):
         time.sleep(0.1)
     assert (crawl.returncode, crawl.stderr.read()) == (0, "")
     assert len(killed) > 2
-    assert len(urls_in()) == len(site.paths()) == 150
+    assert len(urls_in()) == 150
+    assert len(site.paths()) <= 150 + 3 * len(killed)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)

@@ -2,16 +2,15 @@
 
 import itertools
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Callable
 
-from crawler.crawling.loader import FetchResult
 from crawler.errors import CrawlPaused
+from crawler.fetch.dispatcher import POLL_SECONDS, Steps, sleep
+from crawler.fetch.visit import Visit
 from crawler.net.failures import FailureKind
-from crawler.net.rate import RateLimiter
-from crawler.net.traffic import Cause, Slowdown
+from crawler.net.pace import Cause, Pace, Slowdown
 from storage.records import DENIED_STATUSES
 
 MAX_OUTAGE_SECONDS = 62  # outlasts a rate limit by the minute
@@ -23,24 +22,24 @@ _SUSPICIOUS_MILLIS = 500
 _URLS_AGAINST_THE_START_PAGE = 3
 
 
-def may_be_an_outage(result: FetchResult) -> bool:
-    return result.failure is not None or result.status in DENIED_STATUSES
+def may_be_an_outage(visit: Visit) -> bool:
+    return visit.failure is not None or visit.status in DENIED_STATUSES
 
 
 class OutageDetector:
     """A failure is believed only once a page that worked before is seen to work still."""
 
-    def __init__(self, probe: Callable[[str], FetchResult], limiter: RateLimiter, start_path: str) -> None:
+    def __init__(self, probe: Callable[[str], Steps[Visit]], pace: Pace, start_path: str) -> None:
         self.notice: Slowdown | None = None  # while the site is down
+        self.waiting = 0  # the URLs that wait to hear whether it is
         self._probe = probe
-        self._limiter = limiter
+        self._pace = pace
         self._start_path = start_path
         self._worked_lately: deque[str] = deque(maxlen=2)
         self._failed_in_a_row: deque[str] = deque(maxlen=_SUSPICIOUS_FAILURES_IN_A_ROW)
         self._worked_at = -math.inf
         self._came_back_at = -math.inf
-        self._pause: CrawlPaused | None = None
-        self._lock = threading.Lock()
+        self._is_probing = False
 
     def note_success(self, path: str, sent_at: float) -> None:
         self._worked_at = max(self._worked_at, sent_at)
@@ -57,44 +56,44 @@ class OutageDetector:
     def was_down_since(self, moment: float) -> bool:
         return self.notice is not None or self._came_back_at > moment
 
-    def is_suspicious(self, failed: FetchResult) -> bool:
+    def is_suspicious(self, failed: Visit) -> bool:
         """Whether to ask after the site before any retry. A quick error now and then is not worth a probe."""
         if len(self._failed_in_a_row) == _SUSPICIOUS_FAILURES_IN_A_ROW:
             return True
         return failed.status is None or failed.millis > _SUSPICIOUS_MILLIS
 
-    def wait_for_site(self) -> None:
-        """Returns once the site has answered since this call. Raises CrawlPaused if it stays down."""
+    def wait_for_site(self) -> Steps[None]:
+        """Ends once the site has answered since this call. Raises CrawlPaused if the site stays down."""
         asked_at = time.monotonic()
-        with self._lock:
-            if self._pause:
-                raise self._pause
-            self._probe_until_it_works(asked_at)
-            if self.notice:
-                self._came_back_at = time.monotonic()
-                self.notice = None
+        self.waiting += 1
+        while self._is_probing:
+            yield from sleep(POLL_SECONDS)
+        self._is_probing = True
+        yield from self._probe_until_it_works(asked_at)
+        self._is_probing = False
+        self.waiting -= 1
+        if self.notice:
+            self._came_back_at = time.monotonic()
+            self.notice = None
 
-    def _probe_until_it_works(self, asked_at: float) -> None:
+    def _probe_until_it_works(self, asked_at: float) -> Steps[None]:
         began = time.monotonic()
         interval = FIRST_PROBE_INTERVAL
         for number in itertools.count():
             if self.worked_since(asked_at):
                 return
             paths = self._paths_to_probe()
-            sent_at = time.monotonic()
-            result = self._probe(paths[number % len(paths)])
-            if not may_be_an_outage(result):
-                self._worked_at = max(self._worked_at, sent_at)
+            visit = yield from self._probe(paths[number % len(paths)])
+            if not may_be_an_outage(visit):
+                self._worked_at = max(self._worked_at, visit.sent_at)
                 if number == 0:  # so it was the pages, not the pace
-                    self._limiter.undo_last_refusals()
+                    self._pace.back_off.undo_last_refusals()
                 return
             if number == 0 and len(paths) > 1:  # one page alone may have broken
                 continue
-            self.notice = _notice(result)
-            self._pause = _reason_to_pause(result, time.monotonic() - began)
-            if self._pause:
-                raise self._pause
-            self._limiter.sleep(min(interval, PROBE_INTERVAL))
+            self.notice = _notice(visit)
+            _pause_if_hopeless(visit, time.monotonic() - began)
+            yield from sleep(min(interval, PROBE_INTERVAL))
             interval *= 2
 
     def _paths_to_probe(self) -> list[str]:
@@ -105,16 +104,15 @@ class OutageDetector:
         return [self._start_path, *lately[-1:]]
 
 
-def _notice(probe: FetchResult) -> Slowdown:
+def _notice(probe: Visit) -> Slowdown:
     if probe.status == 429:
         return Slowdown(Cause.REFUSALS, f"the site refuses every request ({probe.detail}); waiting for it")
     return Slowdown(Cause.OUTAGE, f"the site is down ({probe.detail}); waiting for it")
 
 
-def _reason_to_pause(probe: FetchResult, waited: float) -> CrawlPaused | None:
+def _pause_if_hopeless(probe: Visit, waited: float) -> None:
     failure = probe.failure
     if failure and failure.retry_after and failure.asks_too_long_a_wait:
-        return CrawlPaused(f"The site asks for a wait of {failure.retry_after / 60:,.0f} minutes ({probe.detail}).")
+        raise CrawlPaused(f"The site asks for a wait of {failure.retry_after / 60:,.0f} minutes ({probe.detail}).")
     if waited > MAX_OUTAGE_SECONDS or (failure and failure.kind is FailureKind.UNTRUSTED_CERTIFICATE):
-        return CrawlPaused(f"The site is down or has blocked the crawl: {probe.detail}.")
-    return None
+        raise CrawlPaused(f"The site is down or has blocked the crawl: {probe.detail}.")

@@ -5,9 +5,8 @@ import time
 from tools import cases
 
 from crawler.config.options import Options
-from crawler.crawling.conditional import conditional_headers, headers_are_unchanged, is_due_in_full, is_kept_out
-from crawler.crawling.reuse import ReusePolicy
 from crawler.dates import format_time
+from crawler.fetch.reuse import ReusePolicy, conditional_headers, headers_are_unchanged, is_due_in_full, is_kept_out
 from crawler.parse.page import PARSER_VERSION
 from storage.lastmod import Lastmod
 from storage.records import (
@@ -54,7 +53,6 @@ def checked(days, run=1):
         "another outcome that stood a week": ({"history": History(0, days_ago(8), days_ago(8))}, 7, False),
         "other links, since published": ({"history": History(0, days_ago(4))}, 7, False),
         "other links, and a refusal since": ({"history": History(0, days_ago(2))}, 7, True),
-        "checked in the future": ({"check": checked(-1)}, 7, True),
         "failed in an earlier run": ({"check": checked(1, run=2), "failure": FAILURE}, 7, True),
         "failed in this run": ({"check": checked(0, run=3), "failure": FAILURE}, None, False),
     },
@@ -105,7 +103,7 @@ def test_full_fetches_are_spread_evenly_over_days_15_to_29():
         page = PAGE._replace(history=History(days_ago(days)))
         return sum(is_due_in_full(f"/item/{number}", page, NOW) for number in range(1500))
 
-    assert (due_after(14), due_after(29), due_after(-1)) == (0, 1500, 1500)
+    assert (due_after(14), due_after(29)) == (0, 1500)
     assert all(60 < due_after(days) - due_after(days - 1) < 140 for days in range(15, 30))
 
 

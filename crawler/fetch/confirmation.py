@@ -1,14 +1,14 @@
 """Compares a page with its snapshot, and asks for it again to see whether what changed differs on every request."""
 
 import json
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 
 from crawler.config.options import Options
-from crawler.content.passages import PASSAGES_VERSION, Passages
-from crawler.crawling.loader import FetchResult
+from crawler.content.passages import PASSAGES_VERSION
+from crawler.fetch.dispatcher import Steps
+from crawler.fetch.visit import Visit
 from crawler.lastmod.comparison import MANY_PAGES, Comparison, Context, compare
 from crawler.parse.page import ParsedPage
 from storage.lastmod import Snapshot
@@ -30,39 +30,36 @@ def _is_another_page(page: ParsedPage, first: ParsedPage) -> bool:
 
 
 class Confirmer:
-    """Shared by the worker threads."""
-
     def __init__(self, context: Context) -> None:
-        self._context = context
+        self.context = context
         self._pages_by_block: Counter[int] = Counter()  # it only saves requests, so a crash may lose it
-        self._lock = threading.Lock()
 
-    def compared(self, result: FetchResult, previous: Page | None, ask_again: Callable[[], FetchResult]) -> FetchResult:
-        """If no further request succeeds, the first answer is believed."""
-        if result.page is None:
-            return result
+    def confirmed(self, visit: Visit, previous: Page | None, ask_again: Callable[[], Steps[Visit]]) -> Steps[Visit]:
+        """The visit with its final comparison. If no further request succeeds, the first answer is believed."""
+        if visit.page is None:
+            return visit
         now = time.time()
         before = previous.snapshot if previous else None
-        first = result.page
+        first = visit.page
         answers = [first.passages]
-        comparison = compare(before, answers, self._context, now)
+        comparison = visit.comparison or compare(before, answers, self.context, now)
         for _ in range(_MAX_EXTRA_REQUESTS):
-            if result.outcome is not Outcome.PAGE or not self._is_in_doubt(comparison, len(answers), before):
+            if visit.outcome is not Outcome.PAGE or not self._is_in_doubt(comparison, len(answers), before):
                 break
-            again = ask_again()
+            again = yield from ask_again()
             if again.outcome is not Outcome.PAGE or again.page is None:
                 continue
             if not _is_another_page(again.page, first):
                 answers.append(again.page.passages)
             elif previous and again.page.facts.title == previous.facts.title:  # so the first answer was the wall's
-                result = again
+                visit = again
                 first = again.page
                 answers = [first.passages]
-            comparison = compare(before, answers, self._context, now)
+            comparison = compare(before, answers, self.context, now)
         self._count(comparison)
         if comparison.differences.has_noise:  # the answers may be two versions, and then a 304 would hide the newer
-            result = result._replace(validators=result.validators._replace(etag=None, last_modified=None))
-        return result._replace(page=result.page and result.page._replace(passages=Passages()), comparison=comparison)
+            visit = visit._replace(validators=visit.validators._replace(etag=None, last_modified=None))
+        return visit if comparison is visit.comparison else visit._replace(comparison=comparison)
 
     def _is_in_doubt(self, comparison: Comparison, answers: int, before: Snapshot | None) -> bool:
         """Where a page picks things at random, two answers may agree by chance."""
@@ -72,7 +69,7 @@ class Confirmer:
         return answers == 1 or comparison.differences.has_noise or had_noise
 
     def _count(self, comparison: Comparison) -> None:
-        with self._lock:
-            if len(self._pages_by_block) > _MAX_COUNTED:
-                self._pages_by_block.clear()
-            self._pages_by_block.update(set(comparison.differences.suspects))
+        if len(self._pages_by_block) > _MAX_COUNTED:
+            self._pages_by_block.clear()
+        for block in set(comparison.differences.suspects):
+            self._pages_by_block[block] += 1

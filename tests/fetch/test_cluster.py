@@ -1,39 +1,41 @@
 """--cluster, with a real scheduler and workers on loopback."""
 
-import json
+import socket
 import subprocess
-import sys
 import time
 from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from sites import Answer, until, web
+from seam import CHECKS
+from sites import Answer, web
 from tools import cases, cli, listed, urls_in
 
 from crawler.config.options import Options
 from crawler.net.settings import http_settings
 
-distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
-
-LOCAL = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+pytest.importorskip("distributed", reason="needs the cluster extra")
 
 
-@pytest.fixture
-def cluster(spawn):
-    def dask(*arguments):
-        return spawn(*arguments, *LOCAL, command=[sys.executable, "-m", "dask"], stderr=subprocess.DEVNULL)
+def test_the_same_pace_and_patience_hold_as_on_one_machine(serve, cluster):
+    address, _, _ = cluster(2)
+    for check in CHECKS:
+        check(serve, cluster=address, fresh=True, force=True)
 
-    def start(count, *flags):
-        scheduler = dask("scheduler", "--port", 0, "--scheduler-file", "scheduler.json")
-        until(lambda: Path("scheduler.json").exists() and Path("scheduler.json").read_text().endswith("}"))
-        address = json.loads(Path("scheduler.json").read_text())["address"]
-        workers = [dask("worker", address, "--nthreads", 4, "--no-nanny", *flags) for _ in range(count)]
-        with distributed.Client(address) as client:
-            client.wait_for_workers(count, timeout=60)
-        return address, scheduler, workers
 
-    return start
+@pytest.mark.slow
+def test_a_worker_that_is_started_again_at_its_address_takes_over(serve, spawn, cluster):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        flags = ("--worker-port", probe.getsockname()[1])
+    address, _, (worker,) = cluster(1, *flags)
+    site = serve(web(100, wait=0.05))
+    process = spawn("crawl", site.url, "--cluster", address)
+    site.await_requests(30)
+    worker.kill()
+    worker.wait()
+    spawn(command=worker.args, stderr=subprocess.DEVNULL)
+    assert process.wait(90) == 0
+    assert len(urls_in()) == 100
 
 
 def test_a_dead_worker_costs_nothing_and_the_rate_holds(serve, spawn, cluster):
@@ -102,7 +104,7 @@ crawler.version.__version__ = "seen only by code that is sent"
     },
 )
 def test_credentials_travel_only_over_tls_or_loopback(address, is_safe):
-    from crawler.crawling.cluster import _check_way_is_safe
+    from crawler.fetch.cluster import _check_way_is_safe
 
     _check_way_is_safe(address, http_settings(Options()))
     with nullcontext() if is_safe else pytest.raises(ValueError, match="unencrypted"):

@@ -1,0 +1,294 @@
+"""Workers on a Dask cluster.
+
+A task cannot stream its results. So each task starts its batch on the worker's own threads, and returns whatever
+visits have ended there, of its own batch or an earlier one.
+"""
+
+import logging
+import pickle
+import platform
+import threading
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+import distributed
+
+from crawler.errors import CrawlError, CrawlFailed, CrawlPaused, UsageError
+from crawler.fetch.visit import Batch, Unread, Visit, Visitor
+from crawler.fetch.workers import Inbox, Lost, Visited, Worker
+from crawler.net.client import HttpClient
+from crawler.net.sender import RequestSender
+from crawler.net.settings import HttpSettings
+from crawler.urls.hosts import host_of, is_loopback
+from crawler.urls.normalise import credentials_of
+from crawler.version import __version__
+
+CONNECT_SECONDS = 10
+NO_WORKERS_SECONDS = 60
+
+_ROLL_CALL_SECONDS = 0.5
+_TASK_SECONDS = 2  # that a task waits for a first visit
+_LINGER_SECONDS = 0.05  # and then for more, as a task costs the coordinator as much as ten pages do
+_PAUSE_SECONDS = 0.02  # before a task without a batch, as one with a batch is likely to come
+
+
+class Unreachable(CrawlFailed):
+    pass
+
+
+class _RunPlugin(distributed.WorkerPlugin):
+    """One run's visitor on a Dask worker.
+
+    The settings come with each task: the scheduler keeps a killed run's plugin, and must not keep its credentials.
+    """
+
+    def setup(self, worker: Any) -> None:
+        self.life = uuid.uuid4().hex  # tells a worker from one that was started again at its address
+        self._visitor: Visitor | None = None
+        self._visits: dict[int, Future[Visit | Unread]] = {}
+        self._tasks = 0
+        self._changed = threading.Condition()
+
+    def exchange(self, settings: HttpSettings, threads: int, batch: Batch) -> dict[int, Visit | Unread]:
+        """Only the latest task waits, so that visits come back in large groups."""
+        with self._changed:
+            self._visitor = self._visitor or Visitor(HttpClient(settings), threads)
+            for number, future in self._visitor.visit_batch(batch).items():
+                self._visits[number] = future
+                future.add_done_callback(self._wake)
+            self._tasks += 1
+            task = self._tasks
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: task < self._tasks or self._ended() or not self._visits, _TASK_SECONDS)
+            self._changed.wait_for(lambda: task < self._tasks or self._ended() == list(self._visits), _LINGER_SECONDS)
+            return {number: self._visits.pop(number).result() for number in self._ended()}
+
+    def teardown(self, worker: Any) -> None:
+        if self._visitor:
+            self._visitor.close()
+
+    def _ended(self) -> list[int]:
+        return [number for number, future in self._visits.items() if future.done()]
+
+    def _wake(self, _: object) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+
+def visit_on_worker(version: str, plugin_name: str, arguments: bytes) -> bytes:
+    """The task. Its values are pickled beforehand, or Dask would search them for futures and measure them."""
+    if version != __version__:  # the worker may have joined since the versions were compared
+        raise CrawlFailed(_mismatch("A worker", __version__, version))
+    secede: Callable[[], None] = distributed.secede
+    secede()  # it only waits, and must not keep the next batch waiting
+    plugin: Any = distributed.get_worker().plugins[plugin_name]
+    visits = plugin.exchange(*pickle.loads(arguments))
+    return pickle.dumps((plugin.life, visits))
+
+
+class Cluster:
+    max_deaths: float = 3  # as Dask allows a task
+
+    def __init__(self, address: str, threads: int, sender: RequestSender, inbox: Inbox) -> None:
+        _check_way_is_safe(address, sender.settings)
+        _silence_dask()
+        self.client = _connect(address)
+        self.inbox = inbox
+        self.sender = sender
+        self.tasks = ThreadPoolExecutor(2 * threads, "task")  # each waits for one
+        self._address = address
+        self._threads = threads
+        self._plugin_name = f"sitemap-crawl-{uuid.uuid4().hex}"
+        self._workers: dict[str, _DaskWorker] = {}
+        self._closed = threading.Event()
+        try:
+            _check_workers(self.client, address, sender.settings)
+            self.client.register_plugin(_RunPlugin(), name=self._plugin_name)
+        except BaseException:
+            self.close()
+            raise
+        threading.Thread(target=self._follow_workers, name="cluster", daemon=True).start()
+
+    def ready(self) -> Sequence[Worker]:
+        return [worker for worker in self._workers.values() if not worker.is_lost]
+
+    def submit(self, batch: Batch, address: str) -> Any:
+        arguments = pickle.dumps((self.sender.settings, self._threads, batch))
+        return self.client.submit(
+            visit_on_worker, __version__, self._plugin_name, arguments, workers=[address], pure=False
+        )
+
+    def fail(self, error: BaseException) -> None:
+        if isinstance(error, CrawlError | UsageError):
+            self.inbox.put(error)
+        elif self.client.status != "running" or isinstance(error, CancelledError | OSError):
+            self.inbox.put(CrawlPaused(f"Lost the scheduler at {self._address}. Without it, add `--cluster none`."))
+        else:
+            self.inbox.put(
+                CrawlFailed(f"A worker failed ({error!r}). Install the same sitemap-crawl and extras on each.")
+            )
+
+    def close(self) -> None:
+        self._closed.set()
+        for worker in self._workers.values():
+            worker.give_up()
+        self.tasks.shutdown(wait=False, cancel_futures=True)
+        # On a thread, as neither call returns soon once the scheduler is gone.
+        closing = threading.Thread(target=self._disconnect, daemon=True)
+        closing.start()
+        closing.join(0.7)
+
+    def _follow_workers(self) -> None:
+        had_workers_at = time.monotonic()
+        try:
+            while time.monotonic() - had_workers_at < NO_WORKERS_SECONDS:
+                self._call_roll()
+                if self._workers:
+                    had_workers_at = time.monotonic()
+                if self._closed.wait(_ROLL_CALL_SECONDS):
+                    return
+            raise CrawlPaused(
+                f"The cluster at {self._address} has no workers left. Start one, or add `--cluster none`."
+            )
+        except (Exception, CancelledError) as error:
+            self.fail(error)
+
+    def _call_roll(self) -> None:
+        present = self.client.nthreads()
+        for address, worker in self._workers.items():
+            if address not in present:
+                worker.give_up()
+        kept = {address: worker for address, worker in self._workers.items() if not worker.is_lost}
+        for address in present.keys() - kept.keys():
+            _check_way_is_safe(address, self.sender.settings)
+            kept[address] = _DaskWorker(self, address)
+        self._workers = kept
+
+    def _disconnect(self) -> None:
+        with suppress(Exception, CancelledError):
+            if self.client.status == "running":
+                self.client.unregister_worker_plugin(self._plugin_name)
+        with suppress(Exception, CancelledError):
+            self.client.close(timeout=1)
+
+
+class _DaskWorker:
+    def __init__(self, cluster: Cluster, address: str) -> None:
+        self.is_lost = False
+        self._cluster = cluster
+        self._address = address
+        self._life: str | None = None
+        self._awaited: set[int] = set()
+        self._open_tasks: set[Any] = set()
+
+    def send(self, batch: Batch) -> None:
+        self._awaited.update(batch)
+        self._cluster.tasks.submit(self._collect, batch)
+
+    def give_up(self) -> None:
+        self.is_lost = True
+        self._cluster.inbox.put(Lost(self))
+
+    def _collect(self, batch: Batch) -> None:
+        """Runs the batch's task, and more for as long as visits are awaited that no other task would bring."""
+        try:
+            self._run_task(batch)
+            while self._awaited and not self.is_lost:
+                time.sleep(_PAUSE_SECONDS)
+                if self._open_tasks:
+                    return
+                self._run_task({})
+        except distributed.KilledWorker:
+            self.give_up()
+        except (Exception, CancelledError) as error:
+            self._cluster.fail(error)
+
+    def _run_task(self, batch: Batch) -> None:
+        task = self._cluster.submit(batch, self._address)
+        self._open_tasks.add(task)
+        reply = None
+        while reply is None and not self.is_lost:  # Dask would keep the task until a worker has that address again
+            with suppress(TimeoutError):
+                reply = task.result(timeout=_ROLL_CALL_SECONDS)
+        self._open_tasks.discard(task)
+        if reply:
+            self._deliver(*pickle.loads(reply))
+
+    def _deliver(self, life: str, visits: dict[int, Visit]) -> None:
+        self._life = self._life or life
+        if life != self._life:
+            self.give_up()
+        for number, visit in visits.items():
+            for _ in range(visit.site_requests):  # a worker's browser cannot wait for its turns, so later pages do
+                self._cluster.sender.pace.reserve()
+            self._awaited.discard(number)
+            self._cluster.inbox.put(Visited(number, visit))
+
+
+def _silence_dask() -> None:
+    """It logs tracebacks for what is reported here in a sentence."""
+    for log in map(logging.getLogger, ("distributed", "distributed.client")):
+        log.handlers = [logging.NullHandler()]
+        log.propagate = False
+    warnings.filterwarnings("ignore", module=r"distributed\.")
+
+
+def _connect(address: str) -> Any:
+    make: Callable[..., Any] = distributed.Client
+    try:
+        return make(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError):
+        raise Unreachable(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, or check the address."
+        ) from None
+
+
+def _check_way_is_safe(address: str, settings: HttpSettings) -> None:
+    """To a scheduler or a worker."""
+    has_credentials = settings.credentials or credentials_of(settings.proxy or "")
+    scheme, _, place = address.rpartition("://")
+    if has_credentials and scheme != "tls" and not is_loopback(host_of(f"//{place}")):
+        raise UsageError(
+            f"Credentials would travel unencrypted to {address}. Run the cluster with tls://, or add `--cluster none`."
+        )
+
+
+def _check_pythons(client: Any) -> None:
+    """Code that is sent to another version of Python can crash it."""
+    versions = client.get_versions()
+    places = {"The scheduler": versions["scheduler"]}
+    places |= {f"The worker at {worker}": found for worker, found in versions["workers"].items()}
+    ours = ".".join(platform.python_version_tuple()[:2])
+    for who, found in places.items():
+        theirs = ".".join(found["host"]["python"].split(".")[:2])
+        if theirs != ours:
+            raise CrawlFailed(f"{who} runs Python {theirs}, not {ours}. Use the same version everywhere.")
+
+
+def _check_workers(client: Any, address: str, settings: HttpSettings) -> None:
+    def installed() -> str:  # sent by value, so that it runs where the package is missing
+        try:
+            from crawler.version import __version__ as version
+        except ImportError:
+            return "none"
+        return version
+
+    try:
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+    except TimeoutError:
+        raise Unreachable(f"The cluster at {address} has no workers. Start one with `dask worker {address}`.") from None
+    for worker in client.nthreads():
+        _check_way_is_safe(worker, settings)
+    _check_pythons(client)
+    for worker, version in client.run(installed, on_error="ignore").items():
+        if version != __version__:
+            raise CrawlFailed(_mismatch(f"The worker at {worker}", version, __version__))
+
+
+def _mismatch(who: str, theirs: str, ours: str) -> str:
+    return f"{who} has another version of sitemap-crawl ({theirs}, not {ours}). Install the same one everywhere."

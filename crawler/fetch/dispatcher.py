@@ -1,0 +1,201 @@
+"""Hands each request to a worker when its turn has come, and each visit back to the steps that asked for it.
+
+Fetching one URL can take several requests, with waits between them. Such work is written from top to bottom as a
+generator of *steps*, and the coordinator's one thread drives all generators. A worker is given nothing but requests
+that may go at once. So the pace is exact however many workers there are, and a refusal stops them all.
+"""
+
+import heapq
+import itertools
+import threading
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from queue import Empty
+from typing import Any, TypeVar
+
+from crawler.config.options import Options
+from crawler.errors import CrawlPaused
+from crawler.events import Observer
+from crawler.fetch.visit import Request, Visit, no_answer
+from crawler.fetch.workers import Inbox, LocalWorkers, Lost, Visited, Worker, Workers
+from crawler.net.failures import FailureKind, FetchError
+from crawler.net.pace import Stopped, Traffic, Turn
+from crawler.net.sender import RequestSender
+from crawler.urls.scope import start_url
+
+POLL_SECONDS = 0.05
+
+Value = TypeVar("Value")
+Steps = Generator[Request | float, Any, Value]  # each step is `send` or `sleep`
+
+
+def send(request: Request) -> Steps[Visit]:
+    visit: Visit = yield request
+    return visit
+
+
+def sleep(seconds: float) -> Steps[None]:
+    yield seconds
+
+
+@dataclass(slots=True)
+class Errand:
+    """A generator of steps that is under way."""
+
+    steps: Steps[Any]
+    on_done: Callable[[Any], None]
+    turn: Turn | None = None  # while a request is in flight
+    worker: Worker | None = None
+    deaths: int = 0  # of workers that had its request in hand
+
+
+class Dispatcher:
+    def __init__(self, sender: RequestSender, workers: Workers, inbox: Inbox) -> None:
+        self.sender = sender
+        self.pace = sender.pace
+        self._workers = workers
+        self._inbox = inbox
+        self._numbers = itertools.count()
+        self._line: deque[tuple[Errand, Request]] = deque()  # waiting for their turns
+        self._in_flight: dict[int, tuple[Errand, Request]] = {}  # by number
+        self._sleeping: list[tuple[float, int, Errand]] = []  # a heap of when each wakes
+        self._in_hand: Counter[Worker | None] = Counter()
+
+    @property
+    def awake(self) -> int:
+        """The errands that wait for a turn or for a visit."""
+        return len(self._line) + len(self._in_flight)
+
+    def start(self, steps: Steps[Value], on_done: Callable[[Value], None]) -> Errand:
+        errand = Errand(steps, on_done)
+        self._resume(errand, None, self._line.append)
+        return errand
+
+    def run(self, steps: Steps[Value]) -> Value:
+        """Takes these steps ahead of the line and waits for their end. Other errands go on meanwhile."""
+        values: list[Value] = []
+        self._resume(Errand(steps, values.append), None, self._line.appendleft)
+        while not values:
+            self.advance(POLL_SECONDS)
+        return values[0]
+
+    def advance(self, seconds: float) -> None:
+        """Sends what is due, and takes in what has come. It waits up to `seconds` for something to happen.
+
+        Raises Stopped at the time limit, and whatever stopped a worker or an errand.
+        """
+        self.pace.raise_if_stopped()
+        seconds = min(seconds, self._wake_sleepers(), self._send_due())
+        with suppress(Empty):
+            self._receive(self._inbox.get(timeout=seconds))
+        while not self._inbox.empty():
+            self._receive(self._inbox.get())
+        self._send_due()
+
+    def _resume(self, errand: Errand, visit: Visit | None, join_line: Callable[[tuple[Errand, Request]], None]) -> None:
+        try:
+            step = errand.steps.send(visit)
+        except StopIteration as end:
+            errand.on_done(end.value)
+            return
+        if isinstance(step, Request):
+            join_line((errand, step))
+        else:
+            heapq.heappush(self._sleeping, (time.monotonic() + step, next(self._numbers), errand))
+
+    def _wake_sleepers(self) -> float:
+        """Returns the seconds until the next wakes."""
+        while self._sleeping:
+            if (seconds := self._sleeping[0][0] - time.monotonic()) > 0:
+                return seconds
+            _, _, errand = heapq.heappop(self._sleeping)
+            self._resume(errand, None, self._line.append)
+        return POLL_SECONDS
+
+    def _send_due(self) -> float:
+        """Each worker gets one batch. Returns the seconds until the next turn."""
+        seconds = POLL_SECONDS
+        batches: dict[Worker, dict[int, Request]] = defaultdict(dict)
+        ready = self._workers.ready()
+        while ready and self._line:
+            errand, request = self._line[0]
+            if wait := self.pace.seconds_until_turn(request.purpose):
+                seconds = wait
+                break
+            number = next(self._numbers)
+            errand.turn = self.pace.begin(request.purpose)
+            errand.worker = min(ready, key=self._in_hand.__getitem__)
+            self._in_hand[errand.worker] += 1
+            self._in_flight[number] = self._line.popleft()
+            batches[errand.worker][number] = request
+        for worker, batch in batches.items():
+            worker.send(batch)
+        return seconds
+
+    def _receive(self, message: Visited | Lost | BaseException) -> None:
+        self.pace.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
+        if isinstance(message, BaseException):
+            raise message
+        if isinstance(message, Lost):
+            self._send_again(message.worker)
+        elif message.number in self._in_flight:  # or else its worker was given up for lost
+            self._end_request(message.number, message.visit)
+
+    def _end_request(self, number: int, visit: Visit | None) -> None:
+        """An errand's next request goes to the head of the line, so that URLs are finished in order."""
+        errand, request = self._in_flight.pop(number)
+        turn = errand.turn
+        assert turn
+        errand.turn = None
+        self._in_hand[errand.worker] -= 1
+        self.pace.end(turn, visit)
+        if visit is None and errand.deaths <= self._workers.max_deaths:
+            self._line.appendleft((errand, request))
+            return
+        visit = visit or no_answer(FetchError("each worker that tried it died", FailureKind.WORKERS_DIED))
+        visit = visit._replace(sent_at=turn.began_at, answered_at=time.monotonic())
+        self._resume(errand, visit, self._line.appendleft)
+
+    def _send_again(self, worker: Worker) -> None:
+        for number, (errand, _) in list(self._in_flight.items()):
+            if errand.worker is worker:
+                errand.deaths += 1
+                self._end_request(number, None)
+
+
+@contextmanager
+def open_dispatcher(
+    options: Options, start_urls: Sequence[str], traffic: Traffic, observer: Observer, *, requires_cluster: bool
+) -> Iterator[Dispatcher]:
+    """With all that a run keeps open. Raises CrawlPaused when the time limit comes."""
+    inbox = Inbox()
+    with ExitStack() as stack:
+        sender = stack.enter_context(closing(RequestSender(options, map(start_url, start_urls), traffic)))
+        if options.time_limit is not None:
+            timer = threading.Timer(options.time_limit, sender.close)
+            timer.daemon = True
+            timer.start()
+            stack.callback(timer.cancel)
+        workers = stack.enter_context(closing(_workers(options, sender, inbox, observer, requires_cluster)))
+        try:
+            yield Dispatcher(sender, workers, inbox)
+        except Stopped:
+            raise CrawlPaused("The time limit has come.") from None
+
+
+def _workers(
+    options: Options, sender: RequestSender, inbox: Inbox, observer: Observer, requires_cluster: bool
+) -> Workers:
+    if options.cluster:
+        from crawler.fetch.cluster import Cluster, Unreachable  # an optional extra
+
+        try:
+            return Cluster(options.cluster, options.workers, sender, inbox)
+        except Unreachable:
+            if requires_cluster:
+                raise
+            observer.warn(f"The cluster at {options.cluster} is gone, so this run goes on without it.")
+    return LocalWorkers(options, sender, inbox)

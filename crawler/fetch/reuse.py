@@ -1,0 +1,146 @@
+"""How far a stored answer is trusted: whether it may be used again, needs a request, or may be confirmed by a 304."""
+
+import time
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from crawler.config.options import Effect, Options
+from crawler.config.stored import effect_of_change
+from crawler.dates import has_passed, past_seconds
+from crawler.parse.page import PARSER_VERSION
+from storage import queries
+from storage.packing import followed_ids
+from storage.records import CookieGate, Crawl, Outcome, Page, Url, Validators
+from storage.state import State
+
+
+def find_option_set(state: State, options: Mapping[str, Any]) -> int | None:
+    """The stored set under which an answer gives the same facts as under `options`."""
+    for set_id, stored in state.option_sets().items():
+        if effect_of_change(stored, options) is not Effect.REFETCH:
+            return set_id
+    return None
+
+
+def is_usable(page: Page, option_set: int | None, max_bytes: int) -> bool:
+    """Whether fetching the same answer under today's options would store the same facts."""
+    if option_set is None or page.check.option_set != option_set:
+        return False
+    if page.answer.outcome is Outcome.TOO_LARGE:
+        return page.answer.size >= max_bytes
+    return page.answer.size <= max_bytes
+
+
+class ReusePolicy:
+    def __init__(self, crawl: Crawl, options: Options, option_set: int) -> None:
+        self.option_set = option_set
+        self.recent_after = int(time.time() - options.recheck_after) if options.recheck_after else None
+        self._crawl = crawl
+        self._max_bytes = options.max_page_bytes
+        self._published_at = past_seconds(crawl.ended_at if crawl.is_audit else crawl.published_at, time.time())
+        self._linked_from_start: set[int] = set()
+
+    def usable(self, page: Page | None) -> Page | None:
+        return page if page and is_usable(page, self.option_set, self._max_bytes) else None
+
+    def note_page(self, url: Url, page: Page) -> None:
+        """Keeps track of what the start pages link to, through redirects."""
+        if url.path in self._crawl.start_paths:
+            self._linked_from_start |= followed_ids(page)
+        elif isinstance(page.target, int) and url.id in self._linked_from_start:
+            self._linked_from_start.add(page.target)
+
+    def needs_request(self, url: Url, usable: Page) -> bool:
+        if usable.cookie_gate is CookieGate.AWAITS_JAR:
+            return True
+        if usable.failure:
+            return usable.check.run != self._crawl.run
+        if usable.check.run >= self._crawl.first_run:  # this crawl has checked it
+            return False
+        if self.recent_after is None or usable.check.at <= self.recent_after:
+            return True
+        return url.id in self._linked_from_start or url.path in self._crawl.start_paths or self._is_in_doubt(usable)
+
+    def _is_in_doubt(self, page: Page) -> bool:
+        """Whether a recent answer may be that of a bad night, or has expired."""
+        if page.lastmod.changed or is_recent_change(page.history.outcome_changed_at, page):
+            return True
+        if has_passed(page.facts.unavailable_after, time.time()):
+            return True
+        # After a refusal, any answer that no sitemap was published from may be its cause.
+        return self._published_at is None or (page.history.changed_at or 0) > self._published_at
+
+
+_DAY = 86_400
+_LEAST_DAYS_BETWEEN_FULL_FETCHES = 15
+_DAYS_OF_SPREAD = 15
+DOUBT_SECONDS = 7 * _DAY
+
+
+def reuse_policy(state: State, options: Options) -> ReusePolicy:
+    crawl = state.crawl
+    policy = ReusePolicy(crawl, options, find_option_set(state, crawl.options) or state.add_option_set(crawl.options))
+    for path in crawl.start_paths:
+        url, page = queries.by_path(state.db, path) or (None, None)
+        if url and page:
+            policy.note_page(url, page)
+    return policy
+
+
+def is_recent_change(changed_at: int | None, page: Page) -> bool:
+    """A change may yet be undone until a check a week later finds it standing, however long the next check takes."""
+    return changed_at is not None and page.check.at - changed_at < DOUBT_SECONDS
+
+
+def is_kept_out(page: Page, options: Options) -> bool:
+    """By a noindex or a canonical. A 304 need not tell that either is gone, and then the page would be lost."""
+    return page.target is not None or (page.facts.noindex is not None and not options.ignore_noindex)
+
+
+def is_due_in_full(path: str, page: Page, now: float) -> bool:
+    """A server can be wrong about a 304 for good. Pages that were fetched together come due on different nights."""
+    if has_passed(page.facts.unavailable_after, now):  # it is noindex now, unless the date has moved
+        return True
+    days = _LEAST_DAYS_BETWEEN_FULL_FETCHES + zlib.crc32(path.encode()) % _DAYS_OF_SPREAD
+    return now - page.history.fetched_at >= days * _DAY
+
+
+def conditional_headers(page: Page) -> dict[str, str]:
+    """None at all, if a 304 could not be trusted to mean the same facts."""
+    if page.answer.outcome not in (Outcome.PAGE, Outcome.DOCUMENT):
+        return {}
+    if page.content is None or page.content.parser_version != PARSER_VERSION:
+        return {}
+    if page.links.mirrored:  # whether it still mirrors depends on another page
+        return {}
+    if page.lastmod.doubted:  # only the body shows whether that date stays
+        return {}
+    headers = {}
+    if etag := page.validators.etag:
+        headers["If-None-Match"] = _with_and_without_gzip(etag)
+    # A rollback restores an older Last-Modified, for which many servers answer 304.
+    if page.validators.last_modified and not is_recent_change(page.history.changed_at, page):
+        headers["If-Modified-Since"] = page.validators.last_modified
+    return headers
+
+
+def _with_and_without_gzip(etag: str) -> str:
+    """Apache adds -gzip to the tag of a body that it compresses, and then does not recognise that tag."""
+    if not etag.endswith('-gzip"'):
+        return etag
+    plain = etag.removesuffix('-gzip"') + '"'
+    return f"{etag}, {plain}"
+
+
+def headers_are_unchanged(stored: Validators, now: Validators) -> bool:
+    """Whether a 304 leaves the facts that came from headers as they are.
+
+    A missing X-Robots-Tag counts as a change, or a noindex once removed from the server would hide the page for good.
+    """
+    if now.link_header not in (None, stored.link_header):
+        return False
+    if now.robots_header is not None:
+        return now.robots_header == stored.robots_header
+    before = (stored.robots_header or "").lower()
+    return not any(word in before for word in ("noindex", "nofollow", "none"))

@@ -1,0 +1,277 @@
+"""What every worker does: send a request, and read its answer. Requests and visits are plain values."""
+
+import io
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from lxml.etree import LxmlError
+
+from crawler import media_types
+from crawler.browser.subresources import FetchedPage
+from crawler.config.options import MEGABYTE
+from crawler.content.passages import Passages
+from crawler.lastmod.comparison import Comparison, Context, compare
+from crawler.media_types import Html
+from crawler.net.client import HttpClient, Response
+from crawler.net.download import Download, download, is_challenge_page, millis_since
+from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
+from crawler.net.pace import Purpose
+from crawler.parse.headers import Headers, content_type_in, validators_in
+from crawler.parse.page import ParsedPage, ParseOptions, parse_page
+from crawler.urls.normalise import normalised
+from storage.lastmod import Snapshot
+from storage.records import Outcome, Validators
+
+if TYPE_CHECKING:
+    from crawler.browser.chromium import Browser
+
+_LARGE_BYTES = 1 << 20  # such pages are parsed one at a time, as a tree takes up to 40 times its page's size
+_HUGE_BYTES = 4 << 20  # and such in the crawler's own process, or each process would keep a tree's worth of memory
+_PAGE_ERRORS = (TooLarge, FetchError, MemoryError, RecursionError, ValueError, LxmlError)
+
+
+class Request(NamedTuple):
+    url: str
+    parsing: ParseOptions
+    max_bytes: int
+    render: bool
+    purpose: Purpose = Purpose.FIRST_TRY
+    headers: Mapping[str, str] = {}
+    context: Context | None = None  # if the page is to be compared with its snapshot
+    snapshot: Snapshot | None = None
+
+
+class Visit(NamedTuple):
+    """What came of one request."""
+
+    outcome: Outcome
+    status: int | None
+    detail: str | None = None  # the error, the content type or the kind of redirect
+    millis: int = 0
+    size: int = 0  # of the body; if that was too large, the limit it passed
+    failure: TemporaryFailure | None = None
+    location: str | None = None  # with its escapes as the site wrote them
+    cookies: tuple[str, ...] = ()  # that a redirect set
+    validators: Validators = Validators()
+    page: ParsedPage | None = None
+    server_date: str | None = None  # the Date header
+    comparison: Comparison | None = None  # of the page with its snapshot
+    site_requests: int = 0  # that the page made in the browser
+    not_loaded: str | None = None  # why a request of the page to a private host was not sent
+    # The coordinator adds these:
+    spelling: str | None = None  # of the path that answered, if that is not the normalised one
+    sent_at: float = 0.0
+    answered_at: float = 0.0
+
+    @property
+    def redirects_to(self) -> str | None:
+        return self.location and normalised(self.location)
+
+
+class _Body(NamedTuple):
+    media_type: str | None
+    html: bytes = b""  # no other body is downloaded
+
+
+class Unread(NamedTuple):
+    """A huge page, which a worker process has downloaded and leaves for the crawler's own process to read."""
+
+    request: Request
+    answer: Download[_Body | None]
+
+
+Batch = Mapping[int, Request]  # by the numbers that the coordinator gave them
+
+
+def no_answer(error: FetchError) -> Visit:
+    return Visit(Outcome.NETWORK_ERROR, None, str(error), failure=error.failure)
+
+
+def blocked(detail: str, status: int | None) -> Visit:
+    return Visit(Outcome.BLOCKED, status, detail, failure=TemporaryFailure(FailureKind.FIREWALL_CHALLENGE))
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Visitor:
+    """One worker's threads, with its connections, and its browser if it needs one."""
+
+    def __init__(
+        self,
+        client: HttpClient,
+        threads: int,
+        reserve_turn: Callable[[], float] = lambda: 0,
+        *,
+        reads_huge_pages: bool = True,
+    ) -> None:
+        """`reserve_turn` gives the seconds for which a request of the browser has to wait."""
+        self.seconds_parsing = 0.0  # of processor time, on pages that another process could have read
+        self._client = client
+        self._reserve_turn = reserve_turn
+        self._reads_huge_pages = reads_huge_pages
+        self._threads = ThreadPoolExecutor(threads, "visit")
+        # More trees at once only cost memory, and evict each other from the processor's cache.
+        self._parsing = threading.Semaphore(min(usable_cores(), 4))
+        # Not a lock: the allocator keeps freed memory for the thread that used it, so each would keep a tree's worth.
+        self._large_pages = ThreadPoolExecutor(1, "parse")
+        self._browser: Browser | None = None
+        self._is_closed = False
+        self._lock = threading.Lock()
+
+    def visit_batch(self, batch: Batch) -> dict[int, Future[Visit | Unread]]:
+        """Sends all requests at once. Each visit ends by itself, so one that hangs holds up no other."""
+        return {number: self._threads.submit(self._visit, request) for number, request in batch.items()}
+
+    def _visit(self, request: Request) -> Visit | Unread:
+        """Whatever the site does, this returns. It raises only if the machine cannot do the job."""
+        began = time.monotonic()
+        site = request.parsing.scope.site
+        read_body = partial(_read_body, limit=request.max_bytes)
+        try:
+            answer = download(self._client, request.url, site, self._headers_for(request), read_body)
+        except _PAGE_ERRORS as error:
+            return _failed(request, error)._replace(millis=millis_since(began))
+        if answer.body and len(answer.body.html) > _HUGE_BYTES and not self._reads_huge_pages:
+            return Unread(request, answer)
+        return self.read(request, answer)
+
+    def read(self, request: Request, answer: Download[_Body | None]) -> Visit:
+        try:
+            visit = (
+                self._read_answer(request, answer.headers, answer.body, answer.millis)
+                if answer.body
+                else _without_body(answer)
+            )
+        except _PAGE_ERRORS as error:
+            visit = _failed(request, error)
+        return _compared(request, visit)._replace(millis=answer.millis, server_date=answer.headers.get("date"))
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+        self._client.close()
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        if self._browser:
+            self._browser.close()
+
+    def _headers_for(self, request: Request) -> dict[str, str]:
+        return self._client.settings.headers_for(request.url, request.parsing.scope.site) | dict(request.headers)
+
+    def _read_answer(self, request: Request, headers: Headers, body: _Body, millis: int) -> Visit:
+        if is_challenge_page(body.html):
+            return blocked("HTTP 200 OK, a firewall's challenge", 200)
+        detail = (body.media_type or "no content type")[:100]
+        if media_types.is_document(body.media_type):
+            page = parse_page(request.url, headers, None, request.parsing, time.time())
+            return _with_page(request, headers, page, Visit(Outcome.DOCUMENT, 200, detail))
+        if not media_types.is_html(body.media_type):
+            return Visit(Outcome.NOT_HTML, 200, detail)
+        visit = Visit(Outcome.PAGE, 200, size=len(body.html))
+        html = media_types.decode_html(body.html, content_type_in(headers), request.url)
+        if media_types.is_binary(html):
+            raise ValueError("its body is binary, perhaps compressed in a way that its headers do not name")
+        page = self._parse(request, headers, html)
+        if not request.render or page.meta_refresh:
+            return _with_page(request, headers, page, visit)
+        fetched = FetchedPage(request.url, html.utf8, self._headers_for(request).get("Cookie"), _cookies(headers))
+        seconds_left = self._client.settings.timeout - millis / 1000
+        rendered = self._open_browser().render(fetched, request.max_bytes, seconds_left)
+        page = self._parse(request, headers, replace(html, utf8=rendered.html, base=rendered.base))
+        visit = visit._replace(site_requests=rendered.site_requests, not_loaded=rendered.not_loaded)
+        return _with_page(request, headers, page, visit, rendered.moved_to)
+
+    def _parse(self, request: Request, headers: Headers, html: Html) -> ParsedPage:
+        def parse() -> ParsedPage:
+            with self._parsing:
+                began = time.thread_time()
+                page = parse_page(request.url, headers, html, request.parsing, time.time())
+            if len(html.utf8) <= _HUGE_BYTES:
+                self.seconds_parsing += time.thread_time() - began
+            return page
+
+        return self._large_pages.submit(parse).result() if len(html.utf8) > _LARGE_BYTES else parse()
+
+    def _open_browser(self) -> "Browser":
+        from crawler.browser.chromium import Browser  # an optional extra
+
+        with self._lock:
+            if self._is_closed:
+                raise FetchError("the run has ended")
+            if self._browser is None:
+                self._browser = Browser(self._client, self._reserve_turn)
+            return self._browser
+
+
+def _read_body(response: Response, limit: int) -> _Body | None:
+    if response.status != 200:
+        response.discard()
+        return None
+    chunks = response.chunks(limit)
+    start = b""
+    media_type = media_types.declared_media_type(content_type_in(response.headers))
+    if media_type is None:
+        while len(start) < media_types.SNIFF_BYTES and (chunk := next(chunks, None)) is not None:
+            start += chunk
+        media_type = media_types.sniff_media_type(start)
+    if not media_types.is_html(media_type):
+        return _Body(media_type)
+    html = io.BytesIO()  # joining the chunks would take twice the memory
+    html.write(start)
+    html.writelines(chunks)
+    return _Body(media_type, html.getvalue())
+
+
+def _without_body(answer: Download[object]) -> Visit:
+    visit = Visit(Outcome.HTTP_ERROR, answer.status, answer.detail, failure=answer.failure)
+    if answer.status is None:
+        return visit._replace(outcome=Outcome.NETWORK_ERROR)
+    if answer.failure and answer.failure.kind is FailureKind.FIREWALL_CHALLENGE:
+        return visit._replace(outcome=Outcome.BLOCKED)
+    if answer.status == 304:
+        return visit._replace(outcome=Outcome.NOT_MODIFIED, validators=validators_in(answer.headers, trust_date=True))
+    if answer.is_redirect:
+        return visit._replace(outcome=Outcome.REDIRECT, location=answer.location, cookies=_cookies(answer.headers))
+    return visit
+
+
+def _with_page(
+    request: Request, headers: Headers, page: ParsedPage, visit: Visit, script_redirect: str | None = None
+) -> Visit:
+    """A page that sends the browser on to another URL is a redirect."""
+    visit = visit._replace(page=page, validators=validators_in(headers, trust_date=bool(page.dates.header)))
+    redirects = {"Refresh header": page.header_refresh, "meta refresh": page.meta_refresh, "script": script_redirect}
+    for how, url in redirects.items():
+        if url and not request.parsing.scope.are_same(url, normalised(request.url)):
+            return visit._replace(outcome=Outcome.REDIRECT, detail=how, location=url, cookies=_cookies(headers))
+    return visit
+
+
+def _compared(request: Request, visit: Visit) -> Visit:
+    """The page's text travels back only if it has changed, as the coordinator may then compare another answer."""
+    if visit.page is None or request.context is None:
+        return visit
+    comparison = compare(request.snapshot, [visit.page.passages], request.context, time.time())
+    page = visit.page if comparison.differences.suspects else visit.page._replace(passages=Passages())
+    return visit._replace(page=page, comparison=comparison)
+
+
+def _failed(request: Request, error: Exception) -> Visit:
+    if isinstance(error, TooLarge):
+        return Visit(Outcome.TOO_LARGE, 200, f"more than {request.max_bytes / MEGABYTE:g} MB", size=request.max_bytes)
+    if isinstance(error, FetchError):
+        return no_answer(error)
+    if isinstance(error, MemoryError):  # one page must not end hours of work
+        return no_answer(FetchError("the page could not be read: out of memory", FailureKind.OUT_OF_MEMORY))
+    return no_answer(FetchError(f"the page could not be read: {error!s:.100}", FailureKind.UNREADABLE))
+
+
+def _cookies(headers: Headers) -> tuple[str, ...]:
+    return tuple(headers.getlist("set-cookie"))
