@@ -1,7 +1,8 @@
 """Serves the benchmark's site on loopback and prints its port.
 
 /count gives the distinct pages served since it was last asked; /requests gives all requests for pages so far,
-/refusals those that got a 503, and /others those for tools and for URLs that do not exist.
+/refusals those that got a 503, /early those that came during a Retry-After, and /others those for tools and for
+URLs that do not exist.
 /edition moves on a night: first each page gains the same banner, and then each is rewritten.
 Each page is about 12 KB, with 20 navigation links, 10 children and 20 scattered links.
 """
@@ -76,8 +77,10 @@ class Trouble:
 
 
 class Site:
-    def __init__(self, pages: int, trouble: Trouble, tools: tuple[str, ...]) -> None:
-        self.pages, self.trouble, self.tools = pages, trouble, tools
+    def __init__(self, pages: int, trouble: Trouble, tools: tuple[str, ...], pause_after: int | None) -> None:
+        self.pages, self.trouble, self.tools, self.pause_after = pages, trouble, tools, pause_after
+        self.paused_until = 0.0
+        self.early = 0
         self.served = bytearray(pages)
         self.requests = 0
         self.others = 0
@@ -113,26 +116,28 @@ class Site:
         head = f'<title>Tools for item {number}</title><meta name="robots" content="noindex">'
         return f"<!doctype html>{head}<nav>{self.navigation}</nav><main>{link_to(number)}</main>".encode()
 
+    def count(self, path: str) -> int | None:
+        if path == "/count":
+            served, self.served = self.served.count(1), bytearray(self.pages)
+            return served
+        self.edition += path == "/edition"
+        counts = {"/requests": self.requests, "/refusals": self.trouble.refusals, "/early": self.early}
+        return (counts | {"/others": self.others, "/edition": self.edition}).get(path)
+
     def answer(self, request: bytes) -> bytes:
         method, path, _ = request.decode("latin-1").split(" ", 2)
         number = int(path[-7:]) if path[-7:].isdigit() else 0
         status, headers, body = "404 Not Found", "", b""
-        if path == "/count":
-            status, body = "200 OK", str(self.served.count(1)).encode()
-            self.served = bytearray(self.pages)
-        elif path == "/requests":
-            status, body = "200 OK", str(self.requests).encode()
-        elif path == "/refusals":
-            status, body = "200 OK", str(self.trouble.refusals).encode()
-        elif path == "/edition":
-            self.edition += 1
-            status, body = "200 OK", str(self.edition).encode()
-        elif path == "/others":
-            status, body = "200 OK", str(self.others).encode()
+        if (count := self.count(path)) is not None:
+            status, body = "200 OK", str(count).encode()
+        elif self.requests == self.pause_after and not self.paused_until:
+            status, headers = "429 Too Many Requests", "Retry-After: 1\r\n"
+            self.paused_until = time.monotonic() + 1
         elif path != "/robots.txt" and self.trouble.refuses():
             status = "503 Service Unavailable"
         elif number < self.pages and path == path_of(number):
             self.requests += 1
+            self.early += time.monotonic() < self.paused_until
             self.served[number] |= method == "GET"
             headers = f'Content-Type: text/html; charset=utf-8\r\nETag: "v{self.edition}-{number:x}"\r\n'
             is_unchanged = b'"v%d-' % self.edition in request
@@ -182,7 +187,8 @@ if __name__ == "__main__":
     parser.add_argument("--refuse", type=float, default=0, help="the share of requests that get a 503, at any pace")
     parser.add_argument("--limit", type=float, help="requests a second, past which they get a 503")
     parser.add_argument("--choke", action="store_true", help="n requests at once each take n² times the latency")
+    parser.add_argument("--pause", type=int, metavar="N", help="the request after N pages gets a 429 with Retry-After")
     parser.add_argument("--tools", action="store_true", help="each page links to six noindex pages of its own")
     arguments = parser.parse_args()
     trouble = Trouble(arguments.latency, arguments.refuse, arguments.limit, arguments.choke)
-    asyncio.run(serve(Site(arguments.pages, trouble, TOOLS if arguments.tools else ())))
+    asyncio.run(serve(Site(arguments.pages, trouble, TOOLS if arguments.tools else (), arguments.pause)))

@@ -52,6 +52,9 @@ class Generated:
     def refusals(self) -> int:
         return self._number("/refusals")
 
+    def early_requests(self) -> int:
+        return self._number("/early")
+
     def other_requests(self) -> int:
         return self._number("/others")
 

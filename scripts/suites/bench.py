@@ -7,17 +7,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from environment import ROOT, install, programs_with
 from servers import Generated, Nginx
 from stopwatch import Usage, measure
 
-BASELINE_VERSION = "0.1.0"
-BASELINE_COMMIT = "67d3ba7"
+BASELINE_VERSION = "0.2.0"
+BASELINE_COMMIT = "d3b8c23"
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
 JAVA_DOCS = Path("/usr/share/doc/openjdk-17-doc/api")
 
 Rows = Iterator[tuple[str, str]]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,12 @@ class Bench:
 
     @cached_property
     def baseline(self) -> Path:
-        return programs_with(f"git+{ROOT.as_uri()}@{BASELINE_COMMIT}", "playwright", name=".venv/baseline")
+        return programs_with(f"git+{ROOT.as_uri()}@{BASELINE_COMMIT}", name=f".venv/{BASELINE_COMMIT}")
+
+    @cached_property
+    def baseline_with_extras(self) -> Path:
+        requirement = f"sitemap-crawl[cluster,render] @ git+{ROOT.as_uri()}@{BASELINE_COMMIT}"
+        return programs_with(requirement, name=f".venv/{BASELINE_COMMIT}-extras")
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.work))
@@ -51,16 +58,18 @@ class Bench:
         require_served(site, pages)
         return usage
 
-    def against_baseline(self, run: Callable[[Path], Usage], rounds: int, programs: Path | None = None) -> str:
-        """`run` is given each version's programs, in turns, so that a busy spell falls on both alike."""
-        ours = []
-        theirs = []
-        for _ in range(rounds):
-            ours.append(run(programs or self.plain))
-            theirs.append(run(self.baseline))
-        now = median(ours)
-        before = median(theirs)
-        return f"{now}; {BASELINE_VERSION} {before}; {before.seconds / now.seconds:.2f}× as fast"
+    def side_by_side(self, run: Callable[[Path], Result], rounds: int, extras: bool = False) -> tuple[Result, Result]:
+        """The medians of this checkout and of the baseline. They take turns, so that a busy spell falls on both."""
+        versions = (self.with_extras, self.baseline_with_extras) if extras else (self.plain, self.baseline)
+        ours, theirs = zip(*([run(programs) for programs in versions] for _ in range(rounds)), strict=True)
+        return statistics.median_low(ours), statistics.median_low(theirs)
+
+    def against_baseline(self, run: Callable[[Path], Usage], rounds: int, extras: bool = False) -> str:
+        return compared(*self.side_by_side(run, rounds, extras))
+
+
+def compared(now: Usage, before: Usage) -> str:
+    return f"{now}; {BASELINE_VERSION} {before}; {before.seconds / now.seconds:.2f}× as fast"
 
 
 def median(runs: list[Usage]) -> Usage:

@@ -20,7 +20,8 @@ def large(bench: Bench) -> Rows:
     (folder / "table.html").write_text("<table>" + row * (10_000_000 // len(row)))
     (folder / "index.html").write_text("".join(f'<a href="table.html?{number}"></a>' for number in range(96)))
     with nginx(folder, bench.work) as site:
-        yield "96 pages of 10 MB, 32 workers", str(bench.run("crawl", site.url, "--workers", 32, cwd=folder))
+        result = bench.against_baseline(lambda programs: bench.crawl(site, 0, "--workers", 32, programs=programs), 1)
+    yield "96 pages of 10 MB, 32 workers", result
 
 
 def scale(bench: Bench) -> Rows:

@@ -1,14 +1,16 @@
 """How fast a crawl is, beside an earlier version, its peers, and what the site could give."""
 
 import subprocess
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from environment import programs_with
 from servers import HERE, Generated, Nginx, await_port, free_port, generated, nginx, running, scripted
 from stopwatch import Usage, measure
 
-from suites.bench import BASELINE_VERSION, JAVA_DOCS, PYTHON_DOCS, Bench, Rows, median, require_served
+from suites.bench import BASELINE_VERSION, JAVA_DOCS, PYTHON_DOCS, Bench, Rows, compared, median, require_served
 
 JAVA_PAGES = 10_136
 PYTHON_PAGES = 526
@@ -21,30 +23,38 @@ _SCRAPY_SETTINGS = (
 )
 
 
+def python(bench: Bench) -> Rows:
+    with nginx(PYTHON_DOCS, bench.work) as site:
+        yield "python3.11-doc", bench.against_baseline(_crawl_of(bench, site, PYTHON_PAGES), rounds=5)
+
+
 def java(bench: Bench) -> Rows:
     with nginx(JAVA_DOCS, bench.work) as site:
-        result = bench.against_baseline(lambda programs: bench.crawl(site, JAVA_PAGES, programs=programs), rounds=3)
-    yield "openjdk-17-doc", result
+        yield "openjdk-17-doc", bench.against_baseline(_crawl_of(bench, site, JAVA_PAGES), rounds=3)
 
 
 def small(bench: Bench) -> Rows:
     with generated(10_000) as site:
-        result = bench.against_baseline(lambda programs: bench.crawl(site, 10_000, programs=programs), rounds=3)
-    yield "10,000 generated pages", result
+        yield "10,000 generated pages", bench.against_baseline(_crawl_of(bench, site, 10_000), rounds=3)
 
 
 def cores(bench: Bench) -> Rows:
     """The coordinator's time a page is what more cores cannot share."""
     with generated(10_000) as site:
-        yield from _by_processes(bench, "10,000 generated pages", site, 10_000)
-    with nginx(JAVA_DOCS, bench.work) as site:
-        yield from _by_processes(bench, "openjdk-17-doc", site, JAVA_PAGES)
+        for processes, rounds in ((0, 1), (2, 3)):
+            usages = bench.side_by_side(_crawl_of(bench, site, 10_000, "--processes", processes), rounds)
+            yield f"10,000 generated pages, --processes {processes}", _coordinator(*usages, pages=10_000)
 
 
-def _by_processes(bench: Bench, name: str, site: Generated | Nginx, pages: int) -> Rows:
-    for processes in (0, 2):
-        usage = bench.crawl(site, pages, "--processes", processes)
-        yield f"{name}, --processes {processes}", f"{usage}; coordinator {usage.own_cpu / pages * 1000:.1f} ms a page"
+def _crawl_of(bench: Bench, site: Generated | Nginx, pages: int, *flags: object) -> Callable[[Path], Usage]:
+    return lambda programs: bench.crawl(site, pages, *flags, programs=programs)
+
+
+def _coordinator(now: Usage, before: Usage, pages: int) -> str:
+    ours, theirs = (usage.own_cpu / pages * 1000 for usage in (now, before))
+    return (
+        f"{compared(now, before)}; coordinator {ours:.2f} ms a page against {theirs:.2f}, or {ours / theirs:.2f} of it"
+    )
 
 
 def peers(bench: Bench) -> Rows:
@@ -70,9 +80,9 @@ def latency(bench: Bench) -> Rows:
     workers = 32
     seconds = 0.1
     with generated(pages, latency=seconds) as site:
-        usage = median([bench.crawl(site, pages, "--workers", workers) for _ in range(3)])
-    share = (pages / usage.seconds) / (workers / seconds)
-    yield "6,000 pages, 100 ms latency, 32 workers", f"{usage}; {share:.1%} of workers ÷ latency"
+        now, before = bench.side_by_side(_crawl_of(bench, site, pages, "--workers", workers), rounds=3)
+    share = (pages / now.seconds) / (workers / seconds)
+    yield "6,000 pages, 100 ms latency, 32 workers", f"{compared(now, before)}; {share:.1%} of workers ÷ latency"
 
 
 def pace(bench: Bench) -> Rows:
@@ -83,13 +93,36 @@ def pace(bench: Bench) -> Rows:
         "A limit of 20 requests a second": (1000, 0.05, ("--limit", 20), 20),
         "An origin that chokes": (1000, 0.04, ("--choke",), 25),
     }
-    for name, (pages, seconds, flags, best) in troubles.items():
+
+    def run(pages: int, seconds: float, flags: tuple[object, ...], best: float, programs: Path) -> tuple[float, float]:
         with generated(pages, *flags, latency=seconds) as site:
-            usage = bench.crawl(site, pages * 99 // 100, "--timeout", 2)  # a few are refused on every try
+            usage = bench.crawl(site, pages * 99 // 100, "--timeout", 2, programs=programs)  # a few fail on every try
             served = min(site.requests(), pages)
-            refused = site.refusals() / (site.refusals() + site.requests())
-        share = served / usage.seconds / best
-        yield f"{name}, {pages:,} pages", f"{usage}; {share:.0%} of the best pace; {refused:.0%} refused"
+            return served / usage.seconds / best, site.refusals() / (site.refusals() + site.requests())
+
+    for name, trouble in troubles.items():
+        results = bench.side_by_side(partial(run, *trouble), rounds=1)
+        now, before = (f"{share:.0%} of the best pace, {refused:.0%} refused" for share, refused in results)
+        yield f"{name}, {trouble[0]:,} pages", f"{now}; {BASELINE_VERSION} {before}"
+
+
+def pause(bench: Bench) -> Rows:
+    """One request in the middle of the crawl gets a 429 with Retry-After. The site goes on answering the others."""
+
+    def run(flags: tuple[object, ...], programs: Path) -> int:
+        with generated(2000, "--pause", 1500) as site:
+            bench.crawl(site, 2000, *flags, programs=programs)
+            return site.early_requests()
+
+    with _dask_cluster(bench, bench.with_extras, workers=2) as address:
+        on_dask = max(run(("--cluster", address), bench.with_extras) for _ in range(3))
+    for flags in (("--processes", 0), ("--processes", 2)):
+        now, before = (max(run(flags, programs) for _ in range(3)) for programs in (bench.plain, bench.baseline))
+        yield (
+            f"Requests during a Retry-After, of 8 at once, --processes {flags[1]}",
+            f"{now}; {BASELINE_VERSION} {before}",
+        )
+    yield "Requests during a Retry-After, of 8 at once, --cluster", str(on_dask)
 
 
 def render(bench: Bench) -> Rows:
@@ -103,24 +136,36 @@ def render(bench: Bench) -> Rows:
             script_requests[programs] = site.script_requests() - before
             return usage
 
-        yield "--render, 60 pages", bench.against_baseline(run, rounds=3, programs=bench.with_extras)
+        yield "--render, 60 pages", bench.against_baseline(run, rounds=3, extras=True)
     ours = script_requests[bench.with_extras]
-    yield "--render, requests for the script", f"{ours}; {BASELINE_VERSION} {script_requests[bench.baseline]}"
+    yield (
+        "--render, requests for the script",
+        f"{ours}; {BASELINE_VERSION} {script_requests[bench.baseline_with_extras]}",
+    )
 
 
 def cluster(bench: Bench) -> Rows:
-    programs = bench.with_extras
-    pages = 3000
+    pages = 10_000
+
+    def run(programs: Path) -> Usage:
+        with generated(pages) as site, _dask_cluster(bench, programs, workers=1) as address:
+            return bench.crawl(site, pages, "--cluster", address, "--workers", 16, programs=programs)
+
+    yield "--cluster, 10,000 pages, 16 workers", _coordinator(*bench.side_by_side(run, 1, extras=True), pages=pages)
+
+
+@contextmanager
+def _dask_cluster(bench: Bench, programs: Path, workers: int) -> Iterator[str]:
     port = free_port()
     address = f"tcp://127.0.0.1:{port}"
     local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     scheduler = (programs / "dask", "scheduler", "--port", port, *local)
     worker = (programs / "dask", "worker", address, "--nthreads", 8, "--no-nanny", *local)
-    with generated(pages) as site, ExitStack() as stack:
-        stack.enter_context(running(*scheduler, stderr=subprocess.DEVNULL))
+    with ExitStack() as stack:
+        stack.enter_context(running(*scheduler, stderr=subprocess.DEVNULL, cwd=bench.work))
         await_port(port)
-        stack.enter_context(running(*worker, stderr=subprocess.DEVNULL))
-        wait = f"import distributed; distributed.Client({address!r}).wait_for_workers(1, 60)"
+        for _ in range(workers):
+            stack.enter_context(running(*worker, stderr=subprocess.DEVNULL, cwd=bench.work))
+        wait = f"import distributed; distributed.Client({address!r}).wait_for_workers({workers}, 60)"
         measure(programs / "python", "-c", wait, cwd=bench.work)
-        usage = bench.crawl(site, pages, "--cluster", address, "--workers", 16, programs=programs)
-    yield "--cluster, 3,000 pages", f"{usage}; coordinator {usage.own_cpu / pages * 1000:.1f} ms a page"
+        yield address
