@@ -124,8 +124,6 @@ def test_the_links_on_a_page_lead_to_files_and_headings(page):
     def is_broken(target, anchor):
         return not target.exists() or (anchor and anchor not in anchors_of(target))
 
-    if page.name == "architecture.md" and "](faults.md" in page.read_text():
-        pytest.xfail("it still links to the old pages")
     assert [link for link in links_of(page) if is_broken(*link)] == []
 
 
