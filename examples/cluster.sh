@@ -8,9 +8,9 @@ set -e
 
 dask scheduler --host 127.0.0.1 --port 8786 --no-dashboard --dashboard-address 127.0.0.1:0 &
 scheduler=$!
-dask worker tcp://127.0.0.1:8786 --nthreads 4 --host 127.0.0.1 --dashboard-address 127.0.0.1:0 &
+dask worker tcp://127.0.0.1:8786 --host 127.0.0.1 --dashboard-address 127.0.0.1:0 &
 worker=$!
 trap 'kill $worker; wait $worker || true; kill $scheduler' EXIT
 
-# --workers is the number of requests at once, over all the workers together.
+# --workers is the number of requests at once, over all the workers together. Dask's --nthreads does not limit it.
 crawler crawl https://example.com/ --cluster tcp://127.0.0.1:8786 --workers 16
