@@ -27,6 +27,8 @@ from storage.state import State
 COMMIT_SECONDS = 0.2
 
 _MAX_TASKS = 1000  # most of which then wait for a retry
+_GATHERED = 40  # answers
+_RECORDED_AT_ONCE = 16  # and then the workers get their next requests
 _STALLED_SECONDS = 1
 
 
@@ -137,18 +139,25 @@ class Scheduler:
             with self._state.step():
                 self._record_answers()
                 has_claimed = self._claim(retries)
-            if time.monotonic() - self._committed_at > COMMIT_SECONDS:
+            if self._is_commit_due:
                 self._commit()
             if self._walls.has_question or self._has_parameter_to_test:
                 continue
             if not has_claimed and self._walls.has_streak and self._is_idle:
                 self._walls.note_idle()
             elif self._tasks:
-                self._dispatcher.advance(0 if has_claimed or self._answered else POLL_SECONDS)
+                self._await_answers(0 if has_claimed or self._answered else POLL_SECONDS)
             elif not has_claimed:
                 break
         if self._rules_have_changed:
             raise RulesChanged(self._learned_id)
+
+    def _await_answers(self, seconds: float) -> None:
+        """On a fast site, answers gather until the line runs short: many in a row take much less time to record."""
+        may_gather = self._dispatcher.gets_groups and not self._answered
+        self._dispatcher.advance(seconds)
+        while may_gather and self._dispatcher.awake >= 2 * self._options.workers and not self._is_commit_due:
+            self._dispatcher.advance(POLL_SECONDS)
 
     def _ask_questions(self) -> None:
         """An answer may take long, so everything is committed first."""
@@ -173,7 +182,8 @@ class Scheduler:
         if self._rules_have_changed or self._walls.has_question or self._has_parameter_to_test:
             return False
         ids = [*self._tasks, *self._walls.held]
-        claimed = self._frontier.claim(3 * workers - in_line, ids, only_retries=self.has_enough)
+        room = 3 * workers - in_line + _GATHERED * self._dispatcher.gets_groups
+        claimed = self._frontier.claim(room, ids, only_retries=self.has_enough)
         tasks = [Task(url, previous, self._reuse.usable(previous)) for url, previous in claimed]
         held = self._junk.hold_doubtful([Claimed(task.url, self._may_be_held(task, retries)) for task in tasks])
         if held:
@@ -203,7 +213,7 @@ class Scheduler:
 
     def _record_answers(self) -> None:
         """Each passes through the walls, which may hold it for a while, or have its URL asked for again."""
-        while self._answered:
+        for _ in range(min(len(self._answered), _RECORDED_AT_ONCE)):
             answered = self._answered.popleft()
             del self._tasks[answered.task.url.id]
             self._walls.add(answered)
@@ -279,6 +289,10 @@ class Scheduler:
     def has_enough(self) -> bool:
         """Whether --max-pages ends the crawl before its queue does."""
         return self.listable >= self._limits.max_listable and self._counts[UrlState.QUEUED] > 0
+
+    @property
+    def _is_commit_due(self) -> bool:
+        return time.monotonic() - self._committed_at > COMMIT_SECONDS
 
     @property
     def _rules_have_changed(self) -> bool:

@@ -12,15 +12,15 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 import distributed
 
 from crawler.errors import CrawlError, CrawlFailed, CrawlPaused, UsageError
-from crawler.fetch.visit import Batch, Unread, Visit, Visitor
-from crawler.fetch.workers import Inbox, Lost, Visited, Worker
+from crawler.fetch.visit import Batch, Visitor
+from crawler.fetch.workers import Inbox, Lost, Outbox, Visits, Worker
 from crawler.net.client import HttpClient
 from crawler.net.sender import RequestSender
 from crawler.net.settings import HttpSettings
@@ -32,8 +32,7 @@ CONNECT_SECONDS = 10
 NO_WORKERS_SECONDS = 60
 
 _ROLL_CALL_SECONDS = 0.5
-_TASK_SECONDS = 2  # that a task waits for a first visit
-_LINGER_SECONDS = 0.05  # and then for more, as a task costs the coordinator as much as ten pages do
+_LINGER_SECONDS = 0.1  # as a task costs the coordinator as much as five pages do
 _PAUSE_SECONDS = 0.02  # before a task without a batch, as one with a batch is likely to come
 
 
@@ -49,35 +48,19 @@ class _RunPlugin(distributed.WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         self.life = uuid.uuid4().hex  # tells a worker from one that was started again at its address
-        self._visitor: Visitor | None = None
-        self._visits: dict[int, Future[Visit | Unread]] = {}
-        self._tasks = 0
-        self._changed = threading.Condition()
+        self._opened: tuple[Visitor, Outbox] | None = None
+        self._lock = threading.Lock()
 
-    def exchange(self, settings: HttpSettings, threads: int, batch: Batch) -> dict[int, Visit | Unread]:
-        """Only the latest task waits, so that visits come back in large groups."""
-        with self._changed:
-            self._visitor = self._visitor or Visitor(HttpClient(settings), threads)
-            for number, future in self._visitor.visit_batch(batch).items():
-                self._visits[number] = future
-                future.add_done_callback(self._wake)
-            self._tasks += 1
-            task = self._tasks
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: task < self._tasks or self._ended() or not self._visits, _TASK_SECONDS)
-            self._changed.wait_for(lambda: task < self._tasks or self._ended() == list(self._visits), _LINGER_SECONDS)
-            return {number: self._visits.pop(number).result() for number in self._ended()}
+    def outbox(self, settings: HttpSettings, threads: int) -> Outbox:
+        with self._lock:
+            if self._opened is None:
+                visitor = Visitor(HttpClient(settings), threads)
+                self._opened = (visitor, Outbox(visitor, _LINGER_SECONDS))
+            return self._opened[1]
 
     def teardown(self, worker: Any) -> None:
-        if self._visitor:
-            self._visitor.close()
-
-    def _ended(self) -> list[int]:
-        return [number for number, future in self._visits.items() if future.done()]
-
-    def _wake(self, _: object) -> None:
-        with self._changed:
-            self._changed.notify_all()
+        if self._opened:
+            self._opened[0].close()
 
 
 def visit_on_worker(version: str, plugin_name: str, arguments: bytes) -> bytes:
@@ -87,8 +70,10 @@ def visit_on_worker(version: str, plugin_name: str, arguments: bytes) -> bytes:
     secede: Callable[[], None] = distributed.secede
     secede()  # it only waits, and must not keep the next batch waiting
     plugin: Any = distributed.get_worker().plugins[plugin_name]
-    visits = plugin.exchange(*pickle.loads(arguments))
-    return pickle.dumps((plugin.life, visits))
+    settings, threads, batch = pickle.loads(arguments)
+    outbox = plugin.outbox(settings, threads)
+    outbox.start(batch)
+    return pickle.dumps((plugin.life, outbox.take()))
 
 
 class Cluster:
@@ -219,15 +204,15 @@ class _DaskWorker:
         if reply:
             self._deliver(*pickle.loads(reply))
 
-    def _deliver(self, life: str, visits: dict[int, Visit]) -> None:
+    def _deliver(self, life: str, visits: Visits) -> None:
         self._life = self._life or life
         if life != self._life:
             self.give_up()
-        for number, visit in visits.items():
-            for _ in range(visit.site_requests):  # a worker's browser cannot wait for its turns, so later pages do
-                self._cluster.sender.pace.reserve()
-            self._awaited.discard(number)
-            self._cluster.inbox.put(Visited(number, visit))
+        # A worker's browser cannot wait for its turns, so later pages do.
+        for _ in range(sum(visit.site_requests for visit in visits.values())):
+            self._cluster.sender.pace.reserve()
+        self._awaited.difference_update(visits)
+        self._cluster.inbox.put(visits)
 
 
 def _silence_dask() -> None:

@@ -20,7 +20,7 @@ from crawler.config.options import Options
 from crawler.errors import CrawlPaused
 from crawler.events import Observer
 from crawler.fetch.visit import Request, Visit, no_answer
-from crawler.fetch.workers import Inbox, LocalWorkers, Lost, Visited, Worker, Workers
+from crawler.fetch.workers import Inbox, LocalWorkers, Lost, Visits, Worker, Workers
 from crawler.net.failures import FailureKind, FetchError
 from crawler.net.pace import Stopped, Traffic, Turn
 from crawler.net.sender import RequestSender
@@ -56,6 +56,7 @@ class Dispatcher:
     def __init__(self, sender: RequestSender, workers: Workers, inbox: Inbox) -> None:
         self.sender = sender
         self.pace = sender.pace
+        self.gets_groups = False  # of visits, as it does when workers in other processes cannot keep up with the site
         self._workers = workers
         self._inbox = inbox
         self._numbers = itertools.count()
@@ -135,14 +136,17 @@ class Dispatcher:
             worker.send(batch)
         return seconds
 
-    def _receive(self, message: Visited | Lost | BaseException) -> None:
+    def _receive(self, message: Visits | Lost | BaseException) -> None:
         self.pace.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
         if isinstance(message, BaseException):
             raise message
         if isinstance(message, Lost):
             self._send_again(message.worker)
-        elif message.number in self._in_flight:  # or else its worker was given up for lost
-            self._end_request(message.number, message.visit)
+            return
+        self.gets_groups = len(message) > 1
+        for number, visit in message.items():
+            if number in self._in_flight:  # or else its worker was given up for lost
+                self._end_request(number, visit)
 
     def _end_request(self, number: int, visit: Visit | None) -> None:
         """An errand's next request goes to the head of the line, so that URLs are finished in order."""

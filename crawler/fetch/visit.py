@@ -1,11 +1,10 @@
 """What every worker does: send a request, and read its answer. Requests and visits are plain values."""
 
 import io
-import os
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,7 +30,7 @@ from storage.records import Outcome, Validators
 if TYPE_CHECKING:
     from crawler.browser.chromium import Browser
 
-_LARGE_BYTES = 1 << 20  # such pages are parsed one at a time, as a tree takes up to 40 times its page's size
+_LARGE_BYTES = 1 << 20  # such pages are parsed on one thread, as a tree takes up to 40 times its page's size
 _HUGE_BYTES = 4 << 20  # and such in the crawler's own process, or each process would keep a tree's worth of memory
 _PAGE_ERRORS = (TooLarge, FetchError, MemoryError, RecursionError, ValueError, LxmlError)
 
@@ -87,6 +86,7 @@ class Unread(NamedTuple):
 
 
 Batch = Mapping[int, Request]  # by the numbers that the coordinator gave them
+Deliver = Callable[[int, Visit | Unread | Exception], None]
 
 
 def no_answer(error: FetchError) -> Visit:
@@ -95,10 +95,6 @@ def no_answer(error: FetchError) -> Visit:
 
 def blocked(detail: str, status: int | None) -> Visit:
     return Visit(Outcome.BLOCKED, status, detail, failure=TemporaryFailure(FailureKind.FIREWALL_CHALLENGE))
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Visitor:
@@ -113,22 +109,29 @@ class Visitor:
         reads_huge_pages: bool = True,
     ) -> None:
         """`reserve_turn` gives the seconds for which a request of the browser has to wait."""
-        self.seconds_parsing = 0.0  # of processor time, on pages that another process could have read
+        self.seconds_parsing = 0.0  # of processor time, on small pages
         self._client = client
         self._reserve_turn = reserve_turn
         self._reads_huge_pages = reads_huge_pages
         self._threads = ThreadPoolExecutor(threads, "visit")
-        # More trees at once only cost memory, and evict each other from the processor's cache.
-        self._parsing = threading.Semaphore(min(usable_cores(), 4))
+        self._small_pages = threading.Lock()  # more trees at once only evict each other from the processor's cache
         # Not a lock: the allocator keeps freed memory for the thread that used it, so each would keep a tree's worth.
         self._large_pages = ThreadPoolExecutor(1, "parse")
         self._browser: Browser | None = None
         self._is_closed = False
         self._lock = threading.Lock()
 
-    def visit_batch(self, batch: Batch) -> dict[int, Future[Visit | Unread]]:
-        """Sends all requests at once. Each visit ends by itself, so one that hangs holds up no other."""
-        return {number: self._threads.submit(self._visit, request) for number, request in batch.items()}
+    def visit_batch(self, batch: Batch, deliver: Deliver) -> None:
+        """Sends all requests at once. Each visit is delivered as it ends, so one that hangs holds up no other."""
+
+        def visit(number: int) -> None:
+            try:
+                deliver(number, self._visit(batch[number]))
+            except Exception as error:
+                deliver(number, error)
+
+        for number in batch:
+            self._threads.submit(visit, number)
 
     def _visit(self, request: Request) -> Visit | Unread:
         """Whatever the site does, this returns. It raises only if the machine cannot do the job."""
@@ -189,15 +192,14 @@ class Visitor:
         return _with_page(request, headers, page, visit, rendered.moved_to)
 
     def _parse(self, request: Request, headers: Headers, html: Html) -> ParsedPage:
-        def parse() -> ParsedPage:
-            with self._parsing:
-                began = time.thread_time()
-                page = parse_page(request.url, headers, html, request.parsing, time.time())
-            if len(html.utf8) <= _HUGE_BYTES:
-                self.seconds_parsing += time.thread_time() - began
-            return page
-
-        return self._large_pages.submit(parse).result() if len(html.utf8) > _LARGE_BYTES else parse()
+        parse = partial(parse_page, request.url, headers, html, request.parsing, time.time())
+        if len(html.utf8) > _LARGE_BYTES:
+            return self._large_pages.submit(parse).result()
+        with self._small_pages:
+            began = time.thread_time()
+            page = parse()
+            self.seconds_parsing += time.thread_time() - began
+        return page
 
     def _open_browser(self) -> "Browser":
         from crawler.browser.chromium import Browser  # an optional extra

@@ -9,14 +9,13 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import IO, NamedTuple, NoReturn, Protocol
 
 from crawler.config.options import Options
-from crawler.fetch.visit import Batch, Unread, Visit, Visitor, usable_cores
+from crawler.fetch.visit import Batch, Unread, Visit, Visitor
 from crawler.net.client import HttpClient
 from crawler.net.sender import RequestSender
 
@@ -24,6 +23,8 @@ _MAX_AUTOMATIC = 4  # processes, which is about what one coordinator can keep bu
 _MAX_STARTS = 3  # of each process; after that the threads do its work
 _TRIAL_SECONDS = 0.5  # of parsing, which is about what it takes to start the processes
 _LEAST_SHARE = 0.25  # of the crawl's time
+_LINGER_SECONDS = 0.03
+_PATIENCE_SECONDS = 2
 
 # Not through multiprocessing, which would run the caller's script again. -P keeps out the working folder.
 _COMMAND = [sys.executable, "-P", "-c", "from crawler.fetch.workers import serve; serve()"]
@@ -31,7 +32,7 @@ _COMMAND = [sys.executable, "-P", "-c", "from crawler.fetch.workers import serve
 
 class Worker(Protocol):
     def send(self, batch: Batch) -> None:
-        """Returns at once. The inbox then gets a `Visited` for each request, or else a `Lost`."""
+        """Returns at once. The inbox then gets the visit of each request, or else a `Lost`."""
 
 
 class Workers(Protocol):
@@ -43,16 +44,62 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-class Visited(NamedTuple):
-    number: int
-    visit: Visit
-
-
 class Lost(NamedTuple):
     worker: Worker
 
 
-Inbox = SimpleQueue[Visited | Lost | BaseException]  # an exception ends the run
+Visits = dict[int, Visit]  # by the numbers of their requests
+Inbox = SimpleQueue[Visits | Lost | BaseException]  # an exception ends the run
+
+
+class Outbox:
+    """Gathers the visits of a worker in another process, as each message costs the coordinator more than a page does.
+
+    A visit waits for others only while its request is younger than `linger` seconds, and a failure never waits.
+    """
+
+    def __init__(self, visitor: Visitor, linger: float) -> None:
+        self._visitor = visitor
+        self._linger = linger
+        self._running = 0
+        self._ended: dict[int, Visit | Unread | Exception] = {}
+        self._due = math.inf
+        self._callers = 0
+        self._changed = threading.Condition()
+
+    def start(self, batch: Batch) -> None:
+        with self._changed:
+            self._running += len(batch)
+        self._visitor.visit_batch(batch, partial(self._add, time.monotonic() + self._linger))
+
+    def take(self) -> dict[int, Visit | Unread]:
+        """Waits a while for visits, unless a later caller takes over. Raises what a visit raised."""
+        give_up_at = time.monotonic() + _PATIENCE_SECONDS
+        with self._changed:
+            self._callers += 1
+            caller = self._callers
+            self._changed.notify_all()
+            while caller == self._callers and (seconds := min(self._due, give_up_at) - time.monotonic()) > 0:
+                self._changed.wait(seconds)
+            ended, self._ended = self._ended, {}
+            self._due = math.inf
+        return {number: _or_raise(visit) for number, visit in ended.items()}
+
+    def _add(self, due: float, number: int, visit: Visit | Unread | Exception) -> None:
+        with self._changed:
+            self._running -= 1
+            self._ended[number] = visit
+            if not self._running or not isinstance(visit, Visit) or visit.failure:
+                due = -math.inf
+            if due < self._due:
+                self._due = due
+                self._changed.notify_all()
+
+
+def _or_raise(visit: Visit | Unread | Exception) -> Visit | Unread:
+    if isinstance(visit, Exception):
+        raise visit
+    return visit
 
 
 class ParsingLoad:
@@ -76,6 +123,10 @@ def automatic_processes(cores: int) -> int:
     return min(cores, _MAX_AUTOMATIC) if cores > 1 else 0
 
 
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class LocalWorkers:
     """This process's threads, until worker processes have taken over. A crawl that renders keeps its one browser."""
 
@@ -93,7 +144,7 @@ class LocalWorkers:
 
     def ready(self) -> Sequence[Worker]:
         if self._given is None and self._load.is_heavy(self._visitor.seconds_parsing, time.monotonic()):
-            self._wanted = automatic_processes(usable_cores())
+            self._wanted = automatic_processes(_usable_cores())
         self._processes = [process for process in self._processes if not process.has_ended]
         while len(self._processes) < self._wanted and self._starts < _MAX_STARTS * self._wanted:
             self._starts += 1
@@ -114,16 +165,11 @@ class _Threads:
         self._inbox = inbox
 
     def send(self, batch: Batch) -> None:
-        for number, future in self._visitor.visit_batch(batch).items():
-            future.add_done_callback(partial(self._deliver, number))
+        self._visitor.visit_batch(batch, self._deliver)
 
-    def _deliver(self, number: int, future: Future[Visit | Unread]) -> None:
-        try:
-            visit = future.result()
-            assert isinstance(visit, Visit)
-            self._inbox.put(Visited(number, visit))
-        except BaseException as error:
-            self._inbox.put(error)
+    def _deliver(self, number: int, visit: Visit | Unread | Exception) -> None:
+        assert not isinstance(visit, Unread)
+        self._inbox.put(visit if isinstance(visit, Exception) else {number: visit})
 
 
 class _Process:
@@ -160,38 +206,40 @@ class _Process:
             try:
                 self.has_started = pickle.load(self._process.stdout)
                 while True:
-                    number, visit = pickle.load(self._process.stdout)
-                    if isinstance(visit, Unread):
-                        visit = self._own_visitor.read(*visit)
-                    self._inbox.put(Visited(number, visit))
+                    visits = pickle.load(self._process.stdout)
+                    self._inbox.put({number: self._finished(visit) for number, visit in visits.items()})
             finally:
                 self.has_ended = True
                 self._inbox.put(Lost(self))
                 self.kill()
 
+    def _finished(self, visit: Visit | Unread) -> Visit:
+        return self._own_visitor.read(*visit) if isinstance(visit, Unread) else visit
+
 
 def serve() -> NoReturn:
     """A worker process's whole life. Its input closes however the crawler ends, so it never outlives the crawler."""
-    lock = threading.Lock()
-
-    def reply(number: int, future: Future[Visit | Unread]) -> None:
-        try:
-            with lock:
-                _write(sys.stdout.buffer, (number, future.result()))
-        except BaseException:  # in the end the crawler's own threads meet the same error, and report it
-            os._exit(1)
-
     try:
         settings, threads = pickle.load(sys.stdin.buffer)
-        visitor = Visitor(HttpClient(settings), threads, reads_huge_pages=False)
+        outbox = Outbox(Visitor(HttpClient(settings), threads, reads_huge_pages=False), _LINGER_SECONDS)
         gc.freeze()
         gc.set_threshold(50_000, 10, 10)
-        _write(sys.stdout.buffer, True)
+        threading.Thread(target=_reply, args=(outbox,)).start()
         while True:
-            for number, future in visitor.visit_batch(pickle.load(sys.stdin.buffer)).items():
-                future.add_done_callback(partial(reply, number))
+            outbox.start(pickle.load(sys.stdin.buffer))
     finally:
         os._exit(0)
+
+
+def _reply(outbox: Outbox) -> NoReturn:
+    """An error ends the process. If it keeps coming, the crawler's own threads meet it in the end, and report it."""
+    try:
+        _write(sys.stdout.buffer, True)
+        while True:
+            if visits := outbox.take():
+                _write(sys.stdout.buffer, visits)
+    finally:
+        os._exit(1)
 
 
 def _write(pipe: IO[bytes], message: object) -> None:
