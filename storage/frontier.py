@@ -66,7 +66,7 @@ class Frontier:
         self._follows_links = follows_links
         self._ids: dict[str, int] = {}
         self._unsaved_paths: dict[int, str] = {}
-        self._link_texts: dict[int, str] = {}  # of the page that is being recorded
+        self._link_texts: Mapping[str, str] = {}  # by path, of the page that is being recorded
         # By id, a distance that the stored one does not exceed. It spares most links a query.
         self._distances = array("I", [_UNREACHED]) * (queries.last_id(db) + 1)
 
@@ -109,20 +109,20 @@ class Frontier:
             self._distances[url.id] = url.distance or _UNREACHED
         return claimed
 
-    def identify(self, paths: Sequence[str]) -> list[int]:
+    def identify(self, paths: Collection[str]) -> list[int]:
         """The ids of `paths`. New ones get their rows when the page that names them is recorded."""
         if len(self._ids) > CACHED_IDS and not self._unsaved_paths:
             self._ids.clear()
-        ids = self._ids
-        if missing := [path for path in paths if path not in ids]:
-            self._look_up(missing)
-        return [ids[path] for path in paths]
+        try:
+            return list(map(self._ids.__getitem__, paths))
+        except KeyError:
+            self._look_up([path for path in paths if path not in self._ids])
+            return list(map(self._ids.__getitem__, paths))
 
     def identify_links(self, texts: Mapping[str, str]) -> list[int]:
         """As `identify`, for paths with the text of the link to each."""
-        ids = self.identify(list(texts))
-        self._link_texts = dict(zip(ids, texts.values(), strict=True))
-        return ids
+        self._link_texts = texts
+        return self.identify(texts)
 
     def record(self, url_id: int, page: Page, state: UrlState) -> None:
         """Stores a claimed URL's answer, queues its links, and lowers every distance that they shorten."""
@@ -297,7 +297,7 @@ class Frontier:
             self.counts.update(url.state for url in urls)
 
     def _link_text(self, url: Url) -> int | None:
-        text = self._link_texts.get(url.id)
+        text = self._link_texts.get(url.path)
         return None if text is None else zlib.crc32(text.encode())
 
     def _uncount(self, url: Url) -> None:

@@ -187,7 +187,7 @@ class Options(OutputOptions):
 
     workers: int = option(8, whole_number(1, 1024), Group.SPEED, "Requests at once, at most.", short="-w")
     processes: int | None = option(
-        None, whole_number(0, 64), Group.SPEED, "Parse in N worker processes; 0 for none. Default: automatic."
+        None, whole_number(0, 64), Group.SPEED, "Fetch in N worker processes; 0 for none. Default: automatic."
     )
     rate: float | None = option(None, _RATE, Group.SPEED, "Requests a second at most.")
     max_page_size: float = option(32, _MEGABYTES, Group.SPEED, "Largest decoded body.", on_change=Effect.REWALK)

@@ -19,7 +19,7 @@ from typing import Any
 import distributed
 
 from crawler.errors import CrawlError, CrawlFailed, CrawlPaused, UsageError
-from crawler.fetch.visit import Batch, Visitor
+from crawler.fetch.visit import Batch, Visit, Visitor
 from crawler.fetch.workers import Inbox, Lost, Outbox, Visits, Worker
 from crawler.net.client import HttpClient
 from crawler.net.sender import RequestSender
@@ -51,10 +51,10 @@ class _RunPlugin(distributed.WorkerPlugin):
         self._opened: tuple[Visitor, Outbox] | None = None
         self._lock = threading.Lock()
 
-    def outbox(self, settings: HttpSettings, threads: int) -> Outbox:
+    def outbox(self, settings: HttpSettings, requests_at_once: int) -> Outbox:
         with self._lock:
             if self._opened is None:
-                visitor = Visitor(HttpClient(settings), threads)
+                visitor = Visitor(HttpClient(settings), requests_at_once)
                 self._opened = (visitor, Outbox(visitor, _LINGER_SECONDS))
             return self._opened[1]
 
@@ -70,8 +70,8 @@ def visit_on_worker(version: str, plugin_name: str, arguments: bytes) -> bytes:
     secede: Callable[[], None] = distributed.secede
     secede()  # it only waits, and must not keep the next batch waiting
     plugin: Any = distributed.get_worker().plugins[plugin_name]
-    settings, threads, batch = pickle.loads(arguments)
-    outbox = plugin.outbox(settings, threads)
+    setup, batch = pickle.loads(arguments)
+    outbox = plugin.outbox(*setup)
     outbox.start(batch)
     return pickle.dumps((plugin.life, outbox.take()))
 
@@ -79,15 +79,15 @@ def visit_on_worker(version: str, plugin_name: str, arguments: bytes) -> bytes:
 class Cluster:
     max_deaths: float = 3  # as Dask allows a task
 
-    def __init__(self, address: str, threads: int, sender: RequestSender, inbox: Inbox) -> None:
+    def __init__(self, address: str, requests_at_once: int, sender: RequestSender, inbox: Inbox) -> None:
         _check_way_is_safe(address, sender.settings)
         _silence_dask()
         self.client = _connect(address)
         self.inbox = inbox
         self.sender = sender
-        self.tasks = ThreadPoolExecutor(2 * threads, "task")  # each waits for one
+        self.tasks = ThreadPoolExecutor(2 * requests_at_once, "task")  # each waits for one
         self._address = address
-        self._threads = threads
+        self._setup = (sender.settings, requests_at_once)
         self._plugin_name = f"sitemap-crawl-{uuid.uuid4().hex}"
         self._workers: dict[str, _DaskWorker] = {}
         self._closed = threading.Event()
@@ -103,7 +103,7 @@ class Cluster:
         return [worker for worker in self._workers.values() if not worker.is_lost]
 
     def submit(self, batch: Batch, address: str) -> Any:
-        arguments = pickle.dumps((self.sender.settings, self._threads, batch))
+        arguments = pickle.dumps((self._setup, batch))
         return self.client.submit(
             visit_on_worker, __version__, self._plugin_name, arguments, workers=[address], pure=False
         )
@@ -208,10 +208,11 @@ class _DaskWorker:
         self._life = self._life or life
         if life != self._life:
             self.give_up()
+        ended = {number: visit for number, visit in visits.items() if isinstance(visit, Visit)}
         # A worker's browser cannot wait for its turns, so later pages do.
-        for _ in range(sum(visit.site_requests for visit in visits.values())):
+        for _ in range(sum(visit.site_requests for visit in ended.values())):
             self._cluster.sender.pace.reserve()
-        self._awaited.difference_update(visits)
+        self._awaited.difference_update(ended)
         self._cluster.inbox.put(visits)
 
 

@@ -11,12 +11,13 @@ from crawler.fetch.dispatcher import Steps
 from crawler.fetch.visit import Visit
 from crawler.lastmod.comparison import MANY_PAGES, Comparison, Context, compare
 from crawler.parse.page import ParsedPage
-from storage.lastmod import Snapshot
+from storage.lastmod import Differences, Snapshot
 from storage.packing import checksum, unpack_ids
 from storage.records import Outcome, Page
 
 _MAX_EXTRA_REQUESTS = 3
 _MAX_COUNTED = 100_000
+_NO_DIFFERENCES = Differences()
 
 
 def reading_rules(options: Options) -> int:
@@ -36,7 +37,7 @@ class Confirmer:
 
     def confirmed(self, visit: Visit, previous: Page | None, ask_again: Callable[[], Steps[Visit]]) -> Steps[Visit]:
         """The visit with its final comparison. If no further request succeeds, the first answer is believed."""
-        if visit.page is None:
+        if visit.page is None or (visit.comparison and visit.comparison.differences == _NO_DIFFERENCES):
             return visit
         now = time.time()
         before = previous.snapshot if previous else None
@@ -59,7 +60,7 @@ class Confirmer:
         self._count(comparison)
         if comparison.differences.has_noise:  # the answers may be two versions, and then a 304 would hide the newer
             visit = visit._replace(validators=visit.validators._replace(etag=None, last_modified=None))
-        return visit if comparison is visit.comparison else visit._replace(comparison=comparison)
+        return visit._replace(comparison=comparison)
 
     def _is_in_doubt(self, comparison: Comparison, answers: int, before: Snapshot | None) -> bool:
         """Where a page picks things at random, two answers may agree by chance."""

@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 from crawler.config.options import Options
 from crawler.errors import CrawlPaused
 from crawler.events import Observer
-from crawler.fetch.visit import Request, Visit, no_answer
+from crawler.fetch.visit import Downloaded, Request, Visit, no_answer
 from crawler.fetch.workers import Inbox, LocalWorkers, Lost, Visits, Worker, Workers
 from crawler.net.failures import FailureKind, FetchError
 from crawler.net.pace import Stopped, Traffic, Turn
@@ -27,6 +27,8 @@ from crawler.net.sender import RequestSender
 from crawler.urls.scope import start_url
 
 POLL_SECONDS = 0.05
+
+_QUICK_MILLIS = 50
 
 Value = TypeVar("Value")
 Steps = Generator[Request | float, Any, Value]  # each step is `send` or `sleep`
@@ -48,6 +50,7 @@ class Errand:
     steps: Steps[Any]
     on_done: Callable[[Any], None]
     turn: Turn | None = None  # while a request is in flight
+    times: tuple[float, float] = (0, 0)  # when its last request was sent, and answered
     worker: Worker | None = None
     deaths: int = 0  # of workers that had its request in hand
 
@@ -56,7 +59,7 @@ class Dispatcher:
     def __init__(self, sender: RequestSender, workers: Workers, inbox: Inbox) -> None:
         self.sender = sender
         self.pace = sender.pace
-        self.gets_groups = False  # of visits, as it does when workers in other processes cannot keep up with the site
+        self.gets_groups = False  # of visits, as it does from other processes if the site is fast
         self._workers = workers
         self._inbox = inbox
         self._numbers = itertools.count()
@@ -143,31 +146,40 @@ class Dispatcher:
         if isinstance(message, Lost):
             self._send_again(message.worker)
             return
-        self.gets_groups = len(message) > 1
+        self.gets_groups = (
+            sum(isinstance(visit, Visit) and visit.millis < _QUICK_MILLIS for visit in message.values()) > 1
+        )
         for number, visit in message.items():
             if number in self._in_flight:  # or else its worker was given up for lost
-                self._end_request(number, visit)
+                self._end_turn(self._in_flight[number][0], visit)
+                if isinstance(visit, Visit):
+                    self._end_request(number, visit)
 
-    def _end_request(self, number: int, visit: Visit | None) -> None:
+    def _end_turn(self, errand: Errand, answer: Downloaded | Visit | None) -> None:
+        if errand.turn:
+            self.pace.end(errand.turn, answer)
+            errand.times = (errand.turn.began_at, time.monotonic())
+            errand.turn = None
+
+    def _end_request(self, number: int, visit: Visit) -> None:
         """An errand's next request goes to the head of the line, so that URLs are finished in order."""
-        errand, request = self._in_flight.pop(number)
-        turn = errand.turn
-        assert turn
-        errand.turn = None
+        errand, _ = self._in_flight.pop(number)
         self._in_hand[errand.worker] -= 1
-        self.pace.end(turn, visit)
-        if visit is None and errand.deaths <= self._workers.max_deaths:
-            self._line.appendleft((errand, request))
-            return
-        visit = visit or no_answer(FetchError("each worker that tried it died", FailureKind.WORKERS_DIED))
-        visit = visit._replace(sent_at=turn.began_at, answered_at=time.monotonic())
-        self._resume(errand, visit, self._line.appendleft)
+        sent_at, answered_at = errand.times
+        self._resume(errand, visit._replace(sent_at=sent_at, answered_at=answered_at), self._line.appendleft)
 
     def _send_again(self, worker: Worker) -> None:
         for number, (errand, _) in list(self._in_flight.items()):
-            if errand.worker is worker:
-                errand.deaths += 1
-                self._end_request(number, None)
+            if errand.worker is not worker:
+                continue
+            self._end_turn(errand, None)
+            errand.deaths += 1
+            if errand.deaths > self._workers.max_deaths:
+                self._end_request(
+                    number, no_answer(FetchError("each worker that tried it died", FailureKind.WORKERS_DIED))
+                )
+            else:
+                self._line.appendleft(self._in_flight.pop(number))
 
 
 @contextmanager

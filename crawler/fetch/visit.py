@@ -30,8 +30,8 @@ from storage.records import Outcome, Validators
 if TYPE_CHECKING:
     from crawler.browser.chromium import Browser
 
-_LARGE_BYTES = 1 << 20  # such pages are parsed on one thread, as a tree takes up to 40 times its page's size
-_HUGE_BYTES = 4 << 20  # and such in the crawler's own process, or each process would keep a tree's worth of memory
+_LARGE_BYTES = 1 << 20  # such a page keeps its turn until it is read, which bounds the memory
+_HUGE_BYTES = 4 << 20  # and such is read in the crawler's own process, as its tree takes up to 40 times as much
 _PAGE_ERRORS = (TooLarge, FetchError, MemoryError, RecursionError, ValueError, LxmlError)
 
 
@@ -78,6 +78,14 @@ class _Body(NamedTuple):
     html: bytes = b""  # no other body is downloaded
 
 
+class Downloaded(NamedTuple):
+    """Word that a page has come, so that the next request need not wait until this page is read."""
+
+    status: int | None
+    millis: int
+    failure: None = None
+
+
 class Unread(NamedTuple):
     """A huge page, which a worker process has downloaded and leaves for the crawler's own process to read."""
 
@@ -86,7 +94,7 @@ class Unread(NamedTuple):
 
 
 Batch = Mapping[int, Request]  # by the numbers that the coordinator gave them
-Deliver = Callable[[int, Visit | Unread | Exception], None]
+Message = Downloaded | Visit | Unread | Exception  # of one request
 
 
 def no_answer(error: FetchError) -> Visit:
@@ -103,56 +111,53 @@ class Visitor:
     def __init__(
         self,
         client: HttpClient,
-        threads: int,
+        requests_at_once: int,
         reserve_turn: Callable[[], float] = lambda: 0,
         *,
         reads_huge_pages: bool = True,
     ) -> None:
         """`reserve_turn` gives the seconds for which a request of the browser has to wait."""
-        self.seconds_parsing = 0.0  # of processor time, on small pages
+        self.seconds_parsing = 0.0  # on pages that another process could have read
         self._client = client
         self._reserve_turn = reserve_turn
         self._reads_huge_pages = reads_huge_pages
-        self._threads = ThreadPoolExecutor(threads, "visit")
-        self._small_pages = threading.Lock()  # more trees at once only evict each other from the processor's cache
-        # Not a lock: the allocator keeps freed memory for the thread that used it, so each would keep a tree's worth.
-        self._large_pages = ThreadPoolExecutor(1, "parse")
+        self._threads = ThreadPoolExecutor(requests_at_once, "download")
+        # One thread builds all trees. That is quicker, and the allocator keeps a tree's memory for each such thread.
+        self._reader = ThreadPoolExecutor(1, "read")
         self._browser: Browser | None = None
         self._is_closed = False
         self._lock = threading.Lock()
 
-    def visit_batch(self, batch: Batch, deliver: Deliver) -> None:
+    def visit_batch(self, batch: Batch, deliver: Callable[[int, Message], None]) -> None:
         """Sends all requests at once. Each visit is delivered as it ends, so one that hangs holds up no other."""
+        for number, request in batch.items():
+            self._threads.submit(_delivering, partial(deliver, number), self._visit, request, partial(deliver, number))
 
-        def visit(number: int) -> None:
-            try:
-                deliver(number, self._visit(batch[number]))
-            except Exception as error:
-                deliver(number, error)
-
-        for number in batch:
-            self._threads.submit(visit, number)
-
-    def _visit(self, request: Request) -> Visit | Unread:
-        """Whatever the site does, this returns. It raises only if the machine cannot do the job."""
+    def _visit(self, request: Request, deliver: Callable[[Message], None]) -> Visit | Unread | None:
+        """None if the reader is to deliver the visit."""
         began = time.monotonic()
         site = request.parsing.scope.site
-        read_body = partial(_read_body, limit=request.max_bytes)
+        read_body = partial(_download_body, limit=request.max_bytes)
         try:
             answer = download(self._client, request.url, site, self._headers_for(request), read_body)
         except _PAGE_ERRORS as error:
             return _failed(request, error)._replace(millis=millis_since(began))
-        if answer.body and len(answer.body.html) > _HUGE_BYTES and not self._reads_huge_pages:
+        if answer.body is None or request.render:
+            return self._read(request, answer)
+        if len(answer.body.html) > _HUGE_BYTES and not self._reads_huge_pages:
             return Unread(request, answer)
-        return self.read(request, answer)
+        if len(answer.body.html) <= _LARGE_BYTES:
+            deliver(Downloaded(answer.status, answer.millis))
+        self._reader.submit(_delivering, deliver, self._read, request, answer)
+        return None
 
-    def read(self, request: Request, answer: Download[_Body | None]) -> Visit:
+    def read(self, unread: Unread) -> Visit:
+        return self._reader.submit(self._read, *unread).result()
+
+    def _read(self, request: Request, answer: Download[_Body | None]) -> Visit:
+        """Whatever the site has sent, this returns. It raises only if the machine cannot do the job."""
         try:
-            visit = (
-                self._read_answer(request, answer.headers, answer.body, answer.millis)
-                if answer.body
-                else _without_body(answer)
-            )
+            visit = self._read_body(request, answer, answer.body) if answer.body else _without_body(answer)
         except _PAGE_ERRORS as error:
             visit = _failed(request, error)
         return _compared(request, visit)._replace(millis=answer.millis, server_date=answer.headers.get("date"))
@@ -161,14 +166,16 @@ class Visitor:
         with self._lock:
             self._is_closed = True
         self._client.close()
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for executor in (self._threads, self._reader):
+            executor.shutdown(wait=False, cancel_futures=True)
         if self._browser:
             self._browser.close()
 
     def _headers_for(self, request: Request) -> dict[str, str]:
         return self._client.settings.headers_for(request.url, request.parsing.scope.site) | dict(request.headers)
 
-    def _read_answer(self, request: Request, headers: Headers, body: _Body, millis: int) -> Visit:
+    def _read_body(self, request: Request, answer: Download[object], body: _Body) -> Visit:
+        headers = answer.headers
         if is_challenge_page(body.html):
             return blocked("HTTP 200 OK, a firewall's challenge", 200)
         detail = (body.media_type or "no content type")[:100]
@@ -185,7 +192,7 @@ class Visitor:
         if not request.render or page.meta_refresh:
             return _with_page(request, headers, page, visit)
         fetched = FetchedPage(request.url, html.utf8, self._headers_for(request).get("Cookie"), _cookies(headers))
-        seconds_left = self._client.settings.timeout - millis / 1000
+        seconds_left = self._client.settings.timeout - answer.millis / 1000
         rendered = self._open_browser().render(fetched, request.max_bytes, seconds_left)
         page = self._parse(request, headers, replace(html, utf8=rendered.html, base=rendered.base))
         visit = visit._replace(site_requests=rendered.site_requests, not_loaded=rendered.not_loaded)
@@ -193,12 +200,12 @@ class Visitor:
 
     def _parse(self, request: Request, headers: Headers, html: Html) -> ParsedPage:
         parse = partial(parse_page, request.url, headers, html, request.parsing, time.time())
-        if len(html.utf8) > _LARGE_BYTES:
-            return self._large_pages.submit(parse).result()
-        with self._small_pages:
-            began = time.thread_time()
-            page = parse()
-            self.seconds_parsing += time.thread_time() - began
+        if request.render:  # whose pages are read on the threads that wait for the browser
+            return self._reader.submit(parse).result()
+        began = time.monotonic()
+        page = parse()
+        if len(html.utf8) <= _HUGE_BYTES:
+            self.seconds_parsing += time.monotonic() - began
         return page
 
     def _open_browser(self) -> "Browser":
@@ -212,7 +219,16 @@ class Visitor:
             return self._browser
 
 
-def _read_body(response: Response, limit: int) -> _Body | None:
+def _delivering(deliver: Callable[[Message], None], work: Callable[..., Message | None], *arguments: object) -> None:
+    """An executor would keep an error to itself."""
+    try:
+        if message := work(*arguments):
+            deliver(message)
+    except Exception as error:
+        deliver(error)
+
+
+def _download_body(response: Response, limit: int) -> _Body | None:
     if response.status != 200:
         response.discard()
         return None

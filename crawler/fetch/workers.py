@@ -15,9 +15,10 @@ from queue import SimpleQueue
 from typing import IO, NamedTuple, NoReturn, Protocol
 
 from crawler.config.options import Options
-from crawler.fetch.visit import Batch, Unread, Visit, Visitor
+from crawler.fetch.visit import Batch, Downloaded, Message, Unread, Visit, Visitor
 from crawler.net.client import HttpClient
 from crawler.net.sender import RequestSender
+from crawler.net.settings import HttpSettings
 
 _MAX_AUTOMATIC = 4  # processes, which is about what one coordinator can keep busy
 _MAX_STARTS = 3  # of each process; after that the threads do its work
@@ -48,7 +49,7 @@ class Lost(NamedTuple):
     worker: Worker
 
 
-Visits = dict[int, Visit]  # by the numbers of their requests
+Visits = dict[int, Downloaded | Visit]  # by the numbers of their requests
 Inbox = SimpleQueue[Visits | Lost | BaseException]  # an exception ends the run
 
 
@@ -62,7 +63,7 @@ class Outbox:
         self._visitor = visitor
         self._linger = linger
         self._running = 0
-        self._ended: dict[int, Visit | Unread | Exception] = {}
+        self._ended: dict[int, Message] = {}
         self._due = math.inf
         self._callers = 0
         self._changed = threading.Condition()
@@ -72,7 +73,7 @@ class Outbox:
             self._running += len(batch)
         self._visitor.visit_batch(batch, partial(self._add, time.monotonic() + self._linger))
 
-    def take(self) -> dict[int, Visit | Unread]:
+    def take(self) -> dict[int, Downloaded | Visit | Unread]:
         """Waits a while for visits, unless a later caller takes over. Raises what a visit raised."""
         give_up_at = time.monotonic() + _PATIENCE_SECONDS
         with self._changed:
@@ -85,18 +86,18 @@ class Outbox:
             self._due = math.inf
         return {number: _or_raise(visit) for number, visit in ended.items()}
 
-    def _add(self, due: float, number: int, visit: Visit | Unread | Exception) -> None:
+    def _add(self, due: float, number: int, visit: Message) -> None:
         with self._changed:
-            self._running -= 1
+            self._running -= not isinstance(visit, Downloaded)
             self._ended[number] = visit
-            if not self._running or not isinstance(visit, Visit) or visit.failure:
+            if not self._running or isinstance(visit, Unread | Exception) or visit.failure:
                 due = -math.inf
             if due < self._due:
                 self._due = due
                 self._changed.notify_all()
 
 
-def _or_raise(visit: Visit | Unread | Exception) -> Visit | Unread:
+def _or_raise(visit: Message) -> Downloaded | Visit | Unread:
     if isinstance(visit, Exception):
         raise visit
     return visit
@@ -159,6 +160,9 @@ class LocalWorkers:
         self._visitor.close()
 
 
+_Setup = tuple[HttpSettings, int]  # and the most requests at once
+
+
 class _Threads:
     def __init__(self, visitor: Visitor, inbox: Inbox) -> None:
         self._visitor = visitor
@@ -167,7 +171,7 @@ class _Threads:
     def send(self, batch: Batch) -> None:
         self._visitor.visit_batch(batch, self._deliver)
 
-    def _deliver(self, number: int, visit: Visit | Unread | Exception) -> None:
+    def _deliver(self, number: int, visit: Message) -> None:
         assert not isinstance(visit, Unread)
         self._inbox.put(visit if isinstance(visit, Exception) else {number: visit})
 
@@ -175,7 +179,7 @@ class _Threads:
 class _Process:
     """A worker process. Batches go to its standard input as pickles, and visits come from its standard output."""
 
-    def __init__(self, setup: object, own_visitor: Visitor, inbox: Inbox) -> None:
+    def __init__(self, setup: _Setup, own_visitor: Visitor, inbox: Inbox) -> None:
         self.has_started = False
         self.has_ended = False
         self._own_visitor = own_visitor
@@ -191,7 +195,7 @@ class _Process:
         threading.Thread(target=self._receive, name="worker-process", daemon=True).start()
         self.send(setup)
 
-    def send(self, batch: object) -> None:
+    def send(self, batch: Batch | _Setup) -> None:
         assert self._process.stdin
         with suppress(OSError, ValueError):  # it has died, as `_receive` will say
             _write(self._process.stdin, batch)
@@ -213,16 +217,18 @@ class _Process:
                 self._inbox.put(Lost(self))
                 self.kill()
 
-    def _finished(self, visit: Visit | Unread) -> Visit:
-        return self._own_visitor.read(*visit) if isinstance(visit, Unread) else visit
+    def _finished(self, visit: Downloaded | Visit | Unread) -> Downloaded | Visit:
+        return self._own_visitor.read(visit) if isinstance(visit, Unread) else visit
 
 
 def serve() -> NoReturn:
     """A worker process's whole life. Its input closes however the crawler ends, so it never outlives the crawler."""
     try:
-        settings, threads = pickle.load(sys.stdin.buffer)
-        outbox = Outbox(Visitor(HttpClient(settings), threads, reads_huge_pages=False), _LINGER_SECONDS)
+        settings, requests_at_once = pickle.load(sys.stdin.buffer)
+        visitor = Visitor(HttpClient(settings), requests_at_once, reads_huge_pages=False)
+        outbox = Outbox(visitor, _LINGER_SECONDS)
         gc.freeze()
+        sys.setswitchinterval(0.0002)  # or each step of a download would wait for the page that is being parsed
         gc.set_threshold(50_000, 10, 10)
         threading.Thread(target=_reply, args=(outbox,)).start()
         while True:
