@@ -178,6 +178,8 @@ class _DaskWorker:
     def give_up(self) -> None:
         self.is_lost = True
         self._cluster.inbox.put(Lost(self))
+        for task in list(self._open_tasks):  # or Dask would keep them until a worker has that address again
+            task.release()
 
     def _collect(self, batch: Batch) -> None:
         """Runs the batch's task, and more for as long as visits are awaited that no other task would bring."""
@@ -191,18 +193,16 @@ class _DaskWorker:
         except distributed.KilledWorker:
             self.give_up()
         except (Exception, CancelledError) as error:
-            self._cluster.fail(error)
+            if not self.is_lost:
+                self._cluster.fail(error)
 
     def _run_task(self, batch: Batch) -> None:
         task = self._cluster.submit(batch, self._address)
         self._open_tasks.add(task)
-        reply = None
-        while reply is None and not self.is_lost:  # Dask would keep the task until a worker has that address again
-            with suppress(TimeoutError):
-                reply = task.result(timeout=_ROLL_CALL_SECONDS)
-        self._open_tasks.discard(task)
-        if reply:
+        if not self.is_lost:
+            reply = task.result()  # with no timeout, as one that strikes makes other threads' results fail too
             self._deliver(*pickle.loads(reply))
+        self._open_tasks.discard(task)
 
     def _deliver(self, life: str, visits: Visits) -> None:
         self._life = self._life or life

@@ -119,6 +119,7 @@ class Visitor:
         """`reserve_turn` gives the seconds for which a request of the browser has to wait."""
         self.seconds_parsing = 0.0  # on pages that another process could have read
         self._client = client
+        self._keeps_order = requests_at_once == 1  # each URL is then finished before the next begins
         self._reserve_turn = reserve_turn
         self._reads_huge_pages = reads_huge_pages
         self._threads = ThreadPoolExecutor(requests_at_once, "download")
@@ -146,7 +147,7 @@ class Visitor:
             return self._read(request, answer)
         if len(answer.body.html) > _HUGE_BYTES and not self._reads_huge_pages:
             return Unread(request, answer)
-        if len(answer.body.html) <= _LARGE_BYTES:
+        if len(answer.body.html) <= _LARGE_BYTES and not self._keeps_order:
             deliver(Downloaded(answer.status, answer.millis))
         self._reader.submit(_delivering, deliver, self._read, request, answer)
         return None
