@@ -15,6 +15,7 @@ from stopwatch import Usage, measure
 
 BASELINE_VERSION = "0.2.0"
 BASELINE_COMMIT = "d3b8c23"
+_BASELINE = f"git+{ROOT.as_uri()}@{BASELINE_COMMIT}"
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
 JAVA_DOCS = Path("/usr/share/doc/openjdk-17-doc/api")
 
@@ -38,12 +39,11 @@ class Bench:
 
     @cached_property
     def baseline(self) -> Path:
-        return programs_with(f"git+{ROOT.as_uri()}@{BASELINE_COMMIT}", name=f".venv/{BASELINE_COMMIT}")
+        return programs_with(_BASELINE, name=f".venv/{BASELINE_COMMIT}")
 
     @cached_property
     def baseline_with_extras(self) -> Path:
-        requirement = f"sitemap-crawl[cluster,render] @ git+{ROOT.as_uri()}@{BASELINE_COMMIT}"
-        return programs_with(requirement, name=f".venv/{BASELINE_COMMIT}-extras")
+        return programs_with(_BASELINE, "playwright", "distributed", name=f".venv/{BASELINE_COMMIT}-extras")
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.work))
