@@ -9,9 +9,8 @@ from itertools import islice
 
 from storage import queries
 from storage.database import Database
-from storage.distance import MAX_HOPS, START, depth_of, hops_of, one_hop_on, one_level_down
 from storage.packing import alternate_ids, followed_ids, unpack_ids
-from storage.records import VISITED, Page, Url, UrlState
+from storage.records import MAX_HOPS, START, VISITED, Page, Url, UrlState, depth_of, hops_of, one_hop_on, one_level_down
 from storage.rows import PAGE_COLUMNS, URL_COLUMNS, save_page, url_and_page_from, url_from
 
 CACHED_IDS = 100_000

@@ -7,7 +7,7 @@ import msgspec
 
 from storage.database import Database
 from storage.errors import UnreadableRecord
-from storage.layout import Layout
+from storage.records import Layout
 from storage.rows import PUBLISHED_PATH
 
 _IS_LISTED = "substr(:is_listed, id + 1, 1) = x'01'"

@@ -6,8 +6,30 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from storage.distance import depth_of
 from storage.lastmod import Lastmod, Snapshot
+
+# A distance from a start page is levels of links, and then hops by redirect or canonical on the last level. Both are
+# packed in one integer, so that the queue's index and a flat array can order them.
+MAX_HOPS = 20
+_LEVEL = 32
+START = _LEVEL
+
+
+def depth_of(distance: int) -> int:
+    return distance // _LEVEL
+
+
+def hops_of(distance: int) -> int:
+    return distance % _LEVEL
+
+
+def one_hop_on(distance: int) -> int:
+    return distance + 1
+
+
+def one_level_down(distance: int) -> int:
+    return (depth_of(distance) + 1) * _LEVEL
+
 
 Target = int | str  # the id of one of the site's URLs, or a URL elsewhere
 
@@ -296,3 +318,22 @@ class Page(NamedTuple):
         if self.failure and self.has_worked:
             return f"{self.failure.outcome}: {self.failure.detail}"
         return None
+
+
+class PartRecord(msgspec.Struct, frozen=True):
+    name: str  # of its file
+    section: str  # empty for the URLs that are in none
+    number: int
+    first_url: str  # it holds its section's URLs from this one up to the next part's first
+    checksum: int
+    date: str | None  # in the index
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """What a crawl remembers of the files that it published at one output path."""
+
+    cut: str = ""  # the options that decide which URLs share a part; a fresh crawl empties this alone
+    parts: tuple[PartRecord, ...] = ()  # none, for a single file
+    is_always_an_index: bool = False
+    written: tuple[str, ...] = ()  # the parts that may be on disk, and are ours to remove
+    added: tuple[str, ...] = ()  # the URLs of other tools' files that the index may name

@@ -35,7 +35,7 @@ def load_crawl(db: Database) -> Crawl | None:
 
 
 class State:
-    """Its transitions come in the order of a run. No transaction ever waits for an answer of the site."""
+    """Its transitions come in the order of a run. No commit is ever put off until the site has answered."""
 
     def __init__(self, db: Database) -> None:
         self.db = db
@@ -47,8 +47,8 @@ class State:
         return self.stored
 
     @contextmanager
-    def step(self) -> Iterator[None]:
-        """Changes that belong together. They are committed with other steps, and an error undoes them all."""
+    def change(self) -> Iterator[None]:
+        """Writes that belong together. They wait to be committed with other changes, and an error undoes them all."""
         if not self.db.in_transaction:
             self.db.execute("BEGIN IMMEDIATE")
         try:
@@ -59,13 +59,13 @@ class State:
             raise
 
     @property
-    def has_steps_to_commit(self) -> bool:
+    def has_changes_to_commit(self) -> bool:
         return self.db.in_transaction
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """A step that is committed at once, with any that came before it."""
-        with self.step():
+        """A change that is committed at once, with any that came before it."""
+        with self.change():
             yield
             self.db.execute("COMMIT")  # a cached statement, as a huge page may have taken all memory for a moment
 
@@ -95,7 +95,7 @@ class State:
         self._save(self.crawl.without_counts(), options=options)
 
     def enter_walk(self, robots: str, google_robots: str | None) -> bool:
-        """Within a step. Returns whether a new walk begins, as it does if the robots.txt rules have changed."""
+        """Within a change. Returns whether a new walk begins, as it does if the robots.txt rules have changed."""
         crawl = self.crawl
         is_new = crawl.needs_new_walk or robots != crawl.robots
         if is_new:
@@ -104,7 +104,7 @@ class State:
         return is_new
 
     def require_new_walk(self, start_paths: list[str] | None = None) -> None:
-        """Within the step that calls for one, in case of a crash."""
+        """Within the change that calls for one, in case of a crash."""
         self._save(self.crawl, needs_new_walk=True, start_paths=start_paths or self.crawl.start_paths)
 
     def finish_crawl(self, now: str) -> None:

@@ -8,7 +8,7 @@ from crawler.config.options import Effect, Options
 from crawler.config.stored import describe_changes, effect_of_change, to_stored
 from crawler.errors import CrawlFailed
 from crawler.junk import limits
-from crawler.junk.logout import logs_out
+from crawler.junk.limits import logs_out
 from crawler.urls import shapes
 from crawler.urls.hosts import may_lead_to
 from crawler.urls.normalise import MAX_LENGTH, origin_of

@@ -17,11 +17,11 @@ from crawler.urls import shapes
 from crawler.urls.normalise import normalise_escapes
 from storage import changes, queries, relations
 from storage.database import LOG_BYTES, log_size
-from storage.distance import MAX_HOPS
 from storage.frontier import Frontier, note_linked_as, save_spelling
 from storage.packing import followed_ids, pack_alternates, pack_ids, pack_images
 from storage.records import (
     DENIED_STATUSES,
+    MAX_HOPS,
     VISITED,
     Answer,
     Check,

@@ -26,9 +26,9 @@ from storage.state import State
 
 COMMIT_SECONDS = 0.2
 
-_MAX_TASKS = 1000  # most of which then wait for a retry
-_GATHERED = 40  # answers
-_RECORDED_AT_ONCE = 16  # and then the workers get their next requests
+_MAX_TASKS = 1000  # in an outage, nearly all of them wait for a retry
+_GATHERED = 40  # On a fast site, so many answers may wait to be recorded together.
+_RECORDED_AT_ONCE = 16  # After so many answers, the workers get their next requests.
 _STALLED_SECONDS = 1
 
 
@@ -94,12 +94,18 @@ class Scheduler:
     def run(self, start_visits: dict[str, Visit]) -> bool:
         """Returns False if the time limit cut the retries short. Raises RulesChanged, or Stopped if more was left."""
         self._start_visits = start_visits
+        has_crawled = False
         try:
             self._fetch_all(retries=False)
+            has_crawled = True
             self._probe_for_junk()
             self._retry_failures()
         except Stopped:
-            self._stop_in_time()
+            self._note_unfinished_tasks()
+            if self._learned_id:
+                raise RulesChanged(self._learned_id) from None
+            if self._has_queue and not (has_crawled and self.listable >= self._limits.max_listable):
+                raise
             is_complete = False
         else:
             is_complete = True
@@ -118,7 +124,7 @@ class Scheduler:
 
     def _queue_more(self) -> bool:
         """Samples of the URLs that are held as possible junk; after those, published pages that no link has reached."""
-        with self._state.step():
+        with self._state.change():
             first_run = self._state.crawl.first_run
             return self._junk.release_or_close(self._frontier) or self._frontier.keep_published(first_run)
 
@@ -128,15 +134,16 @@ class Scheduler:
             self._junk.ask_about_pages()
 
     def _retry_failures(self) -> None:
-        with self._state.step():
+        with self._state.change():
             self._frontier.queue_retries(self._state.crawl.run)
         self._fetch_all(retries=True)
 
     def _fetch_queued(self, retries: bool) -> None:
+        """Ends once nothing is left to claim, no task is under way, and the walls hold no answer."""
         while True:
             self._dispatcher.pace.raise_if_stopped()
             self._ask_questions()
-            with self._state.step():
+            with self._state.change():
                 self._record_answers()
                 has_claimed = self._claim(retries)
             if self._is_commit_due:
@@ -144,7 +151,7 @@ class Scheduler:
             if self._walls.has_question or self._has_parameter_to_test:
                 continue
             if not has_claimed and self._walls.has_streak and self._is_idle:
-                self._walls.note_idle()
+                self._walls.note_idle()  # no other answer will come to tell whether the held ones are a wall's
             elif self._tasks:
                 self._await_answers(0 if has_claimed or self._answered else POLL_SECONDS)
             elif not has_claimed:
@@ -153,10 +160,10 @@ class Scheduler:
             raise RulesChanged(self._learned_id)
 
     def _await_answers(self, seconds: float) -> None:
-        """On a fast site, answers gather until the line runs short: many in a row take much less time to record."""
-        may_gather = self._dispatcher.gets_groups and not self._answered
+        """On a fast site, answers pile up while the workers have enough to do. To record them together is cheaper."""
+        may_gather = self._dispatcher.visits_come_in_groups and not self._answered
         self._dispatcher.advance(seconds)
-        while may_gather and self._dispatcher.awake >= 2 * self._options.workers and not self._is_commit_due:
+        while may_gather and self._dispatcher.open_requests >= 2 * self._options.workers and not self._is_commit_due:
             self._dispatcher.advance(POLL_SECONDS)
 
     def _ask_questions(self) -> None:
@@ -171,18 +178,16 @@ class Scheduler:
     def _claim(self, retries: bool) -> bool:
         """Keeps a short line of requests ready, so that no turn waits for the database. Returns whether it claimed."""
         workers = self._options.workers
-        in_line = self._dispatcher.awake + self._retrier.outages.waiting
+        backlog = max(0, len(self._answered) - _GATHERED)
+        in_line = self._dispatcher.open_requests + self._retrier.outages.waiting + backlog
         in_hand = len(self._tasks) + len(self._walls.held)
-        if (
-            in_line >= 2 * workers
-            or len(self._tasks) >= _MAX_TASKS + workers
-            or in_hand >= self._counts[UrlState.QUEUED]
-        ):
+        has_room = in_line < 2 * workers and len(self._tasks) < _MAX_TASKS + workers
+        if not has_room or in_hand >= self._counts[UrlState.QUEUED]:
             return False
         if self._rules_have_changed or self._walls.has_question or self._has_parameter_to_test:
             return False
         ids = [*self._tasks, *self._walls.held]
-        room = 3 * workers - in_line + _GATHERED * self._dispatcher.gets_groups
+        room = 3 * workers - in_line + (_GATHERED if self._dispatcher.visits_come_in_groups else 0)
         claimed = self._frontier.claim(room, ids, only_retries=self.has_enough)
         tasks = [Task(url, previous, self._reuse.usable(previous)) for url, previous in claimed]
         held = self._junk.hold_doubtful([Claimed(task.url, self._may_be_held(task, retries)) for task in tasks])
@@ -223,9 +228,9 @@ class Scheduler:
             else:
                 self._start(task)
 
-    def _stop_in_time(self) -> None:
-        """Records what has failed so far, or URLs that hang would be first in the queue every night."""
-        with self._state.step():
+    def _note_unfinished_tasks(self) -> None:
+        """Records what has failed by the time limit, or URLs that hang would be first in the queue every night."""
+        with self._state.change():
             for task in self._tasks.values():
                 if failure := self._retrier.failure_so_far(task):
                     self._recorder.record(task, failure)
@@ -236,11 +241,6 @@ class Scheduler:
                     self._recorder.record(task, visit)
             self._frontier.cancel_retries()
             self._junk.save()
-        if self._learned_id:
-            raise RulesChanged(self._learned_id)
-        has_queue = self._counts[UrlState.QUEUED] or queries.count_held(self._state.db)
-        if has_queue and self.listable < self._limits.max_listable:
-            raise Stopped
 
     def _set_aside(self, task: Task, seconds_in_flight: float) -> None:
         """For a request that the time limit cut, perhaps because the limit leaves no room for its timeout."""
@@ -252,9 +252,9 @@ class Scheduler:
             self._recorder.record(task, no_answer(error))
 
     def _commit(self) -> None:
-        """After an error within a step there is nothing to commit, and what is in memory must not be saved."""
+        """After an error within a change there is nothing to commit, and what is in memory must not be saved."""
         pace = self._dispatcher.pace
-        if self._state.has_steps_to_commit:
+        if self._state.has_changes_to_commit:
             with self._state.transaction():
                 self._junk.save()
                 runs.save_requests(self._state.db, pace.traffic.requests)
@@ -289,6 +289,10 @@ class Scheduler:
     def has_enough(self) -> bool:
         """Whether --max-pages ends the crawl before its queue does."""
         return self.listable >= self._limits.max_listable and self._counts[UrlState.QUEUED] > 0
+
+    @property
+    def _has_queue(self) -> bool:
+        return bool(self._counts[UrlState.QUEUED] or queries.count_held(self._state.db))
 
     @property
     def _is_commit_due(self) -> bool:

@@ -123,8 +123,8 @@ class StartFinder:
         fetcher = self._fetcher(start)
         visit = fetcher.fetch_now((path, fetcher.scope.spelling_of(written)), self._stored_page(url))
         if problem := _why_no_start(visit, self._options):
-            may_be_an_outage = visit.failure is not None and visit.status != 500
-            error = CrawlFailed if may_be_an_outage else _NoStartPage
+            may_pass = visit.failure is not None and visit.status != 500
+            error = CrawlFailed if may_pass else _NoStartPage
             raise error(f"Cannot start from {url}: {problem}")
         return visit
 

@@ -144,12 +144,14 @@ class Cluster:
             self.fail(error)
 
     def _call_roll(self) -> None:
-        present = self.client.nthreads()
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        # A worker that is short of memory pauses, and runs no task.
+        present = {address for address, worker in workers.items() if worker["status"] == "running"}
         for address, worker in self._workers.items():
             if address not in present:
                 worker.give_up()
         kept = {address: worker for address, worker in self._workers.items() if not worker.is_lost}
-        for address in present.keys() - kept.keys():
+        for address in present - kept.keys():
             _check_way_is_safe(address, self.sender.settings)
             kept[address] = _DaskWorker(self, address)
         self._workers = kept
@@ -184,7 +186,8 @@ class _DaskWorker:
     def _collect(self, batch: Batch) -> None:
         """Runs the batch's task, and more for as long as visits are awaited that no other task would bring."""
         try:
-            self._run_task(batch)
+            if not self.is_lost:
+                self._run_task(batch)
             while self._awaited and not self.is_lost:
                 time.sleep(_PAUSE_SECONDS)
                 if self._open_tasks:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from crawler.config.options import Options
-from crawler.content.passages import PASSAGES_VERSION
+from crawler.content.passages import PASSAGES_VERSION, Passages
 from crawler.fetch.dispatcher import Steps
 from crawler.fetch.visit import Visit
 from crawler.lastmod.comparison import MANY_PAGES, Comparison, Context, compare
@@ -60,7 +60,7 @@ class Confirmer:
         self._count(comparison)
         if comparison.differences.has_noise:  # the answers may be two versions, and then a 304 would hide the newer
             visit = visit._replace(validators=visit.validators._replace(etag=None, last_modified=None))
-        return visit._replace(comparison=comparison)
+        return visit._replace(page=first._replace(passages=Passages()), comparison=comparison)
 
     def _is_in_doubt(self, comparison: Comparison, answers: int, before: Snapshot | None) -> bool:
         """Where a page picks things at random, two answers may agree by chance."""

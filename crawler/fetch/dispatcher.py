@@ -52,26 +52,26 @@ class Errand:
     turn: Turn | None = None  # while a request is in flight
     times: tuple[float, float] = (0, 0)  # when its last request was sent, and answered
     worker: Worker | None = None
-    deaths: int = 0  # of workers that had its request in hand
+    deaths: int = 0  # of workers that had its present request in hand
 
 
 class Dispatcher:
     def __init__(self, sender: RequestSender, workers: Workers, inbox: Inbox) -> None:
         self.sender = sender
         self.pace = sender.pace
-        self.gets_groups = False  # of visits, as it does from other processes if the site is fast
+        self.visits_come_in_groups = False  # as they do from other processes, if the site is fast
         self._workers = workers
         self._inbox = inbox
         self._numbers = itertools.count()
         self._line: deque[tuple[Errand, Request]] = deque()  # waiting for their turns
-        self._in_flight: dict[int, tuple[Errand, Request]] = {}  # by number
+        self._with_workers: dict[int, tuple[Errand, Request]] = {}  # by number
         self._sleeping: list[tuple[float, int, Errand]] = []  # a heap of when each wakes
         self._in_hand: Counter[Worker | None] = Counter()
 
     @property
-    def awake(self) -> int:
-        """The errands that wait for a turn or for a visit."""
-        return len(self._line) + len(self._in_flight)
+    def open_requests(self) -> int:
+        """The requests that wait for their turns or for their visits."""
+        return len(self._line) + len(self._with_workers)
 
     def start(self, steps: Steps[Value], on_done: Callable[[Value], None]) -> Errand:
         errand = Errand(steps, on_done)
@@ -92,11 +92,14 @@ class Dispatcher:
         Raises Stopped at the time limit, and whatever stopped a worker or an errand.
         """
         self.pace.raise_if_stopped()
-        seconds = min(seconds, self._wake_sleepers(), self._send_due())
-        with suppress(Empty):
-            self._receive(self._inbox.get(timeout=seconds))
+        if self._inbox.empty():  # or else a refusal may be waiting there, and nothing may go before it is read
+            until_wake = self._wake_sleepers()
+            until_turn = self._send_due()
+            with suppress(Empty):
+                self._receive(self._inbox.get(timeout=min(seconds, until_wake, until_turn)))
         while not self._inbox.empty():
             self._receive(self._inbox.get())
+        self._wake_sleepers()
         self._send_due()
 
     def _resume(self, errand: Errand, visit: Visit | None, join_line: Callable[[tuple[Errand, Request]], None]) -> None:
@@ -133,7 +136,7 @@ class Dispatcher:
             errand.turn = self.pace.begin(request.purpose)
             errand.worker = min(ready, key=self._in_hand.__getitem__)
             self._in_hand[errand.worker] += 1
-            self._in_flight[number] = self._line.popleft()
+            self._with_workers[number] = self._line.popleft()
             batches[errand.worker][number] = request
         for worker, batch in batches.items():
             worker.send(batch)
@@ -146,12 +149,11 @@ class Dispatcher:
         if isinstance(message, Lost):
             self._send_again(message.worker)
             return
-        self.gets_groups = (
-            sum(isinstance(visit, Visit) and visit.millis < _QUICK_MILLIS for visit in message.values()) > 1
-        )
+        quick = sum(isinstance(visit, Visit) and visit.millis < _QUICK_MILLIS for visit in message.values())
+        self.visits_come_in_groups = quick > 1
         for number, visit in message.items():
-            if number in self._in_flight:  # or else its worker was given up for lost
-                self._end_turn(self._in_flight[number][0], visit)
+            if number in self._with_workers:  # or else its worker was given up for lost
+                self._end_turn(self._with_workers[number][0], visit)
                 if isinstance(visit, Visit):
                     self._end_request(number, visit)
 
@@ -163,23 +165,24 @@ class Dispatcher:
 
     def _end_request(self, number: int, visit: Visit) -> None:
         """An errand's next request goes to the head of the line, so that URLs are finished in order."""
-        errand, _ = self._in_flight.pop(number)
+        errand, _ = self._with_workers.pop(number)
         self._in_hand[errand.worker] -= 1
+        errand.deaths = 0
         sent_at, answered_at = errand.times
         self._resume(errand, visit._replace(sent_at=sent_at, answered_at=answered_at), self._line.appendleft)
 
     def _send_again(self, worker: Worker) -> None:
-        for number, (errand, _) in list(self._in_flight.items()):
+        for number, (errand, _) in list(self._with_workers.items()):
             if errand.worker is not worker:
                 continue
             self._end_turn(errand, None)
             errand.deaths += 1
             if errand.deaths > self._workers.max_deaths:
-                self._end_request(
-                    number, no_answer(FetchError("each worker that tried it died", FailureKind.WORKERS_DIED))
-                )
+                error = FetchError("each worker that tried it died", FailureKind.WORKERS_DIED)
+                self._end_request(number, no_answer(error))
             else:
-                self._line.appendleft(self._in_flight.pop(number))
+                self._line.appendleft(self._with_workers.pop(number))
+        del self._in_hand[worker]
 
 
 @contextmanager

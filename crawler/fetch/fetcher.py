@@ -36,13 +36,14 @@ class Task:
     previous: Page | None
     usable: Page | None  # `previous`, if the options still let that be used
     errand: Errand | None = None
+    is_trying: bool = False  # the errand's request is a try at this URL, and no probe or confirmation
     outages: int = 0  # after each, the tries begin anew
     first_failure: Visit | None = None  # of the present tries
     last_failure: Visit | None = None
 
     @property
     def in_flight_since(self) -> float | None:
-        return self.errand.turn.began_at if self.errand and self.errand.turn else None
+        return self.errand.turn.began_at if self.is_trying and self.errand and self.errand.turn else None
 
     def begin_anew(self) -> None:
         self.outages += 1
@@ -87,13 +88,17 @@ class Retrier:
             context=self._confirmer.context,
             snapshot=previous and previous.snapshot,
         )
-        return self._fetcher.fetch((task.url.spelling, task.url.path, task.url.linked_as), task.usable, request)
+        task.is_trying = True
+        visit = yield from self._fetcher.fetch(
+            (task.url.spelling, task.url.path, task.url.linked_as), task.usable, request
+        )
+        task.is_trying = False
+        return visit
 
     def _retry(self, task: Task, visit: Visit) -> Steps[Visit]:
+        waits = retry_waits(self._fetcher.options.retries)
         while may_be_an_outage(visit):
-            if task.first_failure is None:
-                task.first_failure = visit
-                waits = retry_waits(self._fetcher.options.retries)
+            task.first_failure = task.first_failure or visit
             task.last_failure = visit
             self.outages.note_failure(task.url.path)
             wait = next_wait(visit, waits)
@@ -103,6 +108,7 @@ class Retrier:
                 yield from sleep(wait)
             elif self.outages.was_down_since(task.first_failure.sent_at) and task.outages < MAX_OUTAGES:
                 task.begin_anew()
+                waits = retry_waits(self._fetcher.options.retries)
             else:
                 break
             visit = yield from self._try(task)
@@ -127,7 +133,7 @@ class Fetcher:
         parsing = ParseOptions(
             scope, product_token(options.user_agent), options.follow_nofollow, options.ignore_content
         )
-        self.request = Request(scope.site, parsing, options.max_page_bytes, options.render)  # which each is made from
+        self.request = Request(scope.site, parsing, options.max_page_bytes, options.render)  # the template for all
 
     def fetch(
         self,

@@ -87,14 +87,15 @@ class Downloaded(NamedTuple):
 
 
 class Unread(NamedTuple):
-    """A huge page, which a worker process has downloaded and leaves for the crawler's own process to read."""
+    """A request with its answer. A worker process leaves a huge page so, for the crawler's own process to read."""
 
     request: Request
     answer: Download[_Body | None]
 
 
 Batch = Mapping[int, Request]  # by the numbers that the coordinator gave them
-Message = Downloaded | Visit | Unread | Exception  # of one request
+Message = Downloaded | Visit | Unread | Exception  # about one request
+Deliver = Callable[[Message], None]
 
 
 def no_answer(error: FetchError) -> Visit:
@@ -132,36 +133,38 @@ class Visitor:
     def visit_batch(self, batch: Batch, deliver: Callable[[int, Message], None]) -> None:
         """Sends all requests at once. Each visit is delivered as it ends, so one that hangs holds up no other."""
         for number, request in batch.items():
-            self._threads.submit(_delivering, partial(deliver, number), self._visit, request, partial(deliver, number))
+            _start(self._threads, partial(self._download, request), partial(deliver, number))
 
-    def _visit(self, request: Request, deliver: Callable[[Message], None]) -> Visit | Unread | None:
-        """None if the reader is to deliver the visit."""
+    def read_later(self, unread: Unread, deliver: Deliver) -> None:
+        _start(self._reader, partial(self._read, unread), deliver)
+
+    def _download(self, request: Request, deliver: Deliver) -> None:
         began = time.monotonic()
         site = request.parsing.scope.site
         read_body = partial(_download_body, limit=request.max_bytes)
         try:
             answer = download(self._client, request.url, site, self._headers_for(request), read_body)
         except _PAGE_ERRORS as error:
-            return _failed(request, error)._replace(millis=millis_since(began))
-        if answer.body is None or request.render:
-            return self._read(request, answer)
-        if len(answer.body.html) > _HUGE_BYTES and not self._reads_huge_pages:
-            return Unread(request, answer)
-        if len(answer.body.html) <= _LARGE_BYTES and not self._keeps_order:
-            deliver(Downloaded(answer.status, answer.millis))
-        self._reader.submit(_delivering, deliver, self._read, request, answer)
-        return None
+            deliver(_failed(request, error)._replace(millis=millis_since(began)))
+            return
+        unread = Unread(request, answer)
+        if answer.body is None or request.render:  # there is nothing to parse, or this thread waits for the browser
+            self._read(unread, deliver)
+        elif len(answer.body.html) > _HUGE_BYTES and not self._reads_huge_pages:
+            deliver(unread)
+        else:
+            if len(answer.body.html) <= _LARGE_BYTES and not self._keeps_order:
+                deliver(Downloaded(answer.status, answer.millis))
+            self.read_later(unread, deliver)
 
-    def read(self, unread: Unread) -> Visit:
-        return self._reader.submit(self._read, *unread).result()
-
-    def _read(self, request: Request, answer: Download[_Body | None]) -> Visit:
-        """Whatever the site has sent, this returns. It raises only if the machine cannot do the job."""
+    def _read(self, unread: Unread, deliver: Deliver) -> None:
+        """Whatever the site has sent, this gives a visit. It raises only if the machine cannot do the job."""
+        request, answer = unread
         try:
             visit = self._read_body(request, answer, answer.body) if answer.body else _without_body(answer)
         except _PAGE_ERRORS as error:
             visit = _failed(request, error)
-        return _compared(request, visit)._replace(millis=answer.millis, server_date=answer.headers.get("date"))
+        deliver(_compared(request, visit)._replace(millis=answer.millis, server_date=answer.headers.get("date")))
 
     def close(self) -> None:
         with self._lock:
@@ -201,7 +204,7 @@ class Visitor:
 
     def _parse(self, request: Request, headers: Headers, html: Html) -> ParsedPage:
         parse = partial(parse_page, request.url, headers, html, request.parsing, time.time())
-        if request.render:  # whose pages are read on the threads that wait for the browser
+        if request.render:  # so this is a thread that waits for the browser
             return self._reader.submit(parse).result()
         began = time.monotonic()
         page = parse()
@@ -220,13 +223,14 @@ class Visitor:
             return self._browser
 
 
-def _delivering(deliver: Callable[[Message], None], work: Callable[..., Message | None], *arguments: object) -> None:
-    """An executor would keep an error to itself."""
-    try:
-        if message := work(*arguments):
-            deliver(message)
-    except Exception as error:
-        deliver(error)
+def _start(executor: ThreadPoolExecutor, work: Callable[[Deliver], None], deliver: Deliver) -> None:
+    def run() -> None:
+        try:
+            work(deliver)
+        except Exception as error:  # which the executor would keep to itself
+            deliver(error)
+
+    executor.submit(run)
 
 
 def _download_body(response: Response, limit: int) -> _Body | None:

@@ -88,7 +88,8 @@ class Outbox:
 
     def _add(self, due: float, number: int, visit: Message) -> None:
         with self._changed:
-            self._running -= not isinstance(visit, Downloaded)
+            if not isinstance(visit, Downloaded):
+                self._running -= 1
             self._ended[number] = visit
             if not self._running or isinstance(visit, Unread | Exception) or visit.failure:
                 due = -math.inf
@@ -136,15 +137,15 @@ class LocalWorkers:
     def __init__(self, options: Options, sender: RequestSender, inbox: Inbox) -> None:
         self._visitor = Visitor(sender.client, options.workers, sender.pace.reserve)
         self._threads = _Threads(self._visitor, inbox)
-        self._new_process = partial(_Process, (sender.settings, options.workers), self._visitor, inbox)
-        self._given = 0 if options.render else options.processes
-        self._wanted = self._given or 0
+        self._new_process = partial(_Process, (sender.settings, options.workers), self._threads, inbox)
+        self._is_automatic = options.processes is None and not options.render
+        self._wanted = 0 if options.render else options.processes or 0
         self._load = ParsingLoad(time.monotonic())
         self._processes: list[_Process] = []
         self._starts = 0
 
     def ready(self) -> Sequence[Worker]:
-        if self._given is None and self._load.is_heavy(self._visitor.seconds_parsing, time.monotonic()):
+        if self._is_automatic and self._load.is_heavy(self._visitor.seconds_parsing, time.monotonic()):
             self._wanted = automatic_processes(_usable_cores())
         self._processes = [process for process in self._processes if not process.has_ended]
         while len(self._processes) < self._wanted and self._starts < _MAX_STARTS * self._wanted:
@@ -152,7 +153,8 @@ class LocalWorkers:
             with suppress(OSError, RuntimeError):  # the system may have no room for another process or thread
                 self._processes.append(self._new_process())
         started = [process for process in self._processes if process.has_started]
-        return started if started or (self._given and self._processes) else [self._threads]
+        waits_for_them = self._processes and not self._is_automatic
+        return started if started or waits_for_them else [self._threads]
 
     def close(self) -> None:
         for process in self._processes:
@@ -171,6 +173,9 @@ class _Threads:
     def send(self, batch: Batch) -> None:
         self._visitor.visit_batch(batch, self._deliver)
 
+    def read(self, number: int, unread: Unread) -> None:
+        self._visitor.read_later(unread, partial(self._deliver, number))
+
     def _deliver(self, number: int, visit: Message) -> None:
         assert not isinstance(visit, Unread)
         self._inbox.put(visit if isinstance(visit, Exception) else {number: visit})
@@ -179,10 +184,10 @@ class _Threads:
 class _Process:
     """A worker process. Batches go to its standard input as pickles, and visits come from its standard output."""
 
-    def __init__(self, setup: _Setup, own_visitor: Visitor, inbox: Inbox) -> None:
+    def __init__(self, setup: _Setup, threads: _Threads, inbox: Inbox) -> None:
         self.has_started = False
         self.has_ended = False
-        self._own_visitor = own_visitor
+        self._threads = threads
         self._inbox = inbox
         self._process = subprocess.Popen(
             _COMMAND,
@@ -210,15 +215,17 @@ class _Process:
             try:
                 self.has_started = pickle.load(self._process.stdout)
                 while True:
-                    visits = pickle.load(self._process.stdout)
-                    self._inbox.put({number: self._finished(visit) for number, visit in visits.items()})
+                    self._deliver(pickle.load(self._process.stdout))
             finally:
                 self.has_ended = True
                 self._inbox.put(Lost(self))
                 self.kill()
 
-    def _finished(self, visit: Downloaded | Visit | Unread) -> Downloaded | Visit:
-        return self._own_visitor.read(visit) if isinstance(visit, Unread) else visit
+    def _deliver(self, visits: dict[int, Downloaded | Visit | Unread]) -> None:
+        self._inbox.put({number: visit for number, visit in visits.items() if not isinstance(visit, Unread)})
+        for number, visit in visits.items():
+            if isinstance(visit, Unread):
+                self._threads.read(number, visit)
 
 
 def serve() -> NoReturn:

@@ -1,15 +1,16 @@
-"""The traps that a fixed limit ends, and the --exclude pattern for each."""
+"""Junk that a fixed rule ends: traps past a limit, with the --exclude pattern for each, and links that log out."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from crawler.urls.forms import escape, shape_of
 from crawler.urls.normalise import folder_of
 from crawler.urls.parameters import path_part
 from crawler.urls.shapes import repeated_segments
-from storage.distance import MAX_HOPS
-from storage.records import Url, UrlState
+from storage.records import MAX_HOPS, Url, UrlState
 
 MAX_LEVELS = 1000
 
@@ -67,3 +68,19 @@ def group_traps(trapped: Iterable[Url]) -> list[Trap]:
             counts[key] += 1
             examples.setdefault(key, url)
     return [Trap(*key, examples[key], count) for key, count in counts.most_common()]
+
+
+_WORDS = (
+    r"(?:log|sign)[-_]?(?:out|off)|abmelden|ausloggen|uitloggen|afmelden|d[eé]connexion|d[eé]connecter"
+    r"|cerrar[-_]?sesi[oó]n|desconectar|disconnetti|wyloguj|logga[-_]?ut|logg?[-_]?u[td]|kirjaudu[-_]?ulos"
+)
+# A whole segment, name or value, but for one word such as "user" and a file type.
+_LOGOUT = re.compile(rf"(?<=[/?&=:])(?:[a-z]+[-_.]?)?(?:{_WORDS})(?:\.\w+)?(?=[/?&=;]|$)", re.I)
+_WORD = re.compile(_WORDS, re.I)
+
+
+def logs_out(site: str, target: str, keep: tuple[str, ...]) -> bool:
+    """Whether the link may end the crawl's session. A --keep pattern exempts it only by spelling out the word."""
+    if not _LOGOUT.search(unquote(target)):
+        return False
+    return not any(re.search(pattern, site + target) for pattern in keep if _WORD.search(pattern))

@@ -7,10 +7,9 @@ from crawler.junk.id_set import IdSet
 from crawler.urls.shapes import has_query_or_date
 from storage import families, queries
 from storage.database import Database
-from storage.distance import MAX_HOPS
 from storage.families import FIRST_TURN
 from storage.frontier import Frontier
-from storage.records import GONE_STATUSES, Crawl, Outcome, UrlState
+from storage.records import GONE_STATUSES, MAX_HOPS, Crawl, Outcome, UrlState
 from storage.relations import links_in_walk, links_of
 
 _BATCH = 1000

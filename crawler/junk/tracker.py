@@ -13,10 +13,9 @@ from crawler.urls.scope import Scope
 from crawler.urls.shapes import has_query_or_date
 from storage import families, queries
 from storage.database import Database
-from storage.distance import hops_of
 from storage.families import FIRST_TURN, Assessment, Clues, Held, Novelty
 from storage.packing import checksum, unpack_ids
-from storage.records import Crawl, Page, Url
+from storage.records import Crawl, Page, Url, hops_of
 
 _PAGES_TO_RECALL = 3000
 

@@ -11,8 +11,7 @@ from enum import IntEnum
 from itertools import compress, count
 from typing import Literal
 
-from storage.distance import MAX_HOPS
-from storage.records import GONE_STATUSES, Answer, Outcome
+from storage.records import GONE_STATUSES, MAX_HOPS, Answer, Outcome
 from storage.summaries import Pointer
 
 _FEW = 200_000

@@ -55,6 +55,7 @@ class LinkGraph:
     def inbound(self) -> "array[int]":
         """By id, how many other pages link to the URL. An alias stands for its target at both ends of a link."""
         stands_for = self.verdicts.stands_for
+        # numpy would be far faster, but is a large dependency to save ten seconds of a half-hour crawl.
         # Links lead all over, so counting waits for memory. A byte for each URL fits the processor's cache best.
         low_bytes = bytearray(self.verdicts.size)
         carries: Counter[int] = Counter()

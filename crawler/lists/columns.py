@@ -28,7 +28,7 @@ NO_VALUE = {
 }
 
 
-class Content(Enum):
+class CellKind(Enum):
     NOTHING = auto()
     URL = auto()
     PATH = auto()
@@ -39,7 +39,7 @@ class Content(Enum):
     OTHER = auto()
 
 
-OF_FILES = (Content.FILES, Content.DOCUMENTS)
+OF_FILES = (CellKind.FILES, CellKind.DOCUMENTS)
 
 # Loose, so that a column of dates that cannot be read is still chosen, and then refused.
 _SHAPES = re.compile(
@@ -103,17 +103,17 @@ class Columns(NamedTuple):
 class _Column(NamedTuple):
     place: int
     name: str  # normalised
-    content: Content
+    content: CellKind
 
 
-def content_of(cell: Any) -> Content:
+def content_of(cell: Any) -> CellKind:
     if isinstance(cell, list | dict):
-        return Content.OTHER
+        return CellKind.OTHER
     text = str(cell).strip().removeprefix("'")
     if text.lower() in NO_VALUE:
-        return Content.NOTHING
+        return CellKind.NOTHING
     shape = _SHAPES.match(text)
-    return Content[shape.lastgroup] if shape and shape.lastgroup else Content.OTHER
+    return CellKind[shape.lastgroup] if shape and shape.lastgroup else CellKind.OTHER
 
 
 def ending_of(cell: Any) -> str:
@@ -125,24 +125,24 @@ def is_file(cell: Any) -> bool:
     return _FILE_ENDINGS.fullmatch(ending_of(cell)) is not None
 
 
-def usual_content(cells: list[Any]) -> Content:
+def usual_content(cells: list[Any]) -> CellKind:
     counts = Counter(map(content_of, cells))
-    del counts[Content.NOTHING]
+    del counts[CellKind.NOTHING]
     files = sum(map(is_file, cells))
     documents = sum(1 for cell in cells if _DOCUMENT_ENDINGS.fullmatch(ending_of(cell)))
     if files + documents > counts.total() / 2:
-        return Content.FILES if files > counts.total() / 2 else Content.DOCUMENTS
-    return max(counts, key=lambda content: (counts[content], content is not Content.OTHER), default=Content.NOTHING)
+        return CellKind.FILES if files > counts.total() / 2 else CellKind.DOCUMENTS
+    return max(counts, key=lambda content: (counts[content], content is not CellKind.OTHER), default=CellKind.NOTHING)
 
 
 @lru_cache(maxsize=256)
-def columns_of(names: tuple[str, ...], contents: tuple[Content, ...]) -> Columns:
+def columns_of(names: tuple[str, ...], contents: tuple[CellKind, ...]) -> Columns:
     columns = [_Column(place, _normalised(name), contents[place]) for place, name in enumerate(names)]
     chosen = {field: _first(_named(patterns, columns)) for field, patterns in _OTHER_NAMES.items()}
     url = _url_column(_without_files(columns, has_types=any(chosen[field] for field in _TYPE_FIELDS)))
     date = _date_column(columns)
     chosen |= {"url": url, "modified": date, "status": _status_column(columns)}
-    if _holding(Content.URL, _named(("source|from",), columns)):  # a crawler's links, whose type is no shop's category
+    if _holding(CellKind.URL, _named(("source|from",), columns)):  # a crawler's links, whose type is no shop's category
         chosen["media_type"] = chosen["media_type"] or chosen["kind"]
     single = {field: column.place for field, column in chosen.items() if column}
     images = [column.place for column in columns if _IMAGES.fullmatch(column.name)]
@@ -151,7 +151,7 @@ def columns_of(names: tuple[str, ...], contents: tuple[Content, ...]) -> Columns
 
 
 def has_url_name(names: Sequence[str]) -> bool:
-    if Content.PATH in map(content_of, names):  # such as /page
+    if CellKind.PATH in map(content_of, names):  # such as /page
         return False
     return any(re.fullmatch(pattern, _normalised(name)) for name in names for pattern in _URL_NAMES)
 
@@ -168,8 +168,8 @@ def _without_files(columns: list[_Column], has_types: bool) -> list[_Column]:
     for column in columns:
         if column.content not in OF_FILES:
             kept.append(column)
-        elif column in named and (has_types or column.content is Content.DOCUMENTS or column.name == "loc"):
-            kept.append(column._replace(content=Content.URL))
+        elif column in named and (has_types or column.content is CellKind.DOCUMENTS or column.name == "loc"):
+            kept.append(column._replace(content=CellKind.URL))
     return kept
 
 
@@ -178,12 +178,12 @@ def _url_column(columns: list[_Column]) -> _Column | None:
     named = _named(_URL_NAMES, columns)
     unnamed = [column for column in columns if not _OF_ANOTHER_URL.search(column.name)]
     return _first(
-        _holding(Content.URL, named),
-        _holding(Content.PATH, named),
+        _holding(CellKind.URL, named),
+        _holding(CellKind.PATH, named),
         _named(("url", "loc"), columns),
-        _holding(Content.URL, unnamed),
+        _holding(CellKind.URL, unnamed),
         named,
-        _holding(Content.PATH, unnamed),
+        _holding(CellKind.PATH, unnamed),
     )
 
 
@@ -192,30 +192,30 @@ def _date_column(columns: list[_Column]) -> _Column | None:
     certain = _named(_DATE_NAMES, columns)
     possible = _named(_POSSIBLE_DATE_NAMES, columns)
     return _first(
-        _holding(Content.DATE, certain),
-        _holding(Content.NOTHING, certain),
-        _holding(Content.DATE, possible),
+        _holding(CellKind.DATE, certain),
+        _holding(CellKind.NOTHING, certain),
+        _holding(CellKind.DATE, possible),
         certain,
-        _holding(Content.NOTHING, possible),
+        _holding(CellKind.NOTHING, possible),
     )
 
 
 def _without_local_times(columns: list[_Column]) -> list[_Column]:
     """WordPress gives each time twice and without a zone, as `modified` and `modified_gmt`."""
-    dated = {column.name for column in _holding(Content.DATE, columns)}
+    dated = {column.name for column in _holding(CellKind.DATE, columns)}
     return [column for column in columns if dated.isdisjoint((f"{column.name}gmt", f"{column.name}utc"))]
 
 
 def _status_column(columns: list[_Column]) -> _Column | None:
     possible = _named(_POSSIBLE_STATUS_NAMES, columns)
-    return _first(_named(_STATUS_NAMES, columns), _holding(Content.STATUS, possible))
+    return _first(_named(_STATUS_NAMES, columns), _holding(CellKind.STATUS, possible))
 
 
 def _named(patterns: Iterable[str], columns: list[_Column]) -> list[_Column]:
     return [column for pattern in patterns for column in columns if re.fullmatch(pattern, column.name)]
 
 
-def _holding(content: Content, columns: list[_Column]) -> list[_Column]:
+def _holding(content: CellKind, columns: list[_Column]) -> list[_Column]:
     return [column for column in columns if column.content is content]
 
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import ijson  # type: ignore[import-untyped]
 
-from crawler.lists.columns import NO_COLUMN_OF_PAGES, OF_FILES, Content, usual_content
+from crawler.lists.columns import NO_COLUMN_OF_PAGES, OF_FILES, CellKind, usual_content
 from crawler.lists.rows import BadRow, Row, Skip, columns_of_object, entry_of_row
 
 _Events = Iterator[tuple[str, Any]]
@@ -37,7 +37,7 @@ def json_rows(text: IO[str]) -> Iterator[Row]:
         yield _row(position, value, keys_of_files)
 
 
-def _keys_of_files(objects: list[dict[str, Any]]) -> dict[str, Content]:
+def _keys_of_files(objects: list[dict[str, Any]]) -> dict[str, CellKind]:
     cells = defaultdict(list)
     for members in objects:
         for key, value in members.items():
@@ -46,7 +46,7 @@ def _keys_of_files(objects: list[dict[str, Any]]) -> dict[str, Content]:
     return {key: content for key, content in contents.items() if content in OF_FILES}
 
 
-def _row(position: str, value: Any, keys_of_files: dict[str, Content]) -> Row:
+def _row(position: str, value: Any, keys_of_files: dict[str, CellKind]) -> Row:
     if not isinstance(value, dict):
         return Row(position, Skip.NO_URL if value is None else value)
     columns = columns_of_object(value, keys_of_files)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from crawler import media_types
-from crawler.lists.columns import NO_VALUE, Columns, Content, columns_of, content_of, ending_of, is_file
+from crawler.lists.columns import NO_VALUE, CellKind, Columns, columns_of, content_of, ending_of, is_file
 from crawler.sitemaps.entry import EntryLike, WholeGroup
 
 _OF_AN_EXPORT = frozenset({"listed", "reason"})
@@ -71,7 +71,7 @@ def entry_of_row(columns: Columns, cells: list[Any]) -> EntryLike | Skip:
     return fields
 
 
-def columns_of_object(members: dict[str, Any], known: Mapping[str, Content]) -> Columns:
+def columns_of_object(members: dict[str, Any], known: Mapping[str, CellKind]) -> Columns:
     """`known` is what some keys hold in the list as a whole."""
     contents = (known.get(key) or content_of(value) for key, value in members.items())
     return columns_of(tuple(members), tuple(contents))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from crawler.lists.columns import (
     NO_COLUMN_OF_PAGES,
+    CellKind,
     Columns,
-    Content,
     columns_of,
     content_of,
     has_url_name,
@@ -117,7 +117,7 @@ def _is_words(names: tuple[str, ...]) -> bool:
     written = list(filter(None, names))
     if len(written) < 2 or written[0].startswith("# "):
         return False
-    return all(_LETTER.search(name) and content_of(name) is not Content.PATH for name in written if name != "#")
+    return all(_LETTER.search(name) and content_of(name) is not CellKind.PATH for name in written if name != "#")
 
 
 def _fits(header: Header, below: list[str]) -> bool:

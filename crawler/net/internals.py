@@ -4,7 +4,6 @@ pyproject.toml has upper bounds on the two libraries because of this file. Run t
 """
 
 import http.client
-import os
 import socket
 import ssl
 import threading
@@ -27,7 +26,6 @@ from crawler.urls.normalise import origin_of, split
 _MAX_HEADER_LINE = 1 << 16
 _MAX_HEADERS = 1 << 20
 _MAX_ORIGINS = 32
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
 class SocketHandle:
@@ -171,7 +169,7 @@ class Adapter(HTTPAdapter):
         self._proxy = settings.proxy
         self._hosts = settings.hosts
         self._timeout: Any = urllib3.Timeout(connect=settings.timeout, read=settings.timeout)
-        self._verify = _verification(settings)
+        self._verify = settings.verification()
         self._routes: dict[str, _Route] = {}
 
     def send_as_written(
@@ -233,13 +231,3 @@ class Adapter(HTTPAdapter):
             pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection
         through_proxy = requests.utils.select_proxy(origin, proxies) is not None
         return _Route(pool, through_proxy, pool.proxy is not None and origin.startswith("http:"))
-
-
-def _verification(settings: HttpSettings) -> bool | str:
-    """As requests takes it: False, a bundle's path, or True for certifi's."""
-    if settings.insecure:
-        return False
-    for bundle in (settings.ca_bundle, *map(os.environ.get, _CA_VARIABLES)):
-        if bundle:
-            return bundle
-    return True

@@ -33,7 +33,7 @@ class Round:
 
     @property
     def is_decided(self) -> bool:
-        """One page that hangs must not hold up the verdict."""
+        """One page that hangs must not hold up the round."""
         answered = sum(not timing.timed_out for timing in self.timings)
         return 4 * answered >= 3 * self.size or len(self.timings) == self.size or self.timed_out
 

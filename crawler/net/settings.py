@@ -16,6 +16,8 @@ from crawler.version import __version__
 
 USER_AGENT = f"{TOKEN}/{__version__} (sitemap generator)"
 
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
 
 @dataclass(frozen=True)
 class HttpSettings:
@@ -33,6 +35,12 @@ class HttpSettings:
 
     def headers_for(self, url: str, site: str | None) -> dict[str, str]:
         return dict(self.headers) | self.credentials_for(url, site)
+
+    def verification(self) -> bool | str:
+        """As requests takes it: False, a bundle's path, or True for certifi's."""
+        if self.insecure:
+            return False
+        return next(filter(None, (self.ca_bundle, *map(os.environ.get, _CA_VARIABLES))), True)
 
 
 def http_settings(options: Options, urls: Iterable[str] = ()) -> HttpSettings:

@@ -18,8 +18,7 @@ from crawler.text import tally
 from crawler.urls.normalise import resolve
 from storage import listings, queries
 from storage.database import Database
-from storage.layout import Layout
-from storage.records import VISITED, Crawl
+from storage.records import VISITED, Crawl, Layout
 
 TOLERATED = 20
 

@@ -16,7 +16,7 @@ from crawler.sitemaps.document import Document, SitemapError
 from crawler.sitemaps.reader import is_sitemap, open_file, part_name
 from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import folder_of, split
-from storage.layout import Layout
+from storage.records import Layout
 
 _EXTENSION = re.compile(r"(?<=.)(\.[^.]+)?(\.gz)?$", re.I)
 

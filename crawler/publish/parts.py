@@ -20,7 +20,7 @@ from crawler.config.options import MAX_URLS, OutputOptions
 from crawler.dates import format_time, is_in_the_future, to_seconds
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import CheckedEntry
-from storage.layout import PartRecord
+from storage.records import PartRecord
 
 _LINES_PER_WRITE = 200
 

@@ -28,8 +28,8 @@ from crawler.text import plural
 from storage import changes, listings, runs
 from storage.changes import TemplateChange
 from storage.database import Database, release_free_space
-from storage.layout import Layout
 from storage.listings import Change
+from storage.records import Layout
 from storage.state import State
 
 _JUNK_IN_SUMMARY = 5  # of each kind

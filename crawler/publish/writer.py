@@ -24,7 +24,7 @@ from crawler.publish.sections import REST, LineSpool, Sorter
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.reader import part_name
 from crawler.urls.normalise import origin_of
-from storage.layout import Layout, PartRecord
+from storage.records import Layout, PartRecord
 
 
 @dataclass(frozen=True)

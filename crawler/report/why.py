@@ -23,8 +23,7 @@ from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope
 from storage import audits, queries
 from storage.database import Database
-from storage.distance import MAX_HOPS
-from storage.records import Crawl, Outcome, Page, Target, Url
+from storage.records import MAX_HOPS, Crawl, Outcome, Page, Target, Url
 
 _SHOWN = 10
 _MAX_STEPS = 30_000

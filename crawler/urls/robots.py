@@ -1,6 +1,7 @@
 """robots.txt by RFC 9309, and as Google reads it where that is silent.
 
-Protego, the usual parser, takes `?`, `&` and `+` for their escapes, and picks groups by prefix.
+Protego, the usual parser, takes `?`, `&` and `+` for their escapes, and picks groups by prefix. Unlike Google,
+this parser takes `%62` for the letter, as the RFC says, and ends a run of `User-agent` lines at `Crawl-delay`.
 """
 
 import math

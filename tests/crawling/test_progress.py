@@ -104,3 +104,9 @@ def test_a_pattern_that_takes_away_much_of_the_sitemap_earns_one_warning(serve, 
     listed(site)
     assert f"are now ruled out (40 by {flag})" in cli("crawl", site.url, flag, pattern, "-q").stderr
     assert cli("crawl", site.url, flag, pattern, "-q").stderr == ""
+
+
+def test_the_time_limit_pauses_a_crawl_that_has_its_pages_but_is_not_checked_yet(serve):
+    site = serve(hub(pages("/a", "/b") | {"/slow": html(wait=30)}))
+    with pytest.raises(crawler.CrawlPaused):
+        listed(site, max_pages=3, time_limit=1)

@@ -24,6 +24,20 @@ def test_the_same_pace_and_patience_hold_as_on_one_machine(serve, cluster):
 
 
 @pytest.mark.slow
+def test_a_worker_that_pauses_for_lack_of_memory_hands_its_requests_back(serve, spawn, cluster):
+    from distributed import Client, Status
+
+    address, _, _ = cluster(2, "--memory-limit", 0)
+    site = serve(web(200, wait=0.05))
+    process = spawn("crawl", site.url, "--cluster", address)
+    site.await_requests(30)
+    with Client(address) as client:
+        client.run(lambda dask_worker: setattr(dask_worker, "status", Status.paused), workers=[min(client.nthreads())])
+    assert process.wait(60) == 0
+    assert len(urls_in()) == 200
+
+
+@pytest.mark.slow
 def test_a_worker_that_is_started_again_at_its_address_takes_over(serve, spawn, cluster):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         flags = ("--worker-port", probe.getsockname()[1])

@@ -4,7 +4,7 @@ import re
 
 from tools import cases
 
-from crawler.junk.logout import logs_out
+from crawler.junk.limits import logs_out
 from crawler.junk.questions import Budget
 from crawler.junk.soft_404 import are_several_pages, made_up_beside
 from crawler.junk.spellings import plain_spelling, preference

@@ -23,7 +23,7 @@ from crawler.errors import UsageError
 from crawler.publish.files import check_writable, replacing
 from crawler.publish.writer import Site, write_entries
 from crawler.sitemaps.entry import CheckedEntry
-from storage.layout import Layout
+from storage.records import Layout
 
 URLS = [f"{S}/{n}" for n in range(3)]
 SPLIT = ["sitemap-1.xml", "sitemap-2.xml", "sitemap-3.xml", "sitemap.xml"]

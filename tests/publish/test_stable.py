@@ -14,7 +14,7 @@ from crawler.publish.parts import Part, date_in_index
 from crawler.publish.writer import Site, write_entries
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import CheckedEntry
-from storage.layout import Layout, PartRecord
+from storage.records import Layout, PartRecord
 
 
 class Publisher:
