@@ -34,18 +34,18 @@ OutputFile = Annotated[
 ]
 
 
-class RowFormat(StrEnum):
+class RowSyntax(StrEnum):
     CSV = "csv"
     JSONL = "jsonl"
 
 
 RowFormat = Annotated[
-    RowFormat | None, typer.Option("--format", case_sensitive=False, help="Default: csv, or as the file ends.")
+    RowSyntax | None, typer.Option("--format", case_sensitive=False, help="Default: csv, or as the file ends.")
 ]
 
 
-def _wants_jsonl(form: RowFormat | None, output: str) -> bool:
-    return form is RowFormat.JSONL if form else output.lower().endswith((".jsonl", ".ndjson", ".json"))
+def _wants_jsonl(form: RowSyntax | None, output: str) -> bool:
+    return form is RowSyntax.JSONL if form else output.lower().endswith((".jsonl", ".ndjson", ".json"))
 
 
 def _opened(flags: dict[str, Any]) -> AbstractContextManager[CrawlView]:

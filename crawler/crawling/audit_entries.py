@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -55,7 +54,7 @@ class _Downloads:
 
     def __init__(self, scope: Scope, sender: RequestSender, folder: Path) -> None:
         self.results: dict[str, Path | SitemapError] = {}
-        self._scope = replace(scope, strip_params=frozenset(), drop_query=False, volatile_ids=())
+        self._scope = scope._replace(strip_params=frozenset(), drop_query=False, volatile_ids=())
         self._download = opener(sender, scope.site)
         self._folder = folder
 

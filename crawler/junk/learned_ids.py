@@ -1,7 +1,5 @@
 """Keeps the state in step with the volatile ids that have been learned."""
 
-from dataclasses import replace
-
 from crawler.junk.questions import Ask
 from crawler.junk.volatile import IdTest
 from crawler.urls.parameters import VolatileId
@@ -18,7 +16,7 @@ def volatile_ids(db: Database) -> list[VolatileId]:
 
 def adopt_id(db: Database, learned: LearnedId, scope: Scope) -> None:
     """Removes it from the URLs that were met so far. A new walk has to follow."""
-    scope = replace(scope, volatile_ids=(VolatileId(learned.name, learned.pattern),))
+    scope = scope._replace(volatile_ids=(VolatileId(learned.name, learned.pattern),))
     candidates = queries.paths_containing(db, f"{learned.name}=")
     ids = {url_id for url_id, path in candidates if scope.without_ids(path) != path}
     fetched = sum(url.id in ids for url in queries.answered_urls(db))

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from crawler.errors import UsageError
 from crawler.urls.hosts import are_twins, may_lead_to
@@ -18,8 +18,9 @@ _FILE_EXTENSION = re.compile(r"\.[a-z]{3,5}$", re.I)
 _FILE_PATH = re.compile(r"\.|/(?!/)")
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(NamedTuple):
+    """A tuple, as it is hashed for every link that a cache resolves."""
+
     site: str  # an origin
     public_url: str | None = None  # without a final slash
     strip_params: frozenset[str] = frozenset()
