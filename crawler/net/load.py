@@ -135,7 +135,7 @@ class LoadLimit:
             self._raise(done)
         elif done.in_flight == 1:
             self._usual_seconds = done.seconds
-        elif done.in_flight > self._lower_limit(raised_from):  # or else a lower limit would change nothing
+        elif self._lower_limit(raised_from) <= _CURED * done.in_flight:  # or else it could not show a cure
             self._trial = _Trial(self.limit, done.seconds)
             self._lower(done, raised_from)
 

@@ -194,3 +194,17 @@ def test_urls_whose_retries_never_get_through_stop_widening_the_gap_until_one_do
     for _ in range(50):
         refuse(back_off)
     assert back_off.gap == MAX_GAP
+
+
+def test_a_lower_limit_is_not_tried_against_a_round_that_had_hardly_more_in_flight():
+    """The trial would show no cure, and slow answers would pass for the site's usual ones from then on."""
+
+    def limit_after(*rounds):
+        load = LoadLimit(8)
+        for loads in rounds:
+            for joined, in_flight in [(load.join_round(), in_flight) for in_flight in loads]:
+                load.note(joined, Timing(0.04 * in_flight**2, in_flight))
+        return load.limit
+
+    assert limit_after([1] * 8, [5] * 8) == 8
+    assert limit_after([1] * 8, [6] * 8) == 4
