@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from storage.database import Database
-from storage.frontier import note_linked_as
+from storage.frontier import add_url, note_linked_as
 from storage.lastmod import DateSource
 
 _ENTRIES = """
@@ -65,16 +65,15 @@ def replace_sitemaps(db: Database, sitemaps: AuditedSitemaps) -> None:
     db.executemany("INSERT INTO sitemap_files (url) VALUES (?)", [(url,) for url in sitemaps.files])
     db.executemany("INSERT OR IGNORE INTO sitemap_errors VALUES (?, ?, ?)", sitemaps.errors)
     for url, path, spelling, lastmod, file, line in sitemaps.entries:
-        if path is not None:
-            db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path,))
+        url_id = None if path is None else add_url(db, path)
         if path and spelling:
             note_linked_as(db, path, spelling)
         db.execute(
             """INSERT INTO entries (url, id, lastmod, file, line)
-            VALUES (?, (SELECT id FROM urls WHERE path = ?), ?, (SELECT id FROM sitemap_files WHERE url = ?), ?)
+            VALUES (?, ?, ?, (SELECT id FROM sitemap_files WHERE url = ?), ?)
             ON CONFLICT (url) DO UPDATE SET lastmod = excluded.lastmod, file = excluded.file, line = excluded.line
             WHERE lastmod IS NULL AND excluded.lastmod NOT NULL""",
-            (url, path, lastmod, file, line),
+            (url, url_id, lastmod, file, line),
         )
 
 

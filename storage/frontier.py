@@ -31,6 +31,14 @@ _UPDATE_URL = """
 """
 
 
+def add_url(db: Database, path: str) -> int:
+    """Returns its id. A new URL is in no walk until one reaches it."""
+    db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path,))
+    url_id = queries.id_of(db, path)
+    assert url_id
+    return url_id
+
+
 def note_linked_as(db: Database, path: str, spelling: str) -> bool:
     """Returns whether that is news. The first such spelling is kept."""
     query = "UPDATE urls SET linked_as = ? WHERE path = ? AND linked_as IS NULL"

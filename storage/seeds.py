@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from storage import queries
 from storage.database import Database
-from storage.frontier import note_linked_as
+from storage.frontier import add_url, note_linked_as
 from storage.packing import pack_alternates
 from storage.records import Target
 
@@ -51,7 +50,7 @@ def replace_seeds(db: Database, seeds: Seeds) -> bool:
     db.execute("UPDATE seeds SET is_stale = 1")
     for seed in seeds.found:
         alternates = pack_alternates([(tag, _target(db, alternate)) for tag, alternate in seed.alternates.items()])
-        db.execute(_ADD_SEED, (_target(db, seed.path), file_id(seed.trail), seed.lastmod, alternates, _ANY_FILE))
+        db.execute(_ADD_SEED, (add_url(db, seed.path), file_id(seed.trail), seed.lastmod, alternates, _ANY_FILE))
         if seed.spelling:
             note_linked_as(db, seed.path, seed.spelling)
     db.execute(
@@ -70,10 +69,7 @@ def _files_of(db: Database, trail: Sequence[str]) -> list[int]:
 
 
 def _target(db: Database, path_or_url: str) -> Target:
-    if not path_or_url.startswith("/"):
-        return path_or_url
-    db.execute("INSERT OR IGNORE INTO urls (path) VALUES (?)", (path_or_url,))
-    return queries.id_of(db, path_or_url) or path_or_url
+    return add_url(db, path_or_url) if path_or_url.startswith("/") else path_or_url
 
 
 def _joined(trail: Sequence[str]) -> str:

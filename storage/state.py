@@ -18,7 +18,6 @@ from storage.seeds import Seeds, replace_seeds
 
 FORGET_SECONDS = 30 * 86_400
 
-_CLOCK_SLACK = 300  # seconds, by which a clock may be set back in the ordinary way
 _OUTLAST_A_CRAWL = ("runs", "layouts")  # tables
 
 
@@ -76,13 +75,21 @@ class State:
             if crawl:
                 self._save(crawl)
 
-    def begin_run(self, crawl: Crawl, seeds: Seeds | None, sitemaps: AuditedSitemaps | None, *, discards: bool) -> None:
+    def begin_run(
+        self,
+        crawl: Crawl,
+        seeds: Seeds | None,
+        sitemaps: AuditedSitemaps | None,
+        *,
+        discards: bool,
+        repairs_clock: bool,
+    ) -> None:
         """Once the site has answered. `seeds` and `sitemaps` replace the stored ones. Raises NoSeedLeft."""
         with self.transaction():
             if discards:
                 self._erase()
             self._save(crawl, run=crawl.run + 1)
-            if max(crawl.walk, runs.latest_time(self.db)) > time.time() + _CLOCK_SLACK:
+            if repairs_clock:
                 self._repair_clock()
             if seeds and not replace_seeds(self.db, seeds) and seeds.sources:
                 raise NoSeedLeft

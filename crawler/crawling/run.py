@@ -10,7 +10,7 @@ from crawler.crawling.scheduler import Limits, RulesChanged, Scheduler
 from crawler.crawling.seeds import SeedReader
 from crawler.crawling.start import Start, StartFinder
 from crawler.crawling.walls import is_moved_by_a_wall
-from crawler.dates import format_time
+from crawler.dates import format_time, is_in_the_future
 from crawler.errors import CrawlFailed, CrawlPaused, UsageError
 from crawler.events import Observer
 from crawler.fetch.confirmation import Confirmer, reading_rules
@@ -27,7 +27,7 @@ from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import folder_of, split
 from crawler.urls.robots import GOOGLEBOT, Robots, rules_for
 from crawler.urls.scope import Scope, folder_probably_meant, start_url
-from storage import changes, queries
+from storage import changes, queries, runs
 from storage.marks import LearnedId
 from storage.records import Crawl, Outcome, Page
 from storage.state import NoSeedLeft, State
@@ -144,8 +144,9 @@ class _Run:
         crawl = replace(crawl, needs_new_walk=plan.needs_new_walk or crawl != plan.wanted)
         if plan.mode is not Mode.CONTINUE:
             crawl = replace(crawl, first_run=crawl.run + 1, finished=False, started_at=format_time(time.time()))
+        clock_was_wrong = is_in_the_future(max(crawl.walk, runs.latest_time(self._db)), time.time())
         try:
-            self._state.begin_run(crawl, seeds, sitemaps, discards=discards)
+            self._state.begin_run(crawl, seeds, sitemaps, discards=discards, repairs_clock=clock_was_wrong)
         except NoSeedLeft:
             raise reader.why_no_seed() from None
         reader.warn_of_gaps()

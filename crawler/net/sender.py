@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 import tenacity
 
@@ -44,37 +45,27 @@ class RequestSender:
         """A file, with retries and through redirects. Credentials go to `site` alone."""
         for _ in range(1 + max_redirects):
             headers = self.settings.headers_for(url, site)
-            answer = self._with_retries(url, site, headers, read)
+            answer = self._with_retries(partial(download, self.client, url, site, headers, read))
             if answer.location is None:
                 break
             url = answer.location
         return answer
 
     def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Download[None]:
-        return self._with_retries(url, None, {**self.settings.headers, **headers}, Response.discard, body)
+        headers = {**self.settings.headers, **headers}
+        return self._with_retries(partial(download, self.client, url, None, headers, Response.discard, body))
 
     def try_once(self, url: str) -> Download[None]:
         """Without credentials, and without reading the body."""
-        return self._send(
-            Purpose.FIRST_TRY, lambda: download(self.client, url, None, self.settings.headers, Response.discard)
-        )
+        request = partial(download, self.client, url, None, self.settings.headers, Response.discard)
+        return self._send(Purpose.FIRST_TRY, request)
 
     def close(self) -> None:
         """Stops every wait and cuts every request."""
         self.pace.stopped.set()
         self.client.close()
 
-    def _with_retries(
-        self,
-        url: str,
-        site: str | None,
-        headers: Mapping[str, str],
-        read: Callable[[Response], Body],
-        body: bytes | None = None,
-    ) -> Download[Body]:
-        def request() -> Download[Body]:
-            return download(self.client, url, site, headers, read, body)
-
+    def _with_retries(self, request: Callable[[], Download[Body]]) -> Download[Body]:
         waits = retry_waits(self._retries)
         answer = self._send(Purpose.FIRST_TRY, request)
         while (wait := next_wait(answer, waits)) is not None:
