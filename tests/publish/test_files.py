@@ -267,7 +267,7 @@ def test_a_url_that_stays_is_served_after_each_rename_and_after_any_kill(monkeyp
             site = Site(layout=layouts[-1], remember=layouts.append)
             write_entries(map(CheckedEntry, sorted(urls)), OutputOptions(urls_per_file=4), site)
             assert served() == urls
-        urls = {url for url in urls if url == URLS[0] or dice.random() < 0.8}
+        urls = {url for url in sorted(urls) if url == URLS[0] or dice.random() < 0.8}
         urls |= {f"{S}/{dice.randrange(1000)}" for _ in range(dice.randrange(8))}
         staying = urls & served()
 
