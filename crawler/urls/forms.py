@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
+from zlib import crc32
 
 from crawler.urls.normalise import folder_of
 from crawler.urls.parameters import Parameter, parameters_of, path_part
@@ -19,6 +20,11 @@ _NUMBER = "#"  # or a date
 _TWO_OR_MORE = "*&*"
 _MAX_VARIED = 8  # segments or parameters
 
+_COMMON = 20  # URLs
+_KEPT_SEGMENTS = 2
+_COUNTERS = 1 << 22
+
+_FILE_ENDING = re.compile(r"\.[a-z]{2,4}$")
 _LETTERLESS_SEGMENT = re.compile(r"(?<=/)[^A-Za-z/]+(?=/|$)")
 _is_word = re.compile(r"\D+").fullmatch
 _DIGITS = re.compile(r"(?<!%)(?<!%\d)\d+")  # but not an escape's digits
@@ -103,6 +109,40 @@ def _with_one_wildcard(path: str) -> list[str]:
 
 def _query(parameters: Sequence[Parameter], kept: Parameter | None = None) -> str:
     return "&".join(f"{name}={value if (name, value) == kept else _ANY}" for name, value in parameters)
+
+
+class Shapes:
+    """A URL's shape is its depth, its file ending, and the first two segments that many known URLs have there."""
+
+    def __init__(self) -> None:
+        self._counts = bytearray(_COUNTERS)  # by the hash of a segment and its place, so that memory is bounded
+
+    def add(self, target: str) -> None:
+        for place, segment in enumerate(path_part(target).split("/")):
+            counter = _counter_for(place, segment)
+            if self._counts[counter] < _COMMON:
+                self._counts[counter] += 1
+
+    def of(self, target: str) -> str:
+        """Such as /wiki/*/*.html."""
+        shape = []
+        kept = 0
+        for place, segment in enumerate(path_part(target).split("/")):
+            if not segment:
+                shape.append(segment)
+            elif kept < _KEPT_SEGMENTS and self._is_common(place, segment):
+                shape.append(segment)
+                kept += 1
+            else:
+                shape.append(_ANY + "".join(_FILE_ENDING.findall(segment)))
+        return "/".join(shape)
+
+    def _is_common(self, place: int, segment: str) -> bool:
+        return self._counts[_counter_for(place, segment)] >= _COMMON and not _DIGITS.search(unquote(segment))
+
+
+def _counter_for(place: int, segment: str) -> int:
+    return crc32(segment.encode(), place) % _COUNTERS
 
 
 def shape_of(target: str) -> str:
