@@ -11,6 +11,7 @@ class BlockHashes(NamedTuple):
     packed: bytes = b""  # their hashes; of very many, a fixed number that `crawler.lastmod.comparison` explains
     unsteady: int = 0  # how many the page had besides
     stamps: tuple[int, ...] = ()  # the shapes of those that differ only in their digits
+    has_counts: bool = False  # beside a list's entries; the hashes are of the blocks without them
 
 
 class Snapshot(NamedTuple):

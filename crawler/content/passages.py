@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from crawler.content.counts import MAX_ANNOTATION, Count, counts_in_lists, counts_in_rows
 from crawler.content.main_part import BREAK, LINK, MEDIA, TEASER, take_out, without_spaces
 from crawler.content.relative_times import without_relative_times
 
@@ -12,7 +13,6 @@ from crawler.content.relative_times import without_relative_times
 PASSAGES_VERSION = 1
 
 # In bytes, less white space:
-_MAX_ANNOTATION = 40  # beside a link in a list, such as a date or a price
 _MAX_SEPARATOR = 3  # between two links
 _LEAST_TITLE = 15
 _LEAST_PARAGRAPH = 80
@@ -34,6 +34,9 @@ class Passages(NamedTuple):
     is_list: bool = False  # its lists outweigh its own text
     paragraphs_in_lists: Sequence[bytes] = ()  # excerpts, or answers that look like them
     written: bytes = b""  # all of it as marked text
+    # The blocks among `own` and `listed` that hold a count:
+    own_counts: Sequence[Count] = ()
+    listed_counts: Sequence[Count] = ()
 
     def quotes(self) -> dict[bytes, str]:
         """The start of each block as it is written, or of the address that it is a part of."""
@@ -62,7 +65,15 @@ def passages_of(title: str, marked: bytes, language_tag: str) -> Passages:
     own = _blocks_in(own_lines)
     listed = _blocks_in(listed_lines)
     is_list = listed.text_bytes > own.text_bytes - len(without_spaces(b"".join(title_parts)))
-    return Passages(own.in_order, listed.in_order, is_list, _paragraphs_in(teasers), written)
+    return Passages(
+        own=own.in_order,
+        listed=listed.in_order,
+        is_list=is_list,
+        paragraphs_in_lists=_paragraphs_in(teasers),
+        written=written,
+        own_counts=counts_in_rows(outside_teasers),
+        listed_counts=counts_in_lists([line for line in listed_lines if LINK in line], written),
+    )
 
 
 def _is_line_of_links(line: bytes) -> bool:
@@ -71,7 +82,7 @@ def _is_line_of_links(line: bytes) -> bool:
     if MEDIA in line:
         line, _ = take_out(line, MEDIA)
     annotation, link_texts = take_out(line, LINK)
-    return any(link_texts) and len(annotation) <= _MAX_ANNOTATION + _MAX_SEPARATOR * (len(link_texts) - 1)
+    return any(link_texts) and len(annotation) <= MAX_ANNOTATION + _MAX_SEPARATOR * (len(link_texts) - 1)
 
 
 def _divide(lines: list[bytes]) -> tuple[list[bytes], list[bytes]]:

@@ -11,6 +11,7 @@ from operator import and_, or_
 from typing import NamedTuple
 from zlib import crc32
 
+from crawler.content.counts import Count
 from crawler.content.passages import Passages
 from storage.lastmod import BlockHashes, Difference, Differences, NewBlock, Snapshot
 from storage.packing import pack_ids, unpack_ids
@@ -43,8 +44,16 @@ class Comparison(NamedTuple):
     differences: Differences = Differences()
 
 
+class _Part(NamedTuple):
+    """An answer's own blocks or its listed ones, with their counts taken out."""
+
+    blocks: Sequence[bytes]
+    counts: Sequence[Count]
+
+
 class _Steady(NamedTuple):
     blocks: Counter[bytes]
+    counts: Sequence[Count]
     stored: BlockHashes
     noise: list[bytes]
     shapes: dict[bytes, int]
@@ -53,13 +62,15 @@ class _Steady(NamedTuple):
 
 def compare(before: Snapshot | None, answers: Sequence[Passages], context: Context, now: float) -> Comparison:
     first = answers[0]
-    snapshot = Snapshot(context.rules, context.crawl, _as_it_is(first.own), _as_it_is(first.listed), first.is_list)
+    owns = [_part(answer.own, answer.own_counts) for answer in answers]
+    listeds = [_part(answer.listed, answer.listed_counts) for answer in answers]
+    snapshot = Snapshot(context.rules, context.crawl, _as_it_is(owns[0]), _as_it_is(listeds[0]), first.is_list)
     if before is None or before.rules != context.rules:
         return Comparison(snapshot)
     if len(answers) == 1 and (snapshot.own, snapshot.listed) == (before.own, before.listed):
         return Comparison(snapshot)
-    own = _steady(before.own, [answer.own for answer in answers], context.site_stamps)
-    listed = _steady(before.listed, [answer.listed for answer in answers], context.site_stamps)
+    own = _steady(before.own, owns, context.site_stamps)
+    listed = _steady(before.listed, listeds, context.site_stamps)
     quotes = first.quotes()
     own_difference = _difference(before.own, own, quotes, now)
     listed_difference = _difference(before.listed, listed, quotes, now)
@@ -78,12 +89,31 @@ def _was_written_in(listed: Difference, passages: Passages) -> bool:
     return new_paragraphs > 0 and len(listed.went) <= new_paragraphs and not listed.noise
 
 
-def _as_it_is(blocks: Iterable[bytes]) -> BlockHashes:
-    return pack_hashes(list(map(crc32, blocks)))
+def _part(blocks: Sequence[bytes], counts: Sequence[Count]) -> _Part:
+    if not counts:
+        return _Part(blocks, counts)
+    left = Counter(count.block for count in counts)  # a pager's link may read the same as a count
+    rests = dict(counts)
+    kept = []
+    for block in blocks:
+        if not left.get(block):
+            kept.append(block)
+            continue
+        left[block] -= 1
+        if rests[block]:
+            kept.append(rests[block])
+    return _Part(kept, counts)
 
 
-def _steady(before: BlockHashes, answers: list[Sequence[bytes]], site_stamps: Collection[int]) -> _Steady:
+def _as_it_is(part: _Part) -> BlockHashes:
+    hashes = pack_hashes(list(map(crc32, part.blocks)))
+    return hashes._replace(has_counts=True) if part.counts else hashes
+
+
+def _steady(before: BlockHashes, parts: list[_Part], site_stamps: Collection[int]) -> _Steady:
     """A block is steady if every answer has it. One that the page had already stays while any answer has it."""
+    answers = [part.blocks for part in parts]
+    counts = parts[0].counts
     known = known_hashes(before)
     in_each = [Counter(answer) for answer in answers]
     in_all = reduce(and_, in_each)
@@ -98,9 +128,9 @@ def _steady(before: BlockHashes, answers: list[Sequence[bytes]], site_stamps: Co
     for block in stamp_blocks:
         del steady[block]
     unsteady = max(0, len(answers[0]) - steady.total())
-    stored = _as_it_is(steady.elements())._replace(unsteady=unsteady, stamps=tuple(stamps))
+    stored = _as_it_is(_Part(list(steady.elements()), counts))._replace(unsteady=unsteady, stamps=tuple(stamps))
     noise = [block for block in in_some if block not in stamp_blocks]
-    return _Steady(steady, stored, noise, {block: shape for shape, block in shapes[0].items()}, new_stamps)
+    return _Steady(steady, counts, stored, noise, {block: shape for shape, block in shapes[0].items()}, new_stamps)
 
 
 def _is_stamp(shape: int, shapes: list[dict[int, bytes]], known: Counter[int]) -> bool:
@@ -110,12 +140,15 @@ def _is_stamp(shape: int, shapes: list[dict[int, bytes]], known: Counter[int]) -
 
 
 def _difference(before: BlockHashes, steady: _Steady, quotes: Mapping[bytes, str], now: float) -> Difference:
-    came, went = came_and_went(before, Counter(map(crc32, steady.blocks.elements())))
+    # Counts that the snapshot did not take for such are among its hashes, so those blocks cannot be compared.
+    new_counts = () if before.has_counts else steady.counts
+    blocks = steady.blocks - Counter(count.rest for count in new_counts)
+    came, went = came_and_went(before, Counter(map(crc32, blocks.elements())))
     wanted = set(came)
     new_blocks = [block for block in steady.blocks if crc32(block) in wanted]  # in the page's order
     timely = [block for block in new_blocks if block in steady.shapes and tells_the_time(block, now)]
     quoted = {block: quotes.get(block) for block in new_blocks[:_MAX_QUOTES]}
-    replaced_by_noise = max(0, steady.stored.unsteady - before.unsteady)
+    replaced_by_noise = max(0, steady.stored.unsteady + len(new_counts) - before.unsteady)
     return Difference(
         came=tuple(NewBlock(crc32(block), quoted.get(block), steady.shapes.get(block)) for block in new_blocks),
         went=tuple(went) if len(went) > replaced_by_noise else (),

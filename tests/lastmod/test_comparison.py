@@ -1,8 +1,12 @@
 """One page on two nights: which differences make it a suspect."""
 
+from itertools import cycle
+
+import pytest
 from tools import cases, parsed
 
 from crawler.lastmod.comparison import Context, compare
+from storage.lastmod import Differences
 
 PROSE = f"<p>{'Prune in early spring, before the buds break. ' * 12}</p>"
 
@@ -84,6 +88,62 @@ def test_a_list_of_links_counts_only_if_it_outweighs_the_text(item):
     before, now = (f"<h2>More</h2><div>{each(item, names)}</div>" for names in ("ash elm oak", "fir ash yew box"))
     assert not compared(PROSE + before, PROSE + now).differences.suspects
     assert compared(before, now).differences.suspects
+
+
+ROWS = {
+    "after the link": "<li><a href=/@>All about the @ tree</a> (#)",
+    "with a word": "<li><a href=/@>All about the @ tree</a> <span># views</span>",
+    "in cells": "<tr><td><a href=/@>All about the @ tree</a><td>#<td>#<td>Ann<td>2024-03-01",
+    "in a div": "<tr><td><a href=/@>All about the @ tree</a><td><div>#</div>",
+    "in a div that comes first": "<tr><td><div>#</div><td><a href=/@>All about the @ tree</a>",
+    "among other divs": "<tr><td><div><a href=/@>@</a></div><td><div>by @</div><td><div>#</div><td><div>#</div>",
+    "in a card": "<div class=card><h3><a href=/@>@</a></h3><p>All about @</p><dl><dt>Views<dd>#</dl></div>",
+}
+
+
+def rows(row, counts, names="ash elm oak"):
+    entries = "".join(each(row, name).replace("#", count) for name, count in zip(names.split(), cycle(counts.split())))
+    return f"<h1>Trees</h1><table>{entries}</table><p>Pages<p><a href=?1>1</a> <a href=?2>2</a> <a href=?3>3</a>"
+
+
+@cases("row", ROWS)
+def test_counts_do_not_change_a_list_but_its_entries_do(row):
+    before = rows(row, "2 999 1.2k")
+    assert compared(before, rows(row, "3 1,004 1.3k")).differences == Differences()
+    assert compared(before, rows(row, "3 1,004 1.3k", "ash fir oak")).differences.suspects
+    assert compared(rows(row, "1", "ash elm oak yew"), before).differences.suspects
+
+
+@cases("row", ROWS)
+@pytest.mark.parametrize("entries", [3, 300])
+def test_a_snapshot_that_holds_the_counts_can_still_be_compared(row, entries):
+    names = " ".join(f"tree{number}" for number in range(entries))
+    passages = parsed(rows(row, "5 60 700", names)).passages._replace(own_counts=(), listed_counts=())
+    old = compare(None, [passages], Context(rules=1, crawl=1), 0).snapshot
+    assert not compared(old, rows(row, "5 60 700", names)).differences.suspects
+    assert not compared(old, rows(row, "6 61 701", names)).differences.suspects
+    assert compared(old, rows(row, "6 61 701", f"{names} fir")).differences.suspects
+
+
+@cases(
+    "pattern",
+    {
+        "a price in a list": each("<li><a href=/@>About @</a> £#", "ash elm oak"),
+        "one with a currency's code": each("<li><a href=/@>About @</a> # EUR", "ash elm oak"),
+        "one with cents": each("<tr><td><a href=/@>About @</a><td><div>#.99</div>", "ash elm oak"),
+        "a date in a list": each("<li><a href=/@>About @</a> # May 2024", "ash elm oak"),
+        "one in digits": each("<li><a href=/@>About @</a> 2024-05-#", "ash elm oak"),
+        "a number in a link": each("<li><a href=/@>About @ #</a> 7", "ash elm oak"),
+        "one in a link that stands alone": each("<li><a href=/@>About @ #</a>", "ash elm oak"),
+        "a table without links": each("<tr><td>@<td><div>#</div>", "ash elm oak"),
+        "one whose links name no page": each("<tr><td>@<td><div>#</div><td><a href=/@>Buy</a>", "ash elm oak"),
+        "a product's price": "<p><a href=/acme>Acme</a><p>#<p><a href=/buy>Buy</a><p>5",
+        "a number above a list": "<p>#</p>" + each("<p><a href=/@>About @</a></p><p>7</p>", "ash elm oak"),
+        "a recipe": each("<li># <a href=/@>@</a>", "eggs pears figs"),
+    },
+)
+def test_numbers_that_are_no_counts(pattern):
+    assert compared(pattern.replace("#", "12"), pattern.replace("#", "15")).differences.suspects
 
 
 def test_a_new_answer_counts_though_it_looks_like_a_teaser():
