@@ -162,6 +162,7 @@ class Scheduler:
     def _await_answers(self, seconds: float) -> None:
         """On a fast site, answers pile up while the workers have enough to do. To record them together is cheaper."""
         may_gather = self._dispatcher.visits_come_in_groups and not self._answered
+        self._dispatcher.queued = self._counts[UrlState.QUEUED]
         self._dispatcher.advance(seconds)
         while may_gather and self._dispatcher.open_requests >= 2 * self._options.workers and not self._is_commit_due:
             self._dispatcher.advance(POLL_SECONDS)

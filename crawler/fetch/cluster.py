@@ -99,7 +99,7 @@ class Cluster:
             raise
         threading.Thread(target=self._follow_workers, name="cluster", daemon=True).start()
 
-    def ready(self) -> Sequence[Worker]:
+    def ready(self, queued: int) -> Sequence[Worker]:
         return [worker for worker in self._workers.values() if not worker.is_lost]
 
     def submit(self, batch: Batch, address: str) -> Any:

@@ -60,6 +60,7 @@ class Dispatcher:
         self.sender = sender
         self.pace = sender.pace
         self.visits_come_in_groups = False  # as they do from other processes, if the site is fast
+        self.queued = 0  # URLs in the frontier, as the scheduler last said
         self._workers = workers
         self._inbox = inbox
         self._numbers = itertools.count()
@@ -126,7 +127,7 @@ class Dispatcher:
         """Each worker gets one batch. Returns the seconds until the next turn."""
         seconds = POLL_SECONDS
         batches: dict[Worker, dict[int, Request]] = defaultdict(dict)
-        ready = self._workers.ready()
+        ready = self._workers.ready(self.queued)
         while ready and self._line:
             errand, request = self._line[0]
             if wait := self.pace.seconds_until_turn(request.purpose):

@@ -23,12 +23,16 @@ from crawler.net.settings import HttpSettings
 _MAX_AUTOMATIC = 4  # processes, which is about what one coordinator can keep busy
 _MAX_STARTS = 3  # of each process; after that the threads do its work
 _TRIAL_SECONDS = 0.5  # of parsing, which is about what it takes to start the processes
+_SHORT_TRIAL_SECONDS = 0.05  # if a long queue already shows that the crawl is big
+_LONG_QUEUE = 250
 _LEAST_SHARE = 0.25  # of the crawl's time
 _LINGER_SECONDS = 0.03
 _PATIENCE_SECONDS = 2
 
 # Not through multiprocessing, which would run the caller's script again. -P keeps out the working folder.
-_COMMAND = [sys.executable, "-P", "-c", "from crawler.fetch.workers import serve; serve()"]
+_COMMAND = [sys.executable, "-P", "-c", "import gc; gc.disable(); from crawler.fetch.workers import serve; serve()"]
+# By default, glibc frees a tree's many small nodes in two passes, and the second takes a twentieth of a worker's time.
+_ALLOCATOR_SETTINGS = {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0"}
 
 
 class Worker(Protocol):
@@ -39,8 +43,8 @@ class Worker(Protocol):
 class Workers(Protocol):
     max_deaths: float  # a request fails once more workers than this have died with it in hand
 
-    def ready(self) -> Sequence[Worker]:
-        """Those that would send a request at once, as its turn has come."""
+    def ready(self, queued: int) -> Sequence[Worker]:
+        """Those that would send a request at once, as its turn has come. `queued` URLs are known to follow."""
 
     def close(self) -> None: ...
 
@@ -111,9 +115,11 @@ class ParsingLoad:
         self._since = now
         self._seconds_before = 0.0
 
-    def is_heavy(self, seconds_parsing: float, now: float) -> bool:
+    def is_heavy(self, seconds_parsing: float, queued: int, now: float) -> bool:
+        """Only the first trial may be short. Among many short ones, a few large pages would pass for a heavy load."""
+        may_be_short = queued >= _LONG_QUEUE and not self._seconds_before
         seconds = seconds_parsing - self._seconds_before
-        if seconds < _TRIAL_SECONDS:
+        if seconds < (_SHORT_TRIAL_SECONDS if may_be_short else _TRIAL_SECONDS):
             return False
         elapsed = now - self._since
         self._since = now
@@ -144,8 +150,8 @@ class LocalWorkers:
         self._processes: list[_Process] = []
         self._starts = 0
 
-    def ready(self) -> Sequence[Worker]:
-        if self._is_automatic and self._load.is_heavy(self._visitor.seconds_parsing, time.monotonic()):
+    def ready(self, queued: int) -> Sequence[Worker]:
+        if self._is_automatic and self._load.is_heavy(self._visitor.seconds_parsing, queued, time.monotonic()):
             self._wanted = automatic_processes(_usable_cores())
         self._processes = [process for process in self._processes if not process.has_ended]
         while len(self._processes) < self._wanted and self._starts < _MAX_STARTS * self._wanted:
@@ -194,7 +200,7 @@ class _Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            env=_ALLOCATOR_SETTINGS | os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             process_group=0,  # out of the reach of Ctrl-C
         )
         threading.Thread(target=self._receive, name="worker-process", daemon=True).start()
@@ -237,6 +243,7 @@ def serve() -> NoReturn:
         gc.freeze()
         sys.setswitchinterval(0.0002)  # or each step of a download would wait for the page that is being parsed
         gc.set_threshold(50_000, 10, 10)
+        gc.enable()
         threading.Thread(target=_reply, args=(outbox,)).start()
         while True:
             outbox.start(pickle.load(sys.stdin.buffer))

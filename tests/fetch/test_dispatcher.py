@@ -23,7 +23,7 @@ class Rig:
         self.inbox, self.sent, self.visits = Inbox(), {}, []
         self.dispatcher = Dispatcher(sender, self, self.inbox)
 
-    def ready(self):
+    def ready(self, queued):
         return [self]
 
     def send(self, batch):

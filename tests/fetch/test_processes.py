@@ -32,9 +32,9 @@ def is_alive(process):
     return False
 
 
-def is_ever_heavy(*, parsing, waiting, count):
+def is_ever_heavy(*, parsing, waiting, count, queued=0):
     load = ParsingLoad(now=0)
-    return any(load.is_heavy(number * parsing, now=number * (parsing + waiting)) for number in range(1, count + 1))
+    return any(load.is_heavy(page * parsing, queued, now=page * (parsing + waiting)) for page in range(1, count + 1))
 
 
 def test_processes_are_wanted_only_by_a_crawl_that_is_both_big_and_fast():
@@ -45,8 +45,16 @@ def test_processes_are_wanted_only_by_a_crawl_that_is_both_big_and_fast():
 
 def test_a_slow_start_does_not_count_against_a_crawl_for_ever():
     load = ParsingLoad(now=0)
-    assert not load.is_heavy(0.5, now=200)
-    assert load.is_heavy(1, now=201)
+    assert not load.is_heavy(0.5, queued=0, now=200)
+    assert load.is_heavy(1, queued=0, now=201)
+
+
+def test_a_long_queue_shortens_the_first_trial_and_no_other():
+    assert is_ever_heavy(parsing=0.002, waiting=0.002, count=30, queued=500)
+    assert not is_ever_heavy(parsing=0.002, waiting=0.05, count=100_000, queued=500)
+    load = ParsingLoad(now=0)
+    assert not load.is_heavy(0.1, queued=500, now=10)
+    assert not load.is_heavy(0.2, queued=500, now=10.1)
 
 
 def test_one_core_gets_no_processes_and_many_get_four():
