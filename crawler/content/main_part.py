@@ -215,7 +215,7 @@ def xpath_for(selector: str) -> str:
 
 def _mark_teasers(part: Element) -> None:
     """Renames the siblings of one kind that each name a page. Of lists within lists, it takes the innermost."""
-    holders = _with_ancestors(filter(_leads_elsewhere, filter(_may_name_a_card, part.iter("a"))), part)
+    holders = _with_ancestors(filter(_leads_elsewhere, _links_that_may_name_a_card(part)), part)
     if not holders:
         return
     with_the_headline = _with_ancestors((h1 for h1 in part.iter("h1") if h1.find("a") is None), part)
@@ -236,18 +236,21 @@ def _first_class(element: Element) -> str:
     return _DIGITS.sub("", element.get("class", "").strip().partition(" ")[0])
 
 
-def _may_name_a_card(link: Element) -> bool:
-    """Whether the link is a heading or a picture, or the first thing in its element and a line of its own."""
-    parent = link.getparent()
-    if parent is None:
-        return False
-    if parent.tag in _HEADINGS or (len(link) and next(link.iter("img", *_HEADINGS), None) is not None):
-        return True
+def _links_that_may_name_a_card(part: Element) -> Iterator[Element]:
+    """Those that are a heading or a picture, or the first thing in their element and a line of their own."""
+    headings_and_pictures = list(part.iter("img", *_HEADINGS))
+    yield from (element for element in _with_ancestors(headings_and_pictures, part) if element.tag == "a")
+    yield from (child for heading in headings_and_pictures for child in heading if child.tag == "a")
+    yield from filter(_is_a_first_line, part.iter("a"))
+
+
+def _is_a_first_line(link: Element) -> bool:
     following = link.getnext()
     if following is None or following.tag not in _BLOCKS_AFTER_A_NAME:
         return False
     before = link.getprevious()
-    return (before is None or before.tag == "img") and not (parent.text or "").strip()
+    parent = link.getparent()
+    return (before is None or before.tag == "img") and parent is not None and not (parent.text or "").strip()
 
 
 def _leads_elsewhere(link: Element) -> bool:

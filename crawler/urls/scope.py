@@ -10,8 +10,8 @@ from crawler.urls.hosts import are_twins, may_lead_to
 from crawler.urls.normalise import folder_of, has_unusual_escape, is_url, origin_of, resolve, split
 from crawler.urls.parameters import VolatileId, path_part, strip_parameters, without_ids
 
-# A root-relative link that resolving would not change.
-_is_plain_path = re.compile(r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?").fullmatch
+# A path that resolving would not change.
+_is_plain_path = re.compile(r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*+)*/?").fullmatch
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/|(mailto|tel|data|javascript):", re.I)
 _FILE_EXTENSION = re.compile(r"\.[a-z]{3,5}$", re.I)
@@ -89,20 +89,30 @@ class Scope(NamedTuple):
         This runs for every link of every page, so the commonest forms are not resolved in full.
         """
         origin, target = split(base)
-        folder = origin + folder_of(target)
+        folder = folder_of(target)
         is_on_site = origin == self.site
         site_root = self.site + "/"
         found: dict[str | None, str] = {}
         for reference in references:
-            if is_on_site and reference and _is_plain_path(reference):
-                found[reference] = reference
+            if is_on_site and reference and _is_plain_path(path := _joined(folder, reference)):
+                found[path] = reference
             elif reference.startswith(site_root) and _is_plain_path(reference, len(self.site)):
                 found[reference.removeprefix(self.site)] = reference
             elif _resolves_alike_in_a_folder(reference):
-                found[_cached_path(self, reference, folder, encoding)] = reference
+                found[_cached_path(self, reference, origin + folder, encoding)] = reference
             else:
                 found[_path(self, reference, base, encoding)] = reference
         return {path: reference for path, reference in found.items() if path}
+
+
+def _joined(folder: str, reference: str) -> str:
+    """Where a reference leads from a folder, provided that the result is a plain path."""
+    if reference[0] == "/":
+        return reference
+    *steps_up, rest = reference.split("../")
+    if any(steps_up):
+        return reference
+    return f"{folder.rsplit('/', len(steps_up) + 1)[0]}/{rest}"
 
 
 def _resolves_alike_in_a_folder(reference: str) -> bool:

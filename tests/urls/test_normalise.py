@@ -1,5 +1,7 @@
+import itertools
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import references
@@ -53,6 +55,16 @@ def test_shortcuts_agree_with_full_resolution(reference):
     scope, url = Scope("http://example.com"), resolve(reference, BASE)
     path = url and scope.path_of(url)
     assert scope.paths_of([reference], BASE) == ({path: reference} if path else {})
+
+
+@pytest.mark.parametrize("page", ["/", "/a/b/c?d/e", "/a//b/", "/a/%7e/", "/a;jsessionid=1/b/", "/(S(x))/a/"])
+def test_steps_up_agree_with_full_resolution(page):
+    scope, base = Scope("http://example.com"), f"http://example.com{page}"
+    for parts in itertools.product(["../", "./", "..", "/", "x", ""], repeat=4):
+        reference = "".join(parts)
+        url = resolve(reference, base)
+        path = url and scope.path_of(url)
+        assert scope.paths_of([reference], base) == ({path: reference} if path else {})
 
 
 @cases(
