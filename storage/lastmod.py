@@ -14,18 +14,6 @@ class BlockHashes(NamedTuple):
     has_counts: bool = False  # beside a list's entries; the hashes are of the blocks without them
 
 
-class Snapshot(NamedTuple):
-    """The content that a page's lastmod speaks of, which the next answer is compared with."""
-
-    rules: int  # a checksum of all that decides how a page is read
-    crawl: int  # the first run of the last crawl that confirmed it
-    own: BlockHashes
-    listed: BlockHashes  # those in lists of links
-    is_list: bool
-    digest: int | None = None  # of the whole body, if it has no text
-    template_block: int | None = None  # one that had come or gone since the snapshot before
-
-
 class DateSource(StrEnum):
     # Declared by the page:
     JSON_LD = "json-ld"
@@ -42,6 +30,25 @@ class DateSource(StrEnum):
     @property
     def is_declared(self) -> bool:
         return self not in (DateSource.SITEMAP, DateSource.HEADER, DateSource.OBSERVED)
+
+
+class StatedDate(NamedTuple):
+    date: str
+    source: DateSource
+
+
+class Snapshot(NamedTuple):
+    """The content that a page's lastmod speaks of, which the next answer is compared with."""
+
+    rules: int  # a checksum of all that decides how a page is read
+    crawl: int  # the first run of the last crawl that confirmed it
+    own: BlockHashes
+    listed: BlockHashes  # those in lists of links
+    is_list: bool
+    digest: int | None = None  # of the whole body, if it has no text
+    template_block: int | None = None  # one that had come or gone since the snapshot before
+    checksum: int | None = None  # of the answer, if to parse that again would give this snapshot and the stored facts
+    declared: StatedDate | None = None  # by that answer
 
 
 class Lastmod(NamedTuple):

@@ -196,7 +196,7 @@ class Outcome(StrEnum):
     BLOCKED = "blocked"
     HTTP_ERROR = "http-error"
     NETWORK_ERROR = "network-error"
-    NOT_MODIFIED = "not-modified"  # never stored: the earlier answer is kept
+    NOT_MODIFIED = "not-modified"  # by a 304 or the checksum; never stored, as the earlier answer is kept
 
 
 FAILURES = frozenset({Outcome.BLOCKED, Outcome.HTTP_ERROR, Outcome.NETWORK_ERROR})

@@ -59,11 +59,11 @@ def links_in_walk(db: Database, walk: int) -> Iterator[tuple[str, tuple[int, ...
     return ((path, unpack_ids(links)) for path, links in rows)
 
 
-def any_with_digest(db: Database, paths: Collection[str], digest: int, walk: int) -> bool:
+def any_with_digest(db: Database, paths: Collection[str], digest: int, since_walk: int) -> bool:
     row = db.execute(
         """SELECT 1 FROM json_each(?) j CROSS JOIN urls u ON u.path = j.value CROSS JOIN pages p ON p.id = u.id
-        WHERE p.digest = ? AND p.walk = ?""",
-        (json.dumps(list(paths)), digest, walk),
+        WHERE p.digest = ? AND p.walk >= ?""",
+        (json.dumps(list(paths)), digest, since_walk),
     ).fetchone()
     return bool(row)
 

@@ -4,15 +4,18 @@ import time
 
 from crawler.config.options import Options
 from crawler.crawling import history
+from crawler.dates import date_or_none
 from crawler.events import Observer
 from crawler.fetch.fetcher import Task
-from crawler.fetch.reuse import ReusePolicy
+from crawler.fetch.reuse import ReusePolicy, known_checksum
 from crawler.fetch.visit import Visit
 from crawler.junk.detector import JunkDetector
-from crawler.lastmod.dating import date_page, with_seed_date
+from crawler.lastmod.comparison import Comparison
+from crawler.lastmod.dating import date_page, with_checksum, with_seed_date
 from crawler.listing.rules import Exclusion, ListingRules, UnwantedDocument
 from crawler.net.failures import FailureKind
 from crawler.parse.page import PARSER_VERSION, ParsedPage
+from crawler.parse.stated_dates import StatedDates
 from crawler.urls import shapes
 from crawler.urls.normalise import normalise_escapes
 from storage import changes, queries, relations
@@ -78,6 +81,15 @@ class Recorder:
         self._observer.visited(self._crawl.site + url.path, visit.status, _outcome_in_words(page))
         self._warn_of_trouble(visit)
 
+    def known_checksum(self, task: Task) -> int | None:
+        """The checksum of an answer to the task that need not be parsed."""
+        page = task.usable
+        if page is None or page.content is None:
+            return None
+        if self._repeats_a_page_above(task.url.path, page.content.digest, since_walk=0):  # its links may mirror now
+            return None
+        return known_checksum(page, time.time())
+
     def reuse_stored(self, url: Url, page: Page) -> None:
         """Takes a page into this walk with no request."""
         page = history.carried_into_crawl(page, self._crawl.first_run)
@@ -92,7 +104,9 @@ class Recorder:
         previous = previous and history.without_future_date(previous, check.at, visit.server_date)
         if visit.outcome is Outcome.NOT_MODIFIED and previous:
             page = history.after_not_modified(previous, check, self._crawl.first_run)
-            return with_seed_date(page, self._seed_date(url))
+            if visit.status == 304:
+                return with_seed_date(page, self._seed_date(url))
+            return self._unparsed_page(url, page, previous, visit)
         if visit.status in DENIED_STATUSES and previous and previous.has_worked:
             return self._failed_page(previous, visit._replace(outcome=Outcome.BLOCKED), check)
         if visit.failure:
@@ -121,19 +135,32 @@ class Recorder:
         )
 
     def _answered_page(self, url: Url, previous: Page | None, visit: Visit, check: Check) -> Page:
-        change = None
-        if visit.page and visit.comparison:
-            page = self._page_with_content(url, previous, visit, visit.page, check)
-            # An audit keeps no history of dates: it asks what the page says today.
-            earlier = None if self._crawl.is_audit else previous
-            page, change = date_page(page, earlier, visit.comparison, visit.page.dates, self._seed_date(url))
-            if earlier:
-                changes.save_pending(self._db, url.id, change)
-        else:
-            page = history.keep_dates(self._bare_page(previous, visit, check), previous)
+        if not visit.page or not visit.comparison:
+            return self._with_history(history.keep_dates(self._bare_page(previous, visit, check), previous), previous)
+        page = self._page_with_content(url, previous, visit, visit.page, check)
+        comparison = with_checksum(visit.comparison, visit.checksum, visit.page.dates)
+        return self._dated(url, page, previous, comparison, visit.page.dates)
+
+    def _unparsed_page(self, url: Url, page: Page, previous: Page, visit: Visit) -> Page:
+        """For an answer with the known checksum. Its validators and the date in a source may have changed."""
+        snapshot = page.snapshot
+        assert snapshot
+        page = page._replace(answer=page.answer._replace(millis=visit.millis), validators=visit.validators)
+        comparison = Comparison(snapshot._replace(template_block=None))
+        dates = StatedDates(snapshot.declared, header=date_or_none(visit.validators.last_modified))
+        return self._dated(url, page, previous, comparison, dates)
+
+    def _dated(self, url: Url, page: Page, previous: Page | None, comparison: Comparison, dates: StatedDates) -> Page:
+        # An audit keeps no history of dates: it asks what the page says today.
+        earlier = None if self._crawl.is_audit else previous
+        page, change = date_page(page, earlier, comparison, dates, self._seed_date(url))
+        if earlier:
+            changes.save_pending(self._db, url.id, change)
+        return self._with_history(page, previous, has_other_content=change is not None and change.may_be_an_edit)
+
+    def _with_history(self, page: Page, previous: Page | None, *, has_other_content: bool = False) -> Page:
         if previous is None and self._crawl.published_at:
             return page._replace(history=history.history_of_new_page(page))
-        has_other_content = change is not None and change.may_be_an_edit
         return page._replace(history=history.derive_history(page, previous, has_other_content=has_other_content))
 
     def _seed_date(self, url: Url) -> str | None:
@@ -171,7 +198,7 @@ class Recorder:
     def _links(self, url: Url, parsed: ParsedPage) -> Links:
         followed = parsed.links.followed
         mirrored = []
-        if parsed.links.only_relative and self._repeats_a_page_above(url.path, parsed.digest):
+        if parsed.links.only_relative and self._repeats_a_page_above(url.path, parsed.digest, self._crawl.walk):
             mirrored = parsed.links.only_relative
             left_out = set(mirrored)
             followed = {path: text for path, text in followed.items() if path not in left_out}
@@ -187,11 +214,11 @@ class Recorder:
     def _packed_ids(self, paths: list[str]) -> bytes:
         return pack_ids(self._frontier.identify(paths)) if paths else b""
 
-    def _repeats_a_page_above(self, path: str, digest: int | None) -> bool:
+    def _repeats_a_page_above(self, path: str, digest: int | None, since_walk: int) -> bool:
         above = shapes.paths_above(path)
         if digest is None or not above:
             return False
-        return relations.any_with_digest(self._db, above, digest, self._crawl.walk)
+        return relations.any_with_digest(self._db, above, digest, since_walk)
 
     def _store(self, url: Url, page: Page) -> None:
         standing = Standing(url.state, is_linked=True, outcome=page.answer.outcome)

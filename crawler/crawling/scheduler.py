@@ -214,6 +214,7 @@ class Scheduler:
 
     def _start(self, task: Task) -> None:
         self._tasks[task.url.id] = task
+        task.known_checksum = self._recorder.known_checksum(task)
         steps = self._retrier.answer(task, self._start_visits.pop(task.url.path, None))
         task.errand = self._dispatcher.start(steps, lambda visit: self._answered.append(Answered(task, visit)))
 

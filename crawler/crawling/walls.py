@@ -75,6 +75,11 @@ class Answered(NamedTuple):
     task: Task
     visit: Visit
 
+    @property
+    def signature(self) -> Signature | None:
+        is_unchanged = self.visit.outcome is Outcome.NOT_MODIFIED
+        return _stored_signature(self.task.previous) if is_unchanged else signature_of(self.visit)
+
 
 class _Witness(NamedTuple):
     """A page that has worked. If it changes to the answer of a streak, that is a wall."""
@@ -128,7 +133,7 @@ class Walls:
         task, visit = answered
         self.held.add(task.url.id)
         before = _stored_signature(task.previous)
-        signature = before if visit.outcome is Outcome.NOT_MODIFIED else signature_of(visit)
+        signature = answered.signature
         if signature or visit.outcome in (Outcome.PAGE, Outcome.NOT_MODIFIED):
             self._end_streaks(visit.sent_at, but=signature)
         if is_a_working_page(visit, task.usable):
@@ -276,7 +281,7 @@ class Walls:
             and self._outages.was_down_since(visit.sent_at)
         ):
             return True
-        signature = signature_of(visit) if self._lifted_at else None
+        signature = answered.signature if self._lifted_at else None
         return signature is not None and visit.sent_at < self._lifted_at.get(signature, -math.inf)
 
 

@@ -35,6 +35,7 @@ class Task:
     url: Url
     previous: Page | None
     usable: Page | None  # `previous`, if the options still let that be used
+    known_checksum: int | None = None  # of an answer that need not be parsed, as `usable` holds what it would give
     errand: Errand | None = None
     is_trying: bool = False  # the errand's request is a try at this URL, and no probe or confirmation
     outages: int = 0  # after each, the tries begin anew
@@ -83,10 +84,13 @@ class Retrier:
     def _try(self, task: Task) -> Steps[Visit]:
         previous = task.previous
         has_failed = task.first_failure or (previous and previous.failure)
+        snapshot = previous.snapshot if previous else None
+        is_comparable = snapshot is not None and snapshot.rules == self._confirmer.context.rules
         request = self._fetcher.request._replace(
             purpose=Purpose.RETRY if has_failed else Purpose.FIRST_TRY,
             context=self._confirmer.context,
-            snapshot=previous and previous.snapshot,
+            snapshot=snapshot,
+            known_checksum=task.known_checksum if is_comparable else None,
         )
         task.is_trying = True
         visit = yield from self._fetcher.fetch(
@@ -150,8 +154,7 @@ class Fetcher:
                 visit = yield from self._with_cookie_jar(request)
             elif usable and not in_full and (conditions := self._conditions(path, usable)):
                 visit = yield from self._send(request._replace(headers=conditions))
-                is_304 = visit.outcome is Outcome.NOT_MODIFIED
-                if is_304 and not headers_are_unchanged(usable.validators, visit.validators):
+                if visit.status == 304 and not headers_are_unchanged(usable.validators, visit.validators):
                     visit = yield from self._send_in_full(request)
             else:
                 visit = yield from self._send_in_full(request)
@@ -188,7 +191,7 @@ class Fetcher:
 
     def _send_in_full(self, request: Request) -> Steps[Visit]:
         visit = yield from self._send(request)
-        if visit.outcome is Outcome.NOT_MODIFIED:  # though nothing asked for that
+        if visit.status == 304:  # though nothing asked for that
             return visit._replace(outcome=Outcome.HTTP_ERROR)
         return visit
 

@@ -1,4 +1,4 @@
-"""How far a stored answer is trusted: whether it may be used again, needs a request, or may be confirmed by a 304."""
+"""How far a stored answer is trusted: whether it may be used again, needs a request, or needs a body and a parse."""
 
 import time
 import zlib
@@ -7,7 +7,7 @@ from typing import Any
 
 from crawler.config.options import Effect, Options
 from crawler.config.stored import effect_of_change
-from crawler.dates import has_passed, past_seconds
+from crawler.dates import has_passed, is_in_the_future, past_seconds
 from crawler.parse.page import PARSER_VERSION
 from storage import queries
 from storage.packing import followed_ids
@@ -108,13 +108,7 @@ def is_due_in_full(path: str, page: Page, now: float) -> bool:
 
 def conditional_headers(page: Page) -> dict[str, str]:
     """None at all, if a 304 could not be trusted to mean the same facts."""
-    if page.answer.outcome not in (Outcome.PAGE, Outcome.DOCUMENT):
-        return {}
-    if page.content is None or page.content.parser_version != PARSER_VERSION:
-        return {}
-    if page.links.mirrored:  # whether it still mirrors depends on another page
-        return {}
-    if page.lastmod.doubted:  # only the body shows whether that date stays
+    if page.answer.outcome not in (Outcome.PAGE, Outcome.DOCUMENT) or not _is_read_as_today(page):
         return {}
     headers = {}
     if etag := page.validators.etag:
@@ -123,6 +117,26 @@ def conditional_headers(page: Page) -> dict[str, str]:
     if page.validators.last_modified and not is_recent_change(page.history.changed_at, page):
         headers["If-Modified-Since"] = page.validators.last_modified
     return headers
+
+
+def known_checksum(page: Page, now: float) -> int | None:
+    """The checksum of an answer which, if it were parsed now, would give just what is stored."""
+    if page.answer.outcome is not Outcome.PAGE or page.snapshot is None or not _is_read_as_today(page):
+        return None
+    if page.uses_jar or has_passed(page.facts.unavailable_after, now + _DAY):  # the request may wait for its turn
+        return None
+    if is_in_the_future(page.history.fetched_at, now):  # it was parsed by a wrong clock
+        return None
+    return page.snapshot.checksum
+
+
+def _is_read_as_today(page: Page) -> bool:
+    """Whether the stored facts and links hold for as long as the answer stays the same."""
+    if page.content is None or page.content.parser_version != PARSER_VERSION:
+        return False
+    if page.links.mirrored:  # whether it still mirrors depends on another page
+        return False
+    return not page.lastmod.doubted  # only the body shows whether that date stays
 
 
 def _with_and_without_gzip(etag: str) -> str:

@@ -1,6 +1,7 @@
 """What every worker does: send a request, and read its answer. Requests and visits are plain values."""
 
 import io
+import json
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -21,10 +22,12 @@ from crawler.net.client import HttpClient, Response
 from crawler.net.download import Download, download, is_challenge_page, millis_since
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
 from crawler.net.pace import Purpose
-from crawler.parse.headers import Headers, content_type_in, validators_in
+from crawler.parse.headers import PARSED_HEADERS, Headers, content_type_in, validators_in
 from crawler.parse.page import ParsedPage, ParseOptions, parse_page
+from crawler.parse.stated_dates import last_modified
 from crawler.urls.normalise import normalised
 from storage.lastmod import Snapshot
+from storage.packing import checksum
 from storage.records import Outcome, Validators
 
 if TYPE_CHECKING:
@@ -44,6 +47,7 @@ class Request(NamedTuple):
     headers: Mapping[str, str] = {}
     context: Context | None = None  # if the page is to be compared with its snapshot
     snapshot: Snapshot | None = None
+    known_checksum: int | None = None  # an answer that has it is not parsed, and counts as not modified
 
 
 class Visit(NamedTuple):
@@ -61,6 +65,7 @@ class Visit(NamedTuple):
     page: ParsedPage | None = None
     server_date: str | None = None  # the Date header
     comparison: Comparison | None = None  # of the page with its snapshot
+    checksum: int | None = None  # of all that its page was parsed from, unless it was rendered
     site_requests: int = 0  # that the page made in the browser
     not_loaded: str | None = None  # why a request of the page to a private host was not sent
     # The coordinator adds these:
@@ -91,6 +96,7 @@ class Unread(NamedTuple):
 
     request: Request
     answer: Download[_Body | None]
+    checksum: int | None
 
 
 Batch = Mapping[int, Request]  # by the numbers that the coordinator gave them
@@ -147,8 +153,10 @@ class Visitor:
         except _PAGE_ERRORS as error:
             deliver(_failed(request, error)._replace(millis=millis_since(began)))
             return
-        unread = Unread(request, answer)
-        if answer.body is None or request.render:  # there is nothing to parse, or this thread waits for the browser
+        unread = Unread(request, answer, _checksum_of(request, answer))
+        if unread.checksum is not None and unread.checksum == request.known_checksum:
+            deliver(_unchanged(answer))
+        elif answer.body is None or request.render:  # there is nothing to parse, or this thread waits for the browser
             self._read(unread, deliver)
         elif len(answer.body.html) > _HUGE_BYTES and not self._reads_huge_pages:
             deliver(unread)
@@ -159,12 +167,13 @@ class Visitor:
 
     def _read(self, unread: Unread, deliver: Deliver) -> None:
         """Whatever the site has sent, this gives a visit. It raises only if the machine cannot do the job."""
-        request, answer = unread
+        request, answer, _ = unread
         try:
             visit = self._read_body(request, answer, answer.body) if answer.body else _without_body(answer)
         except _PAGE_ERRORS as error:
             visit = _failed(request, error)
-        deliver(_compared(request, visit)._replace(millis=answer.millis, server_date=answer.headers.get("date")))
+        visit = visit._replace(millis=answer.millis, server_date=answer.headers.get("date"), checksum=unread.checksum)
+        deliver(_compared(request, visit))
 
     def close(self) -> None:
         with self._lock:
@@ -250,6 +259,23 @@ def _download_body(response: Response, limit: int) -> _Body | None:
     html.write(start)
     html.writelines(chunks)
     return _Body(media_type, html.getvalue())
+
+
+def _checksum_of(request: Request, answer: Download[_Body | None]) -> int | None:
+    """It leaves out the options and the parser's version, which the stored page tells."""
+    if answer.body is None or not answer.body.html or request.render:
+        return None
+    headers = [answer.headers.getlist(name) for name in PARSED_HEADERS]
+    inputs = [checksum(answer.body.html), headers, request.url, request.parsing.scope.volatile_ids]
+    return checksum(json.dumps(inputs).encode())
+
+
+def _unchanged(answer: Download[_Body | None]) -> Visit:
+    headers = answer.headers
+    validators = validators_in(headers, trust_date=bool(last_modified(headers, time.time())))
+    return Visit(
+        Outcome.NOT_MODIFIED, 200, millis=answer.millis, validators=validators, server_date=headers.get("date")
+    )
 
 
 def _without_body(answer: Download[object]) -> Visit:

@@ -3,8 +3,8 @@
 from crawler.content.blocks import NO_TEXT
 from crawler.dates import format_time
 from crawler.lastmod.comparison import Comparison
-from crawler.parse.stated_dates import StatedDate, StatedDates
-from storage.lastmod import DateSource, Lastmod, PendingChange
+from crawler.parse.stated_dates import StatedDates
+from storage.lastmod import DateSource, Lastmod, PendingChange, StatedDate
 from storage.records import Page
 
 
@@ -28,7 +28,16 @@ def date_page(
     new = moved or StatedDate(format_time(page.check.at), DateSource.OBSERVED)
     if_changed = _noting(Lastmod(*new, changed=True, revision=before.revision + 1), stated, dates)
     change = PendingChange(differences, certain_because, snapshot, if_changed, if_unchanged)
-    return page._replace(lastmod=before, snapshot=previous.snapshot), change
+    old_snapshot = previous.snapshot and previous.snapshot._replace(checksum=None)  # the facts are another answer's
+    return page._replace(lastmod=before, snapshot=old_snapshot), change
+
+
+def with_checksum(comparison: Comparison, checksum: int | None, dates: StatedDates) -> Comparison:
+    """Notes the answer in its snapshot, unless the same answer could be read or compared in another way later."""
+    snapshot, differences = comparison
+    if dates.depend_on_the_time or differences.own.noise or differences.listed.noise:
+        return comparison
+    return Comparison(snapshot._replace(checksum=checksum, declared=dates.declared), differences)
 
 
 def with_seed_date(page: Page, seed_date: str | None) -> Page:

@@ -13,7 +13,8 @@ from storage.records import Validators
 _LINK = re.compile(r'<([^<>]*)>((?:"[^"]*"|[^",<])*)')
 _LINK_PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*(?:"([^"]*)"|([^;]*))')
 
-
+# Those that a page's facts and links depend on. Its dates depend on others too.
+PARSED_HEADERS = ("content-type", "link", "refresh", "x-robots-tag")
 MAX_REFRESH_SECONDS = 5
 
 _WITH_VALUES = {"max-snippet", "max-image-preview", "max-video-preview", "unavailable_after"}

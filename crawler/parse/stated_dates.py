@@ -8,12 +8,9 @@ from crawler.parse import json_ld
 from crawler.parse.headers import Headers
 from crawler.parse.json_ld import OwnUrls
 from crawler.parse.markup import DateElement, Markup
-from storage.lastmod import DateSource
+from storage.lastmod import DateSource, StatedDate
 
-
-class StatedDate(NamedTuple):
-    date: str
-    source: DateSource
+_RECENT_SECONDS = 2 * 86_400  # an older date is the present in no time zone
 
 
 class StatedDates(NamedTuple):
@@ -22,19 +19,30 @@ class StatedDates(NamedTuple):
     declared: StatedDate | None = None  # the best that the page itself gives
     doubted: str | None = None  # a better one that may be just the time of the request
     header: str | None = None
+    depend_on_the_time: bool = False  # the same body may give other dates, or another article, on another day
 
 
 def stated_dates(markup: Markup, headers: Headers, own_urls: OwnUrls, now: float) -> StatedDates:
-    header = _last_modified(headers, now)
+    header = last_modified(headers, now)
+    written = list(_written(markup, own_urls))
+    published = [node.text("datePublished") for node in json_ld.own_nodes(markup.json_ld, "datePublished", own_urls)]
+    has_recent = any(_is_recent(text, now) for text in [*published, *(text for text, _ in written)])
     doubted = None
-    for declared in _declared(markup, own_urls, now):
-        if not any(is_the_present(declared.date, time) for time in _times_of_the_request(headers, now)):
-            return StatedDates(declared, doubted, header)
-        doubted = doubted or declared.date
-    return StatedDates(None, doubted, header)
+    for text, source in written:
+        date = plausible_date(text, now)
+        if date and not any(is_the_present(date, time) for time in _times_of_the_request(headers, now)):
+            return StatedDates(StatedDate(date, source), doubted, header, has_recent or doubted is not None)
+        doubted = doubted or date
+    return StatedDates(None, doubted, header, has_recent or doubted is not None)
 
 
-def _declared(markup: Markup, own_urls: OwnUrls, now: float) -> Iterator[StatedDate]:
+def _is_recent(text: str | None, now: float) -> bool:
+    """Or still to come."""
+    date = date_or_none(text)
+    return date is not None and to_seconds(date) > now - _RECENT_SECONDS
+
+
+def _written(markup: Markup, own_urls: OwnUrls) -> Iterator[tuple[str, DateSource]]:
     own_nodes = json_ld.own_nodes(markup.json_ld, "dateModified", own_urls)
     written = {
         DateSource.JSON_LD: [node.text("dateModified") or "" for node in own_nodes],
@@ -45,8 +53,7 @@ def _declared(markup: Markup, own_urls: OwnUrls, now: float) -> Iterator[StatedD
     }
     for source, texts in written.items():
         for text in texts:
-            if date := plausible_date(_from_timestamp(text), now):
-                yield StatedDate(date, source)
+            yield _from_timestamp(text), source
 
 
 def _if_lone(elements: list[DateElement], own_urls: OwnUrls) -> list[str]:
@@ -71,7 +78,7 @@ def _times_of_the_request(headers: Headers, now: float) -> list[float]:
     return times
 
 
-def _last_modified(headers: Headers, now: float) -> str | None:
+def last_modified(headers: Headers, now: float) -> str | None:
     """Last-Modified, unless the server just stamps every answer with the present."""
     modified = plausible_date(headers.get("last-modified"), now)
     if not modified:

@@ -5,8 +5,8 @@ from tools import cases, parsed
 from crawler.lastmod.comparison import Context, compare
 from crawler.lastmod.dating import date_page
 from crawler.parse.page import PARSER_VERSION
-from crawler.parse.stated_dates import StatedDate, StatedDates
-from storage.lastmod import DateSource
+from crawler.parse.stated_dates import StatedDates
+from storage.lastmod import DateSource, StatedDate
 from storage.records import Answer, Check, Content, History, Outcome, Page, Validators
 
 OLD, NEW, NOW = "2020-01-01", "2021-01-01", "2023-11-14T22:13:20Z"
