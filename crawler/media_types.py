@@ -1,5 +1,6 @@
 """A body's media type, whether a sitemap can list that, and the text of an HTML body."""
 
+import codecs
 import re
 from dataclasses import dataclass
 
@@ -67,4 +68,5 @@ def is_binary(html: Html) -> bool:
 def decode_html(body: bytes, content_type: str, url: str | None = None) -> Html:
     """Decodes as browsers do. The URL's top-level domain helps where nothing declares an encoding."""
     encoding, text = html_to_unicode(content_type, body, url=url)
-    return Html(text.encode(), "utf-8" if encoding in _NOT_FOR_QUERIES else encoding)
+    is_utf8_already = encoding == "utf-8" and "\ufffd" not in text and not body.startswith(codecs.BOM_UTF8)
+    return Html(body if is_utf8_already else text.encode(), "utf-8" if encoding in _NOT_FOR_QUERIES else encoding)

@@ -1,6 +1,10 @@
+import codecs
+
+from hypothesis import given
+from hypothesis import strategies as st
 from tools import cases
 
-from crawler.media_types import declared_media_type, sniff_media_type
+from crawler.media_types import declared_media_type, decode_html, sniff_media_type
 
 
 @cases(
@@ -23,3 +27,10 @@ def test_the_declared_type(header, expected):
 )
 def test_the_sniffed_type(start, expected):
     assert sniff_media_type(start) == expected
+
+
+@given(st.lists(st.sampled_from([b"a", "é".encode(), b"\xe9", b"\xed\xa0\x80", "\ufffd".encode(), codecs.BOM_UTF8])))
+def test_a_body_in_utf_8_loses_its_byte_order_mark_and_its_illegal_bytes(pieces):
+    body = b"".join(pieces)
+    expected = body.removeprefix(codecs.BOM_UTF8).decode(errors="replace").encode()
+    assert decode_html(body, "text/html; charset=utf-8").utf8 == expected
