@@ -69,7 +69,10 @@ def _from_json_ld(node: Node, pictures_by_id: Mapping[str, str], locate: Locate)
 
 
 def _from_open_graph(markup: Markup, locate: Locate) -> VideoFacts | None:
-    first_video = Markup(metas=_of_the_first_video(markup.metas))
+    metas = _of_the_first_video(markup.metas)
+    if not metas:
+        return None
+    first_video = Markup(metas=metas)
     addresses = first_video.meta_values("og:video:secure_url", "og:video:url", "og:video")
     if not addresses:
         return None

@@ -94,7 +94,8 @@ class Scope(NamedTuple):
         site_root = self.site + "/"
         found: dict[str | None, str] = {}
         for reference in references:
-            if is_on_site and reference and _is_plain_path(path := _joined(folder, reference)):
+            path = _joined(folder, reference) if reference and reference[0] != "/" else reference
+            if is_on_site and path and _is_plain_path(path):
                 found[path] = reference
             elif reference.startswith(site_root) and _is_plain_path(reference, len(self.site)):
                 found[reference.removeprefix(self.site)] = reference
@@ -106,9 +107,7 @@ class Scope(NamedTuple):
 
 
 def _joined(folder: str, reference: str) -> str:
-    """Where a reference leads from a folder, provided that the result is a plain path."""
-    if reference[0] == "/":
-        return reference
+    """Where a relative reference leads from a folder, provided that the result is a plain path."""
     *steps_up, rest = reference.split("../")
     if any(steps_up):
         return reference
