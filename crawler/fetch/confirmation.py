@@ -63,7 +63,10 @@ class Confirmer:
         return visit._replace(page=first._replace(passages=Passages()), comparison=comparison)
 
     def _is_in_doubt(self, comparison: Comparison, answers: int, before: Snapshot | None) -> bool:
-        """Where a page picks things at random, two answers may agree by chance."""
+        """Where a page picks things at random, two answers may agree by chance.
+
+        A change that has stood on many pages is no noise, whether it turns out to be the template's or an edit.
+        """
         if all(self._pages_by_block[block] >= MANY_PAGES for block in comparison.differences.suspects):
             return False
         had_noise = before is not None and before.own.unsteady > len(before.own.stamps)

@@ -28,7 +28,7 @@ _DIGITS = b"0123456789"
 _MINUTES = re.compile(rb"\d:([0-5]\d)")
 _WORD = re.compile(r"[^\W\d]{2}")
 
-MANY_PAGES = 10  # a block that came or went on so many is the template's
+MANY_PAGES = 10  # a block that came or went on fewer is not the template's, except on a small site
 
 
 class Context(NamedTuple):

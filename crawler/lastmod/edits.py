@@ -3,16 +3,15 @@
 It also says in words where a page's lastmod is from, what last moved it, and what did not.
 """
 
-import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from crawler.lastmod.comparison import MANY_PAGES
+from crawler.lastmod.template import CheckedPages, template_changes
 from crawler.text import plural
 from storage import changes, queries
-from storage.changes import Kind, Sighting, TemplateChange
+from storage.changes import CheckedPage, Kind, Sighting, TemplateChange
 from storage.database import Database
 from storage.lastmod import DateSource, Difference, Differences, Lastmod, NewBlock, PendingChange, Snapshot
 from storage.records import Page
@@ -65,10 +64,6 @@ class Edit(NamedTuple):
     has_lost_text: bool
 
 
-def least_for_template(site_pages: int) -> int:
-    return max(2, min(MANY_PAGES, math.ceil(site_pages / 2)))
-
-
 def edit_in(difference: Difference, excuses: Excuses) -> Edit:
     """Each noisy block that came has taken the place of one that went, which may not be known as noise itself."""
 
@@ -88,26 +83,18 @@ def edit_in(difference: Difference, excuses: Excuses) -> Edit:
     return Edit(came, len(lost) > max(0, replaced))
 
 
-def covers(change: TemplateChange, snapshot_crawl: int, crawl: int) -> bool:
-    """A page may meet a change of the template late: it was skipped or failing, or was read just before the change."""
-    if change.crawl == crawl or change.crawl > snapshot_crawl:
-        return True
-    return change.is_site_wide and change.crawl == snapshot_crawl
-
-
 def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool]) -> None:
     """`crawl` is its first run. Only listed pages are counted, as one edit shows on all of a page's other URLs."""
     now = int(time.time())
-    site_pages = sum(map(is_listed, changes.checked_pages(db, crawl)))
-    least = least_for_template(site_pages)
+    checked = CheckedPages(db, crawl, is_listed)
     changed = _Sieve(block for _, change in changes.ready_to_settle(db, crawl) for block in _blocks(change.differences))
-    listed = (change for url_id, change in changes.ready_to_settle(db, crawl) if is_listed(url_id))
-    sightings = (sighting for change in listed for sighting in _sightings(change.differences, changed, least))
+    listed = ((page, change) for page, change in changes.ready_to_settle(db, crawl) if is_listed(page.url_id))
+    sightings = (one for page, change in listed for one in _sightings(page, change.differences, changed, checked))
     with changes.counting(db, sightings):
         changes.forget_template(db, now - TEMPLATE_SECONDS)
-        changes.note_template(db, least, site_pages, crawl, now)
-        judge = _Judge(db, crawl, site_pages)
-        for url_id, change in changes.ready_to_settle(db, crawl):
+        changes.note_template(db, template_changes(db, checked, crawl), now)
+        judge = _Judge(db, crawl)
+        for (url_id, *_), change in changes.ready_to_settle(db, crawl):
             if page := queries.page_by_id(db, url_id):
                 save_page(db, url_id, judge.settled(page, change))
         changes.clear_settled(db, crawl)
@@ -117,28 +104,31 @@ def _blocks(differences: Differences) -> set[int]:
     return {*differences.own.came_and_went, *differences.listed.came_and_went}
 
 
-def _sightings(differences: Differences, changed: _Sieve, least: int) -> Iterator[Sighting]:
+def _sightings(
+    page: CheckedPage, differences: Differences, changed: _Sieve, checked: CheckedPages
+) -> Iterator[Sighting]:
     """What one page says of the hashes that could excuse a change."""
     own, listed, _ = differences
-    common = {block for block in _blocks(differences) if changed.may_have(block, least)}
+    common = {block for block in _blocks(differences) if changed.may_have(block, checked.least_for_template)}
+    clocks = {*own.clocks, *listed.clocks}
+    url_shape = checked.shape_of(page) if common or clocks else None
     quotes = {block.hash: block.quote for block in own.came}
-    yield from (Sighting(block, Kind.OWN, quotes.get(block)) for block in common.intersection(own.came_and_went))
-    yield from (Sighting(block, Kind.ANYWHERE) for block in common)
-    yield from (Sighting(block, Kind.OWN_NOISE) for block in filter(changed.may_have, own.noise))
-    yield from (Sighting(block, Kind.LISTED_NOISE) for block in filter(changed.may_have, listed.noise))
-    yield from (Sighting(shape, Kind.STAMP) for shape in {*own.stamps, *listed.stamps})
-    yield from (Sighting(shape, Kind.CLOCK) for shape in {*own.clocks, *listed.clocks})
+    for block in common.intersection(own.came_and_went):
+        yield Sighting(block, Kind.OWN, page, url_shape, quotes.get(block))
+    yield from (Sighting(block, Kind.ANYWHERE, page, url_shape) for block in common)
+    yield from (Sighting(block, Kind.OWN_NOISE, page) for block in filter(changed.may_have, own.noise))
+    yield from (Sighting(block, Kind.LISTED_NOISE, page) for block in filter(changed.may_have, listed.noise))
+    yield from (Sighting(shape, Kind.STAMP, page) for shape in {*own.stamps, *listed.stamps})
+    yield from (Sighting(shape, Kind.CLOCK, page, url_shape) for shape in clocks)
 
 
 class _Judge:
-    def __init__(self, db: Database, crawl: int, site_pages: int) -> None:
+    def __init__(self, db: Database, crawl: int) -> None:
         self._crawl = crawl
-        # Real times of day can be the present by chance, but not on half of all pages.
-        self._least_for_clock = max(least_for_template(site_pages), site_pages / 2)
         self._notable = _Sieve(changes.notable_hashes(db))
         self._stamps = changes.site_stamps(db)
         self._template_change = lru_cache(_CACHED_LOOKUPS)(partial(changes.template_change, db))
-        self._count_of = lru_cache(_CACHED_LOOKUPS)(partial(changes.count_of, db))
+        self._was_sighted = lru_cache(_CACHED_LOOKUPS)(partial(changes.was_sighted, db))
 
     def settled(self, page: Page, change: PendingChange) -> Page:
         """A page's own text is not the template's just because many lists quote it."""
@@ -155,18 +145,21 @@ class _Judge:
 
     def _excuses(self, template_kind: Kind, noise_kind: Kind, since: int) -> Excuses:
         def is_template(block: int) -> bool:
+            """A page may meet the change late: it was skipped or failing, or was read just before the change."""
             change = self._template_change(block, template_kind) if self._notable.may_have(block) else None
-            return change is not None and covers(change, since, self._crawl)
+            return change is not None and change.crawl >= since
 
         def is_noise(block: int) -> bool:
-            return self._notable.may_have(block) and self._count_of(block, noise_kind) > 0
+            return self._notable.may_have(block) and self._was_sighted(block, noise_kind)
 
         return Excuses(is_template, is_noise, self._is_stamp)
 
     def _is_stamp(self, shape: int) -> bool:
         if not self._notable.may_have(shape):
             return False
-        return shape in self._stamps or self._count_of(shape, Kind.CLOCK) >= self._least_for_clock
+        # Real times of day can be the present by chance, but not on most pages of a kind.
+        clock = self._template_change(shape, Kind.CLOCK)
+        return shape in self._stamps or (clock is not None and clock.crawl == self._crawl)
 
 
 def _evidence(edits: list[Edit]) -> str | None:
@@ -180,7 +173,7 @@ def explain_lastmod(db: Database, url_id: int, page: Page) -> Iterator[str]:
     yield from _about_the_date(page.lastmod)
     if page.snapshot:
         yield from _what_did_not_count(db, page.snapshot)
-    if changes.is_pending(db, url_id):
+    if changes.pending_change(db, url_id):
         yield "Its last answer differs. Whether that is a change is decided when a crawl that checked it is published."
 
 

@@ -104,7 +104,7 @@ def test_when_every_page_is_rewritten_every_date_moves(serve):
 
 @cases(
     ("pages", "sold", "is_template"),
-    {"nine": (30, 9, False), "ten": (30, 10, True), "under half": (7, 3, False), "half": (7, 4, True)},
+    {"half": (30, 15, False), "most": (30, 16, True), "few of few": (7, 3, False), "most of few": (7, 5, True)},
 )
 def test_how_many_pages_make_the_template(serve, pages, sold, is_template):
     site = serve(blog(posts=POSTS[:pages]))
@@ -116,8 +116,9 @@ def test_how_many_pages_make_the_template(serve, pages, sold, is_template):
 def test_a_phrase_that_was_the_templates_once_counts_on_one_page_later(serve):
     site = serve(blog(), etags=True)
     night(site)
-    night(site, blog(lambda path: "<p>Sold out" * (path in POSTS[:12])))
-    assert night(site, blog(lambda path: "<p>Sold out" * (path in POSTS[:13]))) == {POSTS[12]}
+    night(site, blog(lambda path: "<p>Sold out" * (path in POSTS[:20])))
+    night(site)
+    assert night(site, blog(lambda path: "<p>Sold out" * (path in POSTS[:21]))) == {POSTS[20]}
 
 
 def test_a_page_that_meets_the_new_template_late_has_not_changed(serve):
