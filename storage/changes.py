@@ -1,6 +1,5 @@
 """Pending changes, the count of their blocks over all pages, and what that showed to be the template."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -9,18 +8,13 @@ from typing import NamedTuple
 import msgspec
 
 from storage.database import Database
-from storage.lastmod import PendingChange, Snapshot
+from storage.lastmod import PendingChange
 from storage.rows import unpacked
 
 _DECODER = msgspec.msgpack.Decoder(PendingChange)
-_SNAPSHOT_DECODER = msgspec.msgpack.Decoder(Snapshot)
-
-_SAMPLE_PAGES = 20
 
 # Any other page's change may be that of a bad night which was never published, so it waits for the next good answer.
 _IS_READY = "run >= ? AND failing_since IS NULL AND outcome IN ('page', 'document')"
-
-_CHECKED_PAGE = "id, path, run << 32 | checked_at"
 
 
 class Kind(StrEnum):
@@ -38,34 +32,27 @@ class Kind(StrEnum):
 class CheckedPage(NamedTuple):
     url_id: int
     path: str
-    moment: int  # of its check: the run, and then the seconds
+    run: int
+
+
+class Peers(NamedTuple):
+    """The checked pages of one kind."""
+
+    name: str = ""
+    size: int = 0
 
 
 class Sighting(NamedTuple):
     hash: int
     kind: Kind
-    page: CheckedPage
-    shape: str | None = None  # of the page's URL, if what counts is the share of such pages
+    peers: Peers = Peers()  # of the page, if what counts is the share of those
     quote: str | None = None
 
 
-class Reach(NamedTuple):
-    """The sightings of a hash on the pages of one shape."""
-
-    hash: int
-    kind: Kind
-    shape: str | None
-    pages: int
-    quote: str | None
-    first_moment: int
-    sample: tuple[int, ...]  # ids of those pages
-
-
 class TemplateChange(NamedTuple):
-    hash: int
-    kind: Kind
     pages: int
     quote: str | None
+    is_site_wide: bool
     crawl: int  # its first run
 
 
@@ -77,11 +64,8 @@ def save_pending(db: Database, url_id: int, change: PendingChange | None) -> Non
 
 
 def ready_to_settle(db: Database, crawl: int) -> Iterator[tuple[CheckedPage, PendingChange]]:
-    rows = db.execute(
-        f"""SELECT {_CHECKED_PAGE}, record FROM pending_changes CROSS JOIN pages USING (id) CROSS JOIN urls USING (id)
-        WHERE {_IS_READY}""",
-        (crawl,),
-    )
+    tables = "pending_changes CROSS JOIN pages USING (id) CROSS JOIN urls USING (id)"
+    rows = db.execute(f"SELECT id, path, run, record FROM {tables} WHERE {_IS_READY}", (crawl,))
     return ((CheckedPage(*page), unpacked(_DECODER, record)) for *page, record in rows)
 
 
@@ -93,7 +77,7 @@ def clear_settled(db: Database, crawl: int) -> None:
 def checked_pages(db: Database, crawl: int) -> Iterator[CheckedPage]:
     """Less the pages that are new since the last publication, as no change could have been seen on them."""
     rows = db.execute(
-        f"""SELECT {_CHECKED_PAGE} FROM pages CROSS JOIN urls USING (id) WHERE {_IS_READY} AND (
+        f"""SELECT id, path, run FROM pages CROSS JOIN urls USING (id) WHERE {_IS_READY} AND (
             id IN (SELECT id FROM listings) OR id IN (SELECT id FROM pending_changes)
             OR NOT EXISTS (SELECT 1 FROM listings))""",
         (crawl,),
@@ -101,65 +85,44 @@ def checked_pages(db: Database, crawl: int) -> Iterator[CheckedPage]:
     return map(CheckedPage._make, rows)
 
 
-def snapshot_of(db: Database, url_id: int) -> Snapshot | None:
-    (packed,) = db.execute("SELECT snapshot FROM pages WHERE id = ?", (url_id,)).fetchone()
-    return unpacked(_SNAPSHOT_DECODER, packed) if packed else None
-
-
 def has_pending(db: Database) -> bool:
     return bool(db.execute("SELECT 1 FROM pending_changes").fetchone())
 
 
-def pending_change(db: Database, url_id: int) -> PendingChange | None:
-    row = db.execute("SELECT record FROM pending_changes WHERE id = ?", (url_id,)).fetchone()
-    return unpacked(_DECODER, row[0]) if row else None
+def is_pending(db: Database, url_id: int) -> bool:
+    return bool(db.execute("SELECT 1 FROM pending_changes WHERE id = ?", (url_id,)).fetchone())
 
 
 @contextmanager
 def counting(db: Database, sightings: Iterable[Sighting]) -> Iterator[None]:
     """Inside a transaction. The counts are in a temporary table, as they can be too many for memory."""
-    db.execute(
-        """CREATE TEMP TABLE counts (hash, kind, shape, pages, quote, first_moment, sample,
-        PRIMARY KEY (hash, kind, shape)) WITHOUT ROWID"""
-    )
+    columns = "hash, kind, peers, size, quote, pages"
+    db.execute(f"CREATE TEMP TABLE counts ({columns}, PRIMARY KEY (hash, kind, peers)) WITHOUT ROWID")
     db.executemany(
-        f"""INSERT INTO counts VALUES (?, ?, ?, 1, ?, ?, ?) ON CONFLICT (hash, kind, shape) DO UPDATE SET
-        pages = pages + 1, quote = coalesce(quote, excluded.quote),
-        first_moment = min(first_moment, excluded.first_moment),
-        sample = iif(pages < {_SAMPLE_PAGES}, sample || ',' || excluded.sample, sample)""",
-        ((block, kind, shape or "", quote, page.moment, page.url_id) for block, kind, page, shape, quote in sightings),
+        """INSERT INTO counts VALUES (?, ?, ?, ?, ?, 1)
+        ON CONFLICT (hash, kind, peers) DO UPDATE SET pages = pages + 1, quote = coalesce(quote, excluded.quote)""",
+        ((block, kind, *peers, quote) for block, kind, peers, quote in sightings),
     )
     yield
     db.execute("DROP TABLE counts")
 
 
-def was_sighted(db: Database, block: int, kind: Kind) -> bool:
-    return bool(db.execute("SELECT 1 FROM counts WHERE hash = ? AND kind = ?", (block, kind)).fetchone())
-
-
-def reaches(db: Database) -> Iterator[Reach]:
-    """By hash and kind. Noise is left out."""
-    return _reaches(db, 1, "hash, kind")
-
-
-def widest_reaches(db: Database, least_pages: int) -> Iterator[Reach]:
-    return _reaches(db, least_pages, "pages DESC, hash, kind, shape")
-
-
-def _reaches(db: Database, least_pages: int, order: str) -> Iterator[Reach]:
-    query = f"SELECT * FROM counts WHERE pages >= ? AND kind NOT IN (?, ?) ORDER BY {order}"
-    rows = db.execute(query, (least_pages, Kind.OWN_NOISE, Kind.LISTED_NOISE))
-    for block, kind, shape, pages, quote, first_moment, sample in rows:
-        yield Reach(block, Kind(kind), shape or None, pages, quote, first_moment, tuple(json.loads(f"[{sample}]")))
+def count_of(db: Database, block: int, kind: Kind, peers: Peers | None = None) -> int:
+    query = "SELECT sum(pages) FROM counts WHERE hash = ? AND kind = ? AND peers = coalesce(?, peers)"
+    return db.execute(query, (block, kind, peers and peers.name)).fetchone()[0] or 0
 
 
 def notable_hashes(db: Database) -> Iterator[int]:
     return (block for (block,) in db.execute("SELECT hash FROM counts UNION ALL SELECT hash FROM template"))
 
 
-def note_template(db: Database, found: Iterable[TemplateChange], now: int) -> None:
-    """The column is_site_wide is not read, but SQLite 3.34 cannot drop it."""
-    db.executemany("REPLACE INTO template VALUES (?, ?, ?, ?, 1, ?, ?)", ((*change, now) for change in found))
+def note_template(db: Database, least_pages: int, site_pages: int, crawl: int, now: int) -> None:
+    """A change must have reached `least_pages` among the kinds of which it reached most."""
+    db.execute(
+        """REPLACE INTO template SELECT hash, kind, sum(pages), max(quote), sum(pages) * 2 > ?, ?, ? FROM counts
+        WHERE kind NOT IN (?, ?) GROUP BY hash, kind HAVING sum(iif(pages * 2 > size, pages, 0)) >= ?""",
+        (site_pages, crawl, now, Kind.OWN_NOISE, Kind.LISTED_NOISE, least_pages),
+    )
 
 
 def forget_template(db: Database, before: int) -> None:
@@ -167,14 +130,14 @@ def forget_template(db: Database, before: int) -> None:
 
 
 def template_change(db: Database, block: int, kind: Kind) -> TemplateChange | None:
-    query = "SELECT hash, kind, pages, quote, crawl FROM template WHERE hash = ? AND kind = ?"
+    query = "SELECT pages, quote, is_site_wide, crawl FROM template WHERE hash = ? AND kind = ?"
     row = db.execute(query, (block, kind)).fetchone()
     return TemplateChange(*row) if row else None
 
 
 def widest_template_change(db: Database, crawl: int) -> TemplateChange | None:
     row = db.execute(
-        """SELECT hash, kind, pages, quote, crawl FROM template WHERE crawl = ? AND kind = ?
+        """SELECT pages, quote, is_site_wide, crawl FROM template WHERE crawl = ? AND kind = ?
         ORDER BY pages DESC, length(quote) DESC, hash LIMIT 1""",
         (crawl, Kind.OWN),
     ).fetchone()

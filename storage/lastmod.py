@@ -76,6 +76,7 @@ class Difference(NamedTuple):
     noise: tuple[int, ...] = ()  # these differed between two requests
     stamps: tuple[int, ...] = ()  # the shapes of those that did so only in their digits
     clocks: tuple[int, ...] = ()  # the shapes of those that came and may tell the time
+    recounted: tuple[int, ...] = ()  # those that came and went because a count in them changed
 
     @property
     def came_and_went(self) -> list[int]:

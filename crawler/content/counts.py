@@ -1,8 +1,8 @@
-"""Counts: the numbers beside a list's entries, such as views or replies. Prices and dates are no counts."""
+"""Counts: the numbers in short blocks, such as views or replies. Prices and dates are no counts."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from crawler.content.main_part import BREAK, LINK, MEDIA, without_spaces
@@ -11,72 +11,84 @@ MAX_ANNOTATION = 40  # bytes beside a link in a list, less white space
 
 _LEAST_ROWS = 3
 _MAX_ROW_LINES = 12
+_MAX_STEP = 50
+_MAX_PRICE_WORDS = 3
 
 _DIGIT = re.compile(rb"\d")
-# As 1,234 or 1.2k or 4.5, but not 9.99. Without white space, a row's cells run together.
-_BARE = re.compile(rb"\(?\d(?:[\dkKM]|\xc2\xa0|[.,](?=\d\d[\dkKM]|\d(?![\d.,]))){0,20}\)?")
-_BARE_LINE = re.compile(BREAK + _BARE.pattern + BREAK)
-_PRICE = re.compile(r"[$£¥₠-₿円元]|\d\s?[A-Z]{3}\b|\b[A-Z]{3}\s?\d")
-_WORDED_DATE = r"(?:\d\d?\.? ?[^\W\d]+\.?|[^\W\d]+\.? \d\d?),? 20[0-4]\d(?![.,/-]?\d)"
-# It takes a date, time or version whole, so that no part of one passes for a count.
-_NUMBER = re.compile(rf"{_WORDED_DATE}|(?<!\w)\d+(?:[.,:/-]\d+)*(?:[kKM]\b)?")
+_NO_FIGURE = re.compile(rb"%s|%s|[a-z]\d+\.\d\d?(?![\dkKM])" % (LINK, MEDIA))  # the last is a version
+_NUMERALS = b"0123456789.,kKM"
+_CURRENCY = r"(?:[$£¥₠-₿円元]|(?<![^\W\d])(?:[A-Z]{3}|kr|zł|Kč|Ft|lei|Rs|руб|грн)(?![^\W\d]))"  # noqa: RUF001
+_PRICE = rf"{_CURRENCY}\.?\s*\d[\d.,]*|\d[\d.,]*\s*(?:{_CURRENCY}|,-)|\d[\d.,]*[.,]\d\d(?!\w|[.,]\d)"
+_WORDED_DATE = r"(?:\d\d?\.?\s?[^\W\d]+\.?|[^\W\d]+\.?\s\d\d?),?\s20[0-4]\d(?![.,/-]?\d)"
+_COUNT = r"(?<!\w)\d+(?:(?P<separator>[.,\xa0])\d{3})*(?:[.,]\d\d?)?(?:[kKM]\b)?(?![.,:/-]?\d)"
+# It takes a price, date, time or version whole, so that no part of one passes for a count.
+_NUMBER = re.compile(rf"{_PRICE}|{_WORDED_DATE}|(?P<count>{_COUNT})|\d+(?:[.,:/-]\d+)*")
 
 
 class Count(NamedTuple):
     block: bytes
-    rest: bytes = b""  # of the block, without its counts
+    rest: bytes  # of the block, without its counts
 
 
 def counts_in_lists(entries: list[bytes], written: bytes) -> list[Count]:
-    """Those beside the links of a list's entries. `written` is the page with its white space, which parts cells."""
+    """Those beside the links of a list's entries."""
     without_media = BREAK.join(BREAK.join(entries).split(MEDIA)[::2])
     beside_links = BREAK.join(without_media.split(LINK)[::2])
-    if not _DIGIT.search(beside_links):
+    return _counts_among(_with_numbers(beside_links.split(BREAK)), written)
+
+
+def counts_in_rows(lines: list[bytes], written: bytes) -> list[Count]:
+    """Those that stand on lines of their own, which makes the list look like the page's own text."""
+    figures = {line for line in _with_numbers(lines) if not _NO_FIGURE.search(line)}
+    if not figures:
         return []
-    blocks = [block for block in beside_links.split(BREAK) if len(block) <= MAX_ANNOTATION and _DIGIT.search(block)]
+    # A number after one link is also before the next. The side with more wins, so a number above the list stays out.
+    return _counts_among(max(_in_columns(lines, figures), _in_columns(lines[::-1], figures), key=len), written)
+
+
+def _in_columns(lines: list[bytes], figures: set[bytes]) -> list[bytes]:
+    """The figures that differ only in their numbers, and come the same number of lines after different links."""
+    columns: dict[tuple[int, bytes], list[tuple[bytes, bytes]]] = defaultdict(list)
+    link_line, distance = b"", _MAX_ROW_LINES
+    for line in lines:
+        distance += 1
+        if LINK in line:
+            link_line, distance = line, 0
+        elif line in figures and distance <= _MAX_ROW_LINES:
+            columns[distance, line.translate(None, _NUMERALS)].append((link_line.split(LINK)[1], line))
+    return [line for rows in columns.values() if len(dict(rows)) >= _LEAST_ROWS for _, line in rows]
+
+
+def _with_numbers(blocks: list[bytes]) -> list[bytes]:
+    return [block for block in blocks if len(block) <= MAX_ANNOTATION and _DIGIT.search(block)]
+
+
+def _counts_among(blocks: list[bytes], written: bytes) -> list[Count]:
+    """`written` is the page with its white space, which parts a row's cells."""
     if not blocks:
         return []
     spaced = written.replace(LINK, BREAK).replace(MEDIA, BREAK)
     as_written = dict(zip(without_spaces(spaced).split(BREAK), spaced.split(BREAK), strict=True))
     rests = {block: _without_counts(as_written.get(block, block)) for block in set(blocks)}
-    return [Count(block, rest) for block in blocks if (rest := rests[block]) is not None]
+    return [Count(block, rests[block]) for block in blocks if rests[block] != block]
 
 
-def _without_counts(block: bytes) -> bytes | None:
-    """None if the block has no count."""
-    text = " ".join(block.decode().split())
-    if _PRICE.search(text):
-        return None
-    rest = _NUMBER.sub(lambda number: "" if _BARE.fullmatch(number[0].encode()) else number[0], text)
-    return None if rest == text else without_spaces(rest.encode())
+def _without_counts(block: bytes) -> bytes:
+    rest = _NUMBER.sub(lambda number: "" if number["count"] else number[0], block.decode())
+    return without_spaces(rest.encode())
 
 
-def counts_in_rows(text: bytes) -> list[Count]:
-    """Those that stand on lines of their own, which makes the list look like the page's own text."""
-    if not _BARE_LINE.search(text):
-        return []
-    lines = list(filter(None, text.split(BREAK)))
-    forward = list(_columns(lines, range(len(lines))))
-    backward = list(_columns(lines, range(len(lines))[::-1]))
-    places: set[int] = set()
-    # A number after one link is also before the next. The longer column wins, so a number above the list stays out.
-    for column in sorted([*forward, *backward], key=len, reverse=True):
-        if places.isdisjoint(column):
-            places.update(column)
-    return [Count(lines[place]) for place in sorted(places)]
+def with_a_nearby_count(block: bytes, text: str) -> Iterator[bytes]:
+    """What the block was, if one whole number in it has gone up or down a little. `text` has its white space."""
+    if len(block) > MAX_ANNOTATION:
+        return
+    for number in _NUMBER.finditer(text):
+        separator = number["separator"] or ""
+        digits = (number["count"] or "").replace(separator, "")
+        if digits.isdecimal():
+            for value in range(max(0, int(digits) - _MAX_STEP), int(digits) + _MAX_STEP + 1):
+                yield block.replace(number[0].encode(), f"{value:,}".replace(",", separator).encode(), 1)
 
 
-def _columns(lines: list[bytes], order: Sequence[int]) -> Iterator[list[int]]:
-    """The places of bare numbers that come the same number of lines after a link, in one row after another."""
-    runs: dict[int, list[dict[int, bytes]]] = defaultdict(list)  # by that number; a run has the link of each place
-    link_place = None
-    for place in order:
-        if LINK in lines[place]:
-            link_place = place
-        elif link_place is not None and _BARE.fullmatch(lines[place]):
-            alike = runs[place - link_place]
-            if not alike or abs(place - next(reversed(alike[-1]))) > _MAX_ROW_LINES:
-                alike.append({})
-            alike[-1][place] = lines[link_place].split(LINK)[1]
-    for alike in runs.values():
-        yield from (list(run) for run in alike if len(set(run.values())) >= _LEAST_ROWS)
+def is_a_price(text: str) -> bool:
+    return len(text.split()) <= _MAX_PRICE_WORDS and re.search(_PRICE, text) is not None

@@ -57,7 +57,8 @@ def passages_of(title: str, marked: bytes, language_tag: str) -> Passages:
     outside_teasers, teasers = take_out(without_spaces(written), TEASER)
     own_lines: list[bytes] = []
     listed_lines = list(teasers)
-    for are_links, group in groupby(filter(None, outside_teasers.split(BREAK)), _is_line_of_links):
+    all_lines = list(filter(None, outside_teasers.split(BREAK)))
+    for are_links, group in groupby(all_lines, _is_line_of_links):
         lines = list(group)
         own_part, listed_part = _divide(lines) if are_links else (lines, [])
         own_lines += own_part
@@ -71,7 +72,7 @@ def passages_of(title: str, marked: bytes, language_tag: str) -> Passages:
         is_list=is_list,
         paragraphs_in_lists=_paragraphs_in(teasers),
         written=written,
-        own_counts=counts_in_rows(outside_teasers),
+        own_counts=counts_in_rows(all_lines, written),
         listed_counts=counts_in_lists([line for line in listed_lines if LINK in line], written),
     )
 

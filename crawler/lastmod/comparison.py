@@ -4,14 +4,15 @@ A stamp is a block that differs from one request to the next only in its digits,
 """
 
 import re
+import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import and_, or_
 from typing import NamedTuple
 from zlib import crc32
 
-from crawler.content.counts import Count
+from crawler.content.counts import Count, with_a_nearby_count
 from crawler.content.passages import Passages
 from storage.lastmod import BlockHashes, Difference, Differences, NewBlock, Snapshot
 from storage.packing import pack_ids, unpack_ids
@@ -26,6 +27,7 @@ _MODULUS = 1 << 32
 
 _DIGITS = b"0123456789"
 _MINUTES = re.compile(rb"\d:([0-5]\d)")
+_TIME_OF_DAY = re.compile(rb"\d:[0-5]\d(?P<seconds>:[0-5]\d)?")
 _WORD = re.compile(r"[^\W\d]{2}")
 
 MANY_PAGES = 10  # a block that came or went on fewer is not the template's, except on a small site
@@ -146,7 +148,7 @@ def _difference(before: BlockHashes, steady: _Steady, quotes: Mapping[bytes, str
     came, went = came_and_went(before, Counter(map(crc32, blocks.elements())))
     wanted = set(came)
     new_blocks = [block for block in steady.blocks if crc32(block) in wanted]  # in the page's order
-    timely = [block for block in new_blocks if block in steady.shapes and tells_the_time(block, now)]
+    timely = [block for block in new_blocks if block in steady.shapes and _may_be_a_clock(block, now)]
     quoted = {block: quotes.get(block) for block in new_blocks[:_MAX_QUOTES]}
     replaced_by_noise = max(0, steady.stored.unsteady + len(new_counts) - before.unsteady)
     return Difference(
@@ -156,7 +158,23 @@ def _difference(before: BlockHashes, steady: _Steady, quotes: Mapping[bytes, str
         noise=tuple(map(crc32, steady.noise[:MAX_HASHES])),
         stamps=tuple(steady.new_stamps[:MAX_STAMPS]),
         clocks=tuple(steady.shapes[block] for block in timely),
+        recounted=tuple(_recounted(quoted, went)),
     )
+
+
+def _may_be_a_clock(block: bytes, now: float) -> bool:
+    """The time at which a page was built or cached need not be the present, but it has seconds or this year."""
+    found = _TIME_OF_DAY.search(block)
+    this_year = b"%d" % time.gmtime(now).tm_year
+    return found is not None and (bool(found["seconds"]) or this_year in block or tells_the_time(block, now))
+
+
+def _recounted(came: Mapping[bytes, str | None], went: list[int]) -> Iterator[int]:
+    """A snapshot has only hashes, so the earlier count is found by trying."""
+    gone = set(went)
+    for block, text in came.items():
+        if earlier := gone.intersection(map(crc32, with_a_nearby_count(block, text or ""))):
+            yield from (crc32(block), *earlier)
 
 
 def _less_what_moved(difference: Difference, other: Difference) -> Difference:

@@ -4,14 +4,16 @@ It also says in words where a page's lastmod is from, what last moved it, and wh
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from crawler.lastmod.template import CheckedPages, template_changes
+from crawler.content.counts import is_a_price
+from crawler.lastmod.kinds import CheckedPages
 from crawler.text import plural
 from storage import changes, queries
-from storage.changes import CheckedPage, Kind, Sighting, TemplateChange
+from storage.changes import Kind, Peers, Sighting, TemplateChange
 from storage.database import Database
 from storage.lastmod import DateSource, Difference, Differences, Lastmod, NewBlock, PendingChange, Snapshot
 from storage.records import Page
@@ -21,6 +23,9 @@ _COUNTERS = 1 << 24
 _MOST = 255
 TEMPLATE_SECONDS = 90 * 86_400
 _CACHED_LOOKUPS = 50_000
+_LEAST_FOR_COUNTER = 3  # pages
+_NEARLY_ALL = 0.9
+_ROTATING_SHARE = 2 / 3
 
 _SOURCES = {
     DateSource.JSON_LD: "as the page declares (JSON-LD dateModified)",
@@ -86,17 +91,23 @@ def edit_in(difference: Difference, excuses: Excuses) -> Edit:
 def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool]) -> None:
     """`crawl` is its first run. Only listed pages are counted, as one edit shows on all of a page's other URLs."""
     now = int(time.time())
-    checked = CheckedPages(db, crawl, is_listed)
+    checked = CheckedPages(lambda: (page for page in changes.checked_pages(db, crawl) if is_listed(page.url_id)))
+    least = checked.least_for_template
     changed = _Sieve(block for _, change in changes.ready_to_settle(db, crawl) for block in _blocks(change.differences))
-    listed = ((page, change) for page, change in changes.ready_to_settle(db, crawl) if is_listed(page.url_id))
-    sightings = (one for page, change in listed for one in _sightings(page, change.differences, changed, checked))
+
+    def on_listed_pages() -> Iterator[tuple[Peers, Differences]]:
+        pending = changes.ready_to_settle(db, crawl)
+        return ((checked.peers_of(page), change.differences) for page, change in pending if is_listed(page.url_id))
+
+    sightings = (one for peers, found in on_listed_pages() for one in _sightings(peers, found, changed, least))
     with changes.counting(db, sightings):
         changes.forget_template(db, now - TEMPLATE_SECONDS)
-        changes.note_template(db, template_changes(db, checked, crawl), now)
-        judge = _Judge(db, crawl)
-        for (url_id, *_), change in changes.ready_to_settle(db, crawl):
-            if page := queries.page_by_id(db, url_id):
-                save_page(db, url_id, judge.settled(page, change))
+        changes.note_template(db, least, checked.total, crawl, now)
+        judge = _Judge(db, crawl, least)
+        judge.find_rotating_text(on_listed_pages())
+        for pending, change in changes.ready_to_settle(db, crawl):
+            if page := queries.page_by_id(db, pending.url_id):
+                save_page(db, pending.url_id, judge.settled(page, checked.peers_of(pending), change))
         changes.clear_settled(db, crawl)
 
 
@@ -104,53 +115,72 @@ def _blocks(differences: Differences) -> set[int]:
     return {*differences.own.came_and_went, *differences.listed.came_and_went}
 
 
-def _sightings(
-    page: CheckedPage, differences: Differences, changed: _Sieve, checked: CheckedPages
-) -> Iterator[Sighting]:
+def _sightings(peers: Peers, differences: Differences, changed: _Sieve, least: int) -> Iterator[Sighting]:
     """What one page says of the hashes that could excuse a change."""
     own, listed, _ = differences
-    common = {block for block in _blocks(differences) if changed.may_have(block, checked.least_for_template)}
-    clocks = {*own.clocks, *listed.clocks}
-    url_shape = checked.shape_of(page) if common or clocks else None
+    common = {block for block in _blocks(differences) if changed.may_have(block, least)}
+    common.update(own.recounted, listed.recounted)
     quotes = {block.hash: block.quote for block in own.came}
-    for block in common.intersection(own.came_and_went):
-        yield Sighting(block, Kind.OWN, page, url_shape, quotes.get(block))
-    yield from (Sighting(block, Kind.ANYWHERE, page, url_shape) for block in common)
-    yield from (Sighting(block, Kind.OWN_NOISE, page) for block in filter(changed.may_have, own.noise))
-    yield from (Sighting(block, Kind.LISTED_NOISE, page) for block in filter(changed.may_have, listed.noise))
-    yield from (Sighting(shape, Kind.STAMP, page) for shape in {*own.stamps, *listed.stamps})
-    yield from (Sighting(shape, Kind.CLOCK, page, url_shape) for shape in clocks)
+    yield from (Sighting(block, Kind.OWN, peers, quotes.get(block)) for block in common.intersection(own.came_and_went))
+    yield from (Sighting(block, Kind.ANYWHERE, peers) for block in common)
+    yield from (Sighting(block, Kind.OWN_NOISE) for block in filter(changed.may_have, own.noise))
+    yield from (Sighting(block, Kind.LISTED_NOISE) for block in filter(changed.may_have, listed.noise))
+    yield from (Sighting(shape, Kind.STAMP) for shape in {*own.stamps, *listed.stamps})
+    yield from (Sighting(shape, Kind.CLOCK, peers) for shape in {*own.clocks, *listed.clocks})
 
 
 class _Judge:
-    def __init__(self, db: Database, crawl: int) -> None:
+    def __init__(self, db: Database, crawl: int, least_for_template: int) -> None:
         self._crawl = crawl
+        self._least = least_for_template
         self._notable = _Sieve(changes.notable_hashes(db))
         self._stamps = changes.site_stamps(db)
         self._template_change = lru_cache(_CACHED_LOOKUPS)(partial(changes.template_change, db))
-        self._was_sighted = lru_cache(_CACHED_LOOKUPS)(partial(changes.was_sighted, db))
+        self._count_of = lru_cache(_CACHED_LOOKUPS)(partial(changes.count_of, db))
+        self._with_rotating_text: set[Peers] = set()
 
-    def settled(self, page: Page, change: PendingChange) -> Page:
+    def find_rotating_text(self, changed_pages: Iterable[tuple[Peers, Differences]]) -> None:
+        """A banner's texts each come on many pages, and only together on most of a kind."""
+        reached = Counter(peers for peers, found in changed_pages if self._may_rotate(found.own, peers))
+        self._with_rotating_text = {peers for peers, pages in reached.items() if pages >= _ROTATING_SHARE * peers.size}
+
+    def _may_rotate(self, own: Difference, peers: Peers) -> bool:
+        texts = {block.hash for block in own.came}.difference(own.recounted, _prices_in(own))
+        counts = (self._count_of(block, Kind.OWN, peers) for block in filter(self._notable.may_have, texts))
+        return any(self._least <= pages < _NEARLY_ALL * peers.size for pages in counts)
+
+    def settled(self, page: Page, peers: Peers, change: PendingChange) -> Page:
         """A page's own text is not the template's just because many lists quote it."""
         since = page.snapshot.crawl if page.snapshot else 0
         own, listed, lists_count = change.differences
-        own_excuses = self._excuses(Kind.OWN, Kind.OWN_NOISE, since)
+        own_excuses = self._excuses(own, Kind.OWN, Kind.OWN_NOISE, peers, since)
         edits = [edit_in(own, own_excuses)]
         if lists_count:
-            edits.append(edit_in(listed, self._excuses(Kind.ANYWHERE, Kind.LISTED_NOISE, since)))
+            edits.append(edit_in(listed, self._excuses(listed, Kind.ANYWHERE, Kind.LISTED_NOISE, peers, since)))
         evidence = _evidence(edits) or change.certain_because
         lastmod = change.if_changed._replace(evidence=evidence) if evidence else change.if_unchanged
         template_block = next(filter(own_excuses.is_template, own.came_and_went), None)
         return page._replace(lastmod=lastmod, snapshot=change.snapshot._replace(template_block=template_block))
 
-    def _excuses(self, template_kind: Kind, noise_kind: Kind, since: int) -> Excuses:
+    def _excuses(self, difference: Difference, kind: Kind, noise_kind: Kind, peers: Peers, since: int) -> Excuses:
+        prices = _prices_in(difference)
+
         def is_template(block: int) -> bool:
-            """A page may meet the change late: it was skipped or failing, or was read just before the change."""
-            change = self._template_change(block, template_kind) if self._notable.may_have(block) else None
-            return change is not None and change.crawl >= since
+            if not self._notable.may_have(block):
+                return False
+            change = self._template_change(block, kind)
+            if change and change.crawl >= since and (change.is_site_wide or change.crawl < self._crawl):
+                return True  # a page may meet it late: it was skipped or failing, or was read just before the change
+            if block in prices:
+                return False
+            if block in difference.recounted and self._count_of(block, kind) >= _LEAST_FOR_COUNTER:
+                return True
+            if peers in self._with_rotating_text:
+                return self._count_of(block, kind) >= self._least
+            return bool(change and change.crawl == self._crawl) and self._count_of(block, kind, peers) * 2 > peers.size
 
         def is_noise(block: int) -> bool:
-            return self._notable.may_have(block) and self._was_sighted(block, noise_kind)
+            return self._notable.may_have(block) and self._count_of(block, noise_kind) > 0
 
         return Excuses(is_template, is_noise, self._is_stamp)
 
@@ -160,6 +190,10 @@ class _Judge:
         # Real times of day can be the present by chance, but not on most pages of a kind.
         clock = self._template_change(shape, Kind.CLOCK)
         return shape in self._stamps or (clock is not None and clock.crawl == self._crawl)
+
+
+def _prices_in(difference: Difference) -> set[int]:
+    return {block.hash for block in difference.came if block.quote and is_a_price(block.quote)}
 
 
 def _evidence(edits: list[Edit]) -> str | None:
@@ -173,7 +207,7 @@ def explain_lastmod(db: Database, url_id: int, page: Page) -> Iterator[str]:
     yield from _about_the_date(page.lastmod)
     if page.snapshot:
         yield from _what_did_not_count(db, page.snapshot)
-    if changes.pending_change(db, url_id):
+    if changes.is_pending(db, url_id):
         yield "Its last answer differs. Whether that is a change is decided when a crawl that checked it is published."
 
 

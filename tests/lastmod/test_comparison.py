@@ -95,6 +95,8 @@ ROWS = {
     "with a word": "<li><a href=/@>All about the @ tree</a> <span># views</span>",
     "in cells": "<tr><td><a href=/@>All about the @ tree</a><td>#<td>#<td>Ann<td>2024-03-01",
     "in a div": "<tr><td><a href=/@>All about the @ tree</a><td><div>#</div>",
+    "in a div, with a word": "<tr><td><a href=/@>All about the @ tree</a><td><div># views</div>",
+    "beside a price": "<tr><td><a href=/@>All about the @ tree</a><td># sold<td>£12",
     "in a div that comes first": "<tr><td><div>#</div><td><a href=/@>All about the @ tree</a>",
     "among other divs": "<tr><td><div><a href=/@>@</a></div><td><div>by @</div><td><div>#</div><td><div>#</div>",
     "in a card": "<div class=card><h3><a href=/@>@</a></h3><p>All about @</p><dl><dt>Views<dd>#</dl></div>",
@@ -130,6 +132,9 @@ def test_a_snapshot_that_holds_the_counts_can_still_be_compared(row, entries):
     {
         "a price in a list": each("<li><a href=/@>About @</a> £#", "ash elm oak"),
         "one with a currency's code": each("<li><a href=/@>About @</a> # EUR", "ash elm oak"),
+        "one in crowns": each("<tr><td><a href=/@>About @</a><td><div># kr</div>", "ash elm oak"),
+        "one with thousands": each("<li><a href=/@>About @</a> #,000.50", "ash elm oak"),
+        "a version in each part": each("<p><a href=/@>About @</a><p>New in version #.1", "ash elm oak"),
         "one with cents": each("<tr><td><a href=/@>About @</a><td><div>#.99</div>", "ash elm oak"),
         "a date in a list": each("<li><a href=/@>About @</a> # May 2024", "ash elm oak"),
         "one in digits": each("<li><a href=/@>About @</a> 2024-05-#", "ash elm oak"),
