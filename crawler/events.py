@@ -14,7 +14,7 @@ class Progress:
     queued: int
     listed: int
     failed: int
-    remaining: int  # the queue, or what --max-pages leaves of it
+    remaining: int  # the queue, less what junk detection and --max-pages will leave of it
     slowdown: str | None  # the back-off or delay in force
 
 

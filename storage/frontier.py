@@ -1,10 +1,10 @@
 """The frontier: which URLs wait, and how far each is from a start page."""
 
 import json
-import zlib
+import random
 from array import array
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import islice
 
 from storage import queries
@@ -15,18 +15,20 @@ from storage.rows import PAGE_COLUMNS, URL_COLUMNS, save_page, url_and_page_from
 
 CACHED_IDS = 100_000
 
+_PROBES = 300
 _UNREACHED = 0xFFFFFFFF
 # Places in the queue, after any time of a check.
 _POSTPONED_ORDER = 1 << 40
 _RETRY_ORDER = 2 << 40
 _SLOW_RETRY_ORDER = 3 << 40
 
-# Under --recheck-after, pages that need no request go first, then new URLs, then the stalest.
+# URLs with fewer parameters go first, so that a page is known before its other views.
+# Under --recheck-after, pages that need no request go before all those, and other known pages after, the stalest first.
 _UPDATE_URL = """
     UPDATE urls SET walk = :walk, distance = :distance, parent = :parent, state = :state,
         link_text = coalesce(:link_text, link_text),
-        queue_order = iif(:recent_after IS NULL, 0, coalesce(
-            (SELECT iif(checked_at > :recent_after, -1, checked_at) FROM pages WHERE id = :id), 0))
+        queue_order = iif(:recent_after IS NULL, :order, coalesce(
+            (SELECT iif(checked_at > :recent_after, -1, checked_at) FROM pages WHERE id = :id), :order))
     WHERE id = :id
 """
 
@@ -49,6 +51,10 @@ def save_spelling(db: Database, url_id: int, spelling: str | None) -> None:
     db.execute("UPDATE urls SET spelling = ? WHERE id = ?", (spelling, url_id))
 
 
+def _no_label(path: str) -> None:
+    return None
+
+
 class Frontier:
     """One walk's view of the frontier. Its caller owns the transaction, and drops it after a rollback.
 
@@ -63,6 +69,7 @@ class Frontier:
         recent_after: int | None = None,
         *,
         follows_links: bool = True,
+        is_nearest_first: bool = False,
     ) -> None:
         """`first_state(path, depth)` gives QUEUED, or the state that keeps the URL from being fetched."""
         self.counts = Counter(queries.count_states(db, walk))
@@ -71,11 +78,15 @@ class Frontier:
         self._first_state = first_state
         self._recent_after = recent_after
         self._follows_links = follows_links
+        self._is_nearest_first = is_nearest_first
         self._ids: dict[str, int] = {}
         self._unsaved_paths: dict[int, str] = {}
-        self._link_texts: Mapping[str, str] = {}  # by path, of the page that is being recorded
+        self._label_of: Callable[[str], int | None] = _no_label  # for the links of the page that is being recorded
         # By id, a distance that the stored one does not exceed. It spares most links a query.
         self._distances = array("I", [_UNREACHED]) * (queries.last_id(db) + 1)
+
+    def count_fetched(self) -> int:
+        return sum(self.counts[state] for state in VISITED)
 
     def begin(self, start_paths: Sequence[str]) -> None:
         """Opens a new walk with the start pages and the seeds."""
@@ -116,6 +127,16 @@ class Frontier:
             self._distances[url.id] = url.distance or _UNREACHED
         return claimed
 
+    def some_queued(self) -> list[tuple[Url, Page | None]]:
+        """A sample from all over the queue, each with what it answered before."""
+        size = len(self._distances)
+        rows = self._db.execute(
+            f"""SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM json_each(?) j CROSS JOIN urls u ON u.id = j.value
+            LEFT JOIN pages p ON p.id = u.id WHERE u.state = 'queued' AND u.walk = ?""",
+            (json.dumps(random.sample(range(size), min(size, _PROBES))), self._walk),
+        )
+        return [url_and_page_from(row) for row in rows]
+
     def identify(self, paths: Collection[str]) -> list[int]:
         """The ids of `paths`. New ones get their rows when the page that names them is recorded."""
         if len(self._ids) > CACHED_IDS and not self._unsaved_paths:
@@ -126,10 +147,10 @@ class Frontier:
             self._look_up([path for path in paths if path not in self._ids])
             return list(map(self._ids.__getitem__, paths))
 
-    def identify_links(self, texts: Mapping[str, str]) -> list[int]:
-        """As `identify`, for paths with the text of the link to each."""
-        self._link_texts = texts
-        return self.identify(texts)
+    def identify_links(self, paths: Collection[str], label_of: Callable[[str], int | None]) -> list[int]:
+        """As `identify`. `label_of` gives a checksum of the text of the link to a path."""
+        self._label_of = label_of
+        return self.identify(paths)
 
     def record(self, url_id: int, page: Page, state: UrlState) -> None:
         """Stores a claimed URL's answer, queues its links, and lowers every distance that they shorten."""
@@ -144,7 +165,7 @@ class Frontier:
             self._meet(unpack_ids(page.links.nofollow), UrlState.NOFOLLOW, url_id)
         if page.links.mirrored:
             self._meet(unpack_ids(page.links.mirrored), UrlState.MIRRORED_LINK, url_id)
-        self._link_texts = {}
+        self._label_of = _no_label
 
     def dequeue(self, url_id: int, state: UrlState) -> None:
         self._db.execute("UPDATE urls SET state = ? WHERE id = ?", (state, url_id))
@@ -287,25 +308,24 @@ class Frontier:
 
     def _insert(self, urls: list[Url]) -> None:
         if urls:
-            self._db.executemany(
-                "INSERT INTO urls (id, path, walk, distance, parent, state, link_text) VALUES (?, ?, ?, ?, ?, ?, ?)",
-                [
-                    (url.id, url.path, url.walk, url.distance, url.parent, url.state, self._link_text(url))
-                    for url in urls
-                ],
-            )
+            rows = [(*url[:6], self._label_of(url.path), self._order_of(url.path)) for url in urls]
+            columns = "id, path, walk, distance, parent, state, link_text, queue_order"
+            self._db.executemany(f"INSERT INTO urls ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
             self.counts.update(url.state for url in urls)
 
     def _update(self, urls: list[Url]) -> None:
         if urls:
-            common = {"recent_after": self._recent_after}
-            rows = [url._asdict() | common | {"link_text": self._link_text(url)} for url in urls]
+            rows = [
+                url._asdict()
+                | {"recent_after": self._recent_after}
+                | {"link_text": self._label_of(url.path), "order": self._order_of(url.path)}
+                for url in urls
+            ]
             self._db.executemany(_UPDATE_URL, rows)
             self.counts.update(url.state for url in urls)
 
-    def _link_text(self, url: Url) -> int | None:
-        text = self._link_texts.get(url.path)
-        return None if text is None else zlib.crc32(text.encode())
+    def _order_of(self, path: str) -> int:
+        return 0 if self._is_nearest_first or "?" not in path else 1 + path.count("&")
 
     def _uncount(self, url: Url) -> None:
         if url.walk == self._walk:

@@ -51,8 +51,10 @@ def save_layout(db: Database, output: str, layout: Layout) -> None:
     db.execute("REPLACE INTO layouts VALUES (?, ?)", (output, msgspec.json.encode(layout).decode()))
 
 
-def is_published(db: Database, url_id: int) -> bool:
-    return bool(db.execute("SELECT 1 FROM listings WHERE id = ? AND revision IS NOT NULL", (url_id,)).fetchone())
+def unreached_ids(db: Database, walk: int) -> Iterator[int]:
+    """The published URLs that this walk has not met."""
+    query = "SELECT id FROM listings CROSS JOIN urls USING (id) WHERE revision NOT NULL AND walk < ?"
+    return (url_id for (url_id,) in db.execute(query, (walk,)))
 
 
 def published_paths(db: Database) -> Iterator[str]:

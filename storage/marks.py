@@ -14,7 +14,8 @@ _HOLDS = "FROM marks m CROSS JOIN pages p USING (id) WHERE m.likeness IS p.liken
 
 class Mark(StrEnum):
     SOFT_404 = "soft-404"  # the evidence is the made-up path that gave the same
-    NOTHING_NEW = "nothing-new"  # a page of a trap; the evidence is the family's id
+    COPY = "copy"  # it has nothing of its own; the evidence is the id of the page that it repeats, if there is one
+    NOTHING_NEW = "nothing-new"  # format 2's mark for a page of a trap, which holds until the page is read again
     SAMPLE = "sample"  # an unlisted page that another night may not fetch
     RANDOM = "random"  # a redirect; the evidence is another target that it gave
 
@@ -35,6 +36,18 @@ def replace_marks(db: Database, mark: Mark, evidence_by_id: Iterable[tuple[int, 
     db.executemany("REPLACE INTO marks SELECT ?, id, likeness, ? FROM pages WHERE id = ?", rows)
 
 
+def replace_copies(db: Database, originals_by_id: Iterable[tuple[int, int | None]], parser_version: int) -> None:
+    """A page that an older parser stored cannot be compared, and keeps its mark."""
+    db.execute("CREATE TEMP TABLE copies (id INTEGER PRIMARY KEY, original INTEGER)")
+    db.executemany("INSERT INTO copies VALUES (?, ?)", originals_by_id)
+    db.execute(
+        "DELETE FROM marks WHERE mark IN (?, ?) AND (SELECT parser_version FROM pages WHERE id = marks.id) = ?",
+        (Mark.COPY, Mark.NOTHING_NEW, parser_version),
+    )
+    db.execute("INSERT INTO marks SELECT ?, id, likeness, original FROM copies JOIN pages USING (id)", (Mark.COPY,))
+    db.execute("DROP TABLE copies")
+
+
 def marked(db: Database, mark: Mark) -> Iterator[tuple[int, str]]:
     """Each id with its evidence."""
     return db.execute(f"SELECT id, evidence {_HOLDS} AND mark = ?", (mark,))
@@ -47,6 +60,15 @@ def marked_ids(db: Database) -> Iterator[int]:
 def evidence_for(db: Database, mark: Mark, url_id: int) -> str | None:
     row = db.execute(f"SELECT coalesce(evidence, '') {_HOLDS} AND mark = ? AND id = ?", (mark, url_id)).fetchone()
     return row[0] if row else None
+
+
+def counters(db: Database) -> set[int]:
+    """The shapes of the blocks whose numbers moved between two requests."""
+    return {shape for (shape,) in db.execute("SELECT shape FROM counters")}
+
+
+def add_counters(db: Database, shapes: Iterable[int]) -> None:
+    db.executemany("REPLACE INTO counters VALUES (?)", zip(shapes))
 
 
 def learned_ids(db: Database) -> list[LearnedId]:

@@ -4,11 +4,14 @@ import hashlib
 import json
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import starmap
 
-from storage.records import Page, Target
+from storage.records import Claim, Page, Target
 
 ID_BYTES = 4
+
+_CLAIM = struct.Struct("<IIBHI")
 
 
 def pack_ids(ids: Sequence[int]) -> bytes:
@@ -17,6 +20,14 @@ def pack_ids(ids: Sequence[int]) -> bytes:
 
 def unpack_ids(packed: bytes) -> tuple[int, ...]:
     return struct.unpack(f"<{len(packed) // ID_BYTES}I", packed)
+
+
+def pack_claims(claims: Iterable[Claim]) -> bytes:
+    return b"".join(starmap(_CLAIM.pack, claims))
+
+
+def unpack_claims(packed: bytes | None) -> list[Claim]:
+    return list(map(Claim._make, _CLAIM.iter_unpack(packed or b"")))
 
 
 def pack_alternates(alternates: Sequence[tuple[str, Target]]) -> str | None:

@@ -1,13 +1,15 @@
 """Reading the state. Whatever may return many rows streams them."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from storage.database import Database
 from storage.records import VISITED, Answer, Facts, Page, Url, UrlState
 from storage.rows import OUTCOMES, PAGE_COLUMNS, URL_COLUMNS, facts_from, page_from, url_and_page_from, url_from
 
+_BATCH = 200
 _URLS_AND_PAGES = f"SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM urls u LEFT JOIN pages p USING (id)"
 
 # An answer is current if it was visited since the last finished walk began, and its URL may still be fetched.
@@ -41,6 +43,17 @@ def page_by_id(db: Database, url_id: int) -> Page | None:
     return page_from(row) if row else None
 
 
+def with_pages(db: Database, ids: Iterable[int]) -> Iterator[tuple[Url, Page]]:
+    """Those of the URLs that have an answer, in the order given."""
+    query = f"""SELECT {URL_COLUMNS}, {PAGE_COLUMNS}
+        FROM json_each(?) j CROSS JOIN urls u ON u.id = j.value CROSS JOIN pages p ON p.id = u.id"""
+    waiting = iter(ids)
+    while batch := list(islice(waiting, _BATCH)):
+        for url, page in map(url_and_page_from, db.execute(query, (json.dumps(batch),)).fetchall()):
+            assert page
+            yield url, page
+
+
 def by_path(db: Database, path: str) -> tuple[Url, Page | None] | None:
     row = db.execute(f"{_URLS_AND_PAGES} WHERE u.path = ?", (path,)).fetchone()
     return url_and_page_from(row) if row else None
@@ -65,6 +78,23 @@ def ids_of(db: Database, paths: Sequence[str]) -> list[int | None]:
 
 def last_id(db: Database) -> int:
     return int(db.execute("SELECT coalesce(max(id), 0) FROM urls").fetchone()[0])
+
+
+def with_paths(db: Database, ids: Iterable[int]) -> Iterator[tuple[int, str]]:
+    waiting = iter(ids)
+    while batch := list(islice(waiting, _BATCH)):
+        yield from zip(batch, paths_by_id(db, batch), strict=True)
+
+
+def parents_of_pages(db: Database, walk: int) -> Iterator[tuple[int, int | None]]:
+    """Of the pages and documents of this walk."""
+    query = """SELECT id, u.parent FROM pages p CROSS JOIN urls u USING (id)
+        WHERE p.walk = ? AND p.outcome IN ('page', 'document') AND u.parent NOT NULL"""
+    return db.execute(query, (walk,))
+
+
+def paths_after(db: Database, url_id: int) -> Iterator[tuple[int, str]]:
+    return db.execute("SELECT id, path FROM urls WHERE id > ? ORDER BY id", (url_id,))
 
 
 def in_path_order(db: Database) -> Iterator[tuple[Url, Page | None]]:
@@ -114,8 +144,8 @@ def count_always_failing(db: Database, walk: int) -> int:
 
 
 def count_held(db: Database) -> int:
-    """The URLs that wait for a verdict on their family."""
-    return int(db.execute("SELECT total(waiting) FROM families WHERE verdict IS NULL").fetchone()[0])
+    """The URLs that wait for a verdict on their kind of step."""
+    return int(db.execute("SELECT total(waiting) FROM kinds WHERE verdict IS NULL").fetchone()[0])
 
 
 def has_queue(db: Database, walk: int) -> bool:
@@ -127,13 +157,6 @@ def paths_by_id(db: Database, ids: Collection[int]) -> list[str]:
     query = "SELECT json_group_array(u.path) FROM json_each(?) j JOIN urls u ON u.id = j.value"
     paths: list[str] = json.loads(db.execute(query, (json.dumps(list(ids)),)).fetchone()[0])
     return paths
-
-
-def states_by_id(db: Database, ids: Collection[int]) -> dict[int, UrlState]:
-    rows = db.execute(
-        "SELECT u.id, u.state FROM json_each(?) j JOIN urls u ON u.id = j.value", (json.dumps(list(ids)),)
-    )
-    return {url_id: UrlState(state) for url_id, state in rows}
 
 
 def answered_urls(db: Database) -> Iterator[Url]:
@@ -170,6 +193,11 @@ def seeds(db: Database) -> Iterator[int]:
     return (url_id for (url_id,) in db.execute(_SEEDS))
 
 
+def source_ids(db: Database) -> Iterator[int]:
+    """The URLs of --from-sitemap."""
+    return (url_id for (url_id,) in db.execute("SELECT id FROM seeds"))
+
+
 def has_seeds(db: Database) -> bool:
     return bool(db.execute(f"{_SEEDS} LIMIT 1").fetchone())
 
@@ -200,11 +228,6 @@ def titles_of_paths_containing(db: Database, text: str) -> Iterator[tuple[str, s
         WHERE p.outcome = 'page' AND u.state IN ('listable', 'unlisted') AND instr(u.path, ?)""",
         (text,),
     )
-
-
-def listable_pages(db: Database, walk: int) -> Iterator[tuple[int, Page]]:
-    query = f"SELECT id, {PAGE_COLUMNS} FROM pages p CROSS JOIN urls u USING (id) WHERE u.walk = ? AND u.state = ?"
-    return ((url_id, page_from(row)) for url_id, *row in db.execute(query, (walk, UrlState.LISTABLE)))
 
 
 def temporary_redirects(db: Database, walk: int) -> dict[int, int]:

@@ -1,7 +1,7 @@
 """Plain records of what the state file holds."""
 
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple
 
 import msgspec
@@ -137,7 +137,7 @@ class UrlState(StrEnum):
     """Where a URL stands in the walk that last met it."""
 
     QUEUED = "queued"
-    HELD = "held"  # its family is in doubt
+    HELD = "held"  # the kind of step that leads to it has been barren
     # Visited:
     LISTABLE = "listable"
     UNLISTED = "unlisted"
@@ -152,7 +152,7 @@ class UrlState(StrEnum):
     ACTION = "action"
     LOGOUT = "logout"
     VOLATILE_ID = "volatile-id"
-    # The verdicts on a family, which stand for the state of each URL that it holds:
+    # What a kind of step was found to be, which stands for the state of each URL that it holds:
     FRUITLESS = "fruitless"
     SELF_FEEDING = "self-feeding"
     # Past a fixed limit:
@@ -251,13 +251,36 @@ class Validators(NamedTuple):
     link_header: int | None = None  # a checksum
 
 
-class Blocks(NamedTuple):
-    """The title and the main part, as packed sets of hashes."""
+class Role(IntEnum):
+    TEXT = 0
+    HEADING = 1
+    MEDIA = 2
+    FIGURE = 3  # a short block with a number on a list, such as the count of its results
 
-    text: bytes = b""
-    links: bytes = b""  # their text
-    media: bytes = b""
-    without_echoes: bytes | None = None  # `text` less the words that repeat the URL, if that is another
+
+class Claim(NamedTuple):
+    """A block that may be a page's own."""
+
+    whole: int  # its hash
+    rest: int  # that of the words which do not repeat the URL; 0 if there are none
+    role: int
+    words: int = 0
+    shape: int = 0  # its hash without its digits, if it has any
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no number, and no echo of the URL."""
+        return not self.shape and self.rest == self.whole
+
+
+class Blocks(NamedTuple):
+    """The title, the media and the text outside links and form controls, as `storage.packing` packs them."""
+
+    hashes: bytes = b""
+    link_texts: int = 0  # a checksum
+    # Only if the URL has a query or a date:
+    claims: bytes | None = None
+    main_links: bytes = b""
 
 
 class Content(NamedTuple):

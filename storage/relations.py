@@ -1,12 +1,14 @@
 """How pages relate to each other: by their links, and by having the same content."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from storage.database import Database
 from storage.packing import ID_BYTES, alternate_ids, pack_ids, unpack_ids
 from storage.queries import IS_CURRENT
+from storage.records import Blocks, Target
+from storage.rows import blocks_from
 
 
 class WaysOn(NamedTuple):
@@ -53,10 +55,36 @@ def linking_to(db: Database, targets: set[int]) -> Iterator[int]:
     return (url_id for url_id, doubtful in rows if doubtful is None or not targets.isdisjoint(unpack_ids(doubtful)))
 
 
-def links_in_walk(db: Database, walk: int) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """The path and links of each page."""
-    rows = db.execute("SELECT u.path, p.links FROM pages p CROSS JOIN urls u USING (id) WHERE p.walk = ?", (walk,))
+def links_since(db: Database, walk: int) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """The path and links of each page of this walk or a later one."""
+    rows = db.execute("SELECT u.path, p.links FROM pages p CROSS JOIN urls u USING (id) WHERE p.walk >= ?", (walk,))
     return ((path, unpack_ids(links)) for path, links in rows)
+
+
+class Comparable(NamedTuple):
+    id: int
+    path: str
+    has_noindex: bool
+    target: Target | None  # its canonical
+    is_comparable: bool  # it is no document, and its blocks are those of the present parser
+    is_linked: bool
+
+
+def comparable_pages(db: Database, walk: int, parser_version: int) -> Iterator[Comparable]:
+    """The pages and documents of this walk or a later one, and the copies that earlier walks found."""
+    rows = db.execute(
+        """SELECT id, u.path, json_type(p.facts, '$.noindex') NOT NULL, coalesce(p.target, p.target_elsewhere),
+            p.outcome = 'page' AND p.parser_version = :version, u.walk >= :walk
+        FROM pages p CROSS JOIN urls u USING (id) WHERE p.outcome IN ('page', 'document')
+            AND (p.walk >= :walk OR id IN (SELECT id FROM marks WHERE mark = 'copy'))""",
+        {"version": parser_version, "walk": walk},
+    )
+    return map(Comparable._make, rows)
+
+
+def blocks_of(db: Database, ids: Iterable[int]) -> Iterator[Blocks]:
+    for url_id in ids:
+        yield blocks_from(*db.execute("SELECT blocks FROM pages WHERE id = ?", (url_id,)).fetchone())
 
 
 def any_with_digest(db: Database, paths: Collection[str], digest: int, since_walk: int) -> bool:
@@ -90,7 +118,7 @@ def listable_alike_or_not_found(db: Database, walk: int) -> Iterator[list[int]]:
     """The ids of listable pages by likeness, if several share it or they say that they are not found. Largest first."""
     rows = db.execute(
         """SELECT json_group_array(id) FROM pages p CROSS JOIN urls u USING (id)
-        WHERE u.walk = ? AND u.state IN ('listable', 'failed') AND p.outcome = 'page' AND p.likeness NOT NULL
+        WHERE u.walk = ? AND u.state IN ('listable', 'failed', 'held') AND p.outcome = 'page' AND p.likeness NOT NULL
         GROUP BY p.likeness HAVING count(*) > 1 OR max(instr(p.facts, '"says_not_found":true'))
         ORDER BY count(*) DESC""",
         (walk,),

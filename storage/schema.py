@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable
 from typing import NamedTuple
 
-from storage import format_2
+from storage import format_2, format_3
 
 APPLICATION_ID = 0x534D4352  # "SMCR"
 
@@ -94,14 +94,9 @@ _FORMAT_1 = """
     );
     """
 
-_FORMAT_3 = """
-    -- Other spellings of the path, which differ in their escapes. records.Url describes them.
-    ALTER TABLE urls ADD COLUMN linked_as TEXT;
-    ALTER TABLE urls ADD COLUMN spelling TEXT;
-
-    -- Format 1 had a state of its own for the filter combinations that it did not fetch. They remain part of a trap.
-    UPDATE urls SET state = 'self-feeding' WHERE state = 'facets';
-    """
-
 # Step N takes a file from format N to N + 1, in one transaction. A released step never changes: add one.
-MIGRATIONS = [Migration(_FORMAT_1), Migration(format_2.SCRIPT, format_2.convert_rows), Migration(_FORMAT_3)]
+MIGRATIONS = [
+    Migration(_FORMAT_1),
+    Migration(format_2.SCRIPT, format_2.convert_rows),
+    Migration(format_3.SCRIPT, format_3.convert_rows),
+]

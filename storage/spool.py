@@ -4,9 +4,11 @@ import json
 import pickle
 import sqlite3
 import tempfile
+from array import array
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import groupby, islice
+from operator import itemgetter
 from typing import Generic, NamedTuple, TypeVar
 
 _BATCH = 200
@@ -56,6 +58,15 @@ def commonest(names: Iterable[str], least: int, first: Collection[str], limit: i
         )
         chosen = [name for name, _ in islice(rows, max(0, limit))]
         return chosen, len(chosen) + sum(1 for _ in rows)
+
+
+def grouped(rows: Iterable[tuple[str, int, str, int]]) -> Iterator[tuple[str, "array[int]"]]:
+    """From rows of a key, two values to sort by, and an id: each key with its ids, in order."""
+    with _scratch("CREATE TABLE members (key TEXT, number INTEGER, text TEXT, id INTEGER)") as db:
+        db.executemany("INSERT INTO members VALUES (?, ?, ?, ?)", rows)
+        in_order = db.execute("SELECT key, id FROM members ORDER BY key, number, text")
+        for key, members in groupby(in_order, itemgetter(0)):
+            yield key, array("I", map(itemgetter(1), members))
 
 
 class TagConflict(Exception):

@@ -163,7 +163,7 @@ class State:
             {"now": now},
         )
         if (ahead := self.crawl.walk - now) > 0:  # or no URL would be forgotten until then
-            for table in ("urls", "pages", "fruit"):
+            for table in ("urls", "pages"):
                 self.db.execute(f"UPDATE {table} SET walk = walk - ?", (ahead,))
             self._save(self.crawl, walk=now, last_finished_walk=self.crawl.last_finished_walk - ahead)
 
@@ -173,8 +173,8 @@ class State:
         No stored link is left dangling: a walk that visits a page meets all its links too.
         """
         self.db.execute("DELETE FROM pages WHERE walk < ?", (before_walk,))
-        self.db.execute("DELETE FROM pending_changes WHERE id NOT IN (SELECT id FROM pages)")
-        self.db.execute("DELETE FROM fruit WHERE walk < ?", (before_walk,))
+        for table in ("pending_changes", "unproven", "marks"):
+            self.db.execute(f"DELETE FROM {table} WHERE id NOT IN (SELECT id FROM pages)")
         self.db.execute(
             "DELETE FROM listings WHERE revision IS NULL AND (SELECT walk FROM urls WHERE id = listings.id) < ?",
             (before_walk,),

@@ -13,7 +13,7 @@ from storage.records import Facts, Outcome, Target, UrlState
 from storage.rows import OUTCOMES, PUBLISHED_PATH, facts_from
 
 _STATE_OR_VERDICT = """iif(u.state != 'held', u.state,
-    coalesce((SELECT verdict FROM held h JOIN families f ON f.id = h.family WHERE h.id = u.id), 'held'))"""
+    coalesce((SELECT verdict FROM held h JOIN kinds k ON k.id = h.kind WHERE h.id = u.id), 'held'))"""
 
 _NO_FACTS = Facts()
 

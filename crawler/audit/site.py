@@ -6,10 +6,10 @@ from functools import cached_property
 from crawler.audit.grades import Grades
 from crawler.config.options import Options
 from crawler.junk.findings import JunkFindings
-from crawler.junk.id_set import IdSet
 from crawler.listing import rules
 from crawler.listing.graph import LinkGraph
 from crawler.listing.verdicts import Verdicts
+from crawler.sets import IdSet
 from storage import queries
 from storage.database import Database
 from storage.records import Crawl, Page, Target

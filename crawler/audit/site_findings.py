@@ -7,9 +7,9 @@ from functools import partial
 from crawler.audit.kinds import Finding, FindingKinds, no_links
 from crawler.audit.site import JudgedCrawl
 from crawler.junk import limits
-from crawler.junk.id_set import IdSet
 from crawler.listing import entries, junk_rules, rules
 from crawler.listing.alternates import Alternates
+from crawler.sets import IdSet
 from crawler.text import plural, sentence_case
 from crawler.urls.robots import Robots
 from storage import marks, queries, relations

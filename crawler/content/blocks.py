@@ -1,91 +1,37 @@
-"""A page's content as short hashes, by which it is compared with other pages."""
+"""A page's blocks as short hashes, by which it is compared with other pages."""
 
 import re
-import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import timedelta
-from itertools import groupby, pairwise
-from urllib.parse import unquote, unquote_plus
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+from urllib.parse import unquote
+from zlib import crc32
 
-from crawler.content.main_part import BREAK, MainPart, without_spaces
-from crawler.urls.parameters import is_variant, path_part
-from crawler.urls.shapes import date_in
-from storage.packing import checksum, pack_ids
-from storage.records import Blocks
+from crawler.content.echoes import Echo, words_in
+from crawler.content.main_part import BREAK, LINK, MainPart, without_spaces
+from crawler.content.passages import Passages, parts_of
+from crawler.content.relative_times import tells_the_time
+from crawler.urls.parameters import path_part
+from storage.packing import checksum, pack_claims, pack_ids
+from storage.records import Blocks, Claim, Role
 
-_MAX_CHARACTERS = 200
-_WORD = re.compile(r"\d+|[^\W\d_]+")
-_NAMES_BESIDE_A_NUMBER = 2  # a weekday's and a month's, in whatever language
-_MAX_NAME = 14
-_MOST_WEEKS = 53
-
-MAX_BLOCKS = 256  # of each kind
+MAX_BLOCKS = 256
 NO_TEXT = 0
+
+_DIGITS = b"0123456789"
+_LEAST_ROWS = 3
+_FIGURE_WORDS = 12  # a longer block is a text, whatever numbers it has
+_REST_OF_A_LONG_PAGE = 1  # the shape of the hash that stands for its other blocks
 
 _NOTICE_BYTES = 600
 _GIST_BYTES = 1000
 _REFERENCE_NUMBER = re.compile(rb"(?=[a-f.:-]{0,11}\d)[0-9a-f.:-]{12,}", re.I)
 _OPENING_BLOCKS = 2  # a heading and a sentence
-_NUMBERS_IN_A_RESULT = range(3, 13)  # a month's grid has more
 _NOT_FOUND = re.compile(
     r"\b404\b|not (?:be )?found|nicht gefunden|niet gevonden|introuvable|non trouvée|no encontrada|não encontrada"
     r"|non trovata|nie znaleziono|hittades inte|bulunamadı|не найден|見つかりません|未找到|找不到|찾을 수 없",  # noqa: RUF001
     re.I,
 )
-
-
-def _words(text: str) -> list[str]:
-    return [word.lstrip("0") or "0" for word in _WORD.findall(text.casefold())]
-
-
-class Echo:
-    """The words of a page that only repeat its URL, such as a calendar's date or a search's terms."""
-
-    def __init__(self, target: str, link_texts: Mapping[str, str]) -> None:
-        """A filter that the URL gives as a number has its name in the links that vary the URL."""
-        self._words = set(_words(unquote_plus(target)))
-        if "?" in target:
-            names = {text for path, text in link_texts.items() if "?" in path and is_variant(path, target)}
-            self._words.update(_words(" ".join(names)))
-        self._years: set[str] = set()
-        self._days: set[str] = set()
-        if day := date_in(target):
-            self._years = {str(day.year + offset) for offset in (-1, 0, 1)}
-            self._days = {str((day + timedelta(offset)).day) for offset in range(7)}
-
-    @property
-    def is_dated(self) -> bool:
-        return bool(self._years)
-
-    def removed_from(self, block: str) -> str:
-        if len(block) > _MAX_CHARACTERS:
-            return block
-        words = _words(block)
-        rest = self._without_dates(words) if self.is_dated else words
-        rest = [word for word in rest if word not in self._words]
-        return block if rest == words else " ".join(rest)
-
-    def _without_dates(self, words: list[str]) -> list[str]:
-        small = [word for word in words if word.isdecimal() and int(word) <= _MOST_WEEKS]
-        if not self._years.isdisjoint(words) or _are_days_in_a_row(small):
-            of_a_date = self._years.union(small)
-        elif self._days.issuperset(small) or len(words) == 1:
-            of_a_date = set(small)
-        else:
-            return words
-        return [word for at, word in enumerate(words) if not _is_part_of_a_date(words, at, of_a_date)]
-
-
-def _are_days_in_a_row(numbers: list[str]) -> bool:
-    return len(numbers) > 1 and all(int(after) in (int(before) + 1, 1) for before, after in pairwise(numbers))
-
-
-def _is_part_of_a_date(words: list[str], at: int, numbers: set[str]) -> bool:
-    word = words[at]
-    if word.isdecimal():
-        return word in numbers
-    beside = words[max(0, at - _NAMES_BESIDE_A_NUMBER) : at + _NAMES_BESIDE_A_NUMBER + 1]
-    return len(word) <= _MAX_NAME and not numbers.isdisjoint(beside)
 
 
 def fingerprint(main: MainPart) -> int:
@@ -101,46 +47,99 @@ def gist(main: MainPart, target: str) -> int | None:
     return checksum(rest) if rest != main.text else None
 
 
-def blocks_of(title: bytes, main: MainPart, echo: Echo | None, off_site_texts: Iterable[bytes] = ()) -> Blocks:
-    """A link to another site leads the crawl to no page, so its text is what the page brings."""
-    text = _packed([without_spaces(title), *without_spaces(main.prose).split(BREAK)])
-    blocks = Blocks(text, _packed(map(without_spaces, main.link_texts)), _packed(main.media))
-    if echo is None:
-        return blocks
-    prose = _with_numbers_joined(_written(main)) if echo.is_dated else _written(main)
-    written = {title, *prose, *set(off_site_texts).intersection(map(bytes.strip, main.link_texts))}
-    rests = _packed(without_spaces(echo.removed_from(block.decode()).encode()) for block in written)
-    return blocks if rests == text else blocks._replace(without_echoes=rests)
+class Reading(NamedTuple):
+    """What a page shows outside its links and form controls."""
+
+    headings: Sequence[bytes]  # with the title
+    prose: bytes
+    media: Sequence[bytes]
+    link_texts: int  # a checksum
 
 
-def _written(main: MainPart) -> list[bytes]:
-    return [block for block in map(bytes.strip, main.prose.split(BREAK)) if block]
+def reading_of(title: bytes, main: MainPart, off_site_texts: Iterable[bytes]) -> Reading:
+    """A link to another site leads the crawl to no page, so its text is the page's own."""
+    link_texts = set(main.link_texts)
+    off_site = set(off_site_texts)
+    if off_site:
+        off_site.intersection_update(map(bytes.strip, link_texts))
+    media = [b"/".join(parts_of(address)) if b"?" in address else address for address in main.media]
+    return Reading([title, *main.headlines], BREAK.join([main.prose, *off_site]), media, sum(map(crc32, link_texts)))
 
 
-def _with_numbers_joined(blocks: list[bytes]) -> Iterator[bytes]:
-    """Each of a day's scores or lottery numbers has come up before, but not all of them together."""
-    for are_numbers, group in groupby(blocks, bytes.isdigit):
-        run = list(group)
-        yield from [b" ".join(run)] if are_numbers and len(run) in _NUMBERS_IN_A_RESULT else run
-
-
-def _packed(blocks: Iterable[bytes]) -> bytes:
-    """The set of the blocks' hashes. The hashes past the limit are folded into one."""
-    hashes = sorted(set(map(zlib.crc32, filter(None, blocks))))
+def blocks_of(reading: Reading) -> Blocks:
+    """Of a long page, the hashes past the limit are folded into one. Those of the headings are never among them."""
+    headings = {crc32(without_spaces(heading)) for heading in reading.headings}
+    texts = without_spaces(reading.prose).split(BREAK)
+    others = {*map(crc32, texts), *map(crc32, reading.media), crc32(b"".join(_bare_numbers(texts)))}
+    hashes = [*sorted(headings - {NO_TEXT}), *sorted(others - headings - {NO_TEXT})]
     if len(hashes) > MAX_BLOCKS:
-        hashes[MAX_BLOCKS - 1 :] = [zlib.crc32(pack_ids(hashes[MAX_BLOCKS - 1 :]))]
-    return pack_ids(hashes)
+        hashes[MAX_BLOCKS - 1 :] = [crc32(pack_ids(hashes[MAX_BLOCKS - 1 :]))]
+    return Blocks(pack_ids(hashes), reading.link_texts)
 
 
-def likeness(title: bytes, main: MainPart, blocks: Blocks, target: str) -> int:
+def _bare_numbers(texts: Iterable[bytes]) -> list[bytes]:
+    """They also make a block together: each of a draw's numbers has come up before, but not all at once."""
+    return list(filter(bytes.isdigit, texts))
+
+
+def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo: Echo, now: float) -> bytes:
+    """What each of the hashes is worth, if no other page has it."""
+    claims = {crc32(address): Claim(crc32(address), crc32(address), Role.MEDIA) for address in reading.media}
+    annotations = _annotations(passages)
+    texts = list(filter(None, map(bytes.strip, reading.prose.split(BREAK))))
+    if annotations.isdisjoint(numbers := _bare_numbers(map(without_spaces, texts))):
+        texts.append(b" ".join(numbers))
+    has_clock = False
+    for block, shape in _with_shapes(texts):
+        claim = _claim(block, Role.TEXT, echo)._replace(shape=shape)
+        if shape and claim.words <= _FIGURE_WORDS:
+            is_clock = tells_the_time(block, now)
+            has_clock |= is_clock
+            if is_clock or without_spaces(block) in annotations:
+                continue
+            claim = claim._replace(role=Role.FIGURE if passages.is_list else Role.TEXT)
+        claims[claim.whole] = claim
+    for heading in reading.headings:
+        claim = _claim(heading, Role.HEADING, echo)
+        claims[claim.whole] = claim
+    if len(hashes) == MAX_BLOCKS and not has_clock:
+        claims.setdefault(hashes[-1], Claim(hashes[-1], hashes[-1], Role.TEXT, 1, _REST_OF_A_LONG_PAGE))
+    return pack_claims(claims[whole] for whole in hashes if whole in claims)
+
+
+def _with_shapes(texts: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
+    """A bare number takes the words before it into its shape: it is a counter in one place and a price in another."""
+    label = b""
+    for block in texts:
+        masked = block.translate(None, _DIGITS)
+        has_words = bool(masked.strip(b" .,"))
+        label = masked if has_words else label
+        yield block, crc32(without_spaces(label + (b":" if has_words else b"#" + masked))) if masked != block else 0
+
+
+def _annotations(passages: Passages) -> set[bytes]:
+    """The blocks that stand beside the entries of a list, or in the rows of a table of links."""
+    lines = (line.split(LINK)[::2] for line in without_spaces(passages.written).split(BREAK) if LINK in line)
+    rows = [numbers for beside_links in lines if (numbers := list(filter(bytes.isdigit, beside_links)))]
+    in_rows = chain.from_iterable(rows) if len(rows) >= _LEAST_ROWS else ()
+    return {*passages.listed, *(count.block for count in passages.own_counts), *in_rows}
+
+
+def _claim(block: bytes, role: Role, echo: Echo) -> Claim:
+    text = block.decode().strip()
+    rest = echo.removed_from(text, is_heading=role is Role.HEADING)
+    return Claim(crc32(without_spaces(block)), crc32(without_spaces(rest.encode())), role, len(words_in(text[:1500])))
+
+
+def likeness(reading: Reading, blocks: Blocks, target: str) -> int:
     """A hash that is the same for pages that have the same blocks, in any order, but for each one's own path."""
     path = path_part(target)
     for own_path in dict.fromkeys([path.encode(), unquote(path).encode()]):
-        if path != "/" and (own_path in main.prose or own_path in title):
-            title = title.replace(own_path, b"")
-            main = main._replace(prose=main.prose.replace(own_path, b""))
-            blocks = blocks_of(title, main, None)
-    return checksum(blocks.text + blocks.links + blocks.media)
+        if path != "/" and (own_path in reading.prose or own_path in reading.headings[0]):
+            headings = [heading.replace(own_path, b"") for heading in reading.headings]
+            reading = reading._replace(headings=headings, prose=reading.prose.replace(own_path, b""))
+            blocks = blocks_of(reading)
+    return checksum(b"%d%b" % (blocks.link_texts, blocks.hashes))
 
 
 def has_nothing_to_compare(main: MainPart, *, has_scripts: bool, has_links: bool) -> bool:
@@ -154,5 +153,6 @@ def says_not_found(title: bytes, main: MainPart, target: str) -> bool:
     """Whether the page reads like a 404. A long page, or one whose URL says so too, only has that as its subject."""
     if len(main.text) - sum(map(len, main.link_texts)) > _NOTICE_BYTES:
         return False
-    opening = b" ".join([title, *_written(main)[:_OPENING_BLOCKS]]).decode()
+    written = list(filter(bytes.strip, main.prose.split(BREAK)))
+    opening = b" ".join([title, *written[:_OPENING_BLOCKS]]).decode()
     return bool(_NOT_FOUND.search(opening)) and not _NOT_FOUND.search(re.sub(r"[-_+]", " ", unquote(target)))

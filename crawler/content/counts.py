@@ -16,6 +16,7 @@ _MAX_PRICE_WORDS = 3
 
 _DIGIT = re.compile(rb"\d")
 _NO_FIGURE = re.compile(rb"%s|%s|[a-z]\d+\.\d\d?(?![\dkKM])" % (LINK, MEDIA))  # the last is a version
+_AGE = re.compile(rb"\d+(?:sec|min|hour|day|week|month|year)s?\.?$")
 _NUMERALS = b"0123456789.,kKM"
 _CURRENCY = r"(?:[$£¥₠-₿円元]|(?<![^\W\d])(?:[A-Z]{3}|kr|zł|Kč|Ft|lei|Rs|руб|грн)(?![^\W\d]))"  # noqa: RUF001
 _PRICE = rf"{_CURRENCY}\.?\s*\d[\d.,]*|\d[\d.,]*\s*(?:{_CURRENCY}|,-)|\d[\d.,]*[.,]\d\d(?!\w|[.,]\d)"
@@ -44,6 +45,14 @@ def counts_in_rows(lines: list[bytes], written: bytes) -> list[Count]:
         return []
     # A number after one link is also before the next. The side with more wins, so a number above the list stays out.
     return _counts_among(max(_in_columns(lines, figures), _in_columns(lines[::-1], figures), key=len), written)
+
+
+def ages_beside_links(lines: list[bytes]) -> list[Count]:
+    """A table's column of ages needs no "ago". An age changes its unit in time, so that is left out too."""
+    blocks = (
+        block for line in lines if LINK in line for block in line.split(LINK)[::2] if len(block) <= MAX_ANNOTATION
+    )
+    return [Count(block, block[: age.start()]) for block in blocks if (age := _AGE.search(block))]
 
 
 def _in_columns(lines: list[bytes], figures: set[bytes]) -> list[bytes]:

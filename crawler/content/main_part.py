@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from lxml import etree
 
+from crawler.content.relative_times import without_relative_times
+
 Element = etree._Element
 
 # Marked text is the main part in UTF-8, with its structure told by Unicode's noncharacters, which no page uses.
@@ -17,6 +19,11 @@ BREAK = "\ufdd0".encode()  # between blocks
 LINK = "\ufdd1".encode()
 MEDIA = "\ufdd2".encode()  # its addresses, with commas between them
 TEASER = "\ufdd3".encode()
+# At the start of a block. They are gone from `MainPart.marked`.
+_HEADLINE = "\ufdd4"
+_CONTROL = "\ufdd5"
+_CODE = "\ufdd6"
+_BLOCK_MARK = re.compile(f"{_HEADLINE}|{_CONTROL}|{_CODE}".encode())
 
 # Elements are renamed to these, so that later steps can tell them by their tag.
 UNSEEN = "unseen"  # a reader does not see it, or the user says to ignore it
@@ -26,11 +33,12 @@ _NOT_TEXT = f"title|script|style|noscript|{UNSEEN}"
 _NOT_CONTENT = f"{_NOT_TEXT}|template|nav|header|footer|aside"
 _ROLES_NOT_CONTENT = {"navigation", "banner", "contentinfo", "complementary"}
 _BLOCKS = (
-    "article|blockquote|br|button|caption|dd|details|div|dl|dt|fieldset|figcaption|figure|form|h1|h2|h3|h4|h5|h6|hr"
-    "|label|legend|li|main|ol|option|p|pre|section|summary|table|tr|ul"
+    "article|blockquote|br|caption|dd|details|div|dl|dt|fieldset|figcaption|figure|form|h2|h3|h4|h5|h6|hr"
+    "|legend|li|main|ol|p|section|summary|table|tr|ul"
 )
 _MEDIA = "img|video|audio|source|iframe|frame|embed|object"
 _LAZY_ADDRESSES = "@*[starts-with(name(), 'data-')][contains(., '.') or contains(., '/')]"
+_SHOWN_LINKS = f".//a[not(ancestor::{_NOT_CONTENT.replace('|', ' or ancestor::')})]/@href"
 _BREAK, _LINK, _MEDIA_MARK, _TEASER = map(bytes.decode, (BREAK, LINK, MEDIA, TEASER))
 
 # XSLT walks the tree without the interpreter lock. A table's row is one block, as its cells may mean little alone.
@@ -40,6 +48,9 @@ _STYLESHEET = f"""
   <output method="text" encoding="utf-8"/>
   <template match="{{left_out}}"/>
   <template match="{_BLOCKS}">{_BREAK}<apply-templates/>{_BREAK}</template>
+  <template match="h1">{_BREAK}{_HEADLINE}<apply-templates/>{_BREAK}</template>
+  <template match="button|label|option">{_BREAK}{_CONTROL}<apply-templates/>{_BREAK}</template>
+  <template match="pre">{_BREAK}{_CODE}<apply-templates/>{_BREAK}</template>
   <template match="{_TEASER_TAG}">{_BREAK}{_TEASER}{_BREAK}<apply-templates/>{_BREAK}{_TEASER}{_BREAK}</template>
   <template match="td|th"><apply-templates/><text> </text></template>
   <template match="a">
@@ -90,14 +101,20 @@ def without_spaces(text: bytes) -> bytes:
 
 
 class MainPart(NamedTuple):
-    """In UTF-8, with white space as written."""
+    """In UTF-8, with white space as written, and with relative times masked."""
 
     marked: bytes = b""
-    prose: bytes = b""  # all but the links' text
+    headlines: Sequence[bytes] = ()
+    prose: bytes = b""  # the blocks outside links and form controls, with each line of code as a block
     link_texts: Sequence[bytes] = ()
     media: Sequence[bytes] = ()  # addresses
     text: bytes = b""  # all of it in order, less white space
     has_empty_container: bool = False  # with an id, for a script to fill
+    roots: Sequence[Element] = ()
+
+    def references(self) -> list[str]:
+        """Where its links lead, as written."""
+        return [str(reference).partition("#")[0] for root in self.roots for reference in root.xpath(_SHOWN_LINKS)]
 
 
 class _Stylesheets(threading.local):
@@ -109,7 +126,7 @@ class _Stylesheets(threading.local):
 _stylesheets = _Stylesheets()
 
 
-def read_main_part(roots: list[Element], html: bytes) -> MainPart:
+def read_main_part(roots: list[Element], html: bytes, language_tag: str) -> MainPart:
     """`roots` is the tree of `html`, in which this renames elements."""
     streamed = _streamed_parts(roots[0], html)
     main = next((element for element in roots[0].iter("main") if element.get("hidden") is None), None)
@@ -121,9 +138,9 @@ def read_main_part(roots: list[Element], html: bytes) -> MainPart:
     _mark_hidden(parts, html)
     for part in parts:
         _mark_teasers(part)
-    found = _read(parts, _stylesheets.content)
+    found = _read(parts, _stylesheets.content, language_tag)
     if not found.text and main is None:  # a header that is never closed holds the whole page
-        return _read(parts, _stylesheets.all_text)
+        return _read(parts, _stylesheets.all_text, language_tag)
     return found
 
 
@@ -150,13 +167,26 @@ def _holds_the_headline(header: Element) -> bool:
     return header.find(".//h1") is not None and not header.xpath("boolean(.//nav | .//h1//a | .//a//h1)")
 
 
-def _read(parts: list[Element], stylesheet: etree.XSLT) -> MainPart:
+def _read(parts: list[Element], stylesheet: etree.XSLT, language_tag: str) -> MainPart:
     marked = b"".join(bytes(stylesheet(part)) for part in parts)  # type: ignore[call-overload]
+    marked = without_relative_times(marked, language_tag)
     marked_text, media = take_out(marked.replace(TEASER, b""), MEDIA)
-    prose, link_texts = take_out(marked_text, LINK)
-    text = without_spaces(marked_text).replace(BREAK, b"").replace(LINK, b"")
+    pieces = marked_text.split(LINK)
+    headlines = [block.replace(LINK, b"") for block in _take_blocks(marked_text, _HEADLINE)[1]]
+    prose, _ = _take_blocks(BREAK.join(pieces[::2]), _CONTROL)
+    prose, code = _take_blocks(prose.replace(_HEADLINE.encode(), b""), _CODE)
+    prose += BREAK + BREAK.join(code).replace(b"\n", BREAK)
+    text = without_spaces(_BLOCK_MARK.sub(b"", b"".join(pieces))).replace(BREAK, b"")
     has_empty_container = len(text) < 300 and bool(parts[0].xpath("boolean(.//div[@id][not(normalize-space())])"))
-    return MainPart(marked, prose, link_texts, media, text, has_empty_container)
+    marked = _BLOCK_MARK.sub(b"", marked)
+    return MainPart(marked, headlines, prose, pieces[1::2], media, text, has_empty_container, parts)
+
+
+def _take_blocks(marked: bytes, mark: str) -> tuple[bytes, list[bytes]]:
+    """The text without the blocks that start with the mark, and those blocks."""
+    first, *marked_pieces = marked.split(mark.encode())
+    divided = [piece.partition(BREAK) for piece in marked_pieces]
+    return BREAK.join([first, *(rest for _, _, rest in divided)]), [block for block, _, _ in divided]
 
 
 def mark_ignored(roots: list[Element], selectors: Iterable[str]) -> None:

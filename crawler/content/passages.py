@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from crawler.content.counts import MAX_ANNOTATION, Count, counts_in_lists, counts_in_rows
+from crawler.content.counts import MAX_ANNOTATION, Count, ages_beside_links, counts_in_lists, counts_in_rows
 from crawler.content.main_part import BREAK, LINK, MEDIA, TEASER, take_out, without_spaces
 from crawler.content.relative_times import without_relative_times
 
@@ -42,7 +42,7 @@ class Passages(NamedTuple):
         """The start of each block as it is written, or of the address that it is a part of."""
         pieces = self.written.replace(TEASER, b"").split(MEDIA)
         addresses = without_spaces(b",".join(pieces[1::2])).split(b",")
-        quotes = {part: _start_of(address) for address in addresses for part in _parts_of(address)}
+        quotes = {part: _start_of(address) for address in addresses for part in parts_of(address)}
         return quotes | {without_spaces(block): _start_of(block) for block in _split(BREAK.join(pieces[::2]))}
 
 
@@ -53,7 +53,7 @@ class _Blocks(NamedTuple):
 
 def passages_of(title: str, marked: bytes, language_tag: str) -> Passages:
     title_parts = [part.encode() for part in _TITLE_SEPARATOR.split(title)]
-    written = without_relative_times(BREAK.join([*title_parts, marked]), language_tag)
+    written = without_relative_times(BREAK.join(title_parts), language_tag) + BREAK + marked
     outside_teasers, teasers = take_out(without_spaces(written), TEASER)
     own_lines: list[bytes] = []
     listed_lines = list(teasers)
@@ -72,7 +72,7 @@ def passages_of(title: str, marked: bytes, language_tag: str) -> Passages:
         is_list=is_list,
         paragraphs_in_lists=_paragraphs_in(teasers),
         written=written,
-        own_counts=counts_in_rows(all_lines, written),
+        own_counts=counts_in_rows(all_lines, written) + ages_beside_links(own_lines),
         listed_counts=counts_in_lists([line for line in listed_lines if LINK in line], written),
     )
 
@@ -117,7 +117,7 @@ def _blocks_in(lines: list[bytes]) -> _Blocks:
     text_bytes = sum(map(len, blocks))
     seen: set[bytes] = set()
     for addresses, text in zip(rest[::2], rest[1::2], strict=False):
-        parts = dict.fromkeys(part for address in addresses.split(b",") for part in _parts_of(address))
+        parts = dict.fromkeys(part for address in addresses.split(b",") for part in parts_of(address))
         blocks += [part for part in parts if part not in seen]
         seen.update(parts)
         after = _split(text)
@@ -141,7 +141,7 @@ def _start_of(block: bytes) -> str:
     return text if len(text) <= _QUOTE_CHARACTERS else text[:_QUOTE_CHARACTERS].rstrip() + "…"
 
 
-def _parts_of(address: bytes) -> list[bytes]:
+def parts_of(address: bytes) -> list[bytes]:
     """A media address in parts, so that a host, folder or version on many pages counts as the template's.
 
     A signature is left out: it says who may fetch the file, and not which file it is.

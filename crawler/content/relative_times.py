@@ -1,4 +1,4 @@
-"""Times such as "3 days ago", which read differently each day though nothing has changed."""
+"""Clocks, and times such as "3 days ago", which read differently each day though nothing has changed."""
 
 # ruff: noqa: RUF001
 
@@ -93,6 +93,7 @@ _UNSPACED = _Language(
 _LANGUAGES |= dict.fromkeys(["ja", "ko", "zh"], _UNSPACED)
 
 _TIME_OF_DAY = r"(?:,? ?(?:\w{1,3} |a las )?\d\d?:\d\d(?: ?[ap]m)?)?"
+_MINUTES = re.compile(rb"\d:([0-5]\d)")
 _IN_ITS_PLACE = "…"
 _REACH = 80  # characters of a phrase on either side of its hint
 
@@ -135,3 +136,12 @@ def _pattern(language: _Language) -> re.Pattern[str]:
         phrase = rf"(?:\b|(?<!\d)(?=\d)){phrase}(?!(?-i:[a-zа-я]))"  # a tag may be all that parts it from the next word
     with_any_spaces = (phrase + _TIME_OF_DAY).replace(" ?", r"\s*").replace(" ", r"\s+")
     return re.compile(with_any_spaces, re.I)
+
+
+def tells_the_time(block: bytes, now: float) -> bool:
+    """Whether a block shows the present minute, in any time zone. Two requests in a row seldom expose a clock."""
+    found = _MINUTES.search(block)
+    if not found:
+        return False
+    minutes_behind = (int(now // 60) - int(found[1])) % 30
+    return minutes_behind in (0, 1, 29)

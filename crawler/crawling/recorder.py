@@ -1,6 +1,8 @@
 """Turns each visit into the page that is stored, and notices what only several pages together can show."""
 
 import time
+from collections.abc import Sequence
+from functools import partial
 
 from crawler.config.options import Options
 from crawler.crawling import history
@@ -10,9 +12,10 @@ from crawler.fetch.fetcher import Task
 from crawler.fetch.reuse import ReusePolicy, known_checksum
 from crawler.fetch.visit import Visit
 from crawler.junk.detector import JunkDetector
+from crawler.junk.steps import link_label
 from crawler.lastmod.comparison import Comparison
 from crawler.lastmod.dating import date_page, with_checksum, with_seed_date
-from crawler.listing.rules import Exclusion, ListingRules, UnwantedDocument
+from crawler.listing.rules import ListingRules
 from crawler.net.failures import FailureKind
 from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.parse.stated_dates import StatedDates
@@ -70,7 +73,7 @@ class Recorder:
     def record(self, task: Task, visit: Visit) -> None:
         url = task.url
         page = self._next_page(url, task.previous, visit)
-        self._store(url, page)
+        self._store(url, page, task.previous)
         if page.has_worked and not page.failure and visit.spelling != url.spelling:
             save_spelling(self._db, url.id, visit.spelling)
         self._note_spellings(visit)
@@ -93,11 +96,11 @@ class Recorder:
     def reuse_stored(self, url: Url, page: Page) -> None:
         """Takes a page into this walk with no request."""
         page = history.carried_into_crawl(page, self._crawl.first_run)
-        self._store(url, page._replace(check=page.check._replace(walk=self._crawl.walk)))
+        self._store(url, page._replace(check=page.check._replace(walk=self._crawl.walk)), page)
 
     def note_cut_retry(self, url: Url, page: Page) -> None:
         """The failure stands, but the URL has had its turn."""
-        self._store(url, page._replace(check=page.check._replace(run=self._crawl.run)))
+        self._store(url, page._replace(check=page.check._replace(run=self._crawl.run)), page)
 
     def _next_page(self, url: Url, previous: Page | None, visit: Visit) -> Page:
         check = Check(self._crawl.walk, self._crawl.run, int(time.time()), self._reuse.option_set)
@@ -176,14 +179,17 @@ class Recorder:
     def _page_with_content(
         self, url: Url, previous: Page | None, visit: Visit, parsed: ParsedPage, check: Check
     ) -> Page:
+        links = self._links(url, parsed)
+        main_links = [] if links.mirrored else parsed.links.in_main
+        blocks = parsed.blocks._replace(main_links=self._packed_ids(main_links)) if main_links else parsed.blocks
         content = Content(
-            PARSER_VERSION, self._options.render, parsed.fingerprint, parsed.digest, parsed.likeness, parsed.blocks
+            PARSER_VERSION, self._options.render, parsed.fingerprint, parsed.digest, parsed.likeness, blocks
         )
         return self._bare_page(previous, visit, check)._replace(
             validators=visit.validators,
             content=content,
             facts=parsed.facts,
-            links=self._links(url, parsed),
+            links=links,
         )
 
     def _cookie_gate(self, previous: Page | None, visit: Visit) -> CookieGate | None:
@@ -204,14 +210,14 @@ class Recorder:
             followed = {path: text for path, text in followed.items() if path not in left_out}
         alternates = dict.fromkeys((tag, self._target(alternate)) for tag, alternate in parsed.alternates)
         return Links(
-            pack_ids(self._frontier.identify_links(followed)),
+            pack_ids(self._frontier.identify_links(followed, partial(link_label, followed, url.path))),
             self._packed_ids(parsed.links.nofollow),
             self._packed_ids(mirrored),
             pack_alternates(list(alternates)),
             pack_images(parsed.images),
         )
 
-    def _packed_ids(self, paths: list[str]) -> bytes:
+    def _packed_ids(self, paths: Sequence[str]) -> bytes:
         return pack_ids(self._frontier.identify(paths)) if paths else b""
 
     def _repeats_a_page_above(self, path: str, digest: int | None, since_walk: int) -> bool:
@@ -220,7 +226,7 @@ class Recorder:
             return False
         return relations.any_with_digest(self._db, above, digest, since_walk)
 
-    def _store(self, url: Url, page: Page) -> None:
+    def _store(self, url: Url, page: Page, previous: Page | None) -> None:
         standing = Standing(url.state, is_linked=True, outcome=page.answer.outcome)
         summary = UrlSummary(url.id, url.path, standing, has_target=page.target is not None, facts=page.facts)
         rule = self._rules.first_against(summary)
@@ -230,8 +236,7 @@ class Recorder:
             state = UrlState.UNLISTED if rule else UrlState.LISTABLE
         self._frontier.record(url.id, page, state)
         self._reuse.note_page(url, page)
-        # What only an option leaves out is no junk.
-        self._junk.note_answer(url, page, is_listable=rule is None or isinstance(rule, Exclusion | UnwantedDocument))
+        self._junk.note_answer(url, page, previous)
         if page.answer.outcome is Outcome.REDIRECT:
             self._retry_cookie_gate(url.id, page)
 

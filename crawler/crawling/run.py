@@ -18,7 +18,7 @@ from crawler.fetch.dispatcher import Dispatcher, open_dispatcher
 from crawler.fetch.fetcher import Fetcher, Retrier
 from crawler.fetch.files import fetch_robots
 from crawler.fetch.reuse import find_option_set, is_usable
-from crawler.junk import tracker
+from crawler.junk import sampler
 from crawler.junk.learned_ids import adopt_id, forget_ids_that_matter, volatile_ids
 from crawler.lastmod.comparison import Context
 from crawler.listing.verdicts import Verdicts
@@ -202,7 +202,7 @@ class _Run:
         with self._state.transaction():
             is_new_walk = self._state.enter_walk(rules, None if for_google == rules else for_google)
             if is_new_walk:
-                tracker.begin_walk(self._db)
+                sampler.begin_walk(self._db)
             crawl = self._state.crawl
             fetcher = self._fetcher(crawl, start.robots)
             confirmer = Confirmer(Context(reading_rules(self._options), crawl.first_run, changes.site_stamps(self._db)))

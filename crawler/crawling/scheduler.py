@@ -11,17 +11,18 @@ from crawler.crawling.walls import Answered, Walls
 from crawler.events import Observer, Progress
 from crawler.fetch.dispatcher import POLL_SECONDS
 from crawler.fetch.fetcher import Fetcher, Retrier, Task
-from crawler.fetch.reuse import reuse_policy
+from crawler.fetch.reuse import is_due_in_full, is_recent_change, reuse_policy
 from crawler.fetch.visit import Visit, no_answer
 from crawler.junk.detector import JunkDetector
 from crawler.junk.questions import Budget
-from crawler.junk.tracker import Claimed
+from crawler.junk.sampler import Claimed
+from crawler.listing.marking import mark_pages
 from crawler.net.failures import FailureKind, FetchError
 from crawler.net.pace import Stopped
 from storage import queries, runs
 from storage.frontier import Frontier
 from storage.marks import LearnedId
-from storage.records import VISITED, UrlState
+from storage.records import UrlState
 from storage.state import State
 
 COMMIT_SECONDS = 0.2
@@ -30,6 +31,7 @@ _MAX_TASKS = 1000  # in an outage, nearly all of them wait for a retry
 _GATHERED = 40  # On a fast site, so many answers may wait to be recorded together.
 _RECORDED_AT_ONCE = 16  # After so many answers, the workers get their next requests.
 _STALLED_SECONDS = 1
+_ESTIMATE_SECONDS = 1
 
 
 @dataclass
@@ -60,7 +62,6 @@ class Scheduler:
         crawl = state.crawl
         self._state = state
         self._options = fetcher.options
-        self._url_filter = url_filter
         self._dispatcher = fetcher.dispatcher
         self._retrier = retrier
         self._limits = limits
@@ -69,19 +70,23 @@ class Scheduler:
         self._frontier = Frontier(
             state.db,
             crawl.walk,
-            self._first_state,
+            url_filter.first_state,
             self._reuse.recent_after,
             follows_links=not self._options.entries_only,
+            is_nearest_first=bool(self._options.max_pages),
         )
         self._counts = self._frontier.counts
-        self._junk = JunkDetector(state, fetcher.scope, fetcher.ask, self._count_fetched)
+        self._junk = JunkDetector(state, self._options, fetcher.scope, self._frontier, fetcher.ask)
+        self._sampler = self._junk.sampler
         self._recorder = Recorder(state, self._options, self._frontier, self._junk, self._reuse, observer)
-        self._walls = Walls(state, fetcher, retrier.outages, Budget(self._count_fetched))
+        self._walls = Walls(state, fetcher, retrier.outages, Budget(self._frontier.count_fetched))
         self._start_visits: dict[str, Visit] = {}
         self._tasks: dict[int, Task] = {}  # by URL id, until they are answered
         self._answered: deque[Answered] = deque()
         self._learned_id: LearnedId | None = None
         self._committed_at = time.monotonic()
+        self._share_to_fetch = 1.0  # of the queue
+        self._estimated_at = -math.inf
 
     @property
     def listable(self) -> int:
@@ -89,7 +94,6 @@ class Scheduler:
 
     def begin_walk(self) -> None:
         self._frontier.begin(self._state.crawl.start_paths)
-        self._junk.save()
 
     def run(self, start_visits: dict[str, Visit]) -> bool:
         """Returns False if the time limit cut the retries short. Raises RulesChanged, or Stopped if more was left."""
@@ -113,7 +117,7 @@ class Scheduler:
             self._commit()
         if not self._state.crawl.needs_new_walk:
             with self._state.transaction():
-                self._junk.mark_pages()
+                mark_pages(self._state.db, self._state.crawl, self._options)
         return is_complete
 
     def _fetch_all(self, *, retries: bool) -> None:
@@ -126,7 +130,7 @@ class Scheduler:
         """Samples of the URLs that are held as possible junk; after those, published pages that no link has reached."""
         with self._state.change():
             first_run = self._state.crawl.first_run
-            return self._junk.release_or_close(self._frontier) or self._frontier.keep_published(first_run)
+            return self._sampler.release_or_close() or self._frontier.keep_published(first_run)
 
     def _probe_for_junk(self) -> None:
         self._commit()
@@ -148,7 +152,7 @@ class Scheduler:
                 has_claimed = self._claim(retries)
             if self._is_commit_due:
                 self._commit()
-            if self._walls.has_question or self._has_parameter_to_test:
+            if self._walls.has_question or self._has_junk_question:
                 continue
             if not has_claimed and self._walls.has_streak and self._is_idle:
                 self._walls.note_idle()  # no other answer will come to tell whether the held ones are a wall's
@@ -172,9 +176,9 @@ class Scheduler:
         if self._walls.has_question:
             self._commit()
             self._walls.ask()
-        elif self._has_parameter_to_test:
+        elif self._has_junk_question:
             self._commit()
-            self._learned_id = self._junk.ask_about_parameter()
+            self._learned_id = self._junk.ask_question()
 
     def _claim(self, retries: bool) -> bool:
         """Keeps a short line of requests ready, so that no turn waits for the database. Returns whether it claimed."""
@@ -185,15 +189,13 @@ class Scheduler:
         has_room = in_line < 2 * workers and len(self._tasks) < _MAX_TASKS + workers
         if not has_room or in_hand >= self._counts[UrlState.QUEUED]:
             return False
-        if self._rules_have_changed or self._walls.has_question or self._has_parameter_to_test:
+        if self._rules_have_changed or self._walls.has_question or self._has_junk_question:
             return False
         ids = [*self._tasks, *self._walls.held]
         room = 3 * workers - in_line + (_GATHERED if self._dispatcher.visits_come_in_groups else 0)
         claimed = self._frontier.claim(room, ids, only_retries=self.has_enough)
         tasks = [Task(url, previous, self._reuse.usable(previous)) for url, previous in claimed]
-        held = self._junk.hold_doubtful([Claimed(task.url, self._may_be_held(task, retries)) for task in tasks])
-        if held:
-            self._frontier.hold(held)
+        held = self._sampler.hold_doubtful([self._as_claimed(task, retries) for task in tasks])
         for task in tasks:
             if task.url.id in held:
                 continue
@@ -203,9 +205,14 @@ class Scheduler:
                 self._start(task)
         return bool(tasks)
 
-    def _may_be_held(self, task: Task, retries: bool) -> bool:
-        is_visited = task.previous is not None and task.previous.check.walk == self._state.crawl.walk
-        return not is_visited and self._needs_request(task, retries)
+    def _as_claimed(self, task: Task, retries: bool) -> Claimed:
+        url = task.url
+        previous = task.previous
+        if previous is None:
+            return Claimed(url, None, may_wait=True)
+        may_wait = previous.check.walk != self._state.crawl.walk and self._needs_request(task, retries)
+        is_due = is_due_in_full(url.path, previous, time.time())
+        return Claimed(url, previous, may_wait, is_due, is_recent_change(previous.history.changed_at, previous))
 
     def _needs_request(self, task: Task, retries: bool) -> bool:
         if task.usable is None:
@@ -242,7 +249,7 @@ class Scheduler:
                 if task.previous and task.previous.failure:  # any other stays in the queue
                     self._recorder.record(task, visit)
             self._frontier.cancel_retries()
-            self._junk.save()
+            self._sampler.save()
 
     def _set_aside(self, task: Task, seconds_in_flight: float) -> None:
         """For a request that the time limit cut, perhaps because the limit leaves no room for its timeout."""
@@ -258,7 +265,7 @@ class Scheduler:
         pace = self._dispatcher.pace
         if self._state.has_changes_to_commit:
             with self._state.transaction():
-                self._junk.save()
+                self._sampler.save()
                 runs.save_requests(self._state.db, pace.traffic.requests)
         slowdown = self._walls.notice or self._retrier.outages.notice or pace.slowdown()
         if slowdown:
@@ -268,24 +275,18 @@ class Scheduler:
 
     def _report_progress(self, slowdown: str | None) -> None:
         queued = self._counts[UrlState.QUEUED]
+        if time.monotonic() - self._estimated_at > _ESTIMATE_SECONDS:
+            self._share_to_fetch = self._sampler.share_to_fetch()
+            self._estimated_at = time.monotonic()
         progress = Progress(
-            fetched=self._count_fetched(),
+            fetched=self._frontier.count_fetched(),
             queued=queued,
             listed=self.listable,
             failed=self._counts[UrlState.FAILED],
-            remaining=int(min(queued, max(0, self._limits.max_listable - self.listable))),
+            remaining=int(min(queued * self._share_to_fetch, max(0, self._limits.max_listable - self.listable))),
             slowdown=slowdown,
         )
         self._observer.crawling(progress)
-
-    def _first_state(self, path: str, depth: int) -> UrlState:
-        state = self._url_filter.first_state(path, depth)
-        if state is UrlState.QUEUED:
-            self._junk.meet(path)
-        return state
-
-    def _count_fetched(self) -> int:
-        return sum(self._counts[state] for state in VISITED)
 
     @property
     def has_enough(self) -> bool:
@@ -305,8 +306,8 @@ class Scheduler:
         return self._learned_id is not None or time.monotonic() >= self._limits.robots_expire_at
 
     @property
-    def _has_parameter_to_test(self) -> bool:
-        return self._learned_id is None and self._junk.has_parameter_to_test
+    def _has_junk_question(self) -> bool:
+        return self._learned_id is None and self._junk.has_question
 
     @property
     def _is_idle(self) -> bool:

@@ -26,7 +26,7 @@ def reading_rules(options: Options) -> int:
 
 def _is_another_page(page: ParsedPage, first: ParsedPage) -> bool:
     """As when a wall goes up or is lifted between the two requests. All of the page would then pass for noise."""
-    shares_text = not set(unpack_ids(first.blocks.text)).isdisjoint(unpack_ids(page.blocks.text))
+    shares_text = not set(unpack_ids(first.blocks.hashes)).isdisjoint(unpack_ids(page.blocks.hashes))
     return page.facts.title != first.facts.title and not shares_text
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
-from crawler.junk.id_set import IdSet
+from crawler.sets import IdSet
 from crawler.urls.forms import escape
 from storage import queries
 from storage.database import Database

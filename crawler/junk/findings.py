@@ -7,14 +7,14 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawler.junk.exclusions import safe_patterns
-from crawler.junk.family import Family, load_families
 from crawler.junk.learned_ids import volatile_ids
+from crawler.junk.steps import Kind, load_kinds
 from crawler.text import plural
 from crawler.urls.parameters import VolatileId, parameters_of, without_ids
-from storage import families, marks, queries
+from storage import kinds, marks, queries
 from storage.database import Database
 from storage.marks import LearnedId, Mark
-from storage.records import Crawl, Url, UrlState
+from storage.records import Crawl, Url
 
 
 class JunkFinding(NamedTuple):
@@ -38,23 +38,20 @@ class JunkFindings:
 
     def largest(self, limit: int) -> list[JunkFinding]:
         """Up to `limit` of each kind."""
-        closed = [family for family in load_families(self._db) if family.is_closed]
-        closed.sort(key=lambda family: (-family.waiting, family.form))
+        closed = [kind for kind in self._holding() if kind.is_closed]
         return [
             *(found for learned in marks.learned_ids(self._db)[:limit] for found in self._of_id(learned)),
-            *self._of_families(closed[:limit]),
+            *self._of_kinds(closed[:limit]),
             *list(self._of_soft_404s())[:limit],
             *list(self._of_random_links())[:limit],
         ]
 
     def traps(self) -> Iterator[JunkFinding]:
-        return (self._of_family(family) for family in load_families(self._db) if family.is_trap)
+        return (self._of_kind(kind) for kind in self._holding() if kind.is_self_feeding)
 
     def about(self, url: Url) -> Iterator[JunkFinding]:
-        trap_id = marks.evidence_for(self._db, Mark.NOTHING_NEW, url.id)
-        family_id = int(trap_id) if trap_id else families.family_holding(self._db, url.id)
-        closed = [one for one in load_families(self._db) if one.id == family_id and one.is_closed]
-        yield from self._of_families(closed)
+        for held, _ in kinds.held_among(self._db, [url.id]):
+            yield from self._of_kinds([kind for kind in self._holding() if kind.id == held.kind])
         for learned, volatile in zip(marks.learned_ids(self._db), volatile_ids(self._db), strict=True):
             if without_ids(url.path, [volatile]) != without_ids(url.path):
                 yield from self._of_id(learned)
@@ -63,16 +60,20 @@ class JunkFindings:
         if other := marks.evidence_for(self._db, Mark.RANDOM, url.id):
             yield _random_link(url, other)
 
-    def _of_families(self, closed: list[Family]) -> Iterator[JunkFinding]:
-        if not closed:
-            return
-        patterns = safe_patterns(self._db, self._crawl, [family.form.pattern() for family in closed], self._is_listed)
-        for family, pattern in zip(closed, patterns, strict=True):
-            yield self._of_family(family, f"--exclude {shlex.quote(pattern)}" if pattern else None)
+    def _holding(self) -> list[Kind]:
+        """The kinds whose URLs were left for good, the largest first."""
+        holding = [kind for kind in load_kinds(self._db) if kind.verdict and kind.waiting]
+        return sorted(holding, key=lambda kind: (-kind.waiting, kind.step))
 
-    def _of_family(self, family: Family, flag: str | None = None) -> JunkFinding:
-        example = queries.url_by_id(self._db, next(families.held_ids(self._db, family.id), family.example))
-        return JunkFinding(*_verdict_in_words(family), example, family.waiting, flag)
+    def _of_kinds(self, holding: list[Kind]) -> Iterator[JunkFinding]:
+        wanted = [kind.step.form.pattern() for kind in holding]
+        patterns = safe_patterns(self._db, self._crawl, wanted, self._is_listed) if wanted else []
+        for kind, pattern in zip(holding, patterns, strict=True):
+            yield self._of_kind(kind, f"--exclude {shlex.quote(pattern)}" if pattern else None)
+
+    def _of_kind(self, kind: Kind, flag: str | None = None) -> JunkFinding:
+        example = queries.url_by_id(self._db, *kinds.next_held(self._db, kind.id, 1))
+        return JunkFinding(*_verdict_in_words(kind), example, kind.waiting, flag)
 
     def _of_id(self, learned: LearnedId) -> Iterator[JunkFinding]:
         volatile = VolatileId(learned.name, learned.pattern)
@@ -103,12 +104,15 @@ def _has(path: str, name: str) -> bool:
     return any(parameter.name == name for parameter in parameters_of(path))
 
 
-def _verdict_in_words(family: Family) -> tuple[str, str]:
-    if family.verdict is UrlState.FRUITLESS and family.is_barren:
-        fetched = f"{family.unlisted:,} were fetched, {len(family.samples)} of them at random"
-        return f"Fruitless URLs {family.form}", f"{fetched}, and none was listable or the only way to a page"
-    stale = f"the last {family.stale_pages:,} brought no new text, image or outside link"
-    return f"Self-feeding URLs {family.form}", f"they are found on each other's pages, and {stale}"
+def _verdict_in_words(kind: Kind) -> tuple[str, str]:
+    form = kind.step.form
+    if not kind.is_closed:
+        return f"Known junk {form}", "an earlier crawl fetched them in vain, and each is asked for again within 30 days"
+    if kind.is_self_feeding:
+        evidence = f"they are found on each other's pages, and the last {kind.barren:,} brought nothing of their own"
+        return f"Self-feeding URLs {form}", evidence
+    what = "had anything of its own, or was" if kind.copies else "was listable or"
+    return f"Fruitless URLs {form}", f"{kind.barren:,} were fetched in a row, and none {what} the only way to a page"
 
 
 def _soft_404s(example: Url, made_up: str, count: int) -> JunkFinding:

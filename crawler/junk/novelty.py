@@ -1,79 +1,146 @@
-"""Whether a page brings anything that the pages like it have not."""
+"""What a page has that others lack. Fetching asks that in the order of the answers, and listing in a fixed order."""
 
-from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
+from functools import lru_cache
+from urllib.parse import unquote
+from zlib import crc32
 
-from crawler.urls.forms import Form, pool_of, series_of
-from crawler.urls.parameters import is_variant
-from crawler.urls.shapes import without_date
-from storage.families import Novelty
-from storage.packing import unpack_ids
-from storage.records import Blocks, Page
+from crawler.config.options import Options
+from crawler.sets import HashSet, IdSet
+from crawler.urls.parameters import is_variant, parameters_of, path_part
+from storage import marks, queries
+from storage.database import Database
+from storage.packing import pack_ids, unpack_claims, unpack_ids
+from storage.records import GONE_STATUSES, MAX_HOPS, Blocks, Claim, Crawl, Outcome, Page, Role, Target, Url
 
-MAX_REMEMBERED = 150_000
-
-
-class Brought(NamedTuple):
-    """What a page has to offer."""
-
-    content: frozenset[int]  # its blocks of text, less echoes, and its images and other media
-    links: frozenset[str]  # less those that only vary its URL, and with dates masked
+_PARAGRAPH_WORDS = 15
+_MAX_FIGURES = 100_000
 
 
-def content_of(page: Page) -> frozenset[int]:
-    blocks = page.content.blocks if page.content else Blocks()
-    text = blocks.text if blocks.without_echoes is None else blocks.without_echoes
-    return frozenset(unpack_ids(text + blocks.media))
+def blocks_in(page: Page) -> Blocks:
+    return page.content.blocks if page.content else Blocks()
 
 
-def outside_links(path: str, links: Iterable[str]) -> frozenset[str]:
-    return frozenset(without_date(link) for link in links if not is_variant(link, path))
+def all_that_is_on(page: Page) -> bytes:
+    """The packed hashes of its blocks and ids of its links."""
+    return blocks_in(page).hashes + page.links.followed
 
 
-class Memory:
-    """A set that forgets what has not come up for long. That can only make a page look new."""
-
-    def __init__(self, limit: int = MAX_REMEMBERED) -> None:
-        self._limit = limit
-        self._recent: set[int] = set()
-        self._older: set[int] = set()
-
-    def __contains__(self, item: Hashable) -> bool:
-        key = hash(item)
-        return key in self._recent or key in self._older
-
-    def add(self, items: Iterable[Hashable]) -> bool:
-        """Returns whether any is new."""
-        unseen = set(map(hash, items)) - self._recent
-        is_new = not unseen <= self._older
-        self._recent |= unseen
-        if len(self._recent) > self._limit:
-            self._older = self._recent
-            self._recent = set()
-        return is_new
+def items_of(url: Url, page: Page, db: Database, has_content: IdSet) -> set[int]:
+    """The links in the main part to pages with content, other than those that the page is a part or a view of."""
+    blocks = blocks_in(page)
+    links = unpack_ids(page.links.followed if blocks.claims is None else blocks.main_links)
+    ids = [link for link in links if link in has_content]
+    parameters = set(parameters_of(url.path))
+    return {
+        link
+        for link, path in zip(ids, queries.paths_by_id(db, ids), strict=True)
+        if not (url.path.startswith(path_part(path)) and parameters.issuperset(parameters_of(path)))
+    }
 
 
-class NoveltyJudge:
-    def __init__(self) -> None:
-        self._seen = Memory()
+def texts_of(page: Page) -> set[int]:
+    """The blocks by which one page of a list differs from the next, and that are not about the list itself."""
+    claims = unpack_claims(blocks_in(page).claims)
+    return {claim.whole for claim in claims if claim.role in (Role.TEXT, Role.MEDIA) and claim.is_plain}
 
-    def judge(self, path: str, brought: Brought) -> Novelty:
-        """And remembers what the page brought."""
-        series = series_of(path)
-        items = brought.content | brought.links
-        is_new_to_pool = self._add(pool_of(path), items)
-        is_new_to_series = self._add(series, items)
-        is_new_mix = self._add(series, [brought])
-        if is_new_to_pool:
-            return Novelty.NEW_TO_POOL
-        if is_new_to_series:
-            return Novelty.NEW_TO_SERIES
-        return Novelty.NOTHING if is_new_mix else Novelty.REPEAT
 
-    def has_new_content(self, path: str, content: frozenset[int]) -> bool:
-        """A short cut for ordinary pages, whose links then need not be looked at."""
-        return self._add(pool_of(path), content)
+class Indexing:
+    """Which stored pages a search engine would take, and which of them stand above a path."""
 
-    def _add(self, form: Form, items: Iterable[Hashable]) -> bool:
-        key = hash(form)
-        return self._seen.add((key, item) for item in items)
+    def __init__(self, db: Database, crawl: Crawl, options: Options) -> None:
+        self._db = db
+        self._since = crawl.last_finished_walk
+        self._ignores_noindex = options.ignore_noindex
+        self._page_at = lru_cache(500)(self._load_page)
+
+    def allows(self, *, has_noindex: bool, canonical: Target | None) -> bool:
+        if has_noindex and not self._ignores_noindex:
+            return False
+        return canonical is None or self._leads_nowhere(canonical)
+
+    def takes(self, page: Page) -> bool:
+        is_a_page = page.answer.outcome in (Outcome.PAGE, Outcome.DOCUMENT)
+        return is_a_page and self.allows(has_noindex=page.facts.noindex is not None, canonical=page.target)
+
+    def above(self, path: str) -> list[bytes]:
+        """For each such page but the root, all that is on it, and its own id."""
+        ends = [at for at in range(1, len(path) - 1) if path[at] == "/"]
+        return list(filter(None, (self._page_at(path[: at + slash]) for at in ends for slash in (0, 1))))
+
+    def _load_page(self, path: str) -> bytes | None:
+        url, page = queries.by_path(self._db, path) or (None, None)
+        if url and page and page.check.walk >= self._since and self.takes(page):
+            return all_that_is_on(page) + pack_ids([url.id])
+        return None
+
+    def _leads_nowhere(self, target: Target) -> bool:
+        """Such a canonical is ignored, so the page is listed after all."""
+        for _ in range(MAX_HOPS):
+            page = queries.page_by_id(self._db, target) if isinstance(target, int) else None
+            if page is None or page.target is None:
+                return page is not None and page.answer.status in GONE_STATUSES
+            target = page.target
+        return True
+
+
+def lacking_in(hashes_and_ids: Iterable[int], others: Iterable[bytes]) -> set[int]:
+    return set(hashes_and_ids).difference(*map(unpack_ids, others))
+
+
+class Novelty:
+    """It remembers the blocks of the pages so far."""
+
+    def __init__(self, db: Database, crawl: Crawl) -> None:
+        self.counters = marks.counters(db)
+        self.with_own_figures: set[int] = set()  # pages whose figures have turned out to count after all
+        self._db = db
+        self._seen = HashSet()
+        self._first_with_entries: dict[int, int] = {}
+        starts = filter(None, (queries.page_by_path(db, path) for path in crawl.start_paths))
+        self._on_start_pages = {block for page in starts for block in unpack_ids(blocks_in(page).hashes)}
+
+    def remember(self, blocks: Blocks) -> None:
+        self._seen.add_new(unpack_ids(blocks.hashes))
+        if blocks.claims:
+            self._seen.add_new(claim.rest for claim in unpack_claims(blocks.claims))
+
+    def own_claims(self, url: Url, page: Page, *, is_near: bool) -> list[Claim]:
+        """The blocks that no page so far has. `is_near` says that a plain page links to this one."""
+        claims = [claim for claim in unpack_claims(blocks_in(page).claims) if self._is_new(claim, is_near)]
+        others = [claim for claim in claims if claim.role != Role.FIGURE]
+        return others or (claims if claims and self._figures_count(url, page) else [])
+
+    def has_new_heading(self, blocks: Blocks) -> bool:
+        return any(
+            claim.role == Role.HEADING and claim.whole not in self._seen for claim in unpack_claims(blocks.claims)
+        )
+
+    def is_shell(self, url: Url, page: Page, *, is_near: bool) -> bool:
+        """Whether scripts may bring the page's content. They do not if it has a title and a paragraph of its own."""
+        if (page.content and page.content.likeness is not None) or not (is_near or page.facts.script_only):
+            return False
+        bare = queries.page_by_path(self._db, path_part(url.path))
+        if bare and bare.content and bare.content.likeness is not None and bare.facts.title == page.facts.title:
+            return False  # it is a view of a page whose content is in its HTML
+        own = [claim for claim in unpack_claims(blocks_in(page).claims) if claim.whole not in self._on_start_pages]
+        has_title = any(claim.role == Role.HEADING for claim in own)
+        return not has_title or sum(claim.words for claim in own if claim.role == Role.TEXT) < _PARAGRAPH_WORDS
+
+    def _is_new(self, claim: Claim, is_near: bool) -> bool:
+        if claim.whole in self._seen or claim.shape in self.counters:
+            return False
+        return (is_near and claim.role == Role.HEADING) or (claim.rest != 0 and claim.rest not in self._seen)
+
+    def _figures_count(self, url: Url, page: Page) -> bool:
+        """A list's figures count its entries. If they differ while its entries do not, its links are just a menu."""
+        paths = queries.paths_by_id(self._db, unpack_ids(blocks_in(page).main_links))
+        query = url.path.partition("?")[2] or url.path
+        others = [path for path in paths if not is_variant(path, url.path) and query not in unquote(path)]
+        entries = crc32(" ".join(sorted(others)).encode())
+        if entries in self._first_with_entries:
+            self.with_own_figures.add(self._first_with_entries[entries])
+            return True
+        if len(self._first_with_entries) < _MAX_FIGURES:
+            self._first_with_entries[entries] = url.id
+        return False

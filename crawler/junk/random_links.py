@@ -8,7 +8,7 @@ from crawler.urls.scope import Scope
 from storage import marks, queries
 from storage.database import Database
 from storage.marks import Mark
-from storage.relations import links_in_walk
+from storage.relations import links_since
 
 _SEVERAL_REFERRERS = 3
 _ASKS_IF_KNOWN = 3  # as chance may give the same page twice
@@ -19,7 +19,7 @@ def find_random_links(db: Database, walk: int, scope: Scope, ask: Ask, budget: B
     known = dict(marks.marked(db, Mark.RANDOM))
     targets = queries.temporary_redirects(db, walk)
     referrers: Counter[int] = Counter()
-    for _, links in links_in_walk(db, walk) if targets else ():
+    for _, links in links_since(db, walk) if targets else ():
         referrers.update(targets.keys() & links)
     for url_id, count in referrers.most_common():
         is_known = url_id in known

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from crawler.junk.novelty import blocks_in
 from crawler.junk.questions import Ask, Budget, Reply
 from crawler.junk.spellings import plain_spelling, preference
-from crawler.parse.page import ParsedPage
+from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.urls.parameters import parameters_of, path_part
 from crawler.urls.scope import Scope
 from storage import marks, queries, relations
@@ -64,8 +65,7 @@ def is_same_notice(page: Page, made_up: ParsedPage) -> bool:
 
 
 def _is_more_than_a_notice(page: Page) -> bool:
-    blocks = page.content.blocks.text + page.content.blocks.links if page.content else b""
-    return len(unpack_ids(blocks)) > _BLOCKS_OF_A_NOTICE
+    return len(unpack_ids(blocks_in(page).hashes)) > _BLOCKS_OF_A_NOTICE
 
 
 class _Suspect(NamedTuple):
@@ -128,7 +128,7 @@ class Soft404Search:
         if is_first_time and not self._budget.is_spent and len(self._replies) < MAX_QUESTIONS:
             self._replies[path] = self._ask(path)
         reply = self._replies.get(path)
-        if reply is None:  # so the last answer stands
+        if reply is None or (page.content and page.content.parser_version != PARSER_VERSION):  # the last answer stands
             return marks.evidence_for(self._db, Mark.SOFT_404, suspect.id) is not None
         matches = reply.page is not None and is_same_notice(page, reply.page)
         if is_first_time and not matches:

@@ -1,4 +1,4 @@
-"""URLs that differ only in their query, slashes, letter case or .html ending, and give the same page."""
+"""URLs that differ only in their slashes, letter case or .html ending, and give the same page."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -46,9 +46,9 @@ def second_spellings(
 
 def _spellings_of_one_page(db: Database, alike: Iterable[int]) -> Iterator[list[int]]:
     ids = list(alike)
-    by_spelling: dict[str, set[int]] = defaultdict(set)
+    by_spelling: dict[tuple[str, str], set[int]] = defaultdict(set)
     for url_id, path in zip(ids, queries.paths_by_id(db, ids), strict=True):
-        by_spelling[plain_spelling(path)].add(url_id)
+        by_spelling[plain_spelling(path), path.partition("?")[2]].add(url_id)
     for spellings in by_spelling.values():
         by_identity: dict[int, list[int]] = defaultdict(list)
         for url_id in spellings if len(spellings) > 1 else ():
@@ -59,11 +59,11 @@ def _spellings_of_one_page(db: Database, alike: Iterable[int]) -> Iterator[list[
 
 def _identity(url_id: int, page: Page, spellings: set[int]) -> Hashable:
     """Versions for two countries may read alike, and only their hreflang tags tell them apart."""
-    blocks = page.content and page.content.blocks._replace(without_echoes=None)
+    hashes = page.content and page.content.blocks.hashes
     links = frozenset(unpack_ids(page.links.followed)) - spellings
     tags = {tag: target for tag, target in unpack_alternates(page.links.alternates) if target in spellings}
     own_tags = frozenset(tag for tag, target in tags.items() if target == url_id and len(set(tags.values())) > 1)
-    return page.facts.title, blocks, links, own_tags
+    return page.facts.title, hashes, links, own_tags
 
 
 def _count_inbound(db: Database, ids: set[int], links_count: Sequence[int]) -> Counter[int]:

@@ -44,7 +44,7 @@ def is_own_address(value: str, site: str, path: str) -> bool:
 
 
 def _hashes(blocks: Blocks) -> set[int]:
-    return set(unpack_ids(blocks.text + blocks.links + blocks.media))
+    return {*unpack_ids(blocks.hashes), blocks.link_texts}
 
 
 def is_alike_but_for_noise(blocks: Blocks, first: Blocks, second: Blocks) -> bool:

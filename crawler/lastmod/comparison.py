@@ -14,6 +14,7 @@ from zlib import crc32
 
 from crawler.content.counts import Count, with_a_nearby_count
 from crawler.content.passages import Passages
+from crawler.content.relative_times import tells_the_time
 from storage.lastmod import BlockHashes, Difference, Differences, NewBlock, Snapshot
 from storage.packing import pack_ids, unpack_ids
 
@@ -26,7 +27,6 @@ _BUCKETS = MAX_HASHES - 2 * _AT_EACH_END
 _MODULUS = 1 << 32
 
 _DIGITS = b"0123456789"
-_MINUTES = re.compile(rb"\d:([0-5]\d)")
 _TIME_OF_DAY = re.compile(rb"\d:[0-5]\d(?P<seconds>:[0-5]\d)?")
 _WORD = re.compile(r"[^\W\d]{2}")
 
@@ -258,12 +258,3 @@ def lone_shapes(blocks: Iterable[bytes]) -> dict[int, bytes]:
         if masked != block:
             by_shape[shape].append(block)
     return {shape: found[0] for shape, found in by_shape.items() if len(found) == 1}
-
-
-def tells_the_time(block: bytes, now: float) -> bool:
-    """Whether a block shows the present minute, in any time zone. Two requests in a row seldom expose a clock."""
-    found = _MINUTES.search(block)
-    if not found:
-        return False
-    minutes_behind = (int(now // 60) - int(found[1])) % 30
-    return minutes_behind in (0, 1, 29)

@@ -85,9 +85,24 @@ class NothingNew(_Marked):
     sentence = "it is part of a trap, and has nothing that a listed page lacks"
 
 
-class SecondSpelling(SiteRule, JunkRule):
+class Copy(SiteRule, JunkRule):
+    """It also gives its reason to the known copies that this crawl has not asked for again."""
+
     reason = WithVolatileId.reason
     label = "a duplicate"
+    sentence = "it has no heading, text or image that another page does not have too"
+
+    def select(self, site: VerdictsSoFar) -> Iterator[int]:
+        for url_id, original in marks.marked(site.db, Mark.COPY):
+            if site.is_listed(url_id) or isinstance(site.rule_against(url_id), Fruitless | SelfFeeding):
+                if original and site.is_listed(int(original)):
+                    site.aliases.add_duplicate(url_id, int(original))
+                yield url_id
+
+
+class SecondSpelling(SiteRule, JunkRule):
+    reason = WithVolatileId.reason
+    label = Copy.label
     sentence = "another spelling of its URL is listed, with the same title, content and links"
 
     def select(self, site: VerdictsSoFar) -> Iterator[int]:

@@ -75,6 +75,8 @@ class VerdictsSoFar(Protocol):
 
     def is_listed(self, url_id: int) -> bool: ...
 
+    def rule_against(self, url_id: int) -> Rule | None: ...
+
 
 class SiteRule(Rule):
     """Compares URLs with each other. It chooses among those that are still listed, once the crawl has stopped."""

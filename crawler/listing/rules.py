@@ -297,6 +297,7 @@ RULES: tuple[type[Rule], ...] = (
     # Other pages show it to be junk, or are preferred:
     junk_rules.Soft404,
     junk_rules.NothingNew,
+    junk_rules.Copy,
     junk_rules.IndexFile,
     junk_rules.SecondSpelling,
     PastMaxPages,

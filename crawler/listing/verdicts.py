@@ -1,10 +1,10 @@
 """The listing rules, applied to every URL of a crawl. Verdicts are kept in arrays by id."""
 
-from array import array
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
+from itertools import chain
 
 from crawler.config.options import Options
 from crawler.listing.aliases import Aliases
@@ -12,6 +12,7 @@ from crawler.listing.rule import Rule
 from crawler.listing.rules import ListingRules, NotIncluded
 from storage import marks, queries, summaries
 from storage.database import Database
+from storage.marks import Mark
 from storage.records import Crawl, Outcome, Page
 from storage.summaries import Pointer
 
@@ -34,14 +35,15 @@ class Verdicts:
         self._places = {rule: place for place, rule in enumerate(self._rules.all)}
         self._verdicts = bytearray([_NO_SUCH_URL]) * self.size
         self._apply_url_rules()
-        marked = array("I", marks.marked_ids(db))
-        for url_id in marked:
+        for url_id in marks.marked_ids(db):
             self.links_count[url_id] = False
         self._apply_site_rules()
         self.stands_for = self.aliases.final_targets()
         start = queries.id_of(db, crawl.start_paths[0]) if crawl.start_paths else None
         self.home = self.stands_for[start] if start else None
-        for url_id in marked:  # what they lead to is a matter of chance
+        for url_id, _ in chain(
+            marks.marked(db, Mark.SAMPLE), marks.marked(db, Mark.RANDOM)
+        ):  # what they lead to is a matter of chance
             self.stands_for[url_id] = url_id
 
     @property

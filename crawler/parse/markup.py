@@ -100,7 +100,7 @@ def read_markup(html: bytes, ignored_selectors: Sequence[str]) -> Markup:
         markup.microdata_dates = _date_elements(roots[0], "itemprop", "dateModified")
     if _UPDATED_IN_A_TAG.search(html):
         markup.hatom_dates = _date_elements(roots[0], "class", "updated")
-    markup.main = read_main_part(roots, html)
+    markup.main = read_main_part(roots, html, markup.language)
     if roots[0].find("head/title") is None:  # which spares most pages a search of the whole tree
         markup.is_title_ignored = all(is_inside(title, "svg") for title in roots[0].iter("title"))
     return markup

@@ -1,14 +1,15 @@
 """From a 200 answer to the facts and links that decide its listing."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 from crawler.content import blocks
-from crawler.content.blocks import Echo
+from crawler.content.echoes import Echo
 from crawler.content.passages import Passages, passages_of
+from crawler.content.relative_times import without_relative_times
 from crawler.dates import has_passed
 from crawler.media_types import Html
 from crawler.parse.headers import (
@@ -31,11 +32,11 @@ from crawler.parse.stated_dates import StatedDates, stated_dates
 from crawler.urls.normalise import MAX_LENGTH, has_unusual_escape, normalised, origin_of, resolve, split
 from crawler.urls.scope import Scope
 from crawler.urls.shapes import has_query_or_date
-from storage.packing import checksum
+from storage.packing import checksum, unpack_ids
 from storage.records import Blocks, Facts
 
 # Raise this when the same answer would give other facts. Pages stored by an older parser are then fetched in full.
-PARSER_VERSION = 7
+PARSER_VERSION = 8
 MAX_IMAGES = 1000
 
 _NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
@@ -56,6 +57,7 @@ class PageLinks(NamedTuple):
     followed: dict[str, str]  # each with its link's text
     only_relative: list[str]  # those of `followed` that are only ever written relative to the page's folder
     nofollow: list[str]
+    in_main: Sequence[str] = ()  # those of `followed` in the main part, if the page's URL has a query or a date
 
 
 class ParsedPage(NamedTuple):
@@ -109,9 +111,15 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     links = _links(markup, base, url, options, page_is_nofollow=robots.nofollow)
     target = split(url)[1]
     title = (markup.title or "").encode()
-    may_be_junk = bool(robots.noindex or canonical) or has_query_or_date(target)
-    echo = Echo(target, links.followed) if may_be_junk else None
-    page_blocks = blocks.blocks_of(title, markup.main, echo, _off_site_texts(markup, base, options.scope))
+    passages = passages_of("" if markup.is_title_ignored else markup.title or "", markup.main.marked, markup.language)
+    shown_title = b"" if markup.is_title_ignored else without_relative_times(title, markup.language)
+    reading = blocks.reading_of(shown_title, markup.main, _off_site_texts(markup, base, options.scope))
+    page_blocks = blocks.blocks_of(reading)
+    if has_query_or_date(target):
+        claims = blocks.claims_of(reading, passages, unpack_ids(page_blocks.hashes), Echo(target, links.followed), now)
+        page_blocks = page_blocks._replace(claims=claims)
+        in_main = options.scope.paths_of(markup.main.references(), *base)
+        links = links._replace(in_main=[path for path in in_main if path in links.followed])
     has_links = bool(markup.links or markup.nofollow_links)
     is_blank = blocks.has_nothing_to_compare(markup.main, has_scripts=bool(markup.scripts), has_links=has_links)
     own_urls = OwnUrls(url, canonical)
@@ -138,13 +146,11 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
         header_refresh=refresh_url(headers, url),
         meta_refresh=_meta_refresh(markup, base),
         dates=stated_dates(markup, headers, own_urls, now),
-        passages=passages_of(
-            "" if markup.is_title_ignored else markup.title or "", markup.main.marked, markup.language
-        ),
+        passages=passages,
         fingerprint=blocks.fingerprint(markup.main),
         digest=checksum(html.utf8) if html else None,
         blocks=page_blocks,
-        likeness=None if is_blank else blocks.likeness(title, markup.main, page_blocks, target),
+        likeness=None if is_blank else blocks.likeness(reading, page_blocks, target),
     )
 
 

@@ -10,6 +10,7 @@ from crawler.config.options import Options
 from crawler.config.sections import NEWS_SECTION
 from crawler.errors import PublishRefused
 from crawler.events import Observer
+from crawler.listing.junk_rules import Copy
 from crawler.listing.verdicts import Verdicts
 from crawler.publish.names import is_part_of, output_path
 from crawler.sitemaps.document import SitemapError
@@ -53,9 +54,18 @@ def check(db: Database, crawl: Crawl, options: Options, verdicts: Verdicts, layo
         raise PublishRefused(
             f"Not published: {comparison.lost.total():,} of the {comparison.total:,} URLs in {old_sitemap} would "
             f"vanish ({tally(comparison.lost)}). "
-            "`crawler why URL` explains any of them. If this is right, publish with --force."
+            f"`crawler why URL` explains any of them. {_advice(comparison.lost)}"
         )
     _warn_of_patterns(comparison, old_sitemap, options, observer)
+
+
+def _advice(lost: Counter[str]) -> str:
+    if 2 * lost[Copy.reason] <= lost.total():
+        return "If this is right, publish with --force."
+    return (
+        "Duplicates have nothing that another page lacks, and an earlier version or another tool may have listed them. "
+        "If they are junk, publish once with `crawler finalize --force`; if they are pages, crawl with --keep."
+    )
 
 
 def check_list(urls: Container[str], options: Options, observer: Observer) -> None:

@@ -18,6 +18,7 @@ from crawler.lastmod.edits import settle_changes
 from crawler.listing.entries import Entries
 from crawler.listing.graph import LinkGraph
 from crawler.listing.hints import nothing_listable, warnings_about
+from crawler.listing.marking import mark_copies
 from crawler.listing.verdicts import Verdicts
 from crawler.publish import guard
 from crawler.publish.files import locked
@@ -107,6 +108,9 @@ class _Sitemap:
         self._observer = observer
         self._scope = options.scope(state.crawl.site)
         observer.finalizing("Judging", 0, 1)
+        if not state.crawl.finished:  # a walk marks its copies when it ends
+            with state.transaction():
+                mark_copies(state.db, state.crawl, options)
         self.verdicts = Verdicts(state.db, state.crawl, options)
         self.graph = LinkGraph(self.verdicts, observer)
 

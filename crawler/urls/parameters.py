@@ -47,6 +47,12 @@ def _parameter(pair: str) -> Parameter:
     return Parameter(name, value)
 
 
+def page_key(target: str) -> str:
+    """The same for URLs whose parameters are in another order, or which give a pair twice."""
+    path, mark, query = target.partition("?")
+    return path + mark + "&".join(sorted(set(query.split("&"))))
+
+
 def without_ids(target: str, learned: Sequence[VolatileId] = ()) -> str:
     """The URL without the well-known session ids, and without those that were learned."""
     path, _, query = target.partition("?")

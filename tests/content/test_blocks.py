@@ -2,7 +2,8 @@
 
 from tools import cases, parsed
 
-from crawler.content.blocks import MAX_BLOCKS, Echo
+from crawler.content.blocks import MAX_BLOCKS
+from crawler.content.echoes import Echo
 from storage.packing import unpack_ids
 
 
@@ -12,6 +13,9 @@ from storage.packing import unpack_ids
         "another order": ("<p>a<p>b", "<p>b<p>a", True),
         "the template": ("<nav>1</nav><main>a</main><p>1", "<nav>2</nav><main>a</main><p>2", True),
         "hidden text": ("<p>a<p hidden>1", "<p>a<p hidden>2", True),
+        "a relative time": ("<p>Created 5 seconds ago", "<p>Created 6 seconds ago", True),
+        "a form's controls": ("<p>a<label>b</label><select><option>c", "<p>a<button>d</button>", True),
+        "a signed image": ("<img src=/a.png?Expires=1>", "<img src=/a.png?Expires=2>", True),
         "another title": ("<title>1</title><p>a", "<title>2</title><p>a", False),
         "an article's header": ("<article><header>1</header>a", "<article><header>2</header>a", False),
         "another lazy image": ("<img src=x data-big=1.png>", "<img src=x data-big=2.png>", False),
@@ -41,7 +45,7 @@ def test_a_shell_is_like_no_other_page(body):
 
 def test_blocks_past_the_limit_still_count():
     many = "".join(f"<p>{number}" for number in range(1000))
-    assert len(unpack_ids(parsed(many).blocks.text)) == MAX_BLOCKS
+    assert len(unpack_ids(parsed(many).blocks.hashes)) == MAX_BLOCKS
     assert len({parsed(f"{many}<p>x{number}").blocks for number in range(20)}) == 20
 
 
@@ -69,6 +73,8 @@ def test_a_page_says_that_it_is_not_found(body, path, expected):
         "a row of days": ("/c/2031-05", "5 6 7 8 9 10 11", ""),
         "a last row of one day": ("/c/2016-02", "29", ""),
         "a reading on that day": ("/c/2031-05-02", "1013 hPa", "1013 hPa"),
+        "a checksum": ("/s?q=red", "Request 7c1bafc83a231ba565f52ff8", "request"),
+        "a post's name": ("/2031/05/red-hats/", "Red hats", "Red hats"),
         "no echo": ("/s?q=red", "A blue hat", "A blue hat"),
     },
 )

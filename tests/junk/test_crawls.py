@@ -66,7 +66,7 @@ def test_tool_links_are_sampled_and_explained_and_the_offered_line_loses_nothing
     assert "none was listable" in " ".join(why.split())
     assert "--keep" in why
     cli("report")
-    assert "Fruitless URLs /werkzeug?seite=*&amp;tat=verlauf" in Path("report.html").read_text()
+    assert "Fruitless URLs /werkzeug?seite=*&amp;tat=*" in Path("report.html").read_text()
     site.log.clear()
     cli("crawl", site.url, *offered_flags(said))
     assert set(site.paths()) == set(urls_in(origin=site.origin)) == portal.real
@@ -140,12 +140,15 @@ def test_filters_end_and_every_product_and_page_of_the_list_stays(portal, site, 
     assert sitemap() == first_night
 
 
-def test_a_calendar_is_followed_across_two_empty_years_and_no_further(portal, site):
+def test_a_calendar_is_followed_across_empty_years_and_less_far_the_next_night(portal, site):
     portal.calendar(months_off=(-24, 24, 48))
     found = listed(site)
     assert portal.real <= found
     assert len(found - portal.real) <= 5
-    assert len(site.log) < 250
+    assert len(site.log) < 600
+    site.log.clear()
+    assert listed(site) == found
+    assert len(site.log) < 200
 
 
 def test_a_calendar_of_weeks_is_followed_though_only_its_years_are_dates(serve):

@@ -1,4 +1,4 @@
-"""Forms of URLs, and the census that makes families of them."""
+"""What a URL says by its spelling, and the sets that hold ids and hashes."""
 
 import re
 from datetime import date
@@ -7,49 +7,51 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tools import cases
 
-from crawler.junk import census
-from crawler.junk.census import Census
-from crawler.junk.family import ENOUGH
-from crawler.junk.id_set import IdSet
-from crawler.urls.forms import all_forms, forms_of, widest_form
-from crawler.urls.parameters import VolatileId, is_variant, without_ids
+from crawler.junk.steps import step_to
+from crawler.sets import HashSet, IdSet
+from crawler.urls.forms import Shapes
+from crawler.urls.parameters import VolatileId, is_variant, page_key, without_ids
 from crawler.urls.shapes import date_in
 
 
-@cases(
-    ("target", "expected"),
-    {
-        "a path": ("/a/b", ["/a/b", "/a/*", "/*/b"]),
-        "a number": ("/item/17/", ["/item/#/", "/*/#/"]),
-        "a date": ("/on/2031-05-02", ["/on/#", "/*/#"]),
-        "a word and a number": ("/t?do=edit&n=4", ["/t?do=edit&n=*", "/t?do=*&n=*", "**?do=edit&n=*", "**?do=*&n=*"]),
-    },
-)
-def test_forms_go_from_narrow_to_wide(target, expected):
-    assert list(map(str, forms_of(target))) == expected
+def shapes_of(paths):
+    shapes = Shapes()
+    for path in paths:
+        shapes.add(path)
+    return shapes
 
 
 @cases(
     ("target", "expected"),
     {
-        "two parameters": ("/s?a=1&b=2", "/s?*&*"),
-        "one parameter": ("/s?a=1", "None"),
-        "a deep path": ("/s/red/xl/", "/s/*/*/"),
-        "a top page": ("/s/", "None"),
+        "two common segments": ("/shop/hats/red/x", "/shop/hats/*/*"),
+        "a rare one": ("/shop/socks/", "/shop/*/"),
+        "in another place": ("/hats/shop", "/*/*"),
+        "a file ending": ("/shop/a.html?b=c.d", "/shop/*.html"),
+        "a number": ("/v2/a", "/*/*"),
     },
 )
-def test_the_widest_form(target, expected):
-    assert str(widest_form(target)) == expected
+def test_a_shape_keeps_the_first_two_common_segments(target, expected):
+    known = [f"{folder}{number}" for folder in ("/shop/hats/red/", "/v2/") for number in range(20)]
+    assert shapes_of([*known, "/shop/socks/"]).of(target) == expected
 
 
-PIECES = st.sampled_from(["a", "b.php", "7", "2031", "x+y", "(c)", "%C3%A9", "a-1", "$"])
+PIECES = st.sampled_from(["a", "b.php", "7", "2031", "x+y", "(c)", "%C3%A9", "a-1", "$", "f%5B0%5D", "g[]"])
+URLS = st.builds(
+    lambda segments, pairs: "/" + "/".join(segments) + "?" * bool(pairs) + "&".join(map("=".join, pairs)),
+    st.lists(PIECES, min_size=1, max_size=3),
+    st.lists(st.tuples(PIECES, PIECES), max_size=3),
+)
 
 
-@given(st.lists(PIECES, min_size=1, max_size=4), st.lists(st.tuples(PIECES, PIECES), max_size=3))
-def test_each_forms_pattern_matches_its_url(segments, pairs):
-    target = "/" + "/".join(segments) + ("?" if pairs else "") + "&".join(map("=".join, pairs))
-    for form in all_forms(target):
-        assert re.search(form.pattern(), target), form
+@given(URLS, URLS, st.booleans())
+def test_the_pattern_of_a_step_matches_its_target(target, source, is_ordinary):
+    step = step_to(target, source, shapes_of([target] * 20), is_from_ordinary_page=is_ordinary)
+    assert re.search(step.form.pattern(), "http://site" + target)
+
+
+def test_parameters_in_another_order_or_given_twice_make_one_key():
+    assert page_key("/s?b=2&a=1&b=2") == page_key("/s?a=1&b=2") != page_key("/s?a=1&b=3")
 
 
 @cases(
@@ -99,27 +101,18 @@ def test_ids_are_removed(target, expected):
     assert without_ids(target, [VolatileId("v", ".{6,10}")]) == expected
 
 
-def test_a_family_is_the_narrowest_form_with_enough_urls():
-    counted = Census([])
-    for number in range(ENOUGH - 1):
-        counted.meet(f"/t?do=edit&n={number}")
-    assert counted.family_of("/t?do=edit&n=1") is None
-    counted.meet("/t?do=view&n=1")
-    assert str(counted.family_of("/t?do=edit&n=1").form) == "/t?do=*&n=*"
-    counted.meet("/t?do=edit&n=99")
-    assert str(counted.family_of("/t?do=edit&n=1").form) == "/t?do=edit&n=*"
-
-
-def test_rare_forms_do_not_crowd_out_a_common_one(monkeypatch):
-    monkeypatch.setattr(census, "MAX_COUNTED", 50)
-    counted = Census([])
-    for number in range(100):
-        counted.meet(f"/common/{number}")
-        counted.meet(f"/rare{number}/a{number}/b{number}")
-    assert counted.family_of("/common/1").known == 100
-
-
 @given(st.sets(st.integers(0, 99)))
 def test_an_id_set_is_a_set(ids):
     held = IdSet(ids)
     assert {number for number in range(120) if number in held} == ids
+
+
+HASHES = st.builds(lambda high, low: high << 16 | low, *[st.sampled_from([0, 1, 0xD800, 0xFFFF])] * 2)
+
+
+@given(st.lists(HASHES), HASHES)
+def test_a_hash_set_is_a_set(hashes, other):
+    held = HashSet()
+    assert held.add_new(hashes) == bool(hashes)
+    assert all(value in held for value in hashes)
+    assert held.add_new([other]) == (other not in hashes)

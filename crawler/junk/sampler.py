@@ -1,0 +1,272 @@
+"""Follows a walk: holds back the URLs that barren kinds of step lead to, samples them, and learns from each answer."""
+
+from collections import Counter
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+from zlib import crc32
+
+from crawler.config.options import Options
+from crawler.junk.steps import Kind, Result, load_kinds, step_to
+from crawler.junk.yields import YieldJudge
+from crawler.sets import HashSet, IdSet
+from crawler.urls.forms import Shapes
+from crawler.urls.scope import Scope
+from storage import kinds, listings, queries
+from storage.database import Database
+from storage.frontier import Frontier
+from storage.kinds import Clues, Held, Unproven
+from storage.packing import followed_ids
+from storage.records import GONE_STATUSES, Page, Url, UrlState, hops_of
+from storage.state import State
+
+MAX_KINDS = 20_000  # the URLs of any further kind are simply fetched
+
+_RELEASED_AT_ONCE = 200
+
+
+class _Rank(IntEnum):
+    """In the order of sampling."""
+
+    NEW = 0 << 32  # this run has met it first
+    UNFETCHED = 1 << 32
+    BARREN = 2 << 32
+    SETTLED = 3 << 32  # it waits even if its kind is open
+
+
+class Claimed(NamedTuple):
+    url: Url
+    previous: Page | None
+    may_wait: bool  # it takes a request, and this walk has not visited it
+    is_due: bool = False  # its last answer is nearly a month old
+    is_in_doubt: bool = False  # that answer is a recent change, which may be a bad night's
+
+
+class _Route(NamedTuple):
+    source: str = "/"
+    kind: Kind | None = None
+
+
+def begin_walk(db: Database) -> None:
+    known = load_kinds(db)
+    kinds.begin_walk(db, [kind.for_next_walk().as_row() for kind in known if len(known) < MAX_KINDS])
+
+
+class Sampler:
+    """Its caller owns the transaction, and calls `save` before each commit."""
+
+    def __init__(self, state: State, options: Options, scope: Scope, frontier: Frontier) -> None:
+        self._db = state.db
+        self._crawl = state.crawl
+        self._scope = scope
+        self._frontier = frontier
+        self._kinds = {kind.id: kind for kind in load_kinds(self._db)}
+        self._by_step = {kind.step: kind for kind in self._kinds.values()}
+        self._unsaved: set[int] = set()
+        self._shapes = Shapes()
+        self._last_shaped = 0
+        self._last_old_id = queries.last_id(self._db)
+        self._labels = HashSet()
+        self._routes: dict[int, _Route] = {}  # of the URLs under way
+        self._under_way: Counter[int] = Counter()  # by kind
+        self._unproven = IdSet(kinds.unproven_ids(self._db))
+        self._barren = IdSet(kinds.unproven_ids(self._db, only_barren=True))
+        self._searched = IdSet()  # for other links to held URLs
+        self.judge = YieldJudge(state, options, self._unproven)
+
+    def hold_doubtful(self, claimed: Sequence[Claimed]) -> set[int]:
+        """Returns the ids of those that are to wait."""
+        clues = kinds.clues_about(self._db, [one.url.id for one in claimed]) if claimed else {}
+        held = [row for one in claimed if (row := self._place(one, clues[one.url.id]))]
+        if held:
+            kinds.save_held(self._db, held)
+            self._frontier.hold([row.id for row in held])
+        return {row.id for row in held}
+
+    def note_answer(self, url: Url, page: Page, previous: Page | None) -> None:
+        source, kind = self._routes.pop(url.id, _Route())
+        if kind:
+            self._under_way[kind.id] -= 1
+        if page.failure or (page.answer.status in GONE_STATUSES and "?" not in url.path):
+            return  # neither a temporary failure nor a broken link says anything of the URLs like it
+        if self._has_served(url, previous):
+            if self.judge.indexing.takes(page):
+                self._credit(url.parent)
+            elif url.id not in self._unproven:
+                self._note_unproven(Unproven(url.id, None, is_barren=False))
+        else:
+            result = self.judge.judge(url, page, previous, source, kind.step if kind else None)
+            self._note_result(url, result, _Route(source, kind), is_known=url.id in self._barren)
+        self.judge.remember(url, page)
+
+    def release_or_close(self) -> bool:
+        """Once the queue is empty. Returns whether it has more URLs now."""
+        holding = [kind for kind in self._kinds.values() if kind.waiting]
+        if not holding:
+            return False
+        for release in (self._release_samples, self._release_by_other_links, self._release_ways_to_lost_pages):
+            release(holding)
+            if self._frontier.counts[UrlState.QUEUED]:
+                return True
+        for kind in holding:
+            self._changing(kind).verdict = UrlState.SELF_FEEDING if kind.is_self_feeding else UrlState.FRUITLESS
+        return False
+
+    def share_to_fetch(self) -> float:
+        """Of the queue, by a sample. A URL with a query waits at its end, and counts only once its kind has yielded."""
+        sample = self._frontier.some_queued()
+        doubtful = [url for url, previous in sample if url.parent and not self._has_served(url, previous)]
+        clues = kinds.clues_about(self._db, [url.id for url in doubtful])
+        junk = 0
+        for url in doubtful:
+            kind = self._kind_for(url, clues[url.id])
+            junk += kind is not None and (
+                kind.is_closed or url.id in self._barren or ("?" in url.path and not kind.yields)
+            )
+        return 1 - junk / len(sample) if sample else 1
+
+    def save(self) -> None:
+        kinds.save(self._db, [self._kinds[kind_id].as_row() for kind_id in self._unsaved])
+        self._unsaved.clear()
+
+    def _has_served(self, url: Url, previous: Page | None) -> bool:
+        """Whether the URL is known as a page, or as the way to one."""
+        return previous is not None and previous.has_worked and url.id not in self._barren
+
+    def _place(self, claimed: Claimed, clues: Clues) -> Held | None:
+        url = claimed.url
+        has_new_label = clues.label is None or self._labels.add_new([clues.label])
+        if clues.source is None or self._has_served(url, claimed.previous):
+            return None
+        kind = self._kind_for(url, clues)
+        if kind and claimed.may_wait and not clues.is_sample and self._has_to_wait(claimed, clues, kind, has_new_label):
+            self._changing(kind).waiting += 1
+            kind.verdict = None
+            return Held(url.id, kind.id, self._rank_of(claimed, kind) + crc32(url.path.encode(), self._crawl.first_run))
+        self._routes[url.id] = _Route(clues.source, kind)
+        if kind:
+            self._under_way[kind.id] += 1
+        return None
+
+    def _has_to_wait(self, claimed: Claimed, clues: Clues, kind: Kind, has_new_label: bool) -> bool:
+        if clues.is_published or (clues.was_published and claimed.is_in_doubt):
+            return False
+        if claimed.is_due and (kind.step.is_from_ordinary_page or not kind.is_closed):
+            return False
+        if self._rank_of(claimed, kind) is _Rank.SETTLED and not kind.has_yielded:
+            return True
+        return not has_new_label and not kind.has_room(self._under_way[kind.id])
+
+    def _rank_of(self, claimed: Claimed, kind: Kind) -> _Rank:
+        """A noindex that an ordinary page links to is not settled, as a fix has to show the next night."""
+        if claimed.previous is None:
+            return _Rank.NEW if claimed.url.id > self._last_old_id else _Rank.UNFETCHED
+        if claimed.url.id not in self._barren or kind.step.is_dated:
+            return _Rank.BARREN
+        return _Rank.SETTLED if kind.step.is_far or self.judge.indexing.takes(claimed.previous) else _Rank.BARREN
+
+    def _kind_for(self, url: Url, clues: Clues) -> Kind | None:
+        """None for a URL that is always fetched, as the target of a redirect or a canonical is."""
+        if clues.source is None or hops_of(url.distance or 0) or self._scope.is_kept(url.path):
+            return None
+        return self._kinds.get(clues.held_by or 0) or self._kind_of(url.path, clues.source, url.parent)
+
+    def _kind_of(self, target: str, source: str, source_id: int | None) -> Kind | None:
+        for url_id, path in queries.paths_after(self._db, self._last_shaped):
+            self._shapes.add(path)
+            self._last_shaped = url_id
+        step = step_to(target, source, self._shapes, is_from_ordinary_page=source_id not in self._unproven)
+        if step not in self._by_step and len(self._kinds) < MAX_KINDS:
+            kind = Kind(len(self._kinds) + 1, step)
+            self._by_step[step] = self._kinds[kind.id] = self._changing(kind)
+        return self._by_step.get(step)
+
+    def _changing(self, kind: Kind) -> Kind:
+        self._unsaved.add(kind.id)
+        return kind
+
+    def _note_result(self, url: Url, result: Result, route: _Route, *, is_known: bool) -> None:
+        source, kind = route
+        has_yielded = result in (Result.PAGE, Result.WAY)
+        if result is not Result.PAGE:
+            self._note_unproven(Unproven(url.id, kind.id if kind else None, is_barren=not has_yielded))
+        elif url.id in self._unproven:
+            kinds.forget_unproven(self._db, url.id)
+            self._unproven.discard(url.id)
+        if has_yielded:
+            self._barren.discard(url.id)
+            self._note_yield(kind, result)
+            self._credit(url.parent, result)
+        elif kind and (kind.step.is_dated or kind.has_yielded or not is_known):  # or an open kind would close in time
+            self._changing(kind).note_barren(result, source)
+            kind.latest = url.id
+
+    def _note_unproven(self, row: Unproven) -> None:
+        kinds.save_unproven(self._db, row)
+        self._unproven.add(row.id)
+        if row.is_barren:
+            self._barren.add(row.id)
+
+    def _credit(self, url_id: int | None, result: Result = Result.PAGE) -> None:
+        """The barren pages on the way to a page that has yielded have yielded too. The whole way counts as one page."""
+        while url_id and url_id in self._barren:
+            self._barren.discard(url_id)
+            kinds.set_barren(self._db, [url_id], is_barren=False)
+            self._note_yield(self._kinds.get(kinds.kind_of(self._db, url_id) or 0), result)
+            result = Result.WAY
+            url_id = queries.url_by_id(self._db, url_id).parent
+
+    def _note_yield(self, kind: Kind | None, result: Result) -> None:
+        if kind:
+            self._changing(kind).note_yield(result)
+            if kind.waiting:
+                self._release(kind, kinds.next_held(self._db, kind.id, _RELEASED_AT_ONCE))
+
+    def _release(self, kind: Kind, ids: list[int], *, into: Kind | None = None, as_samples: bool = False) -> None:
+        kinds.save_held(self._db, [Held(url_id, (into or kind).id, None, as_samples) for url_id in ids])
+        self._frontier.release(ids)
+        self._changing(kind).waiting -= len(ids)
+        kind.verdict = None
+
+    def _release_samples(self, holding: list[Kind]) -> None:
+        for kind in holding:
+            latest = queries.page_by_id(self._db, kind.latest) if kind.latest in self._barren else None
+            if latest and latest.target and self.judge.indexing.takes(latest) and kind.copies < kind.barren:
+                self._credit(kind.latest)  # its canonical has turned out to lead nowhere
+            elif not kind.is_closed and (ids := self._unsettled(kind)):
+                self._release(kind, ids)
+            elif kind.samples_due > 0:
+                ids = kinds.next_held(self._db, kind.id, kind.samples_due)
+                kind.samples += len(ids)
+                self._release(kind, ids, as_samples=True)
+
+    def _unsettled(self, kind: Kind) -> list[int]:
+        return kinds.next_held(
+            self._db, kind.id, _RELEASED_AT_ONCE, float("inf") if kind.has_yielded else _Rank.SETTLED
+        )
+
+    def _release_by_other_links(self, holding: list[Kind]) -> None:
+        """A URL is held for the nearest link to it, but a step of an open kind may lead to it too."""
+        waiting = IdSet(kinds.held_ids(self._db))
+        for url_id, source, links in kinds.links_of_fruitful_pages(self._db, self._crawl.walk):
+            if url_id in self._searched:
+                continue
+            self._searched.add(url_id)
+            ids = [link for link in links if link in waiting]
+            for held, url in kinds.held_among(self._db, ids) if ids else ():
+                if url.parent != url_id and url.id not in self._barren:
+                    kind = self._kind_of(url.path, source, url_id)
+                    if kind and not kind.is_closed:
+                        self._release(self._kinds[held.kind], [url.id], into=kind)
+
+    def _release_ways_to_lost_pages(self, holding: list[Kind]) -> None:
+        """A published page that no link has reached may have only moved to a page that was barren before."""
+        lost = IdSet(listings.unreached_ids(self._db, self._crawl.walk))
+        known = (url_id for url_id in kinds.held_ids(self._db) if url_id in self._barren) if lost else ()
+        ways = [
+            url.id
+            for url, page in queries.with_pages(self._db, known)
+            if any(map(lost.__contains__, followed_ids(page)))
+        ]
+        for held, _ in kinds.held_among(self._db, ways):
+            self._release(self._kinds[held.kind], [held.id], as_samples=True)

@@ -1,0 +1,300 @@
+"""Which indexable pages have nothing of their own. That follows from the stored answers, whatever their order.
+
+A *plain* page has neither a query nor a date in its URL, and any other page is *doubtful*.
+"""
+
+from array import array
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from zlib import crc32
+
+from crawler.config.options import Options
+from crawler.junk.exclusions import start_ids
+from crawler.junk.novelty import Indexing, Novelty, all_that_is_on, blocks_in, items_of, lacking_in, texts_of
+from crawler.junk.spellings import plain_spelling
+from crawler.junk.steps import load_kinds
+from crawler.parse.page import PARSER_VERSION
+from crawler.sets import HashSet, IdSet
+from crawler.urls.forms import Shapes
+from crawler.urls.normalise import MAX_LENGTH
+from crawler.urls.parameters import page_key, parameters_of, path_part, without_parameter
+from crawler.urls.shapes import date_in, has_query_or_date
+from storage import kinds, marks, queries, relations
+from storage.database import Database
+from storage.marks import Mark
+from storage.packing import ID_BYTES, alternate_ids, unpack_claims, unpack_ids
+from storage.queries import with_pages, with_paths
+from storage.records import Blocks, Crawl, Page, Role, Url
+from storage.spool import grouped
+
+QUERY_FAMILY = 10  # URLs with one path and the same names
+SHAPE_FAMILY = 30  # URLs of one shape, without a query
+
+_SLIVER = 1 / 5
+_MOST = 3 / 4
+_NO_SLIVER = 0xFFFF
+_FAMILY_SAMPLE = 200  # pages, to tell what half of a family has
+_EARLIER_PAGES = 50  # of a list, that a later one is compared with
+_MAX_ORIGINALS = 20
+_MAX_PAGE_DIGITS = 9
+
+
+class CopyFinder:
+    """A page takes a few bytes of memory here, and all groups of pages are made on disk."""
+
+    def __init__(self, db: Database, crawl: Crawl, options: Options) -> None:
+        self._db = db
+        self._crawl = crawl
+        self._scope = options.scope(crawl.site)
+        self._indexing = Indexing(db, crawl, options)
+        self._plain = array("I")
+        self._beneath = array("I")  # the plain pages that have an indexable page above them
+        self._doubtful = array("I")
+        self._exempt = array("I")
+        self._last_in_line = IdSet()
+        self._listed = IdSet()
+        self._with_content = IdSet()
+        self._near = IdSet()  # a plain page links to them
+        self._own_words = array("H", [0]) * (queries.last_id(db) + 1)
+        self._looks = HashSet()  # of the listed pages
+
+    def find(self) -> Iterator[tuple[int, int | None]]:
+        """Each copy, with the listed page that it repeats, if that is at the same path."""
+        self._sort_pages()
+        if not self._doubtful and not self._beneath:
+            return iter(())
+        if self._doubtful:
+            self._list_pages_with_own_blocks()
+        self._judge_families()
+        self._listed.update(self._exempt)
+        self._listed.update(array("I", self._later_pages()))
+        self._list_only_ways()
+        self._list_alternates()
+        self._drop_reordered()
+        self._listed.update(self._exempt)
+        return self._with_originals()
+
+    def _sort_pages(self) -> None:
+        soft_404s = IdSet(url_id for url_id, _ in marks.marked(self._db, Mark.SOFT_404))
+        from_sources = IdSet(queries.source_ids(self._db))
+        for page in relations.comparable_pages(self._db, self._crawl.last_finished_walk, PARSER_VERSION):
+            if page.id in soft_404s or not self._indexing.allows(has_noindex=page.has_noindex, canonical=page.target):
+                continue
+            if page.id in from_sources or page.path in self._crawl.start_paths or self._scope.is_kept(page.path):
+                self._exempt.append(page.id)
+            is_plain = not has_query_or_date(page.path)
+            if page.is_comparable and not is_plain:
+                self._doubtful.append(page.id)
+                if not page.is_linked:  # a known copy that may be gone must not stand in for a page
+                    self._last_in_line.add(page.id)
+                continue
+            self._listed.add(page.id)
+            self._with_content.add(page.id)
+            if is_plain and page.is_linked:
+                self._plain.append(page.id)
+                if page.is_comparable and self._indexing.above(page.path):
+                    self._beneath.append(page.id)
+
+    def _list_pages_with_own_blocks(self) -> None:
+        novelty = Novelty(self._db, self._crawl)
+        for blocks in relations.blocks_of(self._db, self._plain):
+            novelty.remember(blocks)
+            self._looks.add_new([_look_of(blocks)])
+        for path, links in relations.links_since(self._db, self._crawl.last_finished_walk):
+            if not has_query_or_date(path):
+                self._near.update(links)
+        self._doubtful = self._originals_first(novelty)
+        paths_with_alternates = HashSet()
+        for url, page in with_pages(self._db, self._doubtful):
+            is_near = url.id in self._near
+            claims = novelty.own_claims(url, page, is_near=is_near)
+            novelty.remember(blocks_in(page))
+            is_shell = novelty.is_shell(url, page, is_near=is_near)
+            is_version = self._begins_a_language_group(url, page, paths_with_alternates)
+            if is_shell or is_version or any(claim.role in (Role.HEADING, Role.MEDIA) for claim in claims):
+                self._list(url, page, _NO_SLIVER)
+            elif claims:
+                self._list(url, page, sum(claim.words for claim in claims))
+        for url, page in with_pages(self._db, novelty.with_own_figures):
+            self._list(url, page, _NO_SLIVER)
+
+    def _originals_first(self, novelty: Novelty) -> "array[int]":
+        """Each night takes other samples, and they must not take the place of a URL that is published."""
+        if self._crawl.published_at:
+            sampled = [kind.id for kind in load_kinds(self._db) if kind.is_closed]
+            self._last_in_line.update(kinds.unpublished_of(self._db, sampled))
+        rows = (
+            (str(url.id in self._last_in_line), _rank(url, novelty.has_new_heading(blocks_in(page))), url.path, url.id)
+            for url, page in with_pages(self._db, self._doubtful)
+        )
+        return array("I", chain.from_iterable(in_order for _, in_order in grouped(rows)))
+
+    def _list(self, url: Url, page: Page, own_words: int) -> None:
+        self._listed.add(url.id)
+        self._with_content.add(url.id)
+        self._own_words[url.id] = min(own_words, _NO_SLIVER)
+        self._looks.add_new([_look_of(blocks_in(page))])
+
+    def _begins_a_language_group(self, url: Url, page: Page, paths_with_alternates: HashSet) -> bool:
+        """A filter or a sort order repeats the hreflang tags of its path, and that makes it no page."""
+        if page.links.alternates is None:
+            return False
+        path = path_part(url.path)
+        bare = queries.page_by_path(self._db, path) if path != url.path else None
+        return not (bare and bare.links.alternates) and paths_with_alternates.add_new([crc32(path.encode())])
+
+    def _judge_families(self) -> None:
+        shapes = Shapes()
+        for _, path in queries.paths_after(self._db, 0):
+            shapes.add(path)
+
+        def family_of(path: str) -> str:
+            names = sorted({name for name, _ in parameters_of(path)})
+            return f"{path_part(path)}?{names}" if "?" in path else f"{shapes.of(path)} {has_query_or_date(path)}"
+
+        by_chance = (
+            (family_of(path), crc32(path.encode()), path, url_id)
+            for url_id, path in with_paths(self._db, chain(self._doubtful, self._beneath))
+        )
+        for name, family in grouped(by_chance):
+            if "?" in name:
+                self._judge_query_family(family)
+            else:
+                self._judge_shape_family(family)
+
+    def _judge_query_family(self, family: Sequence[int]) -> None:
+        """A window that slides over the text of other pages has only a sliver that is new."""
+        if len(family) < QUERY_FAMILY:
+            return
+        common = self._common_to(family)
+        with_text_alone = (url_id for url_id in family if 0 < self._own_words[url_id] < _NO_SLIVER)
+        for url, page in with_pages(self._db, with_text_alone):
+            varying = sum(claim.words for claim in unpack_claims(blocks_in(page).claims) if claim.whole not in common)
+            if self._own_words[url.id] < _SLIVER * varying:
+                self._listed.discard(url.id)
+                self._with_content.discard(url.id)
+        if sum(url_id in self._listed for url_id in family) >= _MOST * len(family):
+            self._listed.update(family)
+
+    def _judge_shape_family(self, family: Sequence[int]) -> None:
+        """An empty day of a calendar is left out, and so is a form beneath each product."""
+        if len(family) < SHAPE_FAMILY:
+            self._listed.update(family)
+            return
+        common = self._common_to(family)
+        for url, page in with_pages(self._db, family):
+            if not has_query_or_date(url.path):
+                if self._is_a_view(url, page, common):
+                    self._listed.discard(url.id)
+            elif url.id not in self._listed and self._items(url, page) - common:
+                self._listed.add(url.id)
+
+    def _is_a_view(self, url: Url, page: Page, common: set[int]) -> bool:
+        above = self._indexing.above(url.path)
+        if lacking_in(unpack_ids(blocks_in(page).hashes), above) - common:
+            return False
+        other_links = lacking_in(unpack_ids(page.links.followed), above) - common - {url.id}
+        return not any(link in self._with_content for link in other_links)
+
+    def _common_to(self, family: Sequence[int]) -> set[int]:
+        """The hashes and links that half of the family has."""
+        sample = family[:_FAMILY_SAMPLE]
+        counts = Counter(item for _, page in with_pages(self._db, sample) for item in unpack_ids(all_that_is_on(page)))
+        return {item for item, count in counts.items() if 2 * count >= len(sample)}
+
+    def _later_pages(self) -> Iterator[int]:
+        """Those of a listed list that show something which its earlier pages lack."""
+        by_number = (
+            (f"{name} {without_parameter(path, name)}", int(value), path, url_id)
+            for url_id, path in with_paths(self._db, self._doubtful)
+            for name, value in parameters_of(path)
+            if value.isdecimal() and len(value) <= _MAX_PAGE_DIGITS
+        )
+        for name, numbered in grouped(by_number):
+            if all(url_id in self._listed for url_id in numbered):
+                continue
+            unnumbered = queries.id_of(self._db, name.partition(" ")[2])
+            pages = [unnumbered, *numbered] if unnumbered and unnumbered in self._listed else numbered
+            if pages[0] in self._listed:
+                yield from self._with_news(pages)
+
+    def _with_news(self, pages: Sequence[int]) -> Iterator[int]:
+        """A link to one post of a thread shows a later page too, but looks just like that page."""
+        earlier: deque[bytes] = deque(maxlen=_EARLIER_PAGES)
+        for url, page in with_pages(self._db, pages):
+            is_news = url.id not in self._listed and lacking_in(self._items(url, page) | texts_of(page), earlier)
+            if is_news and _look_of(blocks_in(page)) not in self._looks:
+                yield url.id
+            earlier.append(all_that_is_on(page))
+
+    def _list_only_ways(self) -> None:
+        """Such as a glossary's page for one letter, which has nothing but links that no other page has."""
+        unlisted = IdSet(url_id for url_id in self._doubtful if url_id not in self._listed)
+        near = array("I", (url_id for url_id in self._doubtful if url_id in unlisted and url_id in self._near))
+        if not near:
+            return
+        linked = IdSet(start_ids(self._db, self._crawl))
+        for url_id, links in relations.all_links(self._db):
+            if url_id not in unlisted:
+                linked.update(links)
+        for url, page in with_pages(self._db, near):
+            if items := [item for item in self._items(url, page) if item not in linked]:
+                self._listed.add(url.id)
+                linked.update(items)
+
+    def _list_alternates(self) -> None:
+        """Versions for two countries may read alike."""
+        for url_id, alternates in queries.declared_alternates(self._db):
+            if url_id in self._listed:
+                self._listed.update(alternate_ids(alternates))
+
+    def _drop_reordered(self) -> None:
+        paths = with_paths(self._db, (url_id for url_id in self._doubtful if url_id in self._listed))
+        for _, spellings in grouped((page_key(path), len(path), path, url_id) for url_id, path in paths if "&" in path):
+            for url_id in spellings[1:]:
+                self._listed.discard(url_id)
+
+    def _with_originals(self) -> Iterator[tuple[int, int | None]]:
+        """An audit finds no fault with an entry unless it can name the page that the entry repeats."""
+        entries = IdSet(queries.seeds(self._db))
+        for _, alike in grouped(self._looks_at_the_paths_of_copies()):
+            originals = [url_id for url_id in alike if url_id in self._listed][:_MAX_ORIGINALS]
+            candidates = dict(zip(originals, relations.blocks_of(self._db, originals), strict=True))
+            copies = [url_id for url_id in alike if url_id not in self._listed]
+            for url_id, blocks in zip(copies, relations.blocks_of(self._db, copies), strict=True):
+                original = _original_of(blocks, candidates)
+                if original or url_id not in entries:
+                    yield url_id, original
+
+    def _looks_at_the_paths_of_copies(self) -> Iterator[tuple[str, int, str, int]]:
+        copies = array("I", (url_id for url_id in chain(self._beneath, self._doubtful) if url_id not in self._listed))
+        places = HashSet()
+        places.add_new(crc32(plain_spelling(path).encode()) for _, path in with_paths(self._db, copies))
+        for url_id, path in with_paths(self._db, chain(self._plain, self._doubtful) if copies else ()):
+            if crc32((place := plain_spelling(path)).encode()) in places:
+                (blocks,) = relations.blocks_of(self._db, [url_id])
+                yield f"{place} {_look_of(blocks)}", len(path), path, url_id
+
+    def _items(self, url: Url, page: Page) -> set[int]:
+        return items_of(url, page, self._db, self._with_content)
+
+
+def _rank(url: Url, has_own_heading: bool) -> int:
+    """By the number of parameters, then with a heading that no plain page has, and then by length.
+
+    A calendar goes by distance, as its shortest URL is merely the farthest that was fetched.
+    """
+    size = (url.depth or 0) if date_in(url.path) else len(url.path)
+    return (2 * len(parameters_of(url.path)) + (not has_own_heading)) * MAX_LENGTH + size
+
+
+def _original_of(copy: Blocks, candidates: dict[int, Blocks]) -> int | None:
+    """The page that has all its blocks, or all but a clock or a counter."""
+    lacking = {url_id: len(lacking_in(unpack_ids(copy.hashes), [page.hashes])) for url_id, page in candidates.items()}
+    return min((url_id for url_id in lacking if lacking[url_id] <= 1), key=lacking.__getitem__, default=None)
+
+
+def _look_of(blocks: Blocks) -> int:
+    """The same for pages with the same heading and the same links' texts, whatever clocks and counters they have."""
+    return crc32(blocks.hashes[:ID_BYTES], blocks.link_texts & 0xFFFFFFFF)

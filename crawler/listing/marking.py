@@ -1,0 +1,63 @@
+"""Marks the copies and the samples among the stored pages, and notes which pages the next walk has to ask for."""
+
+from array import array
+from collections.abc import Iterator
+
+from crawler.config.options import Options
+from crawler.junk.novelty import Indexing
+from crawler.junk.steps import Kind, load_kinds
+from crawler.listing.copies import CopyFinder
+from crawler.parse.page import PARSER_VERSION
+from crawler.sets import IdSet
+from storage import kinds, marks, queries, summaries
+from storage.database import Database
+from storage.marks import Mark
+from storage.records import Crawl
+
+
+def mark_copies(db: Database, crawl: Crawl, options: Options) -> None:
+    marks.replace_copies(db, CopyFinder(db, crawl, options).find(), PARSER_VERSION)
+
+
+def mark_pages(db: Database, crawl: Crawl, options: Options) -> None:
+    """Once the walk has ended. What the order of answers made of a page gives way to what the listing does."""
+    crawl = crawl.as_finished()
+    mark_copies(db, crawl, options)
+    copies = IdSet(url_id for url_id, _ in marks.marked(db, Mark.COPY))
+    kinds.set_barren(db, (url_id for url_id, _ in marks.marked(db, Mark.COPY)), is_barren=True)
+    indexing = Indexing(db, crawl, options)
+    unproven = array("I", kinds.unproven_ids(db))
+    pages = queries.with_pages(db, unproven)
+    unlisted = IdSet(url.id for url, page in pages if url.id in copies or not indexing.takes(page))
+    # An unindexable later page of a list stays a way while its kind is open, as a new page may turn up on it.
+    known = load_kinds(db)
+    kinds.set_barren_but_for(db, [kind.id for kind in known if not kind.is_closed])
+    ways = _ways_to_listed_pages(db, crawl, unlisted)
+    kinds.set_barren(db, (url_id for url_id in unproven if url_id not in unlisted or url_id in ways), is_barren=False)
+    marks.replace_marks(db, Mark.SAMPLE, ((url_id, None) for url_id in _samples(db, known, unlisted, copies)))
+
+
+def _ways_to_listed_pages(db: Database, crawl: Crawl, unlisted: IdSet) -> IdSet:
+    ways = IdSet()
+    for url_id, parent in queries.parents_of_pages(db, crawl.walk) if unlisted else ():
+        while url_id not in unlisted and parent and parent in unlisted and parent not in ways:
+            ways.add(parent)
+            parent = queries.url_by_id(db, parent).parent
+    return ways
+
+
+def _samples(db: Database, known: list[Kind], unlisted: IdSet, copies: IdSet) -> Iterator[int]:
+    """The unlisted pages that another night may not fetch, and whose links must therefore move no priority.
+
+    Once a kind has closed, that is nearly all of them, as another night may find a URL by another kind of step.
+    """
+    has_closed_kind = any(kind.is_closed for kind in known)
+    sampled = {kind.id for kind in known if kind.is_closed or kind.step.is_far}
+    aliases = IdSet(pointer.id for pointer in summaries.pointers(db, 0)) if has_closed_kind else IdSet()
+    samples = IdSet()
+    for row, url in kinds.unproven(db):
+        may_change_kind = has_closed_kind and ("?" in url.path or url.id not in aliases)
+        is_behind_one = url.parent in samples or url.parent in copies
+        if url.id in unlisted and (row.kind in sampled or may_change_kind or is_behind_one):
+            samples.add(url.id)
+            yield url.id
