@@ -223,7 +223,8 @@ class CopyFinder:
         """A link to one post of a thread shows a later page too, but looks just like that page."""
         earlier: deque[bytes] = deque(maxlen=_EARLIER_PAGES)
         for url, page in with_pages(self._db, pages):
-            is_news = url.id not in self._listed and lacking_in(self._items(url, page) | texts_of(page), earlier)
+            is_candidate = url.id not in self._listed and url.id not in self._last_in_line
+            is_news = is_candidate and lacking_in(self._items(url, page) | texts_of(page), earlier)
             if is_news and _look_of(blocks_in(page)) not in self._looks:
                 yield url.id
             earlier.append(all_that_is_on(page))
