@@ -16,7 +16,7 @@ _MAX_PRICE_WORDS = 3
 
 _DIGIT = re.compile(rb"\d")
 _NO_FIGURE = re.compile(rb"%s|%s|[a-z]\d+\.\d\d?(?![\dkKM])" % (LINK, MEDIA))  # the last is a version
-_AGE = re.compile(rb"\d+(?:sec|min|hour|day|week|month|year)s?\.?$")
+_AGE = re.compile(rb"\d{1,3}(?:sec|min|hour|day|week|month|year)s?\.?$")
 _NUMERALS = b"0123456789.,kKM"
 _CURRENCY = r"(?:[$£¥₠-₿円元]|(?<![^\W\d])(?:[A-Z]{3}|kr|zł|Kč|Ft|lei|Rs|руб|грн)(?![^\W\d]))"  # noqa: RUF001
 _PRICE = rf"{_CURRENCY}\.?\s*\d[\d.,]*|\d[\d.,]*\s*(?:{_CURRENCY}|,-)|\d[\d.,]*[.,]\d\d(?!\w|[.,]\d)"
@@ -47,11 +47,9 @@ def counts_in_rows(lines: list[bytes], written: bytes) -> list[Count]:
     return _counts_among(max(_in_columns(lines, figures), _in_columns(lines[::-1], figures), key=len), written)
 
 
-def ages_beside_links(lines: list[bytes]) -> list[Count]:
+def ages_among(lines_of_links: list[bytes]) -> list[Count]:
     """A table's column of ages needs no "ago". An age changes its unit in time, so that is left out too."""
-    blocks = (
-        block for line in lines if LINK in line for block in line.split(LINK)[::2] if len(block) <= MAX_ANNOTATION
-    )
+    blocks = (block for line in lines_of_links if _DIGIT.search(line) for block in line.split(LINK)[::2])
     return [Count(block, block[: age.start()]) for block in blocks if (age := _AGE.search(block))]
 
 
@@ -69,7 +67,7 @@ def _in_columns(lines: list[bytes], figures: set[bytes]) -> list[bytes]:
 
 
 def _with_numbers(blocks: list[bytes]) -> list[bytes]:
-    return [block for block in blocks if len(block) <= MAX_ANNOTATION and _DIGIT.search(block)]
+    return list(filter(_DIGIT.search, [block for block in blocks if len(block) <= MAX_ANNOTATION]))
 
 
 def _counts_among(blocks: list[bytes], written: bytes) -> list[Count]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from crawler.content.counts import MAX_ANNOTATION, Count, ages_beside_links, counts_in_lists, counts_in_rows
+from crawler.content.counts import MAX_ANNOTATION, Count, ages_among, counts_in_lists, counts_in_rows
 from crawler.content.main_part import BREAK, LINK, MEDIA, TEASER, take_out, without_spaces
 from crawler.content.relative_times import without_relative_times
 
@@ -57,11 +57,13 @@ def passages_of(title: str, marked: bytes, language_tag: str) -> Passages:
     outside_teasers, teasers = take_out(without_spaces(written), TEASER)
     own_lines: list[bytes] = []
     listed_lines = list(teasers)
+    ages: list[Count] = []
     all_lines = list(filter(None, outside_teasers.split(BREAK)))
     for are_links, group in groupby(all_lines, _is_line_of_links):
         lines = list(group)
         own_part, listed_part = _divide(lines) if are_links else (lines, [])
         own_lines += own_part
+        ages += ages_among(own_part) if are_links else []
         listed_lines += listed_part
     own = _blocks_in(own_lines)
     listed = _blocks_in(listed_lines)
@@ -72,7 +74,7 @@ def passages_of(title: str, marked: bytes, language_tag: str) -> Passages:
         is_list=is_list,
         paragraphs_in_lists=_paragraphs_in(teasers),
         written=written,
-        own_counts=counts_in_rows(all_lines, written) + ages_beside_links(own_lines),
+        own_counts=counts_in_rows(all_lines, written) + ages,
         listed_counts=counts_in_lists([line for line in listed_lines if LINK in line], written),
     )
 

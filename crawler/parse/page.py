@@ -40,6 +40,7 @@ PARSER_VERSION = 8
 MAX_IMAGES = 1000
 
 _NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
+_HOST = re.compile(r"(?:https?:)?//")
 _resolve_cached = lru_cache(maxsize=5000)(resolve)
 
 
@@ -113,7 +114,7 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     title = (markup.title or "").encode()
     passages = passages_of("" if markup.is_title_ignored else markup.title or "", markup.main.marked, markup.language)
     shown_title = b"" if markup.is_title_ignored else without_relative_times(title, markup.language)
-    reading = blocks.reading_of(shown_title, markup.main, _off_site_texts(markup, base, options.scope))
+    reading = blocks.reading_of(shown_title, markup.main, _off_site_texts(markup, options.scope))
     page_blocks = blocks.blocks_of(reading)
     if has_query_or_date(target):
         claims = blocks.claims_of(reading, passages, unpack_ids(page_blocks.hashes), Echo(target, links.followed), now)
@@ -215,11 +216,16 @@ def _links(markup: Markup, base: _Base, url: str, options: ParseOptions, *, page
     return PageLinks(texts, only_relative, list(options.scope.paths_of(nofollow, *base)) if nofollow else [])
 
 
-def _off_site_texts(markup: Markup, base: _Base, scope: Scope) -> Iterator[bytes]:
-    for reference, text in (markup.links | markup.nofollow_links).items():
-        url = base.resolve(reference) if "//" in reference else None
-        if url and scope.path_of(url) is None:
-            yield text.encode()
+def _off_site_texts(markup: Markup, scope: Scope) -> Iterator[bytes]:
+    for links in (markup.links, markup.nofollow_links):
+        for reference in filter(_HOST.match, links):
+            if _is_another_site(reference.split("/", 3)[2], scope):
+                yield links[reference].encode()
+
+
+@lru_cache(maxsize=5000)
+def _is_another_site(host: str, scope: Scope) -> bool:
+    return not scope.paths_of([f"//{host}/"], scope.site + "/")
 
 
 def _only_relative(references: Collection[str], paths: Iterable[str], base: _Base, scope: Scope) -> list[str]:

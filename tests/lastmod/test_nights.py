@@ -65,6 +65,9 @@ NOISE = {
     "a bare counter": lambda path, number: f"<dt>Views<dd>{next(requests)}<dt>Likes<dd>7",
     "a key in an address": lambda path, number: f"<img src={path}.jpg?key={dice.getrandbits(64):x}>",
     "a counter": lambda path, number: f"<p>{path} was seen {next(requests)} times</p>",
+    "an age beside links": lambda path, number: (
+        f"<p><a href=/>Ann</a> <a href={path}>wrote</a> {len(path) * number} {['min.', 'hours'][number % 2]}"
+    ),
     "a stamp of few values": lambda path, number: f"<p>Built in {number}.{dice.randrange(8)} s</p>",
     "a clock": lambda path, number: f"<p>It is day {number}, {minute_of(number)}:0{POSTS.index(path) // 14}</p>",
     "one of a few sayings": lambda path, number: f"<p>Saying {dice.choice('abcdefgh')}</p>",

@@ -51,3 +51,37 @@ def test_it_resumes_without_fetching_a_page_again_and_publishes_the_edit(serve):
     witnesses = {path for path in proxy.paths() if "/item/" in path}  # that the tools' one answer is no wall
     assert len(witnesses) <= 3
     assert cli("changes").stdout.split() == ["added", f"{SHOP}/new", "changed", f"{SHOP}/en"]
+
+
+def change(script):
+    with closing(sqlite3.connect("crawl.db", isolation_level=None)) as db:
+        db.executescript(script)
+
+
+def add_copy(url_id, path, of):
+    change(
+        f"""INSERT INTO urls VALUES ({url_id}, '{path}', 1798512300, 96, 2, 'listable', 0, 0);
+        CREATE TEMP TABLE copy AS SELECT * FROM pages WHERE id = {of};
+        UPDATE copy SET id = {url_id};
+        INSERT INTO pages SELECT * FROM copy"""
+    )
+
+
+def test_its_junk_keeps_its_reasons_until_it_is_read_again():
+    add_copy(200, "/item/2?from=home", of=12)
+    add_copy(201, "/item/3?a=1&b=2", of=13)
+    change(
+        """UPDATE pages SET likeness = 5 WHERE id = 201;
+        INSERT INTO marks VALUES ('nothing-new', 201, 5, '1');
+        INSERT INTO urls VALUES (202, '/tool?left', 1798512300, 96, 2, 'held', 0, 0);
+        INSERT INTO urls VALUES (203, '/tool?waits', 1798512300, 96, 2, 'held', 0, 0);
+        INSERT INTO held VALUES (202, 1, 7), (203, 2, 7);
+        UPDATE families SET verdict = 'fruitless' WHERE id = 1"""
+    )
+    cli("finalize", "--force")
+    reasons = {
+        row["url"].removeprefix(SHOP): row["reason"] for row in csv.DictReader(cli("export").stdout.splitlines())
+    }
+    expected = {"/item/2?from=home": "duplicate", "/item/3?a=1&b=2": "trap", "/tool?left": "pattern"}
+    assert reasons.items() >= (expected | {"/tool?waits": "queued", "/item/2": ""}).items()
+    assert "the same as /item/2" in cli("why", "/item/2?from=home").stdout
