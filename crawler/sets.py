@@ -49,6 +49,12 @@ class HashSet:
     def __contains__(self, value: int) -> bool:
         return chr(value & 0xFFFF) in self._strings[value >> 16]
 
+    def copy(self) -> "HashSet":
+        other = HashSet()
+        other._strings = list(self._strings)
+        other._size = self._size
+        return other
+
     def add_new(self, values: Iterable[int]) -> bool:
         """Returns whether any of them is new."""
         strings = self._strings

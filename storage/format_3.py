@@ -26,6 +26,12 @@ SCRIPT = """
     UPDATE urls SET state = coalesce(
         (SELECT verdict FROM held h JOIN families f ON f.id = h.family WHERE h.id = urls.id), 'queued')
         WHERE state = 'held';
+    -- Format 2 judged its doubtful pages when the walk ended. If it had not, they have to be read again.
+    CREATE TEMP TABLE unjudged AS SELECT id FROM assessments JOIN urls USING (id)
+        WHERE state = 'listable' AND novelty < 3 AND NOT (SELECT json_extract(record, '$.finished') FROM crawl);
+    UPDATE pages SET run = 0 WHERE id IN (SELECT id FROM unjudged);
+    UPDATE urls SET state = 'queued' WHERE id IN (SELECT id FROM unjudged);
+    DROP TABLE unjudged;
     DROP TABLE families;
     DROP TABLE held;
     DROP TABLE assessments;

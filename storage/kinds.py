@@ -86,6 +86,17 @@ def held_ids(db: Database) -> Iterator[int]:
     return (url_id for (url_id,) in db.execute("SELECT id FROM held WHERE turn NOT NULL"))
 
 
+def held_in_place_of_pages(db: Database, walk: int) -> Iterator[int]:
+    """The held targets of this walk's redirects and canonicals, and the held copies whose original is no page now."""
+    rows = db.execute(
+        """SELECT target FROM pages WHERE walk = :walk AND target IN (SELECT id FROM held WHERE turn NOT NULL)
+        UNION SELECT m.id FROM marks m CROSS JOIN held h ON h.id = m.id CROSS JOIN urls u ON u.id = m.evidence
+        WHERE m.mark = 'copy' AND h.turn NOT NULL AND (u.walk < :walk OR u.state != 'listable')""",
+        {"walk": walk},
+    )
+    return (url_id for (url_id,) in rows)
+
+
 def held_among(db: Database, ids: Collection[int]) -> list[tuple[Held, Url]]:
     rows = db.execute(
         f"""SELECT h.*, {URL_COLUMNS} FROM held h CROSS JOIN urls u USING (id)

@@ -21,7 +21,7 @@ NO_TEXT = 0
 _DIGITS = b"0123456789"
 _LEAST_ROWS = 3
 _FIGURE_WORDS = 12  # a longer block is a text, whatever numbers it has
-_REST_OF_A_LONG_PAGE = 1  # the shape of the hash that stands for its other blocks
+_SEVERAL_BLOCKS = 1  # the shape of a hash that stands for several, any of which may hold a counter
 
 _NOTICE_BYTES = 600
 _GIST_BYTES = 1000
@@ -56,14 +56,14 @@ class Reading(NamedTuple):
     link_texts: int  # a checksum
 
 
-def reading_of(title: bytes, main: MainPart, off_site_texts: Iterable[bytes]) -> Reading:
-    """A link to another site leads the crawl to no page, so its text is the page's own."""
+def reading_of(title: bytes, main: MainPart, dead_end_texts: Iterable[bytes]) -> Reading:
+    """A link to another site or to a download leads the crawl to no page, so its text is the page's own."""
     link_texts = set(main.link_texts)
-    off_site = set(off_site_texts)
-    if off_site:
-        off_site.intersection_update(map(bytes.strip, link_texts))
+    dead_ends = set(dead_end_texts)
+    if dead_ends:
+        dead_ends.intersection_update(map(bytes.strip, link_texts))
     media = [b"/".join(parts_of(address)) if b"?" in address else address for address in main.media]
-    return Reading([title, *main.headlines], BREAK.join([main.prose, *off_site]), media, sum(map(crc32, link_texts)))
+    return Reading([title, *main.headlines], BREAK.join([main.prose, *dead_ends]), media, sum(map(crc32, link_texts)))
 
 
 def blocks_of(reading: Reading) -> Blocks:
@@ -103,8 +103,12 @@ def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo:
         claim = _claim(heading, Role.HEADING, echo)
         claims[claim.whole] = claim
     if len(hashes) == MAX_BLOCKS and not has_clock:
-        claims.setdefault(hashes[-1], Claim(hashes[-1], hashes[-1], Role.TEXT, 1, _REST_OF_A_LONG_PAGE))
-    return pack_claims(claims[whole] for whole in hashes if whole in claims)
+        claims.setdefault(hashes[-1], Claim(hashes[-1], hashes[-1], Role.TEXT, 1, _SEVERAL_BLOCKS))
+    kept = [claims[whole] for whole in hashes if whole in claims]
+    readings = sorted(claim.rest for claim in kept if claim.shape and claim.rest and claim.role == Role.TEXT)
+    if echo.is_dated and len(readings) > 1:  # each of a day's readings has come up before, but not all at once
+        kept.append(Claim(crc32(pack_ids(readings)), crc32(pack_ids(readings)), Role.TEXT, 1, _SEVERAL_BLOCKS))
+    return pack_claims(kept)
 
 
 def _with_shapes(texts: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:

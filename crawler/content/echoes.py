@@ -40,13 +40,17 @@ class Echo:
             self._years = {str(day.year + offset) for offset in (-1, 0, 1)}
             self._days = {str((day + timedelta(offset)).day) for offset in range(7)}
 
+    @property
+    def is_dated(self) -> bool:
+        return bool(self._years)
+
     def removed_from(self, block: str, *, is_heading: bool = False) -> str:
         """A number in a heading is taken for a count of results, unless the page is asked for by an id."""
         if len(block) > _MAX_CHARACTERS:
             return block
         words = _words(block)
         rest = _words(without_tokens) if (without_tokens := _TOKEN.sub("", block)) != block else words
-        rest = self._without_dates(rest) if self._years else rest
+        rest = self._without_dates(rest) if self.is_dated else rest
         rest = [word for word in rest if word not in self._words]
         if is_heading and not self._has_id:
             rest = [word for word in rest if not word.isdecimal()]

@@ -1,16 +1,18 @@
 """What a page has that others lack. Fetching asks that in the order of the answers, and listing in a fixed order."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import sub
 from urllib.parse import unquote
 from zlib import crc32
 
 from crawler.config.options import Options
 from crawler.sets import HashSet, IdSet
 from crawler.urls.parameters import is_variant, parameters_of, path_part
+from crawler.urls.shapes import date_in, has_query_or_date
 from storage import marks, queries
 from storage.database import Database
-from storage.packing import pack_ids, unpack_claims, unpack_ids
+from storage.packing import unpack_claims, unpack_ids
 from storage.records import GONE_STATUSES, MAX_HOPS, Blocks, Claim, Crawl, Outcome, Page, Role, Target, Url
 
 _PARAGRAPH_WORDS = 15
@@ -21,9 +23,17 @@ def blocks_in(page: Page) -> Blocks:
     return page.content.blocks if page.content else Blocks()
 
 
-def all_that_is_on(page: Page) -> bytes:
-    """The packed hashes of its blocks and ids of its links."""
-    return blocks_in(page).hashes + page.links.followed
+def all_that_is_on(page: Page) -> frozenset[int]:
+    """The hashes of its blocks, and the ids of its links."""
+    return frozenset(unpack_ids(blocks_in(page).hashes + page.links.followed))
+
+
+def is_near(target: str, source: str) -> bool:
+    """Whether the link names a page, as any link on a plain page does, and does not just vary its own page's URL."""
+    if not has_query_or_date(source):
+        return True
+    is_carried_along = not set(parameters_of(target)).isdisjoint(parameters_of(source))
+    return not is_carried_along and not is_variant(target, source) and not date_in(target)
 
 
 def items_of(url: Url, page: Page, db: Database, has_content: IdSet) -> set[int]:
@@ -52,7 +62,7 @@ class Indexing:
         self._db = db
         self._since = crawl.last_finished_walk
         self._ignores_noindex = options.ignore_noindex
-        self._page_at = lru_cache(500)(self._load_page)
+        self._page_at = lru_cache(128)(self._load_page)
 
     def allows(self, *, has_noindex: bool, canonical: Target | None) -> bool:
         if has_noindex and not self._ignores_noindex:
@@ -63,15 +73,15 @@ class Indexing:
         is_a_page = page.answer.outcome in (Outcome.PAGE, Outcome.DOCUMENT)
         return is_a_page and self.allows(has_noindex=page.facts.noindex is not None, canonical=page.target)
 
-    def above(self, path: str) -> list[bytes]:
+    def above(self, path: str) -> list[frozenset[int]]:
         """For each such page but the root, all that is on it, and its own id."""
         ends = [at for at in range(1, len(path) - 1) if path[at] == "/"]
         return list(filter(None, (self._page_at(path[: at + slash]) for at in ends for slash in (0, 1))))
 
-    def _load_page(self, path: str) -> bytes | None:
+    def _load_page(self, path: str) -> frozenset[int] | None:
         url, page = queries.by_path(self._db, path) or (None, None)
         if url and page and page.check.walk >= self._since and self.takes(page):
-            return all_that_is_on(page) + pack_ids([url.id])
+            return all_that_is_on(page) | {url.id}
         return None
 
     def _leads_nowhere(self, target: Target) -> bool:
@@ -84,8 +94,8 @@ class Indexing:
         return True
 
 
-def lacking_in(hashes_and_ids: Iterable[int], others: Iterable[bytes]) -> set[int]:
-    return set(hashes_and_ids).difference(*map(unpack_ids, others))
+def lacking_in(hashes_and_ids: Iterable[int], others: Iterable[frozenset[int]]) -> set[int]:
+    return reduce(sub, others, set(hashes_and_ids))
 
 
 class Novelty:
@@ -95,25 +105,25 @@ class Novelty:
         self.counters = marks.counters(db)
         self.with_own_figures: set[int] = set()  # pages whose figures have turned out to count after all
         self._db = db
-        self._seen = HashSet()
+        self.seen = HashSet()
         self._first_with_entries: dict[int, int] = {}
         starts = filter(None, (queries.page_by_path(db, path) for path in crawl.start_paths))
         self._on_start_pages = {block for page in starts for block in unpack_ids(blocks_in(page).hashes)}
 
     def remember(self, blocks: Blocks) -> None:
-        self._seen.add_new(unpack_ids(blocks.hashes))
+        self.seen.add_new(unpack_ids(blocks.hashes))
         if blocks.claims:
-            self._seen.add_new(claim.rest for claim in unpack_claims(blocks.claims))
+            self.seen.add_new(claim.rest for claim in unpack_claims(blocks.claims))
 
     def own_claims(self, url: Url, page: Page, *, is_near: bool) -> list[Claim]:
-        """The blocks that no page so far has. `is_near` says that a plain page links to this one."""
+        """The blocks that no page so far has. `is_near` says that a link names this page."""
         claims = [claim for claim in unpack_claims(blocks_in(page).claims) if self._is_new(claim, is_near)]
         others = [claim for claim in claims if claim.role != Role.FIGURE]
         return others or (claims if claims and self._figures_count(url, page) else [])
 
     def has_new_heading(self, blocks: Blocks) -> bool:
         return any(
-            claim.role == Role.HEADING and claim.whole not in self._seen for claim in unpack_claims(blocks.claims)
+            claim.role == Role.HEADING and claim.whole not in self.seen for claim in unpack_claims(blocks.claims)
         )
 
     def is_shell(self, url: Url, page: Page, *, is_near: bool) -> bool:
@@ -128,9 +138,9 @@ class Novelty:
         return not has_title or sum(claim.words for claim in own if claim.role == Role.TEXT) < _PARAGRAPH_WORDS
 
     def _is_new(self, claim: Claim, is_near: bool) -> bool:
-        if claim.whole in self._seen or claim.shape in self.counters:
+        if claim.whole in self.seen or claim.shape in self.counters:
             return False
-        return (is_near and claim.role == Role.HEADING) or (claim.rest != 0 and claim.rest not in self._seen)
+        return (is_near and claim.role == Role.HEADING) or (claim.rest != 0 and claim.rest not in self.seen)
 
     def _figures_count(self, url: Url, page: Page) -> bool:
         """A list's figures count its entries. If they differ while its entries do not, its links are just a menu."""

@@ -87,7 +87,8 @@ class Sampler:
         source, kind = self._routes.pop(url.id, _Route())
         if kind:
             self._under_way[kind.id] -= 1
-        if page.failure or (page.answer.status in GONE_STATUSES and "?" not in url.path):
+        is_broken_link = page.answer.status in GONE_STATUSES and not (kind and (kind.step.is_far or kind.step.is_dated))
+        if page.failure or is_broken_link:
             return  # neither a temporary failure nor a broken link says anything of the URLs like it
         if self._has_served(url, previous):
             if self.judge.indexing.takes(page):
@@ -104,8 +105,8 @@ class Sampler:
         holding = [kind for kind in self._kinds.values() if kind.waiting]
         if not holding:
             return False
-        for release in (self._release_samples, self._release_by_other_links, self._release_ways_to_lost_pages):
-            release(holding)
+        for release in (self._release_samples, self._release_by_other_links, self._release_needed):
+            release()
             if self._frontier.counts[UrlState.QUEUED]:
                 return True
         for kind in holding:
@@ -158,10 +159,10 @@ class Sampler:
         return not has_new_label and not kind.has_room(self._under_way[kind.id])
 
     def _rank_of(self, claimed: Claimed, kind: Kind) -> _Rank:
-        """A noindex that an ordinary page links to is not settled, as a fix has to show the next night."""
+        """An earlier answer is settled only where most are barren. An empty category may fill, and a noindex go."""
         if claimed.previous is None:
             return _Rank.NEW if claimed.url.id > self._last_old_id else _Rank.UNFETCHED
-        if claimed.url.id not in self._barren or kind.step.is_dated:
+        if claimed.url.id not in self._barren or kind.step.is_dated or kind.yields > kind.misses:
             return _Rank.BARREN
         return _Rank.SETTLED if kind.step.is_far or self.judge.indexing.takes(claimed.previous) else _Rank.BARREN
 
@@ -228,8 +229,8 @@ class Sampler:
         self._changing(kind).waiting -= len(ids)
         kind.verdict = None
 
-    def _release_samples(self, holding: list[Kind]) -> None:
-        for kind in holding:
+    def _release_samples(self) -> None:
+        for kind in [kind for kind in self._kinds.values() if kind.waiting]:
             latest = queries.page_by_id(self._db, kind.latest) if kind.latest in self._barren else None
             if latest and latest.target and self.judge.indexing.takes(latest) and kind.copies < kind.barren:
                 self._credit(kind.latest)  # its canonical has turned out to lead nowhere
@@ -245,7 +246,7 @@ class Sampler:
             self._db, kind.id, _RELEASED_AT_ONCE, float("inf") if kind.has_yielded else _Rank.SETTLED
         )
 
-    def _release_by_other_links(self, holding: list[Kind]) -> None:
+    def _release_by_other_links(self) -> None:
         """A URL is held for the nearest link to it, but a step of an open kind may lead to it too."""
         waiting = IdSet(kinds.held_ids(self._db))
         for url_id, source, links in kinds.links_of_fruitful_pages(self._db, self._crawl.walk):
@@ -259,14 +260,11 @@ class Sampler:
                     if kind and not kind.is_closed:
                         self._release(self._kinds[held.kind], [url.id], into=kind)
 
-    def _release_ways_to_lost_pages(self, holding: list[Kind]) -> None:
-        """A published page that no link has reached may have only moved to a page that was barren before."""
-        lost = IdSet(listings.unreached_ids(self._db, self._crawl.walk))
-        known = (url_id for url_id in kinds.held_ids(self._db) if url_id in self._barren) if lost else ()
-        ways = [
-            url.id
-            for url, page in queries.with_pages(self._db, known)
-            if any(map(lost.__contains__, followed_ids(page)))
-        ]
-        for held, _ in kinds.held_among(self._db, ways):
+    def _release_needed(self) -> None:
+        """The URLs that have taken a page's place, and those behind which a published page may have moved."""
+        needed = list(kinds.held_in_place_of_pages(self._db, self._crawl.walk))
+        if lost := IdSet(listings.unreached_ids(self._db, self._crawl.walk)):
+            known = queries.with_pages(self._db, filter(self._barren.__contains__, kinds.held_ids(self._db)))
+            needed += [url.id for url, page in known if any(link in lost for link in followed_ids(page))]
+        for held, _ in kinds.held_among(self._db, needed):
             self._release(self._kinds[held.kind], [held.id], as_samples=True)

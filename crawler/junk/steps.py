@@ -95,6 +95,7 @@ class Kind(msgspec.Struct, omit_defaults=True):
     id: int
     step: Step
     yields: int = 0
+    misses: int = 0  # barren answers in all
     # Since the last yield:
     barren: int = 0  # answers
     copies: int = 0  # among those
@@ -135,6 +136,7 @@ class Kind(msgspec.Struct, omit_defaults=True):
         self.run = 0
 
     def note_barren(self, result: Result, source: str) -> None:
+        self.misses += 1
         self.barren += 1
         self.copies += result is Result.COPY
         self.run += 1 / self._barren_run(result, source)
@@ -143,7 +145,7 @@ class Kind(msgspec.Struct, omit_defaults=True):
         """A calendar is followed afresh each night, as new events come where it was empty."""
         if self.step.is_dated:
             return Kind(self.id, self.step)
-        return Kind(self.id, self.step, self.yields, self.barren, self.copies, self.run)
+        return Kind(self.id, self.step, self.yields, self.misses, self.barren, self.copies, self.run)
 
     def as_row(self) -> KindRow:
         return KindRow(self.id, self.waiting, self.verdict, msgspec.json.encode(self).decode())

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from zlib import crc32
 
 from crawler.config.options import Options
-from crawler.junk.novelty import Indexing, Novelty, all_that_is_on, blocks_in, items_of, lacking_in, texts_of
+from crawler.junk.novelty import Indexing, Novelty, all_that_is_on, blocks_in, is_near, items_of, lacking_in, texts_of
 from crawler.junk.questions import Ask, Budget
 from crawler.junk.steps import Result, Step, numbered_series, turned_parameter
 from crawler.parse.page import PARSER_VERSION
@@ -18,7 +18,7 @@ from storage.records import Claim, Outcome, Page, Url
 from storage.state import State
 
 _SIBLINGS = 3
-_MAX_PLACES = 1000
+_MAX_PLACES = 200
 
 
 class YieldJudge:
@@ -32,7 +32,7 @@ class YieldJudge:
         self._novelty: Novelty | None = None
         self._with_content = IdSet()
         self._shown = HashSet()  # by the pages of each list
-        self._siblings: dict[str, deque[bytes]] = defaultdict(partial(deque, maxlen=_SIBLINGS))
+        self._siblings: dict[str, deque[frozenset[int]]] = defaultdict(partial(deque, maxlen=_SIBLINGS))
         self._linked_seeds = IdSet()
         self._tested_shapes: set[int] = set()
         self.figures_to_test: deque[tuple[str, list[Claim]]] = deque(maxlen=100)
@@ -78,19 +78,19 @@ class YieldJudge:
         if not has_query_or_date(url.path):
             return step is None or self._is_more_than_a_view(url, page, step.place, had)
         novelty = self._recall(url)
-        is_near = not has_query_or_date(source)
-        claims = novelty.own_claims(url, page, is_near=is_near)
+        is_named = is_near(url.path, source) or source in self._state.crawl.start_paths
+        claims = novelty.own_claims(url, page, is_near=is_named)
         shapes = {claim.shape for claim in claims}
         if 0 not in shapes and not shapes <= self._tested_shapes:
             self._tested_shapes |= shapes
             self.figures_to_test.append((url.path, claims))
-        is_new_shell = previous is None and novelty.is_shell(url, page, is_near=is_near)
+        is_new_shell = previous is None and novelty.is_shell(url, page, is_near=is_named)
         return is_new_shell or bool(lacking_in((claim.whole for claim in claims), had))
 
-    def _is_more_than_a_view(self, url: Url, page: Page, place: str, had: list[bytes]) -> bool:
+    def _is_more_than_a_view(self, url: Url, page: Page, place: str, had: list[frozenset[int]]) -> bool:
         """Of a page above it. The latest pages of its shape stand for what half of them have."""
         above = self.indexing.above(url.path)
-        if not above:
+        if not above or (page.content and page.content.likeness is None):  # a shell shows nothing of its content
             return True
         if len(self._siblings) > _MAX_PLACES:
             self._siblings.clear()
@@ -109,7 +109,7 @@ class YieldJudge:
         self._recall(url)
         in_list = partial(_hash_in_list, crc32(self._list_of(url.path, source, step).encode()))
         for before in filter(None, (queries.page_by_path(self._db, path) for path in {source, path_part(source)})):
-            self._shown.add_new(map(in_list, unpack_ids(all_that_is_on(before))))
+            self._shown.add_new(map(in_list, all_that_is_on(before)))
         is_numbered = any(value.isdecimal() for name, value in parameters_of(url.path) if name in step.changed)
         texts = texts_of(page) if is_numbered and self.indexing.takes(page) and not step.is_dated else ()
         return self._shown.add_new(map(in_list, items_of(url, page, self._db, self._with_content).union(texts)))

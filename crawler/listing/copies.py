@@ -10,8 +10,9 @@ from itertools import chain
 from zlib import crc32
 
 from crawler.config.options import Options
+from crawler.content.blocks import MAX_BLOCKS
 from crawler.junk.exclusions import start_ids
-from crawler.junk.novelty import Indexing, Novelty, all_that_is_on, blocks_in, items_of, lacking_in, texts_of
+from crawler.junk.novelty import Indexing, Novelty, all_that_is_on, blocks_in, is_near, items_of, lacking_in, texts_of
 from crawler.junk.spellings import plain_spelling
 from crawler.junk.steps import load_kinds
 from crawler.parse.page import PARSER_VERSION
@@ -36,6 +37,7 @@ _MOST = 3 / 4
 _NO_SLIVER = 0xFFFF
 _FAMILY_SAMPLE = 200  # pages, to tell what half of a family has
 _EARLIER_PAGES = 50  # of a list, that a later one is compared with
+_LEAST_PARTS = 3
 _MAX_ORIGINALS = 20
 _MAX_PAGE_DIGITS = 9
 
@@ -55,8 +57,9 @@ class CopyFinder:
         self._last_in_line = IdSet()
         self._listed = IdSet()
         self._with_content = IdSet()
-        self._near = IdSet()  # a plain page links to them
+        self._near = IdSet()  # a link names them
         self._own_words = array("H", [0]) * (queries.last_id(db) + 1)
+        self._on_plain_pages = HashSet()
         self._looks = HashSet()  # of the listed pages
 
     def find(self) -> Iterator[tuple[int, int | None]]:
@@ -67,12 +70,12 @@ class CopyFinder:
         if self._doubtful:
             self._list_pages_with_own_blocks()
         self._judge_families()
-        self._listed.update(self._exempt)
+        self._listed.update(self._exempt)  # so that their later pages and alternates are listed too
+        self._listed.update(array("I", self._parts_of_pages()))
         self._listed.update(array("I", self._later_pages()))
         self._list_only_ways()
         self._list_alternates()
         self._drop_reordered()
-        self._listed.update(self._exempt)
         return self._with_originals()
 
     def _sort_pages(self) -> None:
@@ -93,7 +96,7 @@ class CopyFinder:
             self._with_content.add(page.id)
             if is_plain and page.is_linked:
                 self._plain.append(page.id)
-                if page.is_comparable and self._indexing.above(page.path):
+                if page.is_comparable and not page.may_be_a_shell and self._indexing.above(page.path):
                     self._beneath.append(page.id)
 
     def _list_pages_with_own_blocks(self) -> None:
@@ -101,16 +104,15 @@ class CopyFinder:
         for blocks in relations.blocks_of(self._db, self._plain):
             novelty.remember(blocks)
             self._looks.add_new([_look_of(blocks)])
-        for path, links in relations.links_since(self._db, self._crawl.last_finished_walk):
-            if not has_query_or_date(path):
-                self._near.update(links)
+        self._on_plain_pages = novelty.seen.copy()
+        self._find_near_pages()
         self._doubtful = self._originals_first(novelty)
         paths_with_alternates = HashSet()
         for url, page in with_pages(self._db, self._doubtful):
-            is_near = url.id in self._near
-            claims = novelty.own_claims(url, page, is_near=is_near)
+            is_named = url.id in self._near
+            claims = novelty.own_claims(url, page, is_near=is_named)
             novelty.remember(blocks_in(page))
-            is_shell = novelty.is_shell(url, page, is_near=is_near)
+            is_shell = novelty.is_shell(url, page, is_near=is_named)
             is_version = self._begins_a_language_group(url, page, paths_with_alternates)
             if is_shell or is_version or any(claim.role in (Role.HEADING, Role.MEDIA) for claim in claims):
                 self._list(url, page, _NO_SLIVER)
@@ -118,6 +120,14 @@ class CopyFinder:
                 self._list(url, page, sum(claim.words for claim in claims))
         for url, page in with_pages(self._db, novelty.with_own_figures):
             self._list(url, page, _NO_SLIVER)
+
+    def _find_near_pages(self) -> None:
+        far = IdSet(self._doubtful)
+        for source, links in relations.links_since(self._db, self._crawl.last_finished_walk):
+            for url_id, path in with_paths(self._db, filter(far.__contains__, links)):
+                if is_near(path, source) or source in self._crawl.start_paths:
+                    self._near.add(url_id)
+                    far.discard(url_id)
 
     def _originals_first(self, novelty: Novelty) -> "array[int]":
         """Each night takes other samples, and they must not take the place of a URL that is published."""
@@ -164,14 +174,15 @@ class CopyFinder:
                 self._judge_shape_family(family)
 
     def _judge_query_family(self, family: Sequence[int]) -> None:
-        """A window that slides over the text of other pages has only a sliver that is new."""
+        """A window that slides over the text of plain pages has only a sliver that is new."""
         if len(family) < QUERY_FAMILY:
             return
         common = self._common_to(family)
         with_text_alone = (url_id for url_id in family if 0 < self._own_words[url_id] < _NO_SLIVER)
         for url, page in with_pages(self._db, with_text_alone):
-            varying = sum(claim.words for claim in unpack_claims(blocks_in(page).claims) if claim.whole not in common)
-            if self._own_words[url.id] < _SLIVER * varying:
+            claims = unpack_claims(blocks_in(page).claims)
+            shown = [claim for claim in claims if claim.whole in self._on_plain_pages and claim.whole not in common]
+            if self._own_words[url.id] < _SLIVER * sum(claim.words for claim in shown):
                 self._listed.discard(url.id)
                 self._with_content.discard(url.id)
         if sum(url_id in self._listed for url_id in family) >= _MOST * len(family):
@@ -200,8 +211,30 @@ class CopyFinder:
     def _common_to(self, family: Sequence[int]) -> set[int]:
         """The hashes and links that half of the family has."""
         sample = family[:_FAMILY_SAMPLE]
-        counts = Counter(item for _, page in with_pages(self._db, sample) for item in unpack_ids(all_that_is_on(page)))
+        counts = Counter(item for _, page in with_pages(self._db, sample) for item in all_that_is_on(page))
         return {item for item, count in counts.items() if 2 * count >= len(sample)}
+
+    def _parts_of_pages(self) -> Iterator[int]:
+        """Articles that their list shows in full: each has another part of it. A filter does too, but has items."""
+        unlisted = (url_id for url_id in chain(self._doubtful, self._beneath) if url_id not in self._listed)
+        by_list = (
+            (f"{url.parent} {[name for name, _ in parameters_of(url.path)]}", 0, url.path, url.id)
+            for url, _ in with_pages(self._db, unlisted)
+            if url.parent in self._listed
+        )
+        for name, ids in grouped(by_list):
+            if not _LEAST_PARTS <= len(ids) <= MAX_BLOCKS:
+                continue
+            (whole,) = relations.blocks_of(self._db, [int(name.partition(" ")[0])])
+            on_the_list = set(unpack_ids(whole.hashes))
+            pages = list(with_pages(self._db, ids))
+            counts = Counter(item for _, page in pages for item in all_that_is_on(page))
+            parts = [
+                url.id for url, page in pages if any(counts[item] == 1 for item in all_that_is_on(page) & on_the_list)
+            ]
+            lists = sum(any(counts[item] == 1 for item in self._items(url, page)) for url, page in pages)
+            if 2 * len(parts) > len(ids) > 2 * lists:
+                yield from parts
 
     def _later_pages(self) -> Iterator[int]:
         """Those of a listed list that show something which its earlier pages lack."""
@@ -221,7 +254,7 @@ class CopyFinder:
 
     def _with_news(self, pages: Sequence[int]) -> Iterator[int]:
         """A link to one post of a thread shows a later page too, but looks just like that page."""
-        earlier: deque[bytes] = deque(maxlen=_EARLIER_PAGES)
+        earlier: deque[frozenset[int]] = deque(maxlen=_EARLIER_PAGES)
         for url, page in with_pages(self._db, pages):
             is_candidate = url.id not in self._listed and url.id not in self._last_in_line
             is_news = is_candidate and lacking_in(self._items(url, page) | texts_of(page), earlier)
@@ -255,6 +288,7 @@ class CopyFinder:
         for _, spellings in grouped((page_key(path), len(path), path, url_id) for url_id, path in paths if "&" in path):
             for url_id in spellings[1:]:
                 self._listed.discard(url_id)
+        self._listed.update(self._exempt)
 
     def _with_originals(self) -> Iterator[tuple[int, int | None]]:
         """An audit finds no fault with an entry unless it can name the page that the entry repeats."""
@@ -292,7 +326,10 @@ def _rank(url: Url, has_own_heading: bool) -> int:
 
 def _original_of(copy: Blocks, candidates: dict[int, Blocks]) -> int | None:
     """The page that has all its blocks, or all but a clock or a counter."""
-    lacking = {url_id: len(lacking_in(unpack_ids(copy.hashes), [page.hashes])) for url_id, page in candidates.items()}
+    lacking = {
+        url_id: len(set(unpack_ids(copy.hashes)).difference(unpack_ids(page.hashes)))
+        for url_id, page in candidates.items()
+    }
     return min((url_id for url_id in lacking if lacking[url_id] <= 1), key=lacking.__getitem__, default=None)
 
 

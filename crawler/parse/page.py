@@ -40,6 +40,7 @@ PARSER_VERSION = 8
 MAX_IMAGES = 1000
 
 _NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
+_DOWNLOADS = (".pdf", ".zip", ".gz", ".exe", ".dmg", ".iso", ".doc", ".docx", ".xls", ".xlsx", ".mp3", ".mp4")
 _HOST = re.compile(r"(?:https?:)?//")
 _resolve_cached = lru_cache(maxsize=5000)(resolve)
 
@@ -114,7 +115,7 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     title = (markup.title or "").encode()
     passages = passages_of("" if markup.is_title_ignored else markup.title or "", markup.main.marked, markup.language)
     shown_title = b"" if markup.is_title_ignored else without_relative_times(title, markup.language)
-    reading = blocks.reading_of(shown_title, markup.main, _off_site_texts(markup, options.scope))
+    reading = blocks.reading_of(shown_title, markup.main, _texts_of_dead_ends(markup, options.scope))
     page_blocks = blocks.blocks_of(reading)
     if has_query_or_date(target):
         claims = blocks.claims_of(reading, passages, unpack_ids(page_blocks.hashes), Echo(target, links.followed), now)
@@ -216,11 +217,13 @@ def _links(markup: Markup, base: _Base, url: str, options: ParseOptions, *, page
     return PageLinks(texts, only_relative, list(options.scope.paths_of(nofollow, *base)) if nofollow else [])
 
 
-def _off_site_texts(markup: Markup, scope: Scope) -> Iterator[bytes]:
+def _texts_of_dead_ends(markup: Markup, scope: Scope) -> Iterator[bytes]:
+    """Of the links to other sites and to downloads."""
     for links in (markup.links, markup.nofollow_links):
         for reference in filter(_HOST.match, links):
             if _is_another_site(reference.split("/", 3)[2], scope):
                 yield links[reference].encode()
+        yield from (text.encode() for reference, text in links.items() if reference.endswith(_DOWNLOADS))
 
 
 @lru_cache(maxsize=5000)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from junk.portal import words
-from sites import NOINDEX, Answer, canonical
+from sites import NOINDEX, Answer, canonical, moved
 from tools import cases, cli, left_out, listed, seeds, urls_in
 
 import crawler
@@ -199,6 +199,42 @@ def subcategories_in_a_menu():
     return {"/i?route=cat": page("All", "", menu)}, {path: page(name, "", menu) for path, name in menu}
 
 
+def shells_beneath_a_page():
+    shell = Answer("<title>Shop</title><div id=root></div><script src=/app.js></script>")
+    shells = {f"/products/{words(number, 1)}": shell for number in range(40)}
+    return {"/products": page("Shop", "", shells)}, shells
+
+
+def products_of_a_few_series():
+    return {
+        f"/p?no={number}": Answer(f"<title>Shop</title><h2>{words(number, 2)}</h2><p>{words(number % 3, 60)}")
+        for number in range(15)
+    }
+
+
+def pages_named_by_pages_with_a_query():
+    artists = {f"/artist?name={name}": page(name, "", ["/"]) for name in words("artists", 5).split()}
+    return {"/browse?letter=a": page("Artists from A", "", artists)}, artists
+
+
+def articles_that_their_list_shows_in_full_under_one_title(address="/news?id={}", count=5):
+    texts = {address.format(number): f"<p>{words(number, 20)}" for number in range(count)}
+    return {"/news/": page("Club", "".join(texts.values()), texts)}, {
+        path: page("Club", text) for path, text in texts.items()
+    }
+
+
+def such_articles_beneath_their_list():
+    return articles_that_their_list_shows_in_full_under_one_title("/news/{}.html", 35)
+
+
+def readings_that_have_all_come_up_before():
+    days = [f"/weather/2020/{month:02}/{day:02}/" for month in (5, 6) for day in range(1, 19)]
+    readings = dict(zip(days, itertools.product(range(60, 66), repeat=2), strict=True))
+    pages = {day: page("Weather", "<p>High {} F<p>Low {} F".format(*pair)) for day, pair in readings.items()}
+    return {"/weather/?all": page("All weather", "", pages)}, pages
+
+
 def a_page_whose_canonical_is_gone():
     return {f"/p?id={number}": article(number, head=canonical("/gone")) for number in range(120)}
 
@@ -215,6 +251,12 @@ def a_page_whose_canonical_is_gone():
         shells_with_the_sites_notice,
         long_pages_that_differ_in_one_line,
         subcategories_in_a_menu,
+        shells_beneath_a_page,
+        products_of_a_few_series,
+        pages_named_by_pages_with_a_query,
+        articles_that_their_list_shows_in_full_under_one_title,
+        such_articles_beneath_their_list,
+        readings_that_have_all_come_up_before,
         a_page_whose_canonical_is_gone,
     ],
 )
@@ -307,6 +349,35 @@ def test_pages_that_were_copies_on_a_bad_night_are_back_the_next(serve):
     assert len(listed(site, force=True)) == 101
     site.answers |= {path: pages[path] for path in list(pages)[:40:20]}
     assert len(listed(site)) == 103
+
+
+def test_pages_that_differ_in_the_download_that_they_offer(serve):
+    pages = {f"/get?id={number}": page("Download", "", [(f"/{number}.zip", words(number, 2))]) for number in range(5)}
+    assert listed(serve(with_home(pages))) == {"/", *pages}
+
+
+def test_live_pages_are_found_behind_many_expired_links(serve):
+    jobs = [f"/job?id={number}" for number in range(200)]
+    site = serve(with_home({jobs[-1]: article("job")}, *jobs))
+    assert listed(site) == {"/", jobs[-1]}
+
+
+def test_an_empty_category_that_fills_is_seen_the_same_night(serve):
+    full = {f"/c?id={number}": article(number) for number in range(40)}
+    empty = {f"/c?id={number}": page("Category", "<p>Nothing yet") for number in range(40, 70)}
+    site = serve(with_home(full | empty, *full, *empty))
+    listed(site)
+    site.answers |= {"/c?id=55": article("filled", ["/new"]), "/new": article("new")}
+    assert listed(site) >= {"/c?id=55", "/new"}
+
+
+@cases("answer", {"gone": Answer(status=404), "moved there": moved("/a/33?v=x")})
+def test_a_known_copy_takes_the_place_of_its_original_the_same_night(serve, answer):
+    copies = with_copies(60)
+    site = serve(copies | {"/": article("home", [path for path in copies if path != "/"])})
+    listed(site)
+    site.answers["/a/33"] = answer
+    assert "/a/33?v=x" in listed(site)
 
 
 def test_a_source_lists_a_copy(serve):
