@@ -159,10 +159,10 @@ class Sampler:
         return not has_new_label and not kind.has_room(self._under_way[kind.id])
 
     def _rank_of(self, claimed: Claimed, kind: Kind) -> _Rank:
-        """An earlier answer is settled only where most are barren. An empty category may fill, and a noindex go."""
+        """An earlier answer is settled only where two in three are barren, as an empty category may fill."""
         if claimed.previous is None:
             return _Rank.NEW if claimed.url.id > self._last_old_id else _Rank.UNFETCHED
-        if claimed.url.id not in self._barren or kind.step.is_dated or kind.yields > kind.misses:
+        if claimed.url.id not in self._barren or kind.step.is_dated or 2 * kind.yields > kind.misses:
             return _Rank.BARREN
         return _Rank.SETTLED if kind.step.is_far or self.judge.indexing.takes(claimed.previous) else _Rank.BARREN
 

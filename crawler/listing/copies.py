@@ -220,7 +220,7 @@ class CopyFinder:
         by_list = (
             (f"{url.parent} {[name for name, _ in parameters_of(url.path)]}", 0, url.path, url.id)
             for url, _ in with_pages(self._db, unlisted)
-            if url.parent in self._listed
+            if url.parent in self._listed and url.id not in self._last_in_line
         )
         for name, ids in grouped(by_list):
             if not _LEAST_PARTS <= len(ids) <= MAX_BLOCKS:
@@ -229,8 +229,12 @@ class CopyFinder:
             on_the_list = set(unpack_ids(whole.hashes))
             pages = list(with_pages(self._db, ids))
             counts = Counter(item for _, page in pages for item in all_that_is_on(page))
+            own = {
+                url.id: [block for block in unpack_ids(blocks_in(page).hashes) if counts[block] == 1]
+                for url, page in pages
+            }
             parts = [
-                url.id for url, page in pages if any(counts[item] == 1 for item in all_that_is_on(page) & on_the_list)
+                url_id for url_id, blocks in own.items() if 2 * len(on_the_list.intersection(blocks)) > len(blocks)
             ]
             lists = sum(any(counts[item] == 1 for item in self._items(url, page)) for url, page in pages)
             if 2 * len(parts) > len(ids) > 2 * lists:
