@@ -1,5 +1,6 @@
 """What junk detection found, with its evidence, for the summary, `why` and the report."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -69,10 +70,12 @@ class JunkFindings:
         wanted = [kind.step.form.pattern() for kind in holding]
         patterns = safe_patterns(self._db, self._crawl, wanted, self._is_listed) if wanted else []
         for kind, pattern in zip(holding, patterns, strict=True):
-            yield self._of_kind(kind, f"--exclude {shlex.quote(pattern)}" if pattern else None)
+            yield self._of_kind(kind, pattern)
 
-    def _of_kind(self, kind: Kind, flag: str | None = None) -> JunkFinding:
+    def _of_kind(self, kind: Kind, pattern: str | None = None) -> JunkFinding:
         example = queries.url_by_id(self._db, *kinds.next_held(self._db, kind.id, 1))
+        is_of_use = pattern and re.search(pattern, self._crawl.site + example.path)
+        flag = f"--exclude {shlex.quote(pattern)}" if pattern and is_of_use else None
         return JunkFinding(*_verdict_in_words(kind), example, kind.waiting, flag)
 
     def _of_id(self, learned: LearnedId) -> Iterator[JunkFinding]:

@@ -150,6 +150,7 @@ class Sampler:
         return None
 
     def _has_to_wait(self, claimed: Claimed, clues: Clues, kind: Kind, has_new_label: bool) -> bool:
+        """A URL that was lately listed never waits, nor does one whose answer is a month old."""
         if clues.is_published or (clues.was_published and claimed.is_in_doubt):
             return False
         if claimed.is_due and (kind.step.is_from_ordinary_page or not kind.is_closed):

@@ -15,6 +15,8 @@ from storage.marks import Mark
 from storage.records import Page, Url, UrlState
 from storage.summaries import Standing
 
+_NOT_ASKED_FOR = ("pattern", "trap", "unlinked")  # reasons; the links to a copy may all be on other copies
+
 
 class PastLimit(AnswerRule):
     reason = "trap"
@@ -94,7 +96,8 @@ class Copy(SiteRule, JunkRule):
 
     def select(self, site: VerdictsSoFar) -> Iterator[int]:
         for url_id, original in marks.marked(site.db, Mark.COPY):
-            if site.is_listed(url_id) or isinstance(site.rule_against(url_id), Fruitless | SelfFeeding):
+            rule = site.rule_against(url_id)
+            if rule is None or rule.reason in _NOT_ASKED_FOR:
                 if original and site.is_listed(int(original)):
                     site.aliases.add_duplicate(url_id, int(original))
                 yield url_id

@@ -36,10 +36,12 @@ class Form(NamedTuple):
 
     def pattern(self) -> str:
         """The form as a regular expression, for --exclude."""
-        path = "" if self.path == ANY_PATH else "//[^/]+" + escape(self.path).replace(escape(_ANY), "[^/?]+")
+        path = "" if self.path == ANY_PATH else escape(self.path).replace(escape(_ANY), "[^/?]+")
+        if self.path.startswith(f"/{_ANY}"):  # or it would match at any depth
+            path = f"//[^/]+{path}"
         if not self.names:
             return f"{path}$"
-        *others, last = (f"(.*&)?{escape(name)}([=&]|$)".replace(escape("#"), r"\d+") for name in self.names)
+        *others, last = (rf".*\b{escape(name)}=".replace(escape("#"), r"\d+") for name in self.names)
         conditions = [*others, *[".*&"] * self.has_other_parameters]
         return path + r"\?" + "".join(f"(?={condition})" for condition in conditions) + last
 

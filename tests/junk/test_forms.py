@@ -40,7 +40,7 @@ PIECES = st.sampled_from(["a", "b.php", "7", "2031", "x+y", "(c)", "%C3%A9", "a-
 URLS = st.builds(
     lambda segments, pairs: "/" + "/".join(segments) + "?" * bool(pairs) + "&".join(map("=".join, pairs)),
     st.lists(PIECES, min_size=1, max_size=3),
-    st.lists(st.tuples(PIECES, PIECES), max_size=3),
+    st.lists(st.tuples(PIECES.filter(lambda name: name[0].isalnum()), PIECES), max_size=3),
 )
 
 

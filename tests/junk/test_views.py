@@ -78,7 +78,7 @@ def test_filters_are_learned_for_the_whole_site_and_the_next_night_costs_less(se
     listed(site)
     assert sitemap() == first_night
     assert len(site.paths()) < 70
-    assert left_out(site)["/hats/?f=red"] == "duplicate"
+    assert left_out(site).items() >= {(path, "duplicate") for path in reasons if reasons[path] == "duplicate"}
     assert "--keep" in cli("why", "/hats/?f=red").stdout
 
 
