@@ -171,13 +171,14 @@ class Sampler:
         """None for a URL that is always fetched, as the target of a redirect or a canonical is."""
         if clues.source is None or hops_of(url.distance or 0) or self._scope.is_kept(url.path):
             return None
-        return self._kinds.get(clues.held_by or 0) or self._kind_of(url.path, clues.source, url.parent)
+        return self._kinds.get(clues.held_by or 0) or self._kind_of(url, clues.source, url.parent)
 
-    def _kind_of(self, target: str, source: str, source_id: int | None) -> Kind | None:
-        for url_id, path in queries.paths_after(self._db, self._last_shaped):
-            self._shapes.add(path)
-            self._last_shaped = url_id
-        step = step_to(target, source, self._shapes, is_from_ordinary_page=source_id not in self._unproven)
+    def _kind_of(self, url: Url, source: str, source_id: int | None) -> Kind | None:
+        if url.id > self._last_shaped:
+            for url_id, path in queries.paths_after(self._db, self._last_shaped):
+                self._shapes.add(path)
+                self._last_shaped = url_id
+        step = step_to(url.path, source, self._shapes, is_from_ordinary_page=source_id not in self._unproven)
         if step not in self._by_step and len(self._kinds) < MAX_KINDS:
             kind = Kind(len(self._kinds) + 1, step)
             self._by_step[step] = self._kinds[kind.id] = self._changing(kind)
@@ -257,7 +258,7 @@ class Sampler:
             ids = [link for link in links if link in waiting]
             for held, url in kinds.held_among(self._db, ids) if ids else ():
                 if url.parent != url_id and url.id not in self._barren:
-                    kind = self._kind_of(url.path, source, url_id)
+                    kind = self._kind_of(url, source, url_id)
                     if kind and not kind.is_closed:
                         self._release(self._kinds[held.kind], [url.id], into=kind)
 

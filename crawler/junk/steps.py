@@ -50,6 +50,8 @@ class Step(NamedTuple):
 
 
 def step_to(target: str, source: str, shapes: Shapes, *, is_from_ordinary_page: bool) -> Step:
+    if not has_query_or_date(target) and "?" not in source:  # as on most sites
+        return Step(is_from_ordinary_page, False, shapes.of(target), (), ())
     parameters = set(parameters_of(target))
     handed_on = parameters.intersection(parameters_of(source))
     changed_names, kept_names = (
@@ -131,7 +133,7 @@ class Kind(msgspec.Struct, omit_defaults=True):
     def note_yield(self, result: Result) -> None:
         """Each page of a list yields in its turn, so a list needs no longer run."""
         self.yields += result is Result.PAGE
-        self.has_yielded = True
+        self.has_yielded |= result is Result.PAGE
         self.barren = self.copies = self.samples = 0
         self.run = 0
 
