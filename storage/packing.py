@@ -5,13 +5,37 @@ import json
 import struct
 import zlib
 from collections.abc import Iterable, Sequence
+from enum import IntEnum
 from itertools import starmap
+from typing import NamedTuple
 
-from storage.records import Claim, Page, Target
+from storage.records import Page, Target
 
 ID_BYTES = 4
 
 _CLAIM = struct.Struct("<IIBHI")
+
+
+class Role(IntEnum):
+    TEXT = 0
+    HEADING = 1
+    MEDIA = 2
+    FIGURE = 3  # a short block with a number on a list, such as the count of its results
+
+
+class Claim(NamedTuple):
+    """A block that may be a page's own."""
+
+    whole: int  # its hash
+    rest: int  # that of the words which do not repeat the URL; 0 if there are none
+    role: int
+    words: int = 0
+    shape: int = 0  # its hash without its digits, if it has any
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no number, and no echo of the URL."""
+        return not self.shape and self.rest == self.whole
 
 
 def pack_ids(ids: Sequence[int]) -> bytes:

@@ -1,7 +1,7 @@
 """Plain records of what the state file holds."""
 
 from dataclasses import dataclass, field, replace
-from enum import IntEnum, StrEnum
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import msgspec
@@ -249,28 +249,6 @@ class Validators(NamedTuple):
     last_modified: str | None = None
     robots_header: str | None = None
     link_header: int | None = None  # a checksum
-
-
-class Role(IntEnum):
-    TEXT = 0
-    HEADING = 1
-    MEDIA = 2
-    FIGURE = 3  # a short block with a number on a list, such as the count of its results
-
-
-class Claim(NamedTuple):
-    """A block that may be a page's own."""
-
-    whole: int  # its hash
-    rest: int  # that of the words which do not repeat the URL; 0 if there are none
-    role: int
-    words: int = 0
-    shape: int = 0  # its hash without its digits, if it has any
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether it has no number, and no echo of the URL."""
-        return not self.shape and self.rest == self.whole
 
 
 class Blocks(NamedTuple):

@@ -12,8 +12,8 @@ from crawler.content.main_part import BREAK, LINK, MainPart, without_spaces
 from crawler.content.passages import Passages, parts_of
 from crawler.content.relative_times import tells_the_time
 from crawler.urls.parameters import path_part
-from storage.packing import checksum, pack_claims, pack_ids
-from storage.records import Blocks, Claim, Role
+from storage.packing import Claim, Role, checksum, pack_claims, pack_ids
+from storage.records import Blocks
 
 MAX_BLOCKS = 256
 NO_TEXT = 0

@@ -1,6 +1,6 @@
 """What a page has that others lack. Fetching asks that in the order of the answers, and listing in a fixed order."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache, reduce
 from operator import sub
 from urllib.parse import unquote
@@ -12,8 +12,8 @@ from crawler.urls.parameters import is_variant, parameters_of, path_part
 from crawler.urls.shapes import date_in, has_query_or_date
 from storage import marks, queries
 from storage.database import Database
-from storage.packing import unpack_claims, unpack_ids
-from storage.records import GONE_STATUSES, MAX_HOPS, Blocks, Claim, Crawl, Outcome, Page, Role, Target, Url
+from storage.packing import Claim, Role, unpack_claims, unpack_ids
+from storage.records import GONE_STATUSES, MAX_HOPS, Blocks, Crawl, Outcome, Page, Target, Url
 
 _PARAGRAPH_WORDS = 15
 _MAX_FIGURES = 100_000
@@ -28,9 +28,9 @@ def all_that_is_on(page: Page) -> frozenset[int]:
     return frozenset(unpack_ids(blocks_in(page).hashes + page.links.followed))
 
 
-def is_near(target: str, source: str) -> bool:
-    """Whether the link names a page, as any link on a plain page does, and does not just vary its own page's URL."""
-    if not has_query_or_date(source):
+def is_near(target: str, source: str, start_paths: Collection[str]) -> bool:
+    """Whether the link names a page, as any on a plain or start page does, and does not just vary its page's URL."""
+    if source in start_paths or not has_query_or_date(source):
         return True
     is_carried_along = not set(parameters_of(target)).isdisjoint(parameters_of(source))
     return not is_carried_along and not is_variant(target, source) and not date_in(target)

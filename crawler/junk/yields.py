@@ -13,8 +13,8 @@ from crawler.sets import HashSet, IdSet
 from crawler.urls.parameters import parameters_of, path_part, without_parameter
 from crawler.urls.shapes import has_query_or_date
 from storage import marks, queries, relations
-from storage.packing import pack_ids, unpack_claims, unpack_ids
-from storage.records import Claim, Outcome, Page, Url
+from storage.packing import Claim, pack_ids, unpack_claims, unpack_ids
+from storage.records import Outcome, Page, Url
 from storage.state import State
 
 _SIBLINGS = 3
@@ -78,7 +78,7 @@ class YieldJudge:
         if not has_query_or_date(url.path):
             return step is None or self._is_more_than_a_view(url, page, step.place, had)
         novelty = self._recall(url)
-        is_named = is_near(url.path, source) or source in self._state.crawl.start_paths
+        is_named = is_near(url.path, source, self._state.crawl.start_paths)
         claims = novelty.own_claims(url, page, is_near=is_named)
         shapes = {claim.shape for claim in claims}
         if 0 not in shapes and not shapes <= self._tested_shapes:

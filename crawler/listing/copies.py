@@ -24,9 +24,9 @@ from crawler.urls.shapes import date_in, has_query_or_date
 from storage import kinds, marks, queries, relations
 from storage.database import Database
 from storage.marks import Mark
-from storage.packing import ID_BYTES, alternate_ids, unpack_claims, unpack_ids
+from storage.packing import ID_BYTES, Role, alternate_ids, unpack_claims, unpack_ids
 from storage.queries import with_pages, with_paths
-from storage.records import Blocks, Crawl, Page, Role, Url
+from storage.records import Blocks, Crawl, Page, Url
 from storage.spool import grouped
 
 QUERY_FAMILY = 10  # URLs with one path and the same names
@@ -125,7 +125,7 @@ class CopyFinder:
         far = IdSet(self._doubtful)
         for source, links in relations.links_since(self._db, self._crawl.last_finished_walk):
             for url_id, path in with_paths(self._db, filter(far.__contains__, links)):
-                if is_near(path, source) or source in self._crawl.start_paths:
+                if is_near(path, source, self._crawl.start_paths):
                     self._near.add(url_id)
                     far.discard(url_id)
 

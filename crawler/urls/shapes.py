@@ -26,8 +26,6 @@ _DATES = [re.compile(rf"(?<!\d){spelling}(?!\d)") for spelling in _SPELLINGS]
 _may_be_dated = re.compile(rf"(?<!\d){_YEAR}|=[12]\d{{9}}").search
 # The word for a month starts with this letter in most languages that URLs are written in.
 _MONTH_PARAMETER = re.compile(rf"[?&_]m[a-z]*=({_MONTH})(?=&|$)", re.I)
-_SMALL_VALUE = re.compile(r"(?<==)\d\d?(?=&|$)")
-_NUMBER = re.compile(r"\d+")
 _MID_YEAR = 6
 
 
@@ -74,30 +72,6 @@ def date_in(target: str) -> date | None:
     month = parts.get("month") or next(iter(_MONTH_PARAMETER.findall(target)), _MID_YEAR)
     first_of_month = date(int(parts["year"]), int(month), 1)
     return first_of_month + timedelta(days=int(parts.get("day") or 1) - 1)
-
-
-def is_step_in_time(target: str, referrer: str) -> bool:
-    """Where a date is only known by its year, a week's number may be all that differs."""
-    match = _find(target)
-    other = _find(referrer)
-    if match is None or other is None:
-        return False
-    return match[0] != other[0] or date_in(target) != date_in(referrer) or _has_next_number(target, referrer)
-
-
-def _has_next_number(target: str, other: str) -> bool:
-    if _NUMBER.split(target) != _NUMBER.split(other):
-        return False
-    pairs = zip(_NUMBER.findall(target), _NUMBER.findall(other), strict=True)
-    return sum(abs(int(number) - int(before)) for number, before in pairs) == 1
-
-
-def without_date(target: str) -> str:
-    """The URL with a # for its date, and for each parameter that may be a part of that."""
-    match = _find(target)
-    if match is None:
-        return target
-    return _SMALL_VALUE.sub("#", match.re.sub("#", target))
 
 
 def has_query_or_date(target: str) -> bool:
