@@ -10,7 +10,7 @@ from crawler.audit.kinds import FindingKind
 from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.events import Observer
-from crawler.listing.hints import start_page_warnings
+from crawler.listing.warnings import start_page_warnings
 from crawler.sitemaps.problems import Severity
 from crawler.text import plural
 from storage import audits

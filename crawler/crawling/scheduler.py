@@ -14,7 +14,7 @@ from crawler.fetch.fetcher import Fetcher, Retrier, Task
 from crawler.fetch.reuse import is_due_in_full, is_recent_change, reuse_policy
 from crawler.fetch.visit import Visit, no_answer
 from crawler.junk.detector import JunkDetector
-from crawler.junk.questions import Budget
+from crawler.junk.questions import Allowance
 from crawler.junk.sampler import Claimed
 from crawler.listing.marking import mark_pages
 from crawler.net.failures import FailureKind, FetchError
@@ -79,7 +79,7 @@ class Scheduler:
         self._junk = JunkDetector(state, self._options, fetcher.scope, self._frontier, fetcher.ask)
         self._sampler = self._junk.sampler
         self._recorder = Recorder(state, self._options, self._frontier, self._junk, self._reuse, observer)
-        self._walls = Walls(state, fetcher, retrier.outages, Budget(self._frontier.count_fetched))
+        self._walls = Walls(state, fetcher, retrier.outages, Allowance(self._frontier.count_fetched))
         self._start_visits: dict[str, Visit] = {}
         self._tasks: dict[int, Task] = {}  # by URL id, until they are answered
         self._answered: deque[Answered] = deque()

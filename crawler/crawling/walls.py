@@ -19,7 +19,7 @@ from crawler.fetch import outage
 from crawler.fetch.dispatcher import sleep
 from crawler.fetch.fetcher import MAX_OUTAGES, Fetcher, Task, is_a_working_page
 from crawler.fetch.visit import Visit, blocked
-from crawler.junk.questions import Budget
+from crawler.junk.questions import Allowance
 from crawler.net.pace import Cause, Slowdown
 from crawler.urls.parameters import path_part
 from storage import queries
@@ -115,13 +115,13 @@ class _Streak:
 class Walls:
     """It holds answers, and gives each back to be recorded or asked again."""
 
-    def __init__(self, state: State, fetcher: Fetcher, outages: outage.OutageDetector, budget: Budget) -> None:
+    def __init__(self, state: State, fetcher: Fetcher, outages: outage.OutageDetector, allowance: Allowance) -> None:
         self.held: set[int] = set()
         self.notice: Slowdown | None = None
         self._state = state
         self._fetcher = fetcher
         self._outages = outages
-        self._budget = budget
+        self._allowance = allowance
         self._streaks: dict[Signature, _Streak] = {}  # the one that grew last comes last
         self._questions: deque[_Streak] = deque()
         self._released: deque[Answered] = deque()
@@ -150,7 +150,7 @@ class Walls:
         streak = max(lone, key=lambda streak: _count_links(streak.answers[0].visit), default=last)
         del self._streaks[streak.signature]
         is_suspicious = len(streak.answers) > 1 or _cuts_off_most_links(streak.answers[0])
-        if is_suspicious and not (streak.signature in self._patience and self._budget.is_spent):
+        if is_suspicious and not (streak.signature in self._patience and self._allowance.is_spent):
             self._questions.append(streak)
         else:
             self._released.extend(streak.answers)
@@ -223,7 +223,7 @@ class Walls:
                 self._released.extend(streak.answers)
 
     def _may_have_been_a_short_wall(self, streak: _Streak) -> bool:
-        if len(streak.answers) < _SHORT_WALL or streak.signature in self._patience or self._budget.is_spent:
+        if len(streak.answers) < _SHORT_WALL or streak.signature in self._patience or self._allowance.is_spent:
             return False
         return len({path_part(task.url.path) for task, _ in streak.answers}) >= _SHORT_WALL
 
@@ -264,7 +264,7 @@ class Walls:
         streak = self._questions.popleft()
         self.notice = None
         if is_real:
-            self._budget.note_miss()
+            self._allowance.note_miss()
             if len(self._patience) == _MAX_KNOWN:
                 self._patience.clear()
             self._patience[streak.signature] = min(max(2 * len(streak.answers), FIRST_STREAK), _LONGEST_STREAK)

@@ -1,7 +1,7 @@
 """Junk detection as the scheduler uses it."""
 
 from crawler.config.options import Options
-from crawler.junk.questions import Ask, Budget
+from crawler.junk.questions import Allowance, Ask
 from crawler.junk.random_links import find_random_links
 from crawler.junk.sampler import Sampler
 from crawler.junk.soft_404 import Soft404Search
@@ -26,8 +26,8 @@ class JunkDetector:
         self._ask = ask
         self._count_fetched = frontier.count_fetched
         self._parameters = ParameterWatch()
-        self._id_budget = Budget(frontier.count_fetched)
-        self._figure_budget = Budget(frontier.count_fetched)
+        self._id_allowance = Allowance(frontier.count_fetched)
+        self._figure_allowance = Allowance(frontier.count_fetched)
 
     def note_answer(self, url: Url, page: Page, previous: Page | None) -> None:
         self.sampler.note_answer(url, page, previous)
@@ -38,25 +38,25 @@ class JunkDetector:
     @property
     def has_question(self) -> bool:
         return self._has_parameter_to_test or bool(
-            self.sampler.judge.figures_to_test and not self._figure_budget.is_spent
+            self.sampler.judge.figures_to_test and not self._figure_allowance.is_spent
         )
 
     def ask_question(self) -> LearnedId | None:
         if self._has_parameter_to_test:
             test = IdTest(self._db, self._crawl.site, self._ask)
-            return test.learn(self._parameters.take_due_test(), self._id_budget)
-        self.sampler.judge.test_figures(self._ask, self._figure_budget)
+            return test.learn(self._parameters.take_due_test(), self._id_allowance)
+        self.sampler.judge.test_figures(self._ask, self._figure_allowance)
         return None
 
     @property
     def _has_parameter_to_test(self) -> bool:
-        return self._parameters.has_due_test and not self._id_budget.is_spent
+        return self._parameters.has_due_test and not self._id_allowance.is_spent
 
     def ask_about_pages(self) -> None:
-        search = Soft404Search(self._db, self._crawl, self.scope, self._ask, Budget(self._count_fetched))
+        search = Soft404Search(self._db, self._crawl, self.scope, self._ask, Allowance(self._count_fetched))
         soft_404s = list(search.find())
-        budget = Budget(self._count_fetched)
-        random_links = list(find_random_links(self._db, self._crawl.walk, self.scope, self._ask, budget))
+        allowance = Allowance(self._count_fetched)
+        random_links = list(find_random_links(self._db, self._crawl.walk, self.scope, self._ask, allowance))
         with self._state.transaction():
             marks.replace_marks(self._db, Mark.SOFT_404, soft_404s)
             marks.replace_marks(self._db, Mark.RANDOM, random_links)

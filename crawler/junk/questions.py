@@ -17,7 +17,7 @@ class Reply(NamedTuple):
 Ask = Callable[[str], Reply | None]  # None if the path may not be fetched, or failed temporarily
 
 
-class Budget:
+class Allowance:
     """For questions that find no junk, so that a clean site hardly pays for them."""
 
     def __init__(self, count_fetched: Callable[[], int]) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawler.junk.novelty import blocks_in
-from crawler.junk.questions import Ask, Budget, Reply
+from crawler.junk.questions import Allowance, Ask, Reply
 from crawler.junk.spellings import plain_spelling, preference
 from crawler.parse.page import PARSER_VERSION, ParsedPage
 from crawler.urls.parameters import parameters_of, path_part
@@ -74,14 +74,14 @@ class _Suspect(NamedTuple):
 
 
 class Soft404Search:
-    def __init__(self, db: Database, crawl: Crawl, scope: Scope, ask: Ask, budget: Budget) -> None:
+    def __init__(self, db: Database, crawl: Crawl, scope: Scope, ask: Ask, allowance: Allowance) -> None:
         self._db = db
         self._walk = crawl.walk
         self._start_spellings = set(map(plain_spelling, crawl.start_paths))
         self._start_paths = crawl.start_paths
         self._scope = scope
         self._ask = ask
-        self._budget = budget
+        self._allowance = allowance
         self._replies: dict[str, Reply | None] = {}
 
     def find(self) -> Iterator[tuple[int, str]]:
@@ -125,14 +125,14 @@ class Soft404Search:
     def _matches(self, suspect: _Suspect, page: Page) -> bool:
         path = made_up_beside(suspect.path)
         is_first_time = path not in self._replies
-        if is_first_time and not self._budget.is_spent and len(self._replies) < MAX_QUESTIONS:
+        if is_first_time and not self._allowance.is_spent and len(self._replies) < MAX_QUESTIONS:
             self._replies[path] = self._ask(path)
         reply = self._replies.get(path)
         if reply is None or (page.content and page.content.parser_version != PARSER_VERSION):  # the last answer stands
             return marks.evidence_for(self._db, Mark.SOFT_404, suspect.id) is not None
         matches = reply.page is not None and is_same_notice(page, reply.page)
         if is_first_time and not matches:
-            self._budget.note_miss()
+            self._allowance.note_miss()
         return matches
 
     def _is_named_by_made_up(self, suspect: _Suspect) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from crawler.junk.questions import Ask, Budget
+from crawler.junk.questions import Allowance, Ask
 from crawler.parse.page import ParsedPage
 from crawler.urls.normalise import folder_of
 from crawler.urls.parameters import Parameter, VolatileId, parameters_of, path_part, without_ids, without_parameter
@@ -138,14 +138,14 @@ class IdTest:
         self._site = site
         self._ask = ask
 
-    def learn(self, witnesses: Sequence[Witness], budget: Budget) -> LearnedId | None:
+    def learn(self, witnesses: Sequence[Witness], allowance: Allowance) -> LearnedId | None:
         last = witnesses[-1]
         volatile = VolatileId(last.parameter.name, values_like([witness.parameter.value for witness in witnesses]))
         if self._tells_pages_apart(volatile):
             return None
         evidence = self._why_volatile(last) if all(map(self._answers_alike_without, witnesses)) else None
         if evidence is None:
-            budget.note_miss()
+            allowance.note_miss()
             return None
         return LearnedId(*volatile, evidence, last.url.path)
 

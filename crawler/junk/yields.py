@@ -6,7 +6,7 @@ from zlib import crc32
 
 from crawler.config.options import Options
 from crawler.junk.novelty import Indexing, Novelty, all_that_is_on, blocks_in, is_near, items_of, lacking_in, texts_of
-from crawler.junk.questions import Ask, Budget
+from crawler.junk.questions import Allowance, Ask
 from crawler.junk.steps import Result, Step, numbered_series, turned_parameter
 from crawler.parse.page import PARSER_VERSION
 from crawler.sets import HashSet, IdSet
@@ -57,7 +57,7 @@ class YieldJudge:
         if self._seeds:
             self._linked_seeds.update(unpack_ids(page.links.followed))
 
-    def test_figures(self, ask: Ask, budget: Budget) -> None:
+    def test_figures(self, ask: Ask, allowance: Allowance) -> None:
         """Asks again for a page that only its numbers tell apart. A number that has moved is a counter."""
         path, claims = self.figures_to_test.popleft()
         reply = ask(path)
@@ -69,7 +69,7 @@ class YieldJudge:
             with self._state.transaction():
                 marks.add_counters(self._db, moved)
         else:
-            budget.note_miss()
+            allowance.note_miss()
 
     def _has_own(self, url: Url, page: Page, previous: Page | None, source: str, step: Step | None) -> bool:
         if page.answer.outcome is Outcome.DOCUMENT:

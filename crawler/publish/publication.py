@@ -17,9 +17,9 @@ from crawler.junk.findings import JunkFinding, JunkFindings
 from crawler.lastmod.edits import settle_changes
 from crawler.listing.entries import Entries
 from crawler.listing.graph import LinkGraph
-from crawler.listing.hints import nothing_listable, warnings_about
 from crawler.listing.marking import mark_copies
 from crawler.listing.verdicts import Verdicts
+from crawler.listing.warnings import nothing_listable, warnings_about
 from crawler.publish import guard
 from crawler.publish.files import locked
 from crawler.publish.names import check_first_parts, output_path

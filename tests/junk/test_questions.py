@@ -5,7 +5,7 @@ import re
 from tools import cases
 
 from crawler.junk.limits import logs_out
-from crawler.junk.questions import Budget
+from crawler.junk.questions import Allowance
 from crawler.junk.soft_404 import are_several_pages, made_up_beside
 from crawler.junk.spellings import plain_spelling, preference
 from crawler.junk.volatile import is_alike_but_for_noise, is_own_address, values_like
@@ -90,12 +90,12 @@ def test_logout_links(target, keep, expected):
     assert logs_out("https://example.com", target, keep) is expected
 
 
-def test_the_budget_grows_with_the_site():
+def test_the_allowance_grows_with_the_site():
     fetched = [0]
-    budget = Budget(lambda: fetched[0])
-    budget.note_miss()
-    assert not budget.is_spent
-    budget.note_miss()
-    assert budget.is_spent
+    allowance = Allowance(lambda: fetched[0])
+    allowance.note_miss()
+    assert not allowance.is_spent
+    allowance.note_miss()
+    assert allowance.is_spent
     fetched[0] = 100
-    assert not budget.is_spent
+    assert not allowance.is_spent
