@@ -50,6 +50,8 @@ _TIME = re.compile(
     (?:\s*(?:utc|[(\[](?P<bracketed_zone>.*)[)\]]))?""",
     re.X,
 )
+DAY = 86_400
+DOUBT_SECONDS = 7 * DAY
 MAX_SECONDS_AHEAD = 86_400  # for a date whose time zone is missing or wrong
 
 
@@ -94,6 +96,11 @@ def to_seconds(normalised: str) -> float:
 
 def has_passed(normalised: str | None, now: float) -> bool:
     return normalised is not None and to_seconds(normalised) < now
+
+
+def is_recent_change(changed_at: int | None, checked_at: int) -> bool:
+    """A change may yet be undone until a check a week later finds it standing, however long the next check takes."""
+    return changed_at is not None and checked_at - changed_at < DOUBT_SECONDS
 
 
 def is_in_the_future(seconds: float, now: float) -> bool:

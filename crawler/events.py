@@ -1,11 +1,24 @@
 """How a job tells its caller what is going on, and the pace and the time left that follow from it."""
 
 import time
-from collections import deque
-from dataclasses import dataclass
+from collections import Counter, deque
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 _WINDOW_SECONDS = 30
+
+
+@dataclass
+class Finds:
+    """What a run's checks have brought so far. An edit may yet turn out to be the template's."""
+
+    new: int = 0
+    edited: int = 0
+    gone: int = 0
+    checked: Counter[str] = field(default_factory=Counter)  # by why
+
+    def __str__(self) -> str:
+        return f"{self.new:,} new, {self.edited:,} edited, {self.gone:,} gone"
 
 
 @dataclass(frozen=True)
@@ -16,6 +29,8 @@ class Progress:
     failed: int
     remaining: int  # the queue, less what junk detection and --max-pages will leave of it
     slowdown: str | None  # the back-off or delay in force
+    budget_used: float | None = None  # as a share
+    finds: Finds = field(default_factory=Finds)
 
 
 class Observer:

@@ -1,5 +1,6 @@
 """Pending changes, the count of their blocks over all pages, and what that showed to be the template."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -14,7 +15,8 @@ from storage.rows import unpacked
 _DECODER = msgspec.msgpack.Decoder(PendingChange)
 
 # Any other page's change may be that of a bad night which was never published, so it waits for the next good answer.
-_IS_READY = "run >= ? AND failing_since IS NULL AND outcome IN ('page', 'document')"
+_IS_READY = """(run >= ? OR id IN (SELECT id FROM pending_changes WHERE awaits_siblings))
+    AND failing_since IS NULL AND outcome IN ('page', 'document')"""
 
 
 class Kind(StrEnum):
@@ -33,6 +35,7 @@ class CheckedPage(NamedTuple):
     url_id: int
     path: str
     run: int
+    was_hinted: bool = False
 
 
 class Peers(NamedTuple):
@@ -60,24 +63,27 @@ def save_pending(db: Database, url_id: int, change: PendingChange | None) -> Non
     if change is None:
         db.execute("DELETE FROM pending_changes WHERE id = ?", (url_id,))
     else:
-        db.execute("REPLACE INTO pending_changes VALUES (?, ?)", (url_id, msgspec.msgpack.encode(change)))
+        db.execute("REPLACE INTO pending_changes VALUES (?, ?, 0)", (url_id, msgspec.msgpack.encode(change)))
 
 
 def ready_to_settle(db: Database, crawl: int) -> Iterator[tuple[CheckedPage, PendingChange]]:
     tables = "pending_changes CROSS JOIN pages USING (id) CROSS JOIN urls USING (id)"
-    rows = db.execute(f"SELECT id, path, run, record FROM {tables} WHERE {_IS_READY}", (crawl,))
+    rows = db.execute(f"SELECT id, path, run, was_hinted, record FROM {tables} WHERE {_IS_READY}", (crawl,))
     return ((CheckedPage(*page), unpacked(_DECODER, record)) for *page, record in rows)
 
 
-def clear_settled(db: Database, crawl: int) -> None:
+def clear_settled(db: Database, crawl: int, but_for: Iterable[int]) -> None:
+    values = (json.dumps(list(but_for)), crawl)
+    is_kept = "id IN (SELECT value FROM json_each(?))"
     page = "SELECT 1 FROM pages WHERE id = pending_changes.id"
-    db.execute(f"DELETE FROM pending_changes WHERE EXISTS ({page} AND {_IS_READY})", (crawl,))
+    db.execute(f"DELETE FROM pending_changes WHERE NOT {is_kept} AND EXISTS ({page} AND {_IS_READY})", values)
+    db.execute(f"UPDATE pending_changes SET awaits_siblings = 1 WHERE {is_kept}", values[:1])
 
 
 def checked_pages(db: Database, crawl: int) -> Iterator[CheckedPage]:
     """Less the pages that are new since the last publication, as no change could have been seen on them."""
     rows = db.execute(
-        f"""SELECT id, path, run FROM pages CROSS JOIN urls USING (id) WHERE {_IS_READY} AND (
+        f"""SELECT id, path, run, was_hinted FROM pages CROSS JOIN urls USING (id) WHERE {_IS_READY} AND (
             id IN (SELECT id FROM listings) OR id IN (SELECT id FROM pending_changes)
             OR NOT EXISTS (SELECT 1 FROM listings))""",
         (crawl,),

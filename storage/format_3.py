@@ -44,6 +44,28 @@ SCRIPT = """
     INSERT INTO unproven SELECT id, NULL, id NOT IN (SELECT id FROM fruit) FROM marks WHERE mark = 'sample';
     DROP TABLE fruit;
     CREATE TABLE counters (shape INTEGER PRIMARY KEY);
+
+    -- What the order of checks rests on. records.Check, records.Activity and `hints.py` describe the columns.
+    ALTER TABLE pages ADD COLUMN was_hinted INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE pages ADD COLUMN finds REAL NOT NULL DEFAULT 0;
+    ALTER TABLE pages ADD COLUMN days_watched REAL NOT NULL DEFAULT 30;
+    ALTER TABLE pages ADD COLUMN cards INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE cards (id INTEGER PRIMARY KEY, latest BLOB NOT NULL);
+    CREATE TABLE hints (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id INTEGER NOT NULL,
+        clue TEXT NOT NULL,
+        list TEXT NOT NULL DEFAULT '',
+        UNIQUE (id, clue)
+    );
+    CREATE TABLE trust (clue TEXT, list TEXT, taken REAL NOT NULL, proved REAL NOT NULL, PRIMARY KEY (clue, list));
+    INSERT INTO hints (id, clue) SELECT id, 'unpublished' FROM pages
+        WHERE changed_at > (SELECT strftime('%s', json_extract(record, '$.published_at')) + 0 FROM crawl);
+
+    -- The published priority, as one byte of tenths.
+    ALTER TABLE listings ADD COLUMN priority BLOB;
+    -- Whether a publication has left the change pending, for lack of other pages to compare it with.
+    ALTER TABLE pending_changes ADD COLUMN awaits_siblings INTEGER NOT NULL DEFAULT 0;
 """
 
 _ALIKE = """
@@ -58,6 +80,7 @@ _ENDING = re.compile(r"(/index)?\.html?$")
 
 
 def convert_rows(db: sqlite3.Connection, progress: Callable[[int, int], None]) -> None:
+    _convert_crawl(db)
     _mark_second_spellings(db)
     (last,) = db.execute("SELECT coalesce(max(id), 0) FROM pages WHERE blocks NOT NULL").fetchone()
     for first in range(0, last, _BATCH):
@@ -65,6 +88,20 @@ def convert_rows(db: sqlite3.Connection, progress: Callable[[int, int], None]) -
         query = "SELECT id, blocks FROM pages WHERE id > ? AND id <= ? AND blocks NOT NULL"
         rows = db.execute(query, (first, first + _BATCH)).fetchall()
         db.executemany("UPDATE pages SET blocks = ? WHERE id = ?", [(_converted(old), url_id) for url_id, old in rows])
+
+
+def _convert_crawl(db: sqlite3.Connection) -> None:
+    """A refresh under --recheck-after was a partial one."""
+    row = db.execute("SELECT record FROM crawl").fetchone()
+    if row is None:
+        return
+    try:
+        record = json.loads(row[0])
+        record["is_partial"] = bool(record["options"].get("recheck_after")) and record["first_run"] > 1
+        record["published_run"] = record["run"] if record.get("published_at") else 0
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UnreadableRecord("the crawl's record is unreadable") from error
+    db.execute("UPDATE crawl SET record = ?", (json.dumps(record),))
 
 
 def _converted(blocks: bytes) -> bytes:

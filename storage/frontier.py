@@ -4,8 +4,8 @@ import json
 import random
 from array import array
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import islice
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from enum import Enum
 
 from storage import queries
 from storage.database import Database
@@ -15,22 +15,30 @@ from storage.rows import PAGE_COLUMNS, URL_COLUMNS, save_page, url_and_page_from
 
 CACHED_IDS = 100_000
 
+_BATCH = 1000
 _PROBES = 300
 _UNREACHED = 0xFFFFFFFF
-# Places in the queue, after any time of a check.
+# Places in the queue. Most URLs have the number of their parameters, so that a page is known before its other views.
+_NEWS_ORDER = -1
 _POSTPONED_ORDER = 1 << 40
 _RETRY_ORDER = 2 << 40
 _SLOW_RETRY_ORDER = 3 << 40
+_END = 4 << 40
 
-# URLs with fewer parameters go first, so that a page is known before its other views.
-# Under --recheck-after, pages that need no request go before all those, and other known pages after, the stalest first.
 _UPDATE_URL = """
     UPDATE urls SET walk = :walk, distance = :distance, parent = :parent, state = :state,
-        link_text = coalesce(:link_text, link_text),
-        queue_order = iif(:recent_after IS NULL, :order, coalesce(
-            (SELECT iif(checked_at > :recent_after, -1, checked_at) FROM pages WHERE id = :id), :order))
+        link_text = coalesce(:link_text, link_text), queue_order = iif(walk = :walk, min(queue_order, :order), :order)
     WHERE id = :id
 """
+
+
+class Queue(Enum):
+    """The parts of the queue, each as its first and last place."""
+
+    WHOLE = (_NEWS_ORDER, _END)
+    NEWS = (_NEWS_ORDER, _NEWS_ORDER)
+    BACKLOG = (_NEWS_ORDER + 1, _END)
+    RETRIES = (_RETRY_ORDER, _END)
 
 
 def add_url(db: Database, path: str) -> int:
@@ -66,7 +74,6 @@ class Frontier:
         db: Database,
         walk: int,
         first_state: Callable[[str, int], UrlState],
-        recent_after: int | None = None,
         *,
         follows_links: bool = True,
         is_nearest_first: bool = False,
@@ -76,11 +83,11 @@ class Frontier:
         self._db = db
         self._walk = walk
         self._first_state = first_state
-        self._recent_after = recent_after
         self._follows_links = follows_links
         self._is_nearest_first = is_nearest_first
         self._ids: dict[str, int] = {}
         self._unsaved_paths: dict[int, str] = {}
+        self._requeued: deque[int] | None = None  # the known URLs that were reached, during a replay
         self._label_of: Callable[[str], int | None] = _no_label  # for the links of the page that is being recorded
         # By id, a distance that the stored one does not exceed. It spares most links a query.
         self._distances = array("I", [_UNREACHED]) * (queries.last_id(db) + 1)
@@ -88,44 +95,70 @@ class Frontier:
     def count_fetched(self) -> int:
         return sum(self.counts[state] for state in VISITED)
 
-    def begin(self, start_paths: Sequence[str]) -> None:
-        """Opens a new walk with the start pages and the seeds."""
+    @property
+    def next_id(self) -> int:
+        """The id that the next new URL gets."""
+        return len(self._distances)
+
+    def begin(self, start_paths: Sequence[str]) -> Sequence[int]:
+        """Puts the start pages and the seeds at the start of the walk. Returns the seeds that were not there."""
         if self._follows_links:
             self._reach(self.identify(start_paths), START, None)
-        seeds = queries.seeds(self._db)
-        while ids := list(islice(seeds, 1000)):
-            self._reach(ids, START, None)
+        seeds = array("I", queries.seeds_beyond(self._db, self._walk, START))
+        for first in range(0, len(seeds), _BATCH):
+            self._reach(seeds[first : first + _BATCH], START, None)
+        return seeds
 
-    def keep_published(self, first_run: int) -> bool:
-        """If this crawl has skipped a page, reaches the published pages that no link has. Returns whether it did.
+    def replay(self) -> Iterator[list[tuple[Url, Page]]]:
+        """Batches of the queued URLs that an earlier walk has an answer for. Recording them leads to more.
 
-        A list that was checked and one that was not disagree about the entries that have moved between them.
+        The last are the published pages that no link has reached, as a fresh list and a stale one disagree about the
+        entries that have moved between them.
         """
-        query = "SELECT 1 FROM pages WHERE walk = ? AND run < ? AND failing_since IS NULL"
-        if not self._db.execute(query, (self._walk, first_run)).fetchone():
-            return False
+        query = "SELECT id FROM urls u CROSS JOIN pages p USING (id) WHERE state = 'queued' AND u.walk = ?"
+        self._requeued = deque(url_id for (url_id,) in self._db.execute(query, (self._walk,)))
+        yield from self._replay_batches(self._requeued)
         unlinked = self._db.execute(
-            """SELECT distance, json_group_array(id) FROM listings CROSS JOIN urls USING (id)
+            """SELECT distance, json_group_array(id) FROM urls CROSS JOIN listings USING (id)
             WHERE revision NOT NULL AND walk < ? AND distance NOT NULL AND state != 'volatile-id' GROUP BY distance""",
             (self._walk,),
         ).fetchall()
         for distance, ids in unlinked:
             self._reach(json.loads(ids), distance, None)
-        return bool(unlinked)
+        yield from self._replay_batches(self._requeued)
+        self._requeued = None
 
-    def claim(self, limit: int, in_flight: Collection[int], *, only_retries: bool) -> list[tuple[Url, Page | None]]:
+    def _replay_batches(self, waiting: deque[int]) -> Iterator[list[tuple[Url, Page]]]:
+        while waiting:
+            ids = dict.fromkeys(waiting.popleft() for _ in range(min(len(waiting), _BATCH)))
+            known = self.claim_known(ids)
+            yield [(url, page) for url, page in known if url.state is UrlState.QUEUED and page.check.walk != self._walk]
+
+    def claim(self, limit: int, in_flight: Collection[int], part: Queue) -> list[tuple[Url, Page | None]]:
         """The next queued URLs that are not in flight, each with what it answered before."""
         rows = self._db.execute(
             f"""SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM urls u LEFT JOIN pages p USING (id)
-            WHERE u.state = 'queued' AND u.walk = ? AND u.queue_order >= ?
+            WHERE u.state = 'queued' AND u.walk = ? AND u.queue_order BETWEEN ? AND ?
                 AND u.id NOT IN (SELECT value FROM json_each(?))
             ORDER BY u.queue_order, u.distance, u.id LIMIT ?""",
-            (self._walk, _RETRY_ORDER if only_retries else -1, json.dumps(list(in_flight)), limit),
+            (self._walk, *part.value, json.dumps(list(in_flight)), limit),
         )
         claimed = [url_and_page_from(row) for row in rows]
         for url, _ in claimed:
             self._distances[url.id] = url.distance or _UNREACHED
         return claimed
+
+    def claim_known(self, ids: Iterable[int]) -> list[tuple[Url, Page]]:
+        """Those of the URLs that are in this walk and have an answer, whether they are queued or not."""
+        claimed = [(url, page) for url, page in queries.with_pages(self._db, ids) if url.walk == self._walk]
+        for url, _ in claimed:
+            self._distances[url.id] = url.distance or _UNREACHED
+        return claimed
+
+    def hurry(self, ids: Collection[int]) -> None:
+        """Moves those of the URLs that are queued into the news."""
+        query = "UPDATE urls SET queue_order = ? WHERE state = 'queued' AND id IN (SELECT value FROM json_each(?))"
+        self._db.execute(query, (_NEWS_ORDER, json.dumps(list(ids))))
 
     def some_queued(self) -> list[tuple[Url, Page | None]]:
         """A sample from all over the queue, each with what it answered before."""
@@ -155,7 +188,7 @@ class Frontier:
     def record(self, url_id: int, page: Page, state: UrlState) -> None:
         """Stores a claimed URL's answer, queues its links, and lowers every distance that they shorten."""
         save_page(self._db, url_id, page)
-        self.dequeue(url_id, state)
+        self._change_state(url_id, state)
         nearer = deque(self._follow_links(url_id, page))
         while nearer:
             next_id = nearer.popleft()
@@ -167,9 +200,10 @@ class Frontier:
             self._meet(unpack_ids(page.links.mirrored), UrlState.MIRRORED_LINK, url_id)
         self._label_of = _no_label
 
-    def dequeue(self, url_id: int, state: UrlState) -> None:
+    def _change_state(self, url_id: int, state: UrlState) -> None:
+        (before,) = self._db.execute("SELECT state FROM urls WHERE id = ?", (url_id,)).fetchone()
         self._db.execute("UPDATE urls SET state = ? WHERE id = ?", (state, url_id))
-        self.counts[UrlState.QUEUED] -= 1
+        self.counts[before] -= 1
         self.counts[state] += 1
 
     def hold(self, ids: Collection[int]) -> None:
@@ -188,9 +222,7 @@ class Frontier:
     def requeue(self, url: Url, page: Page) -> None:
         """Queues a visited URL again, with `page` as what it answered before."""
         save_page(self._db, url.id, page)
-        self._db.execute("UPDATE urls SET state = 'queued' WHERE id = ?", (url.id,))
-        self.counts[url.state] -= 1
-        self.counts[UrlState.QUEUED] += 1
+        self._change_state(url.id, UrlState.QUEUED)
 
     def postpone(self, url_id: int) -> bool:
         """Moves a queued URL behind all but the retries. Returns False if it is that far back already."""
@@ -272,6 +304,8 @@ class Frontier:
                 moved.append(Url(url.id, url.path, self._walk, distance, parent, self._state_at(url, depth)))
                 self._uncount(url)
         self._update(moved)
+        if self._requeued is not None:
+            self._requeued.extend(url.id for url in moved if url.state is UrlState.QUEUED)
         return [url.id for url in moved if url.state in VISITED]
 
     def _state_at(self, url: Url, depth: int) -> UrlState:
@@ -316,9 +350,7 @@ class Frontier:
     def _update(self, urls: list[Url]) -> None:
         if urls:
             rows = [
-                url._asdict()
-                | {"recent_after": self._recent_after}
-                | {"link_text": self._label_of(url.path), "order": self._order_of(url.path)}
+                url._asdict() | {"link_text": self._label_of(url.path), "order": self._order_of(url.path)}
                 for url in urls
             ]
             self._db.executemany(_UPDATE_URL, rows)

@@ -73,6 +73,13 @@ def clues_about(db: Database, ids: Collection[int]) -> dict[int, Clues]:
     return {url_id: Clues(*clues) for url_id, *clues in json.loads(found)}
 
 
+def labels_seen(db: Database, walk: int) -> Iterator[int]:
+    """Of the links to the URLs that the walk has visited or held."""
+    query = """SELECT link_text FROM urls
+        WHERE walk = ? AND link_text NOT NULL AND state IN ('listable', 'unlisted', 'failed', 'held')"""
+    return (label for (label,) in db.execute(query, (walk,)))
+
+
 def save_held(db: Database, rows: Iterable[Held]) -> None:
     db.executemany("REPLACE INTO held VALUES (?, ?, ?, ?)", rows)
 

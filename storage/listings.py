@@ -7,10 +7,12 @@ import msgspec
 
 from storage.database import Database
 from storage.errors import UnreadableRecord
+from storage.hints import Clue
 from storage.records import Layout
 from storage.rows import PUBLISHED_PATH
 
-_IS_LISTED = "substr(:is_listed, id + 1, 1) = x'01'"
+_PRIORITY = "substr(:priorities, id + 1, 1)"
+_IS_LISTED = f"{_PRIORITY} > x'00'"
 
 
 class Change(StrEnum):
@@ -19,24 +21,77 @@ class Change(StrEnum):
     REMOVED = "removed"
 
 
-def record_publication(db: Database, crawl: int, is_listed: bytes) -> None:
+def record_publication(db: Database, crawl: int, priorities: bytes) -> None:
     """Compares the listed URLs with the last publication. `crawl` names the crawl or refresh that this one ends.
 
-    `is_listed` has a byte for each id, 1 or 0.
+    `priorities` has a byte for each id: its priority in tenths, or 0 if it is not listed.
     """
-    values = {"crawl": crawl, "is_listed": is_listed}
+    values = {"crawl": crawl, "priorities": priorities}
     db.execute(
         f"""UPDATE listings SET revision = NULL, change = 'removed', crawl = :crawl, sent = 0
         WHERE revision IS NOT NULL AND NOT {_IS_LISTED}""",
         values,
     )
     db.execute(
-        f"""INSERT INTO listings SELECT id, revision, 'added', :crawl, 0, NULL FROM pages WHERE {_IS_LISTED}
+        f"""INSERT INTO listings SELECT id, coalesce(p.revision, 0), 'added', :crawl, 0, NULL, {_PRIORITY}
+        FROM urls LEFT JOIN pages p USING (id) WHERE {_IS_LISTED}
         ON CONFLICT (id) DO UPDATE SET change = iif(revision IS NULL, 'added', 'changed'),
             revision = excluded.revision, crawl = excluded.crawl, sent = 0
         WHERE revision IS NOT excluded.revision""",
         values,
     )
+    db.execute(f"UPDATE listings SET priority = {_PRIORITY} WHERE priority IS NOT {_PRIORITY}", values)
+
+
+def published_priorities(db: Database) -> Iterator[tuple[int, int]]:
+    """Each id with its priority in tenths."""
+    rows = db.execute("SELECT id, priority FROM listings WHERE revision NOT NULL AND priority NOT NULL")
+    return ((url_id, priority[0]) for url_id, priority in rows)
+
+
+def published_priority(db: Database, url_id: int) -> float | None:
+    row = db.execute("SELECT priority FROM listings WHERE id = ? AND priority NOT NULL", (url_id,)).fetchone()
+    return row[0][0] / 10 if row else None
+
+
+def count_published(db: Database) -> int:
+    return int(db.execute("SELECT count(revision) FROM listings").fetchone()[0])
+
+
+def oldest_check(db: Database) -> int | None:
+    """Of the published pages."""
+    query = "SELECT min(checked_at) FROM listings l CROSS JOIN pages USING (id) WHERE l.revision NOT NULL"
+    oldest: int | None = db.execute(query).fetchone()[0]
+    return oldest
+
+
+def sample(db: Database, published_run: int) -> Iterator[tuple[int, bool]]:
+    """The sitemap's or a source's pages that were checked with no hint since that run, and whether each fails."""
+    return db.execute(
+        """SELECT id, failing_since NOT NULL FROM pages WHERE run > ? AND NOT was_hinted
+            AND coalesce((SELECT revision NOT NULL FROM listings WHERE id = pages.id), id IN (SELECT id FROM seeds))""",
+        (published_run,),
+    )
+
+
+def with_unconfirmed_answers(db: Database, first_run: int) -> Iterator[int]:
+    """The published pages that gave a new answer in an earlier crawl, which was refused or never ended."""
+    rows = db.execute(
+        """SELECT id FROM hints CROSS JOIN listings l USING (id) CROSS JOIN pages USING (id)
+        WHERE clue = ? AND l.revision NOT NULL AND run < ?""",
+        (Clue.UNPUBLISHED, first_run),
+    )
+    return (url_id for (url_id,) in rows)
+
+
+def unconfirmed_copies(db: Database, first_run: int, changed_after: int) -> Iterator[int]:
+    """The published pages that look like copies, by an answer that is not this crawl's or that has lately changed."""
+    rows = db.execute(
+        """SELECT id FROM marks CROSS JOIN listings l USING (id) CROSS JOIN pages USING (id)
+        WHERE mark = 'copy' AND l.revision NOT NULL AND (run < ? OR changed_at > ?)""",
+        (first_run, changed_after),
+    )
+    return (url_id for (url_id,) in rows)
 
 
 def load_layout(db: Database, output: str) -> Layout:

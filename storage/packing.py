@@ -4,7 +4,7 @@ import hashlib
 import json
 import struct
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from enum import IntEnum
 from itertools import starmap
 from typing import NamedTuple
@@ -44,6 +44,17 @@ def pack_ids(ids: Sequence[int]) -> bytes:
 
 def unpack_ids(packed: bytes) -> tuple[int, ...]:
     return struct.unpack(f"<{len(packed) // ID_BYTES}I", packed)
+
+
+def pack_cards(links: Iterable[int], cards: Container[int]) -> bytes:
+    bits = "".join("01"[link in cards] for link in links)[::-1].lstrip("0")
+    return int(bits or "0", 2).to_bytes((len(bits) + 7) // 8, "little")
+
+
+def card_ids(page: Page) -> list[int]:
+    """Where its cards lead, in the page's order."""
+    bits = f"{int.from_bytes(page.content.blocks.cards, 'little'):b}"[::-1] if page.content else ""
+    return [link for link, bit in zip(unpack_ids(page.links.followed), bits, strict=False) if bit == "1"]
 
 
 def pack_claims(claims: Iterable[Claim]) -> bytes:

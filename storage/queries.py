@@ -153,6 +153,37 @@ def has_queue(db: Database, walk: int) -> bool:
     return bool(queued or count_held(db))
 
 
+def count_unchecked(db: Database, walk: int) -> int:
+    """The URLs that wait for their first request."""
+    query = "SELECT count(*) FROM urls WHERE state = 'queued' AND walk = ? AND id NOT IN (SELECT id FROM pages)"
+    return int(db.execute(query, (walk,)).fetchone()[0])
+
+
+def without_a_page(db: Database, ids: Collection[int]) -> list[int]:
+    """Those of the URLs whose last answer was no page that could be listed."""
+    query = """SELECT id FROM urls WHERE id IN (SELECT value FROM json_each(?))
+        AND state IN ('unlisted', 'failed', 'held')"""
+    return [url_id for (url_id,) in db.execute(query, (json.dumps(list(ids)),))]
+
+
+def check_times(db: Database) -> Iterator[tuple[int, int]]:
+    """Each id with the time at which its answer was last confirmed."""
+    return db.execute("SELECT id, checked_at FROM pages")
+
+
+def paths_around(db: Database, path: str, each_way: int) -> list[tuple[int, int, str]]:
+    """The published pages next to a path in the order of paths: the last run that asked for each, its id and path."""
+    query = """SELECT run, id, path FROM (SELECT id, path FROM urls WHERE path {} ? ORDER BY path {} LIMIT ?)
+        CROSS JOIN pages USING (id) CROSS JOIN listings USING (id) WHERE revision NOT NULL AND failing_since IS NULL"""
+    ways = (query.format("<", "DESC"), query.format(">", "ASC"))
+    return [row for way in ways for row in db.execute(way, (path, each_way))]
+
+
+def paths_starting(db: Database, start: str, limit: int) -> list[str]:
+    query = "SELECT path FROM urls WHERE path BETWEEN :start AND :start || char(127) LIMIT :limit"
+    return [path for (path,) in db.execute(query, {"start": start, "limit": limit})]
+
+
 def paths_by_id(db: Database, ids: Collection[int]) -> list[str]:
     query = "SELECT json_group_array(u.path) FROM json_each(?) j JOIN urls u ON u.id = j.value"
     paths: list[str] = json.loads(db.execute(query, (json.dumps(list(ids)),)).fetchone()[0])
@@ -191,6 +222,12 @@ def nearest_first(db: Database) -> Iterator[int]:
 def seeds(db: Database) -> Iterator[int]:
     """The URLs that a sitemap named: one of --from-sitemap, or one under audit. A URL may come twice."""
     return (url_id for (url_id,) in db.execute(_SEEDS))
+
+
+def seeds_beyond(db: Database, walk: int, distance: int) -> Iterator[int]:
+    """The seeds that the walk does not have at this distance."""
+    query = f"SELECT id FROM ({_SEEDS}) CROSS JOIN urls USING (id) WHERE walk != ? OR distance IS NOT ?"
+    return (url_id for (url_id,) in db.execute(query, (walk, distance)))
 
 
 def source_ids(db: Database) -> Iterator[int]:

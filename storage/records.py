@@ -87,7 +87,7 @@ class Crawl:
     """The crawl as a whole.
 
     A run is one process's work. A walk follows the links from the start pages to their end, perhaps over several
-    runs: a refresh begins one, and so does any change to the rules of what may be fetched.
+    runs: a whole refresh begins one, and so does any change to the rules of what may be fetched.
     """
 
     site: str
@@ -105,10 +105,13 @@ class Crawl:
     needs_new_walk: bool = True
     last_finished_walk: int = 0  # URLs not met since are no longer linked
     finished: bool = False
+    is_partial: bool = False  # it checks some of the known pages, within a walk that may be older than itself
     started_at: str | None = None
     ended_at: str | None = None  # of the last run that finished it
     published_at: str | None = None
     published_root: str | None = None  # what the listed paths were published under
+    published_run: int = 0  # the last run before that publication
+    usual_loss: float = 0  # the share of its sample that the publication took out
     # These hold from a publication until the next run:
     listed: int | None = None
     most_inbound: int | None = None
@@ -117,8 +120,13 @@ class Crawl:
     def without_counts(self) -> "Crawl":
         return replace(self, listed=None, most_inbound=None, finalize_options=None)
 
-    def as_finished(self) -> "Crawl":
-        return replace(self, finished=True, last_finished_walk=self.walk)
+    def as_finished(self, *, with_its_walk: bool = True) -> "Crawl":
+        return replace(self, finished=True, last_finished_walk=self.walk if with_its_walk else self.last_finished_walk)
+
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether the first walk has yet to reach the end of its queue."""
+        return not self.last_finished_walk
 
 
 @dataclass(frozen=True)
@@ -217,6 +225,7 @@ class Check(NamedTuple):
     run: int  # the last run that asked for it
     at: int
     option_set: int | None
+    was_hinted: bool = False  # a change was expected, so its answer says nothing of the other pages
 
 
 class Failure(NamedTuple):
@@ -234,6 +243,14 @@ class History(NamedTuple):
     fetched_at: int = 0  # last in full, and not by a 304
     changed_at: int | None = None  # in content, links or outcome
     outcome_changed_at: int | None = None
+
+
+class Activity(NamedTuple):
+    """How much the checks of a page have brought. The two counts fade with time."""
+
+    finds: float = 0
+    days_watched: float = 30
+    cards: int = 0  # if it is a list
 
 
 class CookieGate(StrEnum):
@@ -259,6 +276,7 @@ class Blocks(NamedTuple):
     # Only if the URL has a query or a date:
     claims: bytes | None = None
     main_links: bytes = b""
+    cards: bytes = b""  # a bit for each followed link: whether it is an entry of a list
 
 
 class Content(NamedTuple):
@@ -296,11 +314,17 @@ class Page(NamedTuple):
     lastmod: Lastmod = Lastmod()
     links: Links = Links()
     history: History = History()
+    activity: Activity = Activity()
     snapshot: Snapshot | None = None
 
     @property
     def has_worked(self) -> bool:
         return self.answer.outcome not in FAILURES
+
+    @property
+    def is_indexable(self) -> bool:
+        """By its own word."""
+        return self.answer.outcome is Outcome.PAGE and self.facts.noindex is None and self.target is None
 
     @property
     def uses_jar(self) -> bool:

@@ -9,6 +9,7 @@ from storage.database import Database
 from storage.errors import UnreadableRecord
 from storage.lastmod import DateSource, Lastmod, Snapshot
 from storage.records import (
+    Activity,
     Answer,
     Blocks,
     Check,
@@ -30,7 +31,7 @@ _Record = TypeVar("_Record")
 # One line for each field of Page.
 _PAGE_COLUMNS = """
     outcome, status, detail, millis, size,
-    walk, run, checked_at, option_set,
+    walk, run, checked_at, option_set, was_hinted,
     failing_since, failure_outcome, failure_detail, broken_link,
     target, target_elsewhere,
     cookie_gate,
@@ -40,6 +41,7 @@ _PAGE_COLUMNS = """
     lastmod, lastmod_source, stated_date, changed, revision, doubted_date, last_change,
     links, nofollow_links, mirrored_links, alternates, images,
     fetched_at, changed_at, outcome_changed_at,
+    finds, days_watched, cards,
     snapshot
 """
 _PAGE_NAMES = [name.strip() for name in _PAGE_COLUMNS.split(",")]
@@ -71,17 +73,18 @@ def url_and_page_from(row: Sequence[Any]) -> tuple[Url, Page | None]:
 
 def page_from(row: Sequence[Any]) -> Page:
     outcome, status, detail, millis, size, *rest = row
-    walk, run, checked_at, option_set, *rest = rest
+    walk, run, checked_at, option_set, was_hinted, *rest = rest
     failing_since, failure_outcome, failure_detail, broken_link, *rest = rest
     target, target_elsewhere, cookie_gate, *rest = rest
     etag, last_modified, robots_header, link_header, *rest = rest
     parser_version, rendered, fingerprint, digest, likeness, blocks, facts, *rest = rest
     lastmod, source, stated_date, changed, revision, doubted, evidence, *rest = rest
-    links, nofollow_links, mirrored_links, alternates, images, *history, snapshot = rest
+    links, nofollow_links, mirrored_links, alternates, images, *rest = rest
+    fetched_at, changed_at, outcome_changed_at, *activity, snapshot = rest
     content = Content(parser_version, bool(rendered), fingerprint, digest, likeness, blocks_from(blocks))
     return Page(
         Answer(OUTCOMES[outcome], status, detail, millis, size),
-        Check(walk, run, checked_at, option_set),
+        Check(walk, run, checked_at, option_set, bool(was_hinted)),
         Failure(failing_since, OUTCOMES[failure_outcome], failure_detail, bool(broken_link)) if failing_since else None,
         target or target_elsewhere,
         CookieGate(cookie_gate) if cookie_gate else None,
@@ -92,7 +95,8 @@ def page_from(row: Sequence[Any]) -> Page:
             lastmod, DateSource(source) if source else None, stated_date, bool(changed), revision, doubted, evidence
         ),
         Links(links, nofollow_links, mirrored_links, alternates, images),
-        History(*history),
+        History(fetched_at, changed_at, outcome_changed_at),
+        Activity(*activity),
         unpacked(_SNAPSHOT_DECODER, snapshot) if snapshot else None,
     )
 
@@ -137,6 +141,7 @@ def save_page(db: Database, url_id: int, page: Page) -> None:
         *page.lastmod,
         *page.links,
         *page.history,
+        *page.activity,
         page.snapshot and msgspec.msgpack.encode(page.snapshot),
     )
     db.execute(_SAVE_PAGE, row)

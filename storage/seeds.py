@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from storage.database import Database
 from storage.frontier import add_url, note_linked_as
+from storage.hints import Clue
 from storage.packing import pack_alternates
 from storage.records import Target
 
@@ -19,6 +20,15 @@ _ADD_SEED = """
         file = iif(is_stale OR file = excluded.file, excluded.file, ?),
         lastmod = coalesce(iif(is_stale, NULL, lastmod), excluded.lastmod),
         alternates = coalesce(iif(is_stale, NULL, alternates), excluded.alternates)
+"""
+_HINT_RISEN_DATES = """
+    INSERT OR IGNORE INTO hints (id, clue)
+    SELECT id, ? FROM seeds s LEFT JOIN old_seeds old USING (id) CROSS JOIN pages p USING (id)
+    WHERE s.lastmod IS NOT old.lastmod AND (s.lastmod IS NULL  -- as a date is if it is the present
+        OR s.lastmod > coalesce(old.lastmod, strftime('%Y-%m-%dT%H:%M:%SZ', p.checked_at, 'unixepoch')))
+"""
+_HINT_DROPPED = """
+    INSERT OR IGNORE INTO hints (id, clue) SELECT id, ? FROM old_seeds WHERE id NOT IN (SELECT id FROM seeds)
 """
 
 
@@ -39,7 +49,7 @@ class Seeds(NamedTuple):
 
 
 def replace_seeds(db: Database, seeds: Seeds) -> bool:
-    """A dead part keeps the seeds that it gave last time. Returns whether any seed is left."""
+    """A dead part keeps the seeds that it gave last time. A change is a hint. Returns whether any seed is left."""
 
     @cache
     def file_id(trail: tuple[str, ...]) -> int:
@@ -47,6 +57,8 @@ def replace_seeds(db: Database, seeds: Seeds) -> bool:
         return int(db.execute("SELECT id FROM seed_files WHERE trail = ?", (_joined(trail),)).fetchone()[0])
 
     kept_files = [file for trail in seeds.dead_parts for file in _files_of(db, trail)]
+    db.execute("CREATE TEMP TABLE old_seeds (id INTEGER PRIMARY KEY, lastmod TEXT)")
+    db.execute("INSERT INTO old_seeds SELECT id, lastmod FROM seeds")
     db.execute("UPDATE seeds SET is_stale = 1")
     for seed in seeds.found:
         alternates = pack_alternates([(tag, _target(db, alternate)) for tag, alternate in seed.alternates.items()])
@@ -57,6 +69,10 @@ def replace_seeds(db: Database, seeds: Seeds) -> bool:
         "DELETE FROM seeds WHERE is_stale AND file NOT IN (SELECT value FROM json_each(?))", (json.dumps(kept_files),)
     )
     db.execute("DELETE FROM seed_files WHERE id NOT IN (SELECT file FROM seeds)")
+    if seeds.sources:
+        db.execute(_HINT_RISEN_DATES, (Clue.SOURCE_DATE,))
+        db.execute(_HINT_DROPPED, (Clue.SOURCE_DROP,))
+    db.execute("DROP TABLE old_seeds")
     return bool(db.execute("SELECT 1 FROM seeds").fetchone())
 
 

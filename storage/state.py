@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from storage import listings, queries, runs
+from storage import hints, listings, queries, runs
 from storage.audits import AuditedSitemaps, replace_sitemaps
 from storage.database import Database
 from storage.errors import UnreadableRecord
@@ -114,10 +114,21 @@ class State:
         """Within the change that calls for one, in case of a crash."""
         self._save(self.crawl, needs_new_walk=True, start_paths=start_paths or self.crawl.start_paths)
 
-    def finish_crawl(self, now: str) -> None:
+    def become_whole(self) -> None:
+        """A partial crawl has checked every page, so a new walk can tell which are still linked."""
         with self.transaction():
-            self._save(self.crawl.as_finished(), ended_at=now)
-            self._forget(min(self.crawl.walk, int(time.time()) - FORGET_SECONDS))
+            self._save(self.crawl, is_partial=False, needs_new_walk=True)
+
+    def become_partial(self) -> None:
+        """The budget has ended before the walk."""
+        with self.transaction():
+            self._save(self.crawl, is_partial=True)
+
+    def finish_crawl(self, now: str, *, with_its_walk: bool) -> None:
+        with self.transaction():
+            self._save(self.crawl.as_finished(with_its_walk=with_its_walk), ended_at=now)
+            if not self.crawl.is_partial:
+                self._forget(min(self.crawl.walk, int(time.time()) - FORGET_SECONDS))
 
     def note_counts(self, listed: int, most_inbound: int, *, of_the_crawl: bool = True) -> None:
         """A run's own counts hold even if the guard refuses. Those of `finalize`, with its other flags, do not."""
@@ -125,12 +136,13 @@ class State:
             self._save(self.crawl, listed=listed, most_inbound=most_inbound)
         runs.save_counts(self.db, listed, queries.count_states(self.db, self.crawl.walk)[UrlState.FAILED])
 
-    def note_publication(self, published: Crawl, is_listed: bytes) -> None:
-        """`is_listed` has a byte for each id, 1 or 0."""
+    def note_publication(self, published: Crawl, priorities: bytes) -> None:
+        """`priorities` has a byte for each id: its priority in tenths, or 0 if it is not listed."""
         with self.transaction():
             if published.published_root != self.crawl.published_root:
                 self.db.execute("DELETE FROM listings")
-            listings.record_publication(self.db, published.first_run, is_listed)
+            listings.record_publication(self.db, published.first_run, priorities)
+            hints.note_published(self.db, published.first_run)
             self._save(published)
 
     def option_sets(self) -> dict[int, dict[str, Any]]:
@@ -173,10 +185,11 @@ class State:
         No stored link is left dangling: a walk that visits a page meets all its links too.
         """
         self.db.execute("DELETE FROM pages WHERE walk < ?", (before_walk,))
-        for table in ("pending_changes", "unproven", "marks"):
+        for table in ("pending_changes", "unproven", "marks", "hints"):
             self.db.execute(f"DELETE FROM {table} WHERE id NOT IN (SELECT id FROM pages)")
         self.db.execute(
             "DELETE FROM listings WHERE revision IS NULL AND (SELECT walk FROM urls WHERE id = listings.id) < ?",
             (before_walk,),
         )
         self.db.execute("DELETE FROM urls WHERE walk < ? AND id NOT IN (SELECT id FROM listings)", (before_walk,))
+        self.db.execute("DELETE FROM cards WHERE id NOT IN (SELECT id FROM urls)")

@@ -9,11 +9,14 @@ import msgspec
 
 from storage.database import Database
 from storage.queries import ALTERNATES, IS_CURRENT
-from storage.records import Facts, Outcome, Target, UrlState
+from storage.records import Crawl, Facts, Outcome, Target, UrlState
 from storage.rows import OUTCOMES, PUBLISHED_PATH, facts_from
 
 _STATE_OR_VERDICT = """iif(u.state != 'held', u.state,
     coalesce((SELECT verdict FROM held h JOIN kinds k ON k.id = h.kind WHERE h.id = u.id), 'held'))"""
+_IS_VOUCHED_FOR = """iif(u.state != 'queued' OR u.id IN (SELECT id FROM pages), 0,
+    (:trusts_sources AND u.id IN (SELECT id FROM seeds))
+        OR u.id IN (SELECT id FROM listings WHERE revision NOT NULL))"""
 
 _NO_FACTS = Facts()
 
@@ -22,6 +25,7 @@ class Standing(NamedTuple):
     state: UrlState
     is_linked: bool
     outcome: Outcome | None  # None if it has no current answer
+    is_vouched_for: bool = False  # it waits for its first request, and a source or the sitemap has it
 
 
 class UrlSummary(msgspec.Struct, gc=False):
@@ -53,21 +57,21 @@ class SitemapRow(msgspec.Struct, gc=False):
     facts: str = "{}"
 
 
-def every_url(db: Database, last_finished_walk: int) -> Iterator[UrlSummary]:
+def every_url(db: Database, crawl: Crawl) -> Iterator[UrlSummary]:
     rows = db.execute(
-        f"""SELECT u.id, u.path, {_STATE_OR_VERDICT}, u.walk >= :since,
-            p.outcome, coalesce(p.target, p.target_elsewhere), p.facts
+        f"""SELECT u.id, u.path, {_STATE_OR_VERDICT}, u.walk >= :since, p.outcome, {_IS_VOUCHED_FOR},
+            coalesce(p.target, p.target_elsewhere), p.facts
         FROM urls u LEFT JOIN pages p ON p.id = u.id AND {IS_CURRENT}""",
-        {"since": last_finished_walk},
+        {"since": crawl.last_finished_walk, "trusts_sources": crawl.is_partial},
     )
-    for url_id, path, state, is_linked, outcome, target, facts_json in rows:
+    for url_id, path, state, is_linked, outcome, is_vouched_for, target, facts_json in rows:
         facts = facts_from(facts_json) if facts_json else _NO_FACTS
-        yield UrlSummary(url_id, path, _standing(state, is_linked, outcome), target is not None, facts)
+        yield UrlSummary(url_id, path, _standing(state, is_linked, outcome, is_vouched_for), target is not None, facts)
 
 
 @cache
-def _standing(state: str, is_linked: int, outcome: str | None) -> Standing:
-    return Standing(UrlState(state), bool(is_linked), Outcome(outcome) if outcome else None)
+def _standing(state: str, is_linked: int, outcome: str | None, is_vouched_for: int) -> Standing:
+    return Standing(UrlState(state), bool(is_linked), Outcome(outcome) if outcome else None, bool(is_vouched_for))
 
 
 def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:
@@ -80,9 +84,12 @@ def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:
 
 
 def sitemap_rows(db: Database, *, with_facts: bool) -> Iterator[SitemapRow]:
-    """A row for every visited URL, in URL order. To sort them is quicker than to jump about in `pages` by the index."""
-    columns = f"id, {PUBLISHED_PATH}, p.lastmod, {ALTERNATES}, p.images"
-    if with_facts:
-        columns += ", p.facts"
-    rows = db.execute(f"SELECT {columns} FROM pages p CROSS JOIN urls u USING (id) ORDER BY 2")
+    """A row for every visited or queued URL, in URL order. To sort is quicker than to jump about by the index."""
+    facts = "p.facts" if with_facts else "'{}'"
+    rows = db.execute(
+        f"""SELECT id, {PUBLISHED_PATH}, p.lastmod, {ALTERNATES}, p.images, {facts}
+        FROM pages p CROSS JOIN urls u USING (id)
+        UNION ALL SELECT id, u.path, s.lastmod, NULL, NULL, '{{}}' FROM urls u LEFT JOIN seeds s USING (id)
+        WHERE u.state = 'queued' AND id NOT IN (SELECT id FROM pages) ORDER BY 2"""
+    )
     return starmap(SitemapRow, rows)

@@ -16,7 +16,7 @@ from crawler.crawling.plan import RunPlan, plan_crawl, plan_resume
 from crawler.crawling.run import carry_out
 from crawler.dates import format_time
 from crawler.errors import CrawlError, Interrupted, UsageError, shortages_explained
-from crawler.events import Observer
+from crawler.events import Finds, Observer
 from crawler.net.pace import Traffic
 from crawler.net.settings import http_settings
 from crawler.publish.names import check_output, output_path
@@ -42,6 +42,7 @@ class JobResult(Generic[End]):
     status: Status
     conclusion: End
     traffic: Traffic
+    finds: Finds | None = None  # if it was a partial crawl
 
 
 def crawl_site(given: Given, observer: Observer) -> JobResult[Publication]:
@@ -58,9 +59,9 @@ def audit_site(given: Given, observer: Observer) -> JobResult[Audit]:
 
 
 def resume(given: Given, observer: Observer) -> JobResult[Publication | Audit]:
-    def job(traffic: Traffic) -> Publication | Audit:
+    def job(traffic: Traffic, finds: Finds) -> Publication | Audit:
         _check_credentials(stored, options)
-        _crawl(state, plan_resume(stored, options, given.values), traffic, observer)
+        _crawl(state, plan_resume(stored, options, given.values), traffic, finds, observer)
         return conclude_audit(state, options, observer) if stored.is_audit else publish(state, options, observer)
 
     with open_for_writing(given.options().state_path, observer) as (state, stored_options):
@@ -71,7 +72,7 @@ def resume(given: Given, observer: Observer) -> JobResult[Publication | Audit]:
 
 
 def finalize(given: Given, observer: Observer) -> JobResult[Publication]:
-    def job(_: Traffic) -> Publication:
+    def job(_traffic: Traffic, _finds: Finds) -> Publication:
         _check_output(options)
         return publish(state, options, observer, finalize_options=to_stored(options))
 
@@ -96,8 +97,8 @@ def _job_from(given: Given) -> tuple[list[str], Options]:
 def _start(
     start_urls: list[str], options: Options, conclude: Conclude[End], observer: Observer, *, is_audit: bool
 ) -> JobResult[End]:
-    def job(traffic: Traffic) -> End:
-        _crawl(state, plan_crawl(state.stored, start_urls, options, is_audit=is_audit), traffic, observer)
+    def job(traffic: Traffic, finds: Finds) -> End:
+        _crawl(state, plan_crawl(state.stored, start_urls, options, is_audit=is_audit), traffic, finds, observer)
         return conclude(state, options, observer)
 
     if not options.state_path.exists():  # or else the run checks, so that an error is on record
@@ -109,15 +110,15 @@ def _start(
         return _recorded(state, options, "audit" if is_audit else "crawl", job)
 
 
-def _crawl(state: State, plan: RunPlan, traffic: Traffic, observer: Observer) -> None:
+def _crawl(state: State, plan: RunPlan, traffic: Traffic, finds: Finds, observer: Observer) -> None:
     _check_before_crawling(plan.options, is_audit=plan.wanted.is_audit)
     check_part_names(state.db, plan.options)
     if changes := plan.describe_changes():
         observer.note(changes)
-    carry_out(state, plan, traffic, observer)
+    carry_out(state, plan, traffic, finds, observer)
 
 
-def _recorded(state: State, options: Options, command: str, job: Callable[[Traffic], End]) -> JobResult[End]:
+def _recorded(state: State, options: Options, command: str, job: Callable[[Traffic, Finds], End]) -> JobResult[End]:
     """Keeps the record of the run in the state file, however it ends."""
 
     def end(exit_code: int, message: str) -> None:
@@ -125,10 +126,11 @@ def _recorded(state: State, options: Options, command: str, job: Callable[[Traff
         runs.end_run(state.db, exit_code, printable(message), now, traffic.requests, traffic.refused_requests)
 
     traffic = Traffic()
+    finds = Finds()
     runs.begin_run(state.db, command, format_time(time.time()))
     try:
         with shortages_explained(_AFTER_A_SHORTAGE), state_errors(), explained(options.state_path, files=False):
-            conclusion = job(traffic)
+            conclusion = job(traffic, finds)
     except (CrawlError, UsageError) as error:
         end(error.exit_code, str(error))
         raise
@@ -139,7 +141,12 @@ def _recorded(state: State, options: Options, command: str, job: Callable[[Traff
         end(1, repr(error))
         raise
     end(conclusion.exit_code, conclusion.message)
-    return JobResult(status_of(state.db, state.crawl), conclusion, traffic)
+    return JobResult(
+        status_of(state.db, state.crawl),
+        conclusion,
+        traffic,
+        finds if state.crawl.is_partial and traffic.requests else None,
+    )
 
 
 def _less_what_a_preview_cannot_hold(stored: Options, output: str) -> Options:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from crawler.config.options import AUDIT_DB, Options
 from crawler.config.stored import from_stored
-from crawler.dates import past_seconds
+from crawler.dates import format_time, past_seconds
 from crawler.errors import CrawlFailed, StateInUse
 from crawler.events import Observer
-from storage import queries, runs
+from storage import listings, queries, runs
 from storage.database import Database, is_in_use, reading, writing
 from storage.errors import StateBusy, StateError
 from storage.records import VISITED, Crawl, UrlState
@@ -48,6 +48,8 @@ class Status:
     failing: int
     started_at: str | None
     published_at: str | None
+    unchecked: int  # URLs that wait for their first request
+    oldest_check_at: str | None  # of a published page
 
 
 @contextmanager
@@ -110,14 +112,18 @@ def current_status(view: CrawlView) -> Status:
 def status_of(db: Database, crawl: Crawl, *, running: bool = False) -> Status:
     counts = queries.count_states(db, crawl.walk)
     phase = Phase.FINISHED if crawl.finished else Phase.PAUSED
+    listable = counts[UrlState.LISTABLE] if crawl.listed is None else crawl.listed
+    oldest_check = listings.oldest_check(db)
     return Status(
         site=crawl.site,
         state=Phase.RUNNING if running else phase,
         fetched=sum(counts[state] for state in VISITED),
         queued=counts[UrlState.QUEUED] + queries.count_held(db),
-        listed=counts[UrlState.LISTABLE] if crawl.listed is None else crawl.listed,
+        listed=listings.count_published(db) if crawl.published_at else listable,
         failed=counts[UrlState.FAILED],
         failing=sum(queries.count_failing(db, crawl.walk).values()),
         started_at=crawl.started_at,
         published_at=crawl.published_at,
+        unchecked=queries.count_unchecked(db, crawl.walk),
+        oldest_check_at=None if oldest_check is None else format_time(oldest_check),
     )

@@ -22,7 +22,7 @@ _NO_DEFAULTS: dict[str, Any] = dict.fromkeys(STORED_OPTIONS)  # for the help of 
     PANEL,
     "crawler crawl https://example.com/",
     "crawler crawl example.com -o public/sitemap.xml --exclude /cart/ --rate 5",
-    "crawler crawl example.com/docs/ --no-parent --time-limit 2h",
+    "crawler crawl example.com/docs/ --no-parent --budget 2h",
     "crawler crawl http://localhost:8000/ --public-url https://example.com",
     "crawler crawl --config site/crawler.toml",
 )

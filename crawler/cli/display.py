@@ -71,7 +71,12 @@ class Display(Observer):
         self._step = None
         if self._is_time_for_a_line(LINE_SECONDS):
             figures = ", ".join(f"{value} {name}" for name, value in _figures(self.meter, progress).items())
-            say(f"{figures}; {progress.slowdown}" if progress.slowdown else figures)
+            on_a_budget = "" if progress.budget_used is None else f"{min(progress.budget_used, 1):.0%} of the budget"
+            say(
+                "; ".join(
+                    filter(None, [figures, on_a_budget and f"{on_a_budget}, {progress.finds}", progress.slowdown])
+                )
+            )
 
     def finalizing(self, step: str, done: int, total: int) -> None:
         self._show_step(step, done, total, LINE_SECONDS)
@@ -105,6 +110,9 @@ def clock(seconds: float) -> str:
 def _figures(meter: Meter, progress: Progress) -> dict[str, str]:
     rate, seconds_left, is_finding_urls = meter.trend
     sign = ">" if is_finding_urls else "~"
+    if used := progress.budget_used:
+        sign = "<"
+        seconds_left = max(0, meter.elapsed / used - meter.elapsed)
     return {
         "fetched": f"{progress.fetched:,}",
         "queued": f"{progress.queued:,}",
@@ -131,11 +139,14 @@ def _crawl_panel(meter: Meter, progress: Progress) -> "RenderableType":
         table.add_column(name, justify="right", width=width // len(figures), no_wrap=True, style=style)
     table.add_row(*figures.values())
     status = Text("Still finding new URLs, so the total will grow." if meter.trend.is_finding_urls else "", "dim")
+    bar = _bar("Crawling", progress.fetched, progress.fetched + progress.remaining, " of known URLs")
+    if progress.budget_used is not None:
+        status = Text(f"Found so far: {progress.finds}.")
+        bar = _bar("Crawling", round(100 * min(progress.budget_used, 1)), 100, " of the budget")
     if progress.slowdown:
         status = Text(printable(sentence_case(progress.slowdown)), "yellow")
     status.truncate(width, overflow="ellipsis")
-    known = progress.fetched + progress.remaining
-    return Group(_bar("Crawling", progress.fetched, known, " of known URLs"), table, status)
+    return Group(bar, table, status)
 
 
 def _bar(label: str, done: int, total: int, of_what: str = "") -> "RenderableType":

@@ -28,7 +28,7 @@ _FIRST_HELP = {
     "output": "Where to write the sitemap: a .xml, .txt or .gz file, or - for standard output.",
     "exclude": "Neither fetch nor list URLs in which this regular expression is found, such as /cart/.",
     "rate": "Requests a second at most, to spare the site.",
-    "time_limit": "Pause after this long: 90s, 30m, 2h. The same command then continues.",
+    "budget": "For a big site: do the most useful work that fits in 4h, or in 50000 requests, and then publish.",
 }
 
 app = typer.Typer(name="crawler")

@@ -78,10 +78,10 @@ def status(
 
 def _show_status(counts: Status, run: RunRecord | None) -> None:
     for name, value in asdict(counts).items():
-        label = name.removesuffix("_at").capitalize()
+        label = name.removesuffix("_at").replace("_", " ").capitalize()
         text = f"{value:,}" if isinstance(value, int) else value
-        show(f"{label:<11}{text or 'never'}")
-    show(f"{'Last run':<11}{_in_words(run, counts)}")
+        show(f"{label:<14}{text or 'never'}")
+    show(f"{'Last run':<14}{_in_words(run, counts)}")
 
 
 def _in_words(run: RunRecord | None, counts: Status) -> str:

@@ -1,11 +1,15 @@
 """What a run leaves on the screen."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
+from crawler.api.state import Status
 from crawler.audit.conclusion import Audit, Found
+from crawler.checks.order import Lane
 from crawler.cli.console import say, show, warn
 from crawler.cli.display import Display, clock
 from crawler.config.sections import MAX_SECTIONS
+from crawler.events import Finds
 from crawler.lastmod.edits import describe_template_change
 from crawler.publish.publication import Publication
 from crawler.publish.writer import Written
@@ -105,12 +109,31 @@ def _show_audit(audit: Audit, found: list[Found]) -> None:
 
 
 def _say_work(result: "JobResult[Any]") -> None:
-    _row("Fetched", f"{plural(result.status.fetched, 'URL')}, of which {result.status.failed:,} failed")
+    if result.finds:
+        _say_checks(result.finds, result.status)
+    else:
+        _row("Fetched", f"{plural(result.status.fetched, 'URL')}, of which {result.status.failed:,} failed")
     if result.traffic.requests:
         _row("Requests", f"{result.traffic.requests:,} sent")
     for cause, seconds in result.traffic.seconds_slowed.items():
         if seconds >= 1:
             _row("Pace", f"set by the site for {clock(seconds)}, through {cause}")
+
+
+def _say_checks(finds: Finds, status: Status) -> None:
+    checked = finds.checked
+    _row("Checked", f"{checked.total():,} of {plural(status.fetched + status.queued, 'known URL')}: {tally(checked)}")
+    _row("Found", str(finds))
+    if status.unchecked:
+        runs = _in_runs(status.unchecked, checked[Lane.NEWS.value] + checked[Lane.BACKLOG.value])
+        _row("Waiting", f"{plural(status.unchecked, 'URL')} for a first check{runs}")
+    if status.oldest_check_at and (stalest := checked[Lane.STALEST.value]):
+        runs = plural(math.ceil(status.listed / stalest), "such run")
+        _row("Reach", f"every page within {runs}; the oldest check is of {status.oldest_check_at[:10]}")
+
+
+def _in_runs(urls: int, urls_a_run: int) -> str:
+    return f", which takes {plural(math.ceil(urls / urls_a_run), 'more such run')} at least" if urls_a_run else ""
 
 
 def _row(label: str, text: str) -> None:

@@ -1,5 +1,6 @@
 """Every option, once. Each field is the flag, the Python keyword and the TOML key of the same name."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from enum import Enum, IntEnum, auto
@@ -17,6 +18,7 @@ MAX_URLS = 50_000
 MEGABYTE = 1 << 20
 AUDIT_DB = "audit.db"
 
+_ONLY_FOR_A_SITEMAP = ("budget", "images", "videos", "news", "ignore_content")
 _LEVELS = Number(int, 1, 10**8, "a whole number of 1 or more (the start page is level 1; the default is 1,000)")
 _PAGES = Number(int, 1, 10**12, "a whole number of 1 or more")
 _RATE = Number(float, 1e-5, 1e9, "a number above 0")
@@ -125,6 +127,13 @@ class Options(OutputOptions):
     )
     db: str = option("crawl.db", FilePath(), Group.JOB, "The state file.", kept=Kept.IN_CONFIG)
     fresh: bool = option(False, Switch(), Group.JOB, "Discard the stored crawl and start over.", kept=Kept.NOWHERE)
+    budget: values.BudgetSize | None = option(
+        None,
+        values.RequestsOrTime(),
+        Group.JOB,
+        "Do the most useful work that fits, and publish: 4h, or 50000 requests.",
+        kept=Kept.IN_CONFIG,
+    )
     time_limit: float | None = option(
         None, Duration(), Group.JOB, "Pause after this long: 90s, 30m, 2h.", kept=Kept.IN_CONFIG
     )
@@ -234,6 +243,12 @@ class Options(OutputOptions):
         return Path(self.db)
 
     @property
+    def max_seconds(self) -> float | None:
+        """For requests, by --time-limit or --budget."""
+        limits = [self.time_limit, self.budget and self.budget.seconds]
+        return min((seconds for seconds in limits if seconds not in (None, math.inf)), default=None)
+
+    @property
     def max_page_bytes(self) -> int:
         return round(self.max_page_size * MEGABYTE)
 
@@ -252,5 +267,5 @@ CRAWL_OPTIONS = {name: option for name, option in OPTIONS.items() if option.grou
 AUDIT_OPTIONS = {
     name: option
     for name, option in OPTIONS.items()
-    if option.group not in (Group.OUTPUT, Group.GUARD) and name not in ("images", "videos", "news", "ignore_content")
+    if option.group not in (Group.OUTPUT, Group.GUARD) and name not in _ONLY_FOR_A_SITEMAP
 }

@@ -1,11 +1,12 @@
 """The types of value that options take: how each is checked, normalised and stored."""
 
 import json
+import math
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -15,6 +16,7 @@ from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, is_url, origin_of, re
 _URL_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(\d{1,9}(\.\d+)?[smhdw] ?)+|\d{1,10}(\.\d+)?")
+_WHOLE_NUMBER = re.compile(r"[0-9]{1,12}")
 _HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[\w:.]+\])(?P<port>:\d+)?")
 _USER_IN_URL = re.compile(r"(?<=://)[^/?#]*@")
 
@@ -100,6 +102,29 @@ class Duration(ValueType):
         if not _DURATION.fullmatch(text):
             raise self.refusal(value)
         return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(r"([\d.]+)([smhdw]?)", text))
+
+
+class BudgetSize(NamedTuple):
+    requests: float = math.inf
+    seconds: float = math.inf
+
+
+class RequestsOrTime(Duration):
+    """A bare number counts requests."""
+
+    accepts = str | int
+    expected = "a number of requests such as 50000, or a time such as 30m or 4h"
+    metavar = "N|TIME"
+
+    def normalise(self, value: Any, folder: Path | None) -> Any:
+        text = str(value).strip()
+        is_a_number = _WHOLE_NUMBER.fullmatch(text)
+        if not is_a_number and not text[-1:].isalpha():
+            raise self.refusal(value)
+        amount = int(text) if is_a_number else super().normalise(text, folder)
+        if not amount:
+            raise self.refusal(value)
+        return BudgetSize(requests=amount) if is_a_number else BudgetSize(seconds=amount)
 
 
 class Names(ValueType):

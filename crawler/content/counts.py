@@ -76,11 +76,11 @@ def _counts_among(blocks: list[bytes], written: bytes) -> list[Count]:
         return []
     spaced = written.replace(LINK, BREAK).replace(MEDIA, BREAK)
     as_written = dict(zip(without_spaces(spaced).split(BREAK), spaced.split(BREAK), strict=True))
-    rests = {block: _without_counts(as_written.get(block, block)) for block in set(blocks)}
+    rests = {block: without_counts(as_written.get(block, block)) for block in set(blocks)}
     return [Count(block, rests[block]) for block in blocks if rests[block] != block]
 
 
-def _without_counts(block: bytes) -> bytes:
+def without_counts(block: bytes) -> bytes:
     rest = _NUMBER.sub(lambda number: "" if number["count"] else number[0], block.decode())
     return without_spaces(rest.encode())
 

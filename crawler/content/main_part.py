@@ -23,6 +23,7 @@ TEASER = "\ufdd3".encode()
 _HEADLINE = "\ufdd4"
 _CONTROL = "\ufdd5"
 _CODE = "\ufdd6"
+_REFERENCE = "\ufdd7"  # in pairs, around where a link leads
 _BLOCK_MARK = re.compile(f"{_HEADLINE}|{_CONTROL}|{_CODE}".encode())
 
 # Elements are renamed to these, so that later steps can tell them by their tag.
@@ -38,7 +39,6 @@ _BLOCKS = (
 )
 _MEDIA = "img|video|audio|source|iframe|frame|embed|object"
 _LAZY_ADDRESSES = "@*[starts-with(name(), 'data-')][contains(., '.') or contains(., '/')]"
-_SHOWN_LINKS = f".//a[not(ancestor::{_NOT_CONTENT.replace('|', ' or ancestor::')})]/@href"
 _BREAK, _LINK, _MEDIA_MARK, _TEASER = map(bytes.decode, (BREAK, LINK, MEDIA, TEASER))
 
 # XSLT walks the tree without the interpreter lock. A table's row is one block, as its cells may mean little alone.
@@ -55,7 +55,13 @@ _STYLESHEET = f"""
   <template match="td|th"><apply-templates/><text> </text></template>
   <template match="a">
     <choose>
-      <when test="@href">{_LINK}<apply-templates mode="in-link"/>{_LINK}</when>
+      <when test="@href">
+        <text>{_LINK}{_REFERENCE}</text>
+        <value-of select="substring-before(concat(@href, '#'), '#')"/>
+        <text>{_REFERENCE}</text>
+        <apply-templates mode="in-link"/>
+        <text>{_LINK}</text>
+      </when>
       <otherwise><apply-templates/></otherwise>
     </choose>
   </template>
@@ -110,11 +116,7 @@ class MainPart(NamedTuple):
     media: Sequence[bytes] = ()  # addresses
     text: bytes = b""  # all of it in order, less white space
     has_empty_container: bool = False  # with an id, for a script to fill
-    roots: Sequence[Element] = ()
-
-    def references(self) -> list[str]:
-        """Where its links lead, as written."""
-        return [str(reference).partition("#")[0] for root in self.roots for reference in root.xpath(_SHOWN_LINKS)]
+    references: Sequence[bytes] = ()  # where each link leads, as written but for its fragment
 
 
 class _Stylesheets(threading.local):
@@ -169,6 +171,7 @@ def _holds_the_headline(header: Element) -> bool:
 
 def _read(parts: list[Element], stylesheet: etree.XSLT, language_tag: str) -> MainPart:
     marked = b"".join(bytes(stylesheet(part)) for part in parts)  # type: ignore[call-overload]
+    marked, references = take_out(marked, _REFERENCE.encode())
     marked = without_relative_times(marked, language_tag)
     marked_text, media = take_out(marked.replace(TEASER, b""), MEDIA)
     pieces = marked_text.split(LINK)
@@ -179,7 +182,7 @@ def _read(parts: list[Element], stylesheet: etree.XSLT, language_tag: str) -> Ma
     text = without_spaces(_BLOCK_MARK.sub(b"", b"".join(pieces))).replace(BREAK, b"")
     has_empty_container = len(text) < 300 and bool(parts[0].xpath("boolean(.//div[@id][not(normalize-space())])"))
     marked = _BLOCK_MARK.sub(b"", marked)
-    return MainPart(marked, headlines, prose, pieces[1::2], media, text, has_empty_container, parts)
+    return MainPart(marked, headlines, prose, pieces[1::2], media, text, has_empty_container, references)
 
 
 def _take_blocks(marked: bytes, mark: str) -> tuple[bytes, list[bytes]]:

@@ -66,9 +66,27 @@ class RunPlan:
 
     @property
     def needs_new_walk(self) -> bool:
-        if self.reads_entries or self.reads_seeds:
+        if self.reads_entries or (self.reads_seeds and not self.is_partial):
             return True
         return self.before.needs_new_walk or self.effect >= Effect.REWALK
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the run picks the known pages that it checks. A first crawl has none to pick from."""
+        if self.mode is Mode.CONTINUE:
+            return self.before.is_partial or (self.options.budget is not None and self.before.first_run > 1)
+        return self.mode is Mode.REFRESH and bool(self.options.budget or self._recheck_after)
+
+    def skips_after(self, now: float) -> float | None:
+        """The time after which a page must have been checked to be skipped. A finished crawl skips all."""
+        if self.mode is Mode.CONTINUE and self.before.finished and not self.options.budget:
+            return 0
+        return now - self._recheck_after if self._recheck_after else None
+
+    @property
+    def _recheck_after(self) -> float | None:
+        """Until the guard has let a sitemap through, any stored answer may be a bad night's."""
+        return self.options.recheck_after if self.before.published_at or self.before.is_audit else None
 
     def describe_changes(self) -> str | None:
         changes = describe_changes(self.before.options, self.wanted.options)
@@ -86,7 +104,7 @@ def plan_crawl(stored: Crawl | None, start_urls: list[str], options: Options, *,
         return RunPlan(Mode.START, options, new, new)
     if not may_lead_to(new.site, stored.site):
         raise holds_another_site(stored, options)
-    mode = Mode.REFRESH if stored.finished else Mode.CONTINUE
+    mode = Mode.REFRESH if stored.finished or options.budget else Mode.CONTINUE
     return RunPlan(mode, options, stored, replace(stored, start_urls=start_urls, options=new.options))
 
 

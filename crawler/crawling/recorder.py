@@ -3,7 +3,9 @@
 import time
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
+from crawler.checks.watcher import Sighting, Watcher
 from crawler.config.options import Options
 from crawler.crawling import history
 from crawler.dates import date_or_none
@@ -24,7 +26,8 @@ from crawler.urls.normalise import normalise_escapes
 from storage import changes, queries, relations
 from storage.database import LOG_BYTES, log_size
 from storage.frontier import Frontier, note_linked_as, save_spelling
-from storage.packing import followed_ids, pack_alternates, pack_ids, pack_images
+from storage.lastmod import PendingChange
+from storage.packing import followed_ids, pack_alternates, pack_cards, pack_ids, pack_images, unpack_ids
 from storage.records import (
     DENIED_STATUSES,
     MAX_HOPS,
@@ -47,6 +50,11 @@ _MAX_WARNINGS = 10
 _LOG_CHECK_EVERY = 1000  # pages
 
 
+class _Next(NamedTuple):
+    page: Page
+    change: PendingChange | None = None
+
+
 class Recorder:
     def __init__(
         self,
@@ -55,6 +63,7 @@ class Recorder:
         frontier: Frontier,
         junk: JunkDetector,
         reuse: ReusePolicy,
+        watcher: Watcher,
         observer: Observer,
     ) -> None:
         self._state = state
@@ -64,6 +73,7 @@ class Recorder:
         self._frontier = frontier
         self._junk = junk
         self._reuse = reuse
+        self._watcher = watcher
         self._observer = observer
         self._scope = junk.scope
         self._rules = ListingRules(state.crawl, options)
@@ -72,14 +82,18 @@ class Recorder:
 
     def record(self, task: Task, visit: Visit) -> None:
         url = task.url
-        page = self._next_page(url, task.previous, visit)
+        first_new_id = self._frontier.next_id
+        page, change = self._next_page(url, task.previous, visit)
+        links = visit.page.links if visit.page and visit.comparison and not page.failure else None
+        page = self._watcher.watched(Sighting(url, task.previous, page, change, links, first_new_id))
         self._store(url, page, task.previous)
+        self._watcher.note_stored(url)
         if page.has_worked and not page.failure and visit.spelling != url.spelling:
             save_spelling(self._db, url.id, visit.spelling)
         self._note_spellings(visit)
         if visit.status == 404 and url.linked_as is None:  # a link may have come while it was in flight
             self._retry_as_linked(url.path)
-        if _withdrew_a_link(task.previous, page):
+        if not self._crawl.is_partial and _withdrew_a_link(task.previous, page):
             self._state.require_new_walk()
         self._observer.visited(self._crawl.site + url.path, visit.status, _outcome_in_words(page))
         self._warn_of_trouble(visit)
@@ -102,18 +116,18 @@ class Recorder:
         """The failure stands, but the URL has had its turn."""
         self._store(url, page._replace(check=page.check._replace(run=self._crawl.run)), page)
 
-    def _next_page(self, url: Url, previous: Page | None, visit: Visit) -> Page:
+    def _next_page(self, url: Url, previous: Page | None, visit: Visit) -> _Next:
         check = Check(self._crawl.walk, self._crawl.run, int(time.time()), self._reuse.option_set)
         previous = previous and history.without_future_date(previous, check.at, visit.server_date)
         if visit.outcome is Outcome.NOT_MODIFIED and previous:
             page = history.after_not_modified(previous, check, self._crawl.first_run)
             if visit.status == 304:
-                return with_seed_date(page, self._seed_date(url))
+                return _Next(with_seed_date(page, self._seed_date(url)))
             return self._unparsed_page(url, page, previous, visit)
         if visit.status in DENIED_STATUSES and previous and previous.has_worked:
-            return self._failed_page(previous, visit._replace(outcome=Outcome.BLOCKED), check)
+            return _Next(self._failed_page(previous, visit._replace(outcome=Outcome.BLOCKED), check))
         if visit.failure:
-            return self._failed_page(previous, visit, check)
+            return _Next(self._failed_page(previous, visit, check))
         return self._answered_page(url, previous, visit, check)
 
     def _note_spellings(self, visit: Visit) -> None:
@@ -137,14 +151,15 @@ class Recorder:
             page, previous, previous_is_usable=is_usable, first_run=self._crawl.first_run
         )
 
-    def _answered_page(self, url: Url, previous: Page | None, visit: Visit, check: Check) -> Page:
+    def _answered_page(self, url: Url, previous: Page | None, visit: Visit, check: Check) -> _Next:
         if not visit.page or not visit.comparison:
-            return self._with_history(history.keep_dates(self._bare_page(previous, visit, check), previous), previous)
+            page = history.keep_dates(self._bare_page(previous, visit, check), previous)
+            return _Next(self._with_history(page, previous))
         page = self._page_with_content(url, previous, visit, visit.page, check)
         comparison = with_checksum(visit.comparison, visit.checksum, visit.page.dates)
         return self._dated(url, page, previous, comparison, visit.page.dates)
 
-    def _unparsed_page(self, url: Url, page: Page, previous: Page, visit: Visit) -> Page:
+    def _unparsed_page(self, url: Url, page: Page, previous: Page, visit: Visit) -> _Next:
         """For an answer with the known checksum. Its validators and the date in a source may have changed."""
         snapshot = page.snapshot
         assert snapshot
@@ -153,13 +168,14 @@ class Recorder:
         dates = StatedDates(snapshot.declared, header=date_or_none(visit.validators.last_modified))
         return self._dated(url, page, previous, comparison, dates)
 
-    def _dated(self, url: Url, page: Page, previous: Page | None, comparison: Comparison, dates: StatedDates) -> Page:
+    def _dated(self, url: Url, page: Page, previous: Page | None, comparison: Comparison, dates: StatedDates) -> _Next:
         # An audit keeps no history of dates: it asks what the page says today.
         earlier = None if self._crawl.is_audit else previous
         page, change = date_page(page, earlier, comparison, dates, self._seed_date(url))
         if earlier:
             changes.save_pending(self._db, url.id, change)
-        return self._with_history(page, previous, has_other_content=change is not None and change.may_be_an_edit)
+        has_other_content = change is not None and change.may_be_an_edit
+        return _Next(self._with_history(page, previous, has_other_content=has_other_content), change)
 
     def _with_history(self, page: Page, previous: Page | None, *, has_other_content: bool = False) -> Page:
         if previous is None and self._crawl.published_at:
@@ -182,6 +198,9 @@ class Recorder:
         links = self._links(url, parsed)
         main_links = [] if links.mirrored else parsed.links.in_main
         blocks = parsed.blocks._replace(main_links=self._packed_ids(main_links)) if main_links else parsed.blocks
+        if parsed.links.cards and not links.mirrored:
+            cards = set(self._frontier.identify(parsed.links.cards))
+            blocks = blocks._replace(cards=pack_cards(unpack_ids(links.followed), cards))
         content = Content(
             PARSER_VERSION, self._options.render, parsed.fingerprint, parsed.digest, parsed.likeness, blocks
         )
@@ -235,7 +254,6 @@ class Recorder:
         else:
             state = UrlState.UNLISTED if rule else UrlState.LISTABLE
         self._frontier.record(url.id, page, state)
-        self._reuse.note_page(url, page)
         self._junk.note_answer(url, page, previous)
         if page.answer.outcome is Outcome.REDIRECT:
             self._retry_cookie_gate(url.id, page)

@@ -12,7 +12,7 @@ from crawler.crawling.start import Start, StartFinder
 from crawler.crawling.walls import is_moved_by_a_wall
 from crawler.dates import format_time, is_in_the_future
 from crawler.errors import CrawlFailed, CrawlPaused, UsageError
-from crawler.events import Observer
+from crawler.events import Finds, Observer
 from crawler.fetch.confirmation import Confirmer, reading_rules
 from crawler.fetch.dispatcher import Dispatcher, open_dispatcher
 from crawler.fetch.fetcher import Fetcher, Retrier
@@ -22,7 +22,8 @@ from crawler.junk import sampler
 from crawler.junk.learned_ids import adopt_id, forget_ids_that_matter, volatile_ids
 from crawler.lastmod.comparison import Context
 from crawler.listing.verdicts import Verdicts
-from crawler.net.pace import Traffic
+from crawler.net.budget import Budget
+from crawler.net.pace import Stopped, Traffic
 from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import folder_of, split
 from crawler.urls.robots import GOOGLEBOT, Robots, rules_for
@@ -35,7 +36,7 @@ from storage.state import NoSeedLeft, State
 ROBOTS_SECONDS = 86_400
 
 
-def carry_out(state: State, plan: RunPlan, traffic: Traffic, observer: Observer) -> None:
+def carry_out(state: State, plan: RunPlan, traffic: Traffic, finds: Finds, observer: Observer) -> None:
     """Finishes the crawl. Nothing that is stored changes until the site has answered."""
     if plan.mode is Mode.START and (state.stored is None or has_nothing_to_lose(state.stored)):
         state.start_over(plan.wanted)
@@ -43,20 +44,31 @@ def carry_out(state: State, plan: RunPlan, traffic: Traffic, observer: Observer)
         state.change_options(plan.wanted.options)
         return
     urls = plan.wanted.start_urls
+    budget = Budget(plan.options.budget, traffic)
     try:
         with open_dispatcher(
             plan.options, urls, traffic, observer, requires_cluster=plan.requires_cluster
         ) as dispatcher:
-            _Run(state, plan, dispatcher, observer).finish()
+            _Run(state, plan, dispatcher, budget, finds, observer).finish()
+    except Stopped:
+        raise CrawlPaused(_why_stopped(plan, budget)) from None
     except (CrawlFailed, UsageError):
         if not state.crawl.start_paths:
             state.start_over(None)  # a mistyped URL must not block the corrected command
         raise
 
 
+def _why_stopped(plan: RunPlan, budget: Budget) -> str:
+    if budget.is_spent:
+        return "The budget was spent before robots.txt, the start pages and the sources had been read. Raise --budget."
+    if plan.before.published_at and not plan.options.budget:
+        return "The time limit has come. With --budget in its place, every run would publish."
+    return "The time limit has come."
+
+
 def _has_work(state: State, plan: RunPlan) -> bool:
     crawl = plan.wanted
-    if plan.needs_new_walk or not crawl.finished:
+    if plan.needs_new_walk or plan.reads_seeds or not crawl.finished or (crawl.is_partial and plan.options.budget):
         return True
     if queries.count_failing(state.db, crawl.walk) or queries.count_always_failing(state.db, crawl.walk):
         return True
@@ -65,7 +77,11 @@ def _has_work(state: State, plan: RunPlan) -> bool:
 
 
 class _Run:
-    def __init__(self, state: State, plan: RunPlan, dispatcher: Dispatcher, observer: Observer) -> None:
+    def __init__(
+        self, state: State, plan: RunPlan, dispatcher: Dispatcher, budget: Budget, finds: Finds, observer: Observer
+    ) -> None:
+        self._budget = budget
+        self._finds = finds
         self._state = state
         self._db = state.db
         self._plan = plan
@@ -84,8 +100,8 @@ class _Run:
             self._warn_of_wide_root(start)
         if self._plan.mode is Mode.REFRESH:
             forget_ids_that_matter(self._state, self._fetcher(self._state.crawl, start.robots).ask)
-        self._walk(start)
-        self._state.finish_crawl(format_time(time.time()))
+        has_walked = self._walk(start)
+        self._state.finish_crawl(format_time(time.time()), with_its_walk=has_walked)
 
     def _find_start(self) -> Start:
         before = self._plan.before
@@ -141,7 +157,7 @@ class _Run:
         )
         sitemaps = read_sitemaps(start, self._options, scope, self._sender) if plan.reads_entries else None
         crawl = replace(plan.wanted, site=start.site, start_paths=start.paths, root_folders=start.root_folders)
-        crawl = replace(crawl, needs_new_walk=plan.needs_new_walk or crawl != plan.wanted)
+        crawl = replace(crawl, needs_new_walk=plan.needs_new_walk or crawl != plan.wanted, is_partial=plan.is_partial)
         if plan.mode is not Mode.CONTINUE:
             crawl = replace(crawl, first_run=crawl.run + 1, finished=False, started_at=format_time(time.time()))
         clock_was_wrong = is_in_the_future(max(crawl.walk, runs.latest_time(self._db)), time.time())
@@ -160,13 +176,31 @@ class _Run:
                     f"To stay below it, start from {start.site}{meant}"
                 )
 
-    def _walk(self, start: Start) -> None:
-        """Until nothing is left to fetch, or --max-pages are listed."""
-        limits = Limits(self._options.max_pages or math.inf, time.monotonic() + ROBOTS_SECONDS)
+    def _walk(self, start: Start) -> bool:
+        """Until nothing is left to fetch, --max-pages are listed or the budget is spent.
+
+        Returns whether the walk has reached its end.
+        """
+        limits = Limits(
+            self._options.max_pages or math.inf,
+            time.monotonic() + ROBOTS_SECONDS,
+            self._budget,
+            self._plan.skips_after(time.time()),
+        )
+        may_become_whole = self._plan.is_partial
         while True:
             scheduler = self._scheduler(start, limits)
             try:
-                is_complete = scheduler.run(start.visits)
+                scheduler.fetch(start.visits)
+                if self._state.crawl.is_partial:
+                    if may_become_whole and scheduler.has_checked_all:
+                        may_become_whole = False
+                        self._state.become_whole()
+                        continue
+                elif scheduler.is_cut_short:
+                    self._state.become_partial()
+                    continue
+                scheduler.conclude()
             except RulesChanged as change:
                 if change.learned_id:
                     start = self._adopt_id(start, change.learned_id)
@@ -174,13 +208,13 @@ class _Run:
                     start = replace(start, robots=self._robots_or_pause())
                     limits = replace(limits, robots_expire_at=time.monotonic() + ROBOTS_SECONDS)
                 continue
-            if not is_complete:
+            if self._sender.pace.stopped.is_set() and not self._budget.is_spent:
                 self._observer.note("The time limit has come. Only retries were left, so the crawl is finished.")
-                return
+                return scheduler.has_walked
             if not self._state.crawl.needs_new_walk:
-                shortfall = self._shortfall() if scheduler.has_enough else 0
+                shortfall = self._shortfall() if scheduler.has_enough and not self._state.crawl.is_partial else 0
                 if shortfall <= 0:
-                    return
+                    return scheduler.has_walked
                 limits = replace(limits, max_listable=scheduler.listable + shortfall)
 
     def _adopt_id(self, start: Start, learned: LearnedId) -> Start:
@@ -205,12 +239,13 @@ class _Run:
                 sampler.begin_walk(self._db)
             crawl = self._state.crawl
             fetcher = self._fetcher(crawl, start.robots)
-            confirmer = Confirmer(Context(reading_rules(self._options), crawl.first_run, changes.site_stamps(self._db)))
+            context = Context(reading_rules(self._options), crawl.first_run, changes.site_stamps(self._db))
+            confirmer = Confirmer(context, spares_lists=crawl.is_partial and self._options.budget is not None)
             retrier = Retrier(fetcher, confirmer, self._working_start_path(start))
             url_filter = UrlFilter(crawl, self._options, start.robots)
-            scheduler = Scheduler(self._state, url_filter, fetcher, retrier, limits, self._observer)
-            if is_new_walk:
-                scheduler.begin_walk()
+            scheduler = Scheduler(self._state, url_filter, fetcher, retrier, limits, self._finds, self._observer)
+            if is_new_walk or crawl.is_partial:
+                scheduler.begin_walk(is_new=is_new_walk)
         return scheduler
 
     def _scope(self, site: str) -> Scope:

@@ -3,24 +3,31 @@
 import math
 import time
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
+from crawler.checks.picker import Claim, Picker
+from crawler.checks.watcher import Watcher
 from crawler.crawling.plan import UrlFilter
 from crawler.crawling.recorder import Recorder
 from crawler.crawling.walls import Answered, Walls
-from crawler.events import Observer, Progress
+from crawler.dates import is_recent_change
+from crawler.errors import CrawlPaused
+from crawler.events import Finds, Observer, Progress
 from crawler.fetch.dispatcher import POLL_SECONDS
 from crawler.fetch.fetcher import Fetcher, Retrier, Task
-from crawler.fetch.reuse import is_due_in_full, is_recent_change, reuse_policy
+from crawler.fetch.reuse import ReusePolicy, is_due_in_full, needs_request
 from crawler.fetch.visit import Visit, no_answer
 from crawler.junk.detector import JunkDetector
 from crawler.junk.questions import Allowance
 from crawler.junk.sampler import Claimed
 from crawler.listing.marking import mark_pages
+from crawler.net.budget import Budget
 from crawler.net.failures import FailureKind, FetchError
 from crawler.net.pace import Stopped
-from storage import queries, runs
-from storage.frontier import Frontier
+from storage import hints, queries, runs
+from storage.frontier import Frontier, Queue
 from storage.marks import LearnedId
 from storage.records import UrlState
 from storage.state import State
@@ -45,6 +52,8 @@ class RulesChanged(Exception):
 class Limits:
     max_listable: float
     robots_expire_at: float  # by the monotonic clock
+    budget: Budget
+    skips_after: float | None  # in a partial crawl, pages that were checked later than this
 
 
 class Scheduler:
@@ -57,6 +66,7 @@ class Scheduler:
         fetcher: Fetcher,
         retrier: Retrier,
         limits: Limits,
+        finds: Finds,
         observer: Observer,
     ) -> None:
         crawl = state.crawl
@@ -65,20 +75,26 @@ class Scheduler:
         self._dispatcher = fetcher.dispatcher
         self._retrier = retrier
         self._limits = limits
+        self._budget = limits.budget
+        self._finds = finds
         self._observer = observer
-        self._reuse = reuse_policy(state, self._options)
+        self._reuse = ReusePolicy(state, self._options)
         self._frontier = Frontier(
             state.db,
             crawl.walk,
             url_filter.first_state,
-            self._reuse.recent_after,
             follows_links=not self._options.entries_only,
             is_nearest_first=bool(self._options.max_pages),
         )
         self._counts = self._frontier.counts
         self._junk = JunkDetector(state, self._options, fetcher.scope, self._frontier, fetcher.ask)
         self._sampler = self._junk.sampler
-        self._recorder = Recorder(state, self._options, self._frontier, self._junk, self._reuse, observer)
+        self._watcher = Watcher(state, self._frontier, finds)
+        self._recorder = Recorder(
+            state, self._options, self._frontier, self._junk, self._reuse, self._watcher, observer
+        )
+        self._picker: Picker | None = None  # while a partial crawl picks its checks
+        self.has_checked_all = False  # as a whole refresh would
         self._walls = Walls(state, fetcher, retrier.outages, Allowance(self._frontier.count_fetched))
         self._start_visits: dict[str, Visit] = {}
         self._tasks: dict[int, Task] = {}  # by URL id, until they are answered
@@ -92,45 +108,86 @@ class Scheduler:
     def listable(self) -> int:
         return self._counts[UrlState.LISTABLE]
 
-    def begin_walk(self) -> None:
-        self._frontier.begin(self._state.crawl.start_paths)
+    @property
+    def has_walked(self) -> bool:
+        """Whether the walk has reached its end. A partial crawl may leave some news for the next."""
+        return self.has_enough or not self._frontier.claim(1, (), Queue.BACKLOG)
 
-    def run(self, start_visits: dict[str, Visit]) -> bool:
-        """Returns False if the time limit cut the retries short. Raises RulesChanged, or Stopped if more was left."""
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the budget has left a whole crawl with work to do."""
+        if self._state.crawl.needs_new_walk:
+            return self._budget.is_spent
+        return self._options.budget is not None and self._has_queue and not self.has_enough
+
+    def begin_walk(self, *, is_new: bool) -> None:
+        new_seeds = self._frontier.begin(self._state.crawl.start_paths)
+        if not is_new:
+            self._frontier.hurry(new_seeds)
+
+    def fetch(self, start_visits: dict[str, Visit]) -> None:
+        """The queue, and a partial crawl's checks. Raises RulesChanged, or Stopped at the time limit."""
         self._start_visits = start_visits
-        has_crawled = False
-        try:
+        if self._state.crawl.is_partial:
+            self._replay()
+            traffic = self._dispatcher.pace.traffic
+            self._picker = Picker(
+                self._state, self._frontier, self._sampler, self._watcher, traffic, self._limits.skips_after
+            )
+        with self._until_stopped(may_end=False):
             self._fetch_all(retries=False)
-            has_crawled = True
+            is_done = self.has_enough or not self._has_queue
+            self.has_checked_all = is_done and self._picker is not None and self._picker.has_checked_all
+        self._picker = None
+
+    def conclude(self) -> None:
+        """Probes for junk, retries failures, and marks the pages. Raises as `fetch` does, if that finds more to do."""
+        with self._until_stopped(may_end=True):
             self._probe_for_junk()
             self._retry_failures()
+        crawl = self._state.crawl
+        if not crawl.needs_new_walk:
+            with self._state.transaction():
+                self._frontier.cancel_retries()
+                hints.drop(self._state.db, self._watcher.distrusted)
+                mark_pages(self._state.db, crawl.as_finished(with_its_walk=self.has_walked), self._options)
+
+    @contextmanager
+    def _until_stopped(self, *, may_end: bool) -> Iterator[None]:
+        """The end of the budget ends the stage. So does the time limit, if it `may_end` and nothing is queued."""
+        try:
+            yield
         except Stopped:
             self._note_unfinished_tasks()
             if self._learned_id:
                 raise RulesChanged(self._learned_id) from None
-            if self._has_queue and not (has_crawled and self.listable >= self._limits.max_listable):
-                raise
-            is_complete = False
-        else:
-            is_complete = True
+            if not self._budget.is_spent:
+                if (self._has_queue or self._picker) and not (may_end and self.listable >= self._limits.max_listable):
+                    raise
+            elif slowdown := self._walls.notice or self._retrier.outages.notice:
+                raise CrawlPaused(f"The budget ran out while {slowdown.description.partition(';')[0]}.") from None
         finally:
             self._commit()
-        if not self._state.crawl.needs_new_walk:
-            with self._state.transaction():
-                mark_pages(self._state.db, self._state.crawl, self._options)
-        return is_complete
+
+    def _replay(self) -> None:
+        """Takes the stored answers into the walk with no request, as far as it has yet to reach them."""
+        for batch in self._frontier.replay():
+            with self._state.change():
+                for url, page in batch:
+                    if self._reuse.usable(page):
+                        self._recorder.reuse_stored(url, page)
+            if self._is_commit_due:
+                self._commit()
 
     def _fetch_all(self, *, retries: bool) -> None:
         """Without `retries`, a URL that failed in an earlier run is taken as it is stored."""
         self._fetch_queued(retries)
-        while not self.has_enough and self._queue_more():
+        while not self._counts[UrlState.QUEUED] and self._release_held():
             self._fetch_queued(retries)
 
-    def _queue_more(self) -> bool:
-        """Samples of the URLs that are held as possible junk; after those, published pages that no link has reached."""
+    def _release_held(self) -> bool:
         with self._state.change():
-            first_run = self._state.crawl.first_run
-            return self._sampler.release_or_close() or self._frontier.keep_published(first_run)
+            return self._sampler.release_or_close()
 
     def _probe_for_junk(self) -> None:
         self._commit()
@@ -138,6 +195,8 @@ class Scheduler:
             self._junk.ask_about_pages()
 
     def _retry_failures(self) -> None:
+        if not self._budget.urls_at_once(math.inf):
+            return
         with self._state.change():
             self._frontier.queue_retries(self._state.crawl.run)
         self._fetch_all(retries=True)
@@ -185,15 +244,12 @@ class Scheduler:
         workers = self._options.workers
         backlog = max(0, len(self._answered) - _GATHERED)
         in_line = self._dispatcher.open_requests + self._retrier.outages.waiting + backlog
-        in_hand = len(self._tasks) + len(self._walls.held)
-        has_room = in_line < 2 * workers and len(self._tasks) < _MAX_TASKS + workers
-        if not has_room or in_hand >= self._counts[UrlState.QUEUED]:
+        if in_line >= 2 * workers or len(self._tasks) >= _MAX_TASKS + workers:
             return False
         if self._rules_have_changed or self._walls.has_question or self._has_junk_question:
             return False
-        ids = [*self._tasks, *self._walls.held]
         room = 3 * workers - in_line + (_GATHERED if self._dispatcher.visits_come_in_groups else 0)
-        claimed = self._frontier.claim(room, ids, only_retries=self.has_enough)
+        claimed = self._next_urls(room, [*self._tasks, *self._walls.held])
         tasks = [Task(url, previous, self._reuse.usable(previous)) for url, previous in claimed]
         held = self._sampler.hold_doubtful([self._as_claimed(task, retries) for task in tasks])
         for task in tasks:
@@ -205,6 +261,18 @@ class Scheduler:
                 self._start(task)
         return bool(tasks)
 
+    def _next_urls(self, room: int, in_hand: list[int]) -> list[Claim]:
+        queued = self._counts[UrlState.QUEUED]
+        urls_left = queued + (self._picker.pages_left if self._picker else 0)
+        room = int(min(room, self._budget.urls_at_once(urls_left) - len(in_hand)))
+        if room <= 0:
+            return []
+        if self._picker:
+            return self._picker.claim(room, in_hand, wants_new_urls=not self.has_enough)
+        if len(in_hand) >= queued:
+            return []
+        return self._frontier.claim(room, in_hand, Queue.RETRIES if self.has_enough else Queue.WHOLE)
+
     def _as_claimed(self, task: Task, retries: bool) -> Claimed:
         url = task.url
         previous = task.previous
@@ -212,12 +280,15 @@ class Scheduler:
             return Claimed(url, None, may_wait=True)
         may_wait = previous.check.walk != self._state.crawl.walk and self._needs_request(task, retries)
         is_due = is_due_in_full(url.path, previous, time.time())
-        return Claimed(url, previous, may_wait, is_due, is_recent_change(previous.history.changed_at, previous))
+        return Claimed(
+            url, previous, may_wait, is_due, is_recent_change(previous.history.changed_at, previous.check.at)
+        )
 
     def _needs_request(self, task: Task, retries: bool) -> bool:
         if task.usable is None:
             return True
-        return (retries or not task.usable.failure) and self._reuse.needs_request(task.url, task.usable)
+        may_retry = retries or self._picker is not None
+        return (may_retry or not task.usable.failure) and needs_request(task.usable, self._state.crawl)
 
     def _start(self, task: Task) -> None:
         self._tasks[task.url.id] = task
@@ -249,11 +320,11 @@ class Scheduler:
                 if task.previous and task.previous.failure:  # any other stays in the queue
                     self._recorder.record(task, visit)
             self._frontier.cancel_retries()
-            self._sampler.save()
+        self._tasks.clear()
 
     def _set_aside(self, task: Task, seconds_in_flight: float) -> None:
         """For a request that the time limit cut, perhaps because the limit leaves no room for its timeout."""
-        is_long = seconds_in_flight > (self._options.time_limit or math.inf) / 2
+        is_long = seconds_in_flight > (self._options.max_seconds or math.inf) / 2
         if task.usable and task.usable.failure:
             self._recorder.note_cut_retry(task.url, task.usable)
         elif is_long and not self._frontier.postpone(task.url.id):
@@ -266,6 +337,7 @@ class Scheduler:
         if self._state.has_changes_to_commit:
             with self._state.transaction():
                 self._sampler.save()
+                self._watcher.save()
                 runs.save_requests(self._state.db, pace.traffic.requests)
         slowdown = self._walls.notice or self._retrier.outages.notice or pace.slowdown()
         if slowdown:
@@ -285,6 +357,8 @@ class Scheduler:
             failed=self._counts[UrlState.FAILED],
             remaining=int(min(queued * self._share_to_fetch, max(0, self._limits.max_listable - self.listable))),
             slowdown=slowdown,
+            budget_used=self._budget.share_used if self._options.budget else None,
+            finds=replace(self._finds),
         )
         self._observer.crawling(progress)
 

@@ -17,12 +17,11 @@ from queue import Empty
 from typing import Any, TypeVar
 
 from crawler.config.options import Options
-from crawler.errors import CrawlPaused
 from crawler.events import Observer
 from crawler.fetch.visit import Downloaded, Request, Visit, no_answer
 from crawler.fetch.workers import Inbox, LocalWorkers, Lost, Visits, Worker, Workers
 from crawler.net.failures import FailureKind, FetchError
-from crawler.net.pace import Stopped, Traffic, Turn
+from crawler.net.pace import Traffic, Turn
 from crawler.net.sender import RequestSender
 from crawler.urls.scope import start_url
 
@@ -190,20 +189,17 @@ class Dispatcher:
 def open_dispatcher(
     options: Options, start_urls: Sequence[str], traffic: Traffic, observer: Observer, *, requires_cluster: bool
 ) -> Iterator[Dispatcher]:
-    """With all that a run keeps open. Raises CrawlPaused when the time limit comes."""
+    """With all that a run keeps open. Whatever waits raises Stopped when the run's time is over."""
     inbox = Inbox()
     with ExitStack() as stack:
         sender = stack.enter_context(closing(RequestSender(options, map(start_url, start_urls), traffic)))
-        if options.time_limit is not None:
-            timer = threading.Timer(options.time_limit, sender.close)
+        if options.max_seconds is not None:
+            timer = threading.Timer(options.max_seconds, sender.close)
             timer.daemon = True
             timer.start()
             stack.callback(timer.cancel)
         workers = stack.enter_context(closing(_workers(options, sender, inbox, observer, requires_cluster)))
-        try:
-            yield Dispatcher(sender, workers, inbox)
-        except Stopped:
-            raise CrawlPaused("The time limit has come.") from None
+        yield Dispatcher(sender, workers, inbox)
 
 
 def _workers(

@@ -72,7 +72,7 @@ class Retrier:
         if is_a_working_page(visit, task.usable):
             self.outages.note_success(path, visit.sent_at)
         ask_again = partial(self._fetcher.fetch, [path], task.usable, in_full=True)
-        return (yield from self._confirmer.confirmed(visit, task.previous, ask_again))
+        return (yield from self._confirmer.confirmed(path, visit, task.previous, ask_again))
 
     def failure_so_far(self, task: Task) -> Visit | None:
         """For a task that is cut short, if the failure is known to be the URL's own."""
@@ -174,7 +174,8 @@ class Fetcher:
 
     def ask(self, path: str) -> Reply | None:
         """Puts a question of junk detection to the site."""
-        visit = self.dispatcher.run(self.fetch([path], None)) if self.may_fetch(path) else None
+        may_ask = self.may_fetch(path) and self.dispatcher.pace.has_turns_left
+        visit = self.dispatcher.run(self.fetch([path], None)) if may_ask else None
         if visit is None or visit.failure:
             return None
         if visit.redirects_to:

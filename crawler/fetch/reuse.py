@@ -1,18 +1,18 @@
 """How far a stored answer is trusted: whether it may be used again, needs a request, or needs a body and a parse."""
 
-import time
 import zlib
 from collections.abc import Mapping
 from typing import Any
 
 from crawler.config.options import Effect, Options
 from crawler.config.stored import effect_of_change
-from crawler.dates import has_passed, is_in_the_future, past_seconds
+from crawler.dates import DAY, has_passed, is_in_the_future, is_recent_change
 from crawler.parse.page import PARSER_VERSION
-from storage import queries
-from storage.packing import followed_ids
-from storage.records import CookieGate, Crawl, Outcome, Page, Url, Validators
+from storage.records import CookieGate, Crawl, Outcome, Page, Validators
 from storage.state import State
+
+_LEAST_DAYS_BETWEEN_FULL_FETCHES = 15
+_DAYS_OF_SPREAD = 15
 
 
 def find_option_set(state: State, options: Mapping[str, Any]) -> int | None:
@@ -32,65 +32,19 @@ def is_usable(page: Page, option_set: int | None, max_bytes: int) -> bool:
     return page.answer.size <= max_bytes
 
 
+def needs_request(usable: Page, crawl: Crawl) -> bool:
+    if usable.cookie_gate is CookieGate.AWAITS_JAR:
+        return True
+    return usable.check.run != crawl.run if usable.failure else usable.check.run < crawl.first_run
+
+
 class ReusePolicy:
-    def __init__(self, crawl: Crawl, options: Options, option_set: int) -> None:
-        self.option_set = option_set
-        self.recent_after = int(time.time() - options.recheck_after) if options.recheck_after else None
-        self._crawl = crawl
+    def __init__(self, state: State, options: Options) -> None:
+        self.option_set = find_option_set(state, state.crawl.options) or state.add_option_set(state.crawl.options)
         self._max_bytes = options.max_page_bytes
-        self._published_at = past_seconds(crawl.ended_at if crawl.is_audit else crawl.published_at, time.time())
-        self._linked_from_start: set[int] = set()
 
     def usable(self, page: Page | None) -> Page | None:
         return page if page and is_usable(page, self.option_set, self._max_bytes) else None
-
-    def note_page(self, url: Url, page: Page) -> None:
-        """Keeps track of what the start pages link to, through redirects."""
-        if url.path in self._crawl.start_paths:
-            self._linked_from_start |= followed_ids(page)
-        elif isinstance(page.target, int) and url.id in self._linked_from_start:
-            self._linked_from_start.add(page.target)
-
-    def needs_request(self, url: Url, usable: Page) -> bool:
-        if usable.cookie_gate is CookieGate.AWAITS_JAR:
-            return True
-        if usable.failure:
-            return usable.check.run != self._crawl.run
-        if usable.check.run >= self._crawl.first_run:  # this crawl has checked it
-            return False
-        if self.recent_after is None or usable.check.at <= self.recent_after:
-            return True
-        return url.id in self._linked_from_start or url.path in self._crawl.start_paths or self._is_in_doubt(usable)
-
-    def _is_in_doubt(self, page: Page) -> bool:
-        """Whether a recent answer may be that of a bad night, or has expired."""
-        if page.lastmod.changed or is_recent_change(page.history.outcome_changed_at, page):
-            return True
-        if has_passed(page.facts.unavailable_after, time.time()):
-            return True
-        # After a refusal, any answer that no sitemap was published from may be its cause.
-        return self._published_at is None or (page.history.changed_at or 0) > self._published_at
-
-
-_DAY = 86_400
-_LEAST_DAYS_BETWEEN_FULL_FETCHES = 15
-_DAYS_OF_SPREAD = 15
-DOUBT_SECONDS = 7 * _DAY
-
-
-def reuse_policy(state: State, options: Options) -> ReusePolicy:
-    crawl = state.crawl
-    policy = ReusePolicy(crawl, options, find_option_set(state, crawl.options) or state.add_option_set(crawl.options))
-    for path in crawl.start_paths:
-        url, page = queries.by_path(state.db, path) or (None, None)
-        if url and page:
-            policy.note_page(url, page)
-    return policy
-
-
-def is_recent_change(changed_at: int | None, page: Page) -> bool:
-    """A change may yet be undone until a check a week later finds it standing, however long the next check takes."""
-    return changed_at is not None and page.check.at - changed_at < DOUBT_SECONDS
 
 
 def is_kept_out(page: Page, options: Options) -> bool:
@@ -103,7 +57,7 @@ def is_due_in_full(path: str, page: Page, now: float) -> bool:
     if has_passed(page.facts.unavailable_after, now):  # it is noindex now, unless the date has moved
         return True
     days = _LEAST_DAYS_BETWEEN_FULL_FETCHES + zlib.crc32(path.encode()) % _DAYS_OF_SPREAD
-    return now - page.history.fetched_at >= days * _DAY
+    return now - page.history.fetched_at >= days * DAY
 
 
 def conditional_headers(page: Page) -> dict[str, str]:
@@ -114,7 +68,7 @@ def conditional_headers(page: Page) -> dict[str, str]:
     if etag := page.validators.etag:
         headers["If-None-Match"] = _with_and_without_gzip(etag)
     # A rollback restores an older Last-Modified, for which many servers answer 304.
-    if page.validators.last_modified and not is_recent_change(page.history.changed_at, page):
+    if page.validators.last_modified and not is_recent_change(page.history.changed_at, page.check.at):
         headers["If-Modified-Since"] = page.validators.last_modified
     return headers
 
@@ -123,7 +77,7 @@ def known_checksum(page: Page, now: float) -> int | None:
     """The checksum of an answer which, if it were parsed now, would give just what is stored."""
     if page.answer.outcome is not Outcome.PAGE or page.snapshot is None or not _is_read_as_today(page):
         return None
-    if page.uses_jar or has_passed(page.facts.unavailable_after, now + _DAY):  # the request may wait for its turn
+    if page.uses_jar or has_passed(page.facts.unavailable_after, now + DAY):  # the request may wait for its turn
         return None
     if is_in_the_future(page.history.fetched_at, now):  # it was parsed by a wrong clock
         return None

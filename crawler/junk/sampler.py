@@ -67,6 +67,7 @@ class Sampler:
         self._last_shaped = 0
         self._last_old_id = queries.last_id(self._db)
         self._labels = HashSet()
+        self._labels.add_new(kinds.labels_seen(self._db, self._crawl.walk) if self._crawl.is_partial else ())
         self._routes: dict[int, _Route] = {}  # of the URLs under way
         self._under_way: Counter[int] = Counter()  # by kind
         self._unproven = IdSet(kinds.unproven_ids(self._db))
@@ -112,6 +113,15 @@ class Sampler:
         for kind in holding:
             self._changing(kind).verdict = UrlState.SELF_FEEDING if kind.is_self_feeding else UrlState.FRUITLESS
         return False
+
+    def release_due(self) -> None:
+        """For a crawl whose queue runs empty while it has other work."""
+        if any(kind.waiting and not kind.verdict for kind in self._kinds.values()):
+            self._release_samples()
+
+    def release_as_samples(self, ids: list[int]) -> None:
+        for held, _ in kinds.held_among(self._db, ids):
+            self._release(self._kinds[held.kind], [held.id], as_samples=True)
 
     def share_to_fetch(self) -> float:
         """Of the queue, by a sample. A URL with a query waits at its end, and counts only once its kind has yielded."""
@@ -268,5 +278,4 @@ class Sampler:
         if lost := IdSet(listings.unreached_ids(self._db, self._crawl.walk)):
             known = queries.with_pages(self._db, filter(self._barren.__contains__, kinds.held_ids(self._db)))
             needed += [url.id for url, page in known if any(link in lost for link in followed_ids(page))]
-        for held, _ in kinds.held_among(self._db, needed):
-            self._release(self._kinds[held.kind], [held.id], as_samples=True)
+        self.release_as_samples(needed)

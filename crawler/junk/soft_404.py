@@ -76,7 +76,7 @@ class _Suspect(NamedTuple):
 class Soft404Search:
     def __init__(self, db: Database, crawl: Crawl, scope: Scope, ask: Ask, allowance: Allowance) -> None:
         self._db = db
-        self._walk = crawl.walk
+        self._crawl = crawl
         self._start_spellings = set(map(plain_spelling, crawl.start_paths))
         self._start_paths = crawl.start_paths
         self._scope = scope
@@ -86,7 +86,7 @@ class Soft404Search:
 
     def find(self) -> Iterator[tuple[int, str]]:
         """Each with the made-up path that gave the same."""
-        for ids in relations.listable_alike_or_not_found(self._db, self._walk):
+        for ids in relations.listable_alike_or_not_found(self._db, self._crawl.walk):
             group = [_Suspect(*pair) for pair in zip(ids, queries.paths_by_id(self._db, ids), strict=True)]
             page = queries.page_by_id(self._db, ids[0])
             if page and self._is_worth_asking(group, page):
@@ -125,7 +125,8 @@ class Soft404Search:
     def _matches(self, suspect: _Suspect, page: Page) -> bool:
         path = made_up_beside(suspect.path)
         is_first_time = path not in self._replies
-        if is_first_time and not self._allowance.is_spent and len(self._replies) < MAX_QUESTIONS:
+        may_ask = not self._allowance.is_spent and len(self._replies) < MAX_QUESTIONS
+        if is_first_time and may_ask and self._is_open_question(suspect):
             self._replies[path] = self._ask(path)
         reply = self._replies.get(path)
         if reply is None or (page.content and page.content.parser_version != PARSER_VERSION):  # the last answer stands
@@ -134,6 +135,13 @@ class Soft404Search:
         if is_first_time and not matches:
             self._allowance.note_miss()
         return matches
+
+    def _is_open_question(self, suspect: _Suspect) -> bool:
+        """A partial crawl asks about the pages that it has checked, and about notices that are still listed."""
+        page = queries.page_by_id(self._db, suspect.id) if self._crawl.is_partial else None
+        if page is None or page.check.run >= self._crawl.first_run:
+            return True
+        return page.facts.says_not_found and marks.evidence_for(self._db, Mark.SOFT_404, suspect.id) is None
 
     def _is_named_by_made_up(self, suspect: _Suspect) -> bool:
         """As its canonical, or in a link."""

@@ -12,11 +12,12 @@ from typing import NamedTuple
 from crawler.content.counts import is_a_price
 from crawler.lastmod.kinds import CheckedPages
 from crawler.text import plural
-from storage import changes, queries
-from storage.changes import Kind, Peers, Sighting, TemplateChange
+from storage import changes, hints, queries
+from storage.changes import CheckedPage, Kind, Peers, Sighting, TemplateChange
 from storage.database import Database
+from storage.hints import Clue, HintKind
 from storage.lastmod import DateSource, Difference, Differences, Lastmod, NewBlock, PendingChange, Snapshot
-from storage.records import Page
+from storage.records import Crawl, Page
 from storage.rows import save_page
 
 _COUNTERS = 1 << 24
@@ -24,6 +25,7 @@ _MOST = 255
 TEMPLATE_SECONDS = 90 * 86_400
 _CACHED_LOOKUPS = 50_000
 _LEAST_FOR_COUNTER = 3  # pages
+_LEAST_WITHOUT = 2  # checked pages of a kind that lack a change, to make it an edit
 _NEARLY_ALL = 0.9
 _ROTATING_SHARE = 2 / 3
 
@@ -38,6 +40,8 @@ _SOURCES = {
     DateSource.HEADER: "from the Last-Modified header",
     DateSource.OBSERVED: "when a crawl saw that its main content had changed",
 }
+
+_Ready = Iterable[tuple[CheckedPage, PendingChange]]
 
 
 class _Sieve:
@@ -66,7 +70,7 @@ class Excuses(NamedTuple):
 
 class Edit(NamedTuple):
     came: list[NewBlock]
-    has_lost_text: bool
+    lost: list[int]  # the blocks that went, unless noise may have taken the place of them all
 
 
 def edit_in(difference: Difference, excuses: Excuses) -> Edit:
@@ -85,30 +89,61 @@ def edit_in(difference: Difference, excuses: Excuses) -> Edit:
     shared_clocks = sum(block.shape in difference.clocks and excuses.is_template(block.hash) for block in noisy_came)
     clocks_went = min(shared_clocks, len(steady_went) - len(lost))
     replaced = difference.replaced_by_noise + len(noisy_came) - noise_went - clocks_went
-    return Edit(came, len(lost) > max(0, replaced))
+    return Edit(came, lost if len(lost) > max(0, replaced) else [])
 
 
-def settle_changes(db: Database, crawl: int, is_listed: Callable[[int], bool]) -> None:
-    """`crawl` is its first run. Only listed pages are counted, as one edit shows on all of a page's other URLs."""
+def settle_changes(db: Database, crawl: Crawl, is_listed: Callable[[int], bool]) -> None:
     now = int(time.time())
-    checked = CheckedPages(lambda: (page for page in changes.checked_pages(db, crawl) if is_listed(page.url_id)))
+    checked = CheckedPages(db, crawl, is_listed)
     least = checked.least_for_template
-    changed = _Sieve(block for _, change in changes.ready_to_settle(db, crawl) for block in _blocks(change.differences))
+    ready = partial(changes.ready_to_settle, db, crawl.first_run)
+    changed = _Sieve(block for _, change in ready() for block in _blocks(change.differences))
 
-    def on_listed_pages() -> Iterator[tuple[Peers, Differences]]:
-        pending = changes.ready_to_settle(db, crawl)
-        return ((checked.peers_of(page), change.differences) for page, change in pending if is_listed(page.url_id))
+    def counted() -> Iterator[tuple[Peers, Differences]]:
+        return ((checked.peers_of(page), change.differences) for page, change in ready() if checked.counts(page))
 
-    sightings = (one for peers, found in on_listed_pages() for one in _sightings(peers, found, changed, least))
+    least_counted = 1 if crawl.is_partial else least
+    sightings = (one for peers, found in counted() for one in _sightings(peers, found, changed, least_counted))
     with changes.counting(db, sightings):
-        changes.forget_template(db, now - TEMPLATE_SECONDS)
-        changes.note_template(db, least, checked.total, crawl, now)
+        if not crawl.is_partial:  # or else some page may have yet to meet an old change
+            changes.forget_template(db, now - TEMPLATE_SECONDS)
+        changes.note_template(db, least, checked.total, crawl.first_run, now)
         judge = _Judge(db, crawl, least)
-        judge.find_rotating_text(on_listed_pages())
-        for pending, change in changes.ready_to_settle(db, crawl):
-            if page := queries.page_by_id(db, pending.url_id):
-                save_page(db, pending.url_id, judge.settled(page, checked.peers_of(pending), change))
-        changes.clear_settled(db, crawl)
+        judge.find_rotating_text(counted())
+        undecided = _undecided_blocks(db, ready(), checked, judge) if crawl.is_partial else set()
+        waiting = []
+        for pending, page, change in _with_pages(db, ready()):
+            peers = checked.peers_of(pending)
+            if undecided and set() < judge.evidence_in(page, peers, change) <= undecided:
+                waiting.append(pending.url_id)
+            else:
+                save_page(db, pending.url_id, judge.settled(page, peers, change))
+        changes.clear_settled(db, crawl.first_run, but_for=waiting)
+
+
+def _with_pages(db: Database, ready: _Ready) -> Iterator[tuple[CheckedPage, Page, PendingChange]]:
+    for pending, change in ready:
+        if page := queries.page_by_id(db, pending.url_id):
+            yield pending, page, change
+
+
+def _undecided_blocks(db: Database, ready: _Ready, checked: CheckedPages, judge: "_Judge") -> set[int]:
+    """Those that may be the template's, as too few pages of their kind were checked. This hints more of those."""
+    undecided: set[int] = set()
+    hinted: set[Peers] = set()
+    for pending, page, change in _with_pages(db, ready):
+        peers = checked.peers_of(pending)
+        if not checked.counts(pending) or peers.size >= 2 * checked.least_for_template:
+            continue
+        blocks = judge.evidence_in(page, peers, change)
+        if any(judge.is_rare(block, peers) for block in blocks) or not blocks:
+            continue
+        if siblings := checked.unchecked_siblings(pending):
+            undecided |= blocks
+            if peers not in hinted:
+                hinted.add(peers)
+                hints.add(db, siblings[: max(_LEAST_WITHOUT, peers.size)], HintKind(Clue.SIBLING))
+    return undecided
 
 
 def _blocks(differences: Differences) -> set[int]:
@@ -130,8 +165,9 @@ def _sightings(peers: Peers, differences: Differences, changed: _Sieve, least: i
 
 
 class _Judge:
-    def __init__(self, db: Database, crawl: int, least_for_template: int) -> None:
-        self._crawl = crawl
+    def __init__(self, db: Database, crawl: Crawl, least_for_template: int) -> None:
+        self._crawl = crawl.first_run
+        self._is_partial = crawl.is_partial
         self._least = least_for_template
         self._notable = _Sieve(changes.notable_hashes(db))
         self._stamps = changes.site_stamps(db)
@@ -149,18 +185,32 @@ class _Judge:
         counts = (self._count_of(block, Kind.OWN, peers) for block in filter(self._notable.may_have, texts))
         return any(self._least <= pages < _NEARLY_ALL * peers.size for pages in counts)
 
+    def is_rare(self, block: int, peers: Peers) -> bool:
+        """Whether enough checked pages of the kind lack the change to show that it is not their template's."""
+        having = self._count_of(block, Kind.ANYWHERE, peers)
+        return peers.size - having >= max(_LEAST_WITHOUT, having)
+
+    def evidence_in(self, page: Page, peers: Peers, change: PendingChange) -> set[int]:
+        """The blocks that make it an edit, unless it is one whatever they are."""
+        edits, _ = self._edits(page, peers, change)
+        blocks = {block for edit in edits for block in (*(new.hash for new in edit.came), *edit.lost)}
+        return set() if change.certain_because else blocks
+
     def settled(self, page: Page, peers: Peers, change: PendingChange) -> Page:
-        """A page's own text is not the template's just because many lists quote it."""
+        edits, template_block = self._edits(page, peers, change)
+        evidence = _evidence(edits) or change.certain_because
+        lastmod = change.if_changed._replace(evidence=evidence) if evidence else change.if_unchanged
+        return page._replace(lastmod=lastmod, snapshot=change.snapshot._replace(template_block=template_block))
+
+    def _edits(self, page: Page, peers: Peers, change: PendingChange) -> tuple[list[Edit], int | None]:
+        """With a block that is the template's. A page's own text is not that just because many lists quote it."""
         since = page.snapshot.crawl if page.snapshot else 0
         own, listed, lists_count = change.differences
         own_excuses = self._excuses(own, Kind.OWN, Kind.OWN_NOISE, peers, since)
         edits = [edit_in(own, own_excuses)]
         if lists_count:
             edits.append(edit_in(listed, self._excuses(listed, Kind.ANYWHERE, Kind.LISTED_NOISE, peers, since)))
-        evidence = _evidence(edits) or change.certain_because
-        lastmod = change.if_changed._replace(evidence=evidence) if evidence else change.if_unchanged
-        template_block = next(filter(own_excuses.is_template, own.came_and_went), None)
-        return page._replace(lastmod=lastmod, snapshot=change.snapshot._replace(template_block=template_block))
+        return edits, next(filter(own_excuses.is_template, own.came_and_went), None)
 
     def _excuses(self, difference: Difference, kind: Kind, noise_kind: Kind, peers: Peers, since: int) -> Excuses:
         prices = _prices_in(difference)
@@ -177,7 +227,11 @@ class _Judge:
                 return True
             if peers in self._with_rotating_text:
                 return self._count_of(block, kind) >= self._least
-            return bool(change and change.crawl == self._crawl) and self._count_of(block, kind, peers) * 2 > peers.size
+            if change is None or change.crawl != self._crawl:
+                return False
+            if self._is_partial:  # a kind may have too few checked pages to speak against it
+                return not self.is_rare(block, peers)
+            return self._count_of(block, kind, peers) * 2 > peers.size
 
         def is_noise(block: int) -> bool:
             return self._notable.may_have(block) and self._count_of(block, noise_kind) > 0
@@ -200,7 +254,7 @@ def _evidence(edits: list[Edit]) -> str | None:
     came = [block for edit in edits for block in edit.came]
     if came:
         return f'This came: "{came[0].quote}"' if came[0].quote else "Text came."
-    return "Text went." if any(edit.has_lost_text for edit in edits) else None
+    return "Text went." if any(edit.lost for edit in edits) else None
 
 
 def explain_lastmod(db: Database, url_id: int, page: Page) -> Iterator[str]:
@@ -208,7 +262,7 @@ def explain_lastmod(db: Database, url_id: int, page: Page) -> Iterator[str]:
     if page.snapshot:
         yield from _what_did_not_count(db, page.snapshot)
     if changes.is_pending(db, url_id):
-        yield "Its last answer differs. Whether that is a change is decided when a crawl that checked it is published."
+        yield "Its last answer differs. Whether that is a change is decided once enough pages of its kind are checked."
 
 
 def describe_template_change(change: TemplateChange) -> str:

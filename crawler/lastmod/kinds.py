@@ -3,31 +3,64 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 
 from crawler.lastmod.comparison import MANY_PAGES
-from crawler.urls.forms import Shapes
+from crawler.urls.forms import COMMON, Shapes
+from storage import changes, queries
 from storage.changes import CheckedPage, Peers
+from storage.database import Database
+from storage.records import Crawl
 
+_LEAST_IN_A_SAMPLE = 4  # pages that a change has to reach
+_NEIGHBOURS = 100
 _TOP_FOLDER = re.compile(r"(?:/[a-z]{2}(?:[-_][A-Za-z]{2})?(?=/))?/[^/?]*")  # and a language's before it
 
 
 class CheckedPages:
-    """The listed pages that a crawl has compared with their snapshots. They may be a sample of the site."""
+    """The listed pages that a crawl has compared with their snapshots. Of a partial crawl, only those with no hint."""
 
-    def __init__(self, read: Callable[[], Iterable[CheckedPage]]) -> None:
+    def __init__(self, db: Database, crawl: Crawl, is_listed: Callable[[int], bool]) -> None:
+        self._db = db
+        self._crawl = crawl
+        self._is_listed = is_listed
         self._shapes = Shapes()
-        for page in read():
-            if top := _TOP_FOLDER.match(page.path):  # the folders beneath it are mostly categories, with one template
-                self._shapes.add(top[0])
-        self._sizes = Counter(map(self._name_of_kind, read()))
+        for top, pages in Counter(map(_top_folder, self._read())).items():
+            if crawl.is_partial and top != "/":  # a folder is common on the site, though it is rare in a sample
+                pages = max(pages, len(queries.paths_starting(db, f"{top}/", COMMON)))
+            for _ in range(min(pages, COMMON)):
+                self._shapes.add(top)
+        self._sizes = Counter(map(self._name_of_kind, self._read()))
         self.total = self._sizes.total()
-        self.least_for_template = max(2, min(MANY_PAGES, math.ceil(self.total / 2)))
+        least = _LEAST_IN_A_SAMPLE if crawl.is_partial else 2
+        self.least_for_template = max(least, min(MANY_PAGES, math.ceil(self.total / 2)))
+
+    def counts(self, page: CheckedPage) -> bool:
+        """One edit shows on all of a page's other URLs, and hinted pages may all have changed alike."""
+        return self._is_listed(page.url_id) and not (self._crawl.is_partial and page.was_hinted)
 
     def peers_of(self, page: CheckedPage) -> Peers:
         name = self._name_of_kind(page)
         return Peers(name, self._sizes[name])
 
+    def unchecked_siblings(self, page: CheckedPage) -> list[int]:
+        """Some listed pages of its kind, those that were checked longest ago first."""
+        shape = self._shapes.of(page.path)
+        around = sorted(queries.paths_around(self._db, page.path, _NEIGHBOURS))
+        return [
+            url_id for run, url_id, path in around if run < self._crawl.first_run and self._shapes.of(path) == shape
+        ]
+
+    def _read(self) -> Iterator[CheckedPage]:
+        return filter(self.counts, changes.checked_pages(self._db, self._crawl.first_run))
+
     def _name_of_kind(self, page: CheckedPage) -> str:
-        """The template may change while a crawl is paused, so each run's pages are judged apart."""
-        return f"{page.run} {self._shapes.of(page.path)}"
+        """The template may change while a whole crawl is paused, so each run's pages are judged apart."""
+        shape = self._shapes.of(page.path)
+        return shape if self._crawl.is_partial else f"{page.run} {shape}"
+
+
+def _top_folder(page: CheckedPage) -> str:
+    """The folders beneath it are mostly categories, with one template."""
+    top = _TOP_FOLDER.match(page.path)
+    return top[0] if top else "/"

@@ -15,13 +15,14 @@ from crawler.events import Observer
 from crawler.junk.exclusions import start_ids
 from crawler.listing.aliases import ids_in, zeros
 from crawler.listing.verdicts import Verdicts
-from storage import marks, queries
+from storage import listings, marks, queries
 from storage.marks import Mark
 from storage.records import Target
 from storage.relations import WaysOn, all_links, linking_to, links_of, ways_on
 from storage.spool import LinkSpool, link_spool
 
 _BATCH = 5000
+_LEAST_MOVE = 2  # tenths
 
 
 def exact_priority(inbound: int, most_inbound: int) -> float:
@@ -30,9 +31,13 @@ def exact_priority(inbound: int, most_inbound: int) -> float:
     return 0.1 + 0.9 * math.log(1 + inbound) / math.log(1 + most_inbound)
 
 
-@lru_cache(maxsize=4096)
 def priority_for(inbound: int, most_inbound: int) -> float:
     return round(exact_priority(inbound, most_inbound), 1)
+
+
+@lru_cache(maxsize=4096)
+def _tenths_for(inbound: int, most_inbound: int) -> int:
+    return round(10 * priority_for(inbound, most_inbound))
 
 
 class LinkGraph:
@@ -44,7 +49,24 @@ class LinkGraph:
         self._observer = observer or Observer()
 
     def priority(self, url_id: int) -> float:
-        return 1.0 if url_id == self.verdicts.home else priority_for(self.inbound[url_id], self.most_inbound)
+        return self.priorities[url_id] / 10
+
+    @cached_property
+    def priorities(self) -> bytes:
+        """By id, in tenths, and 0 if the URL is not listed.
+
+        A partial crawl counts fresh and stale links together, so it keeps a published value that has hardly moved.
+        """
+        tenths = bytearray(self.verdicts.size)
+        inbound = self.inbound
+        for url_id in self.verdicts.listed_ids():
+            tenths[url_id] = _tenths_for(inbound[url_id], self.most_inbound)
+        for url_id, published in listings.published_priorities(self._db) if self.verdicts.crawl.is_partial else ():
+            if tenths[url_id] and abs(tenths[url_id] - published) < _LEAST_MOVE:
+                tenths[url_id] = published
+        if self.verdicts.home and tenths[self.verdicts.home]:
+            tenths[self.verdicts.home] = 10
+        return bytes(tenths)
 
     @cached_property
     def most_inbound(self) -> int:

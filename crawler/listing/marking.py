@@ -21,7 +21,6 @@ def mark_copies(db: Database, crawl: Crawl, options: Options) -> None:
 
 def mark_pages(db: Database, crawl: Crawl, options: Options) -> None:
     """Once the walk has ended. What the order of answers made of a page gives way to what the listing does."""
-    crawl = crawl.as_finished()
     mark_copies(db, crawl, options)
     copies = IdSet(url_id for url_id, _ in marks.marked(db, Mark.COPY))
     kinds.set_barren(db, (url_id for url_id, _ in marks.marked(db, Mark.COPY)), is_barren=True)

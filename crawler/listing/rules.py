@@ -125,10 +125,16 @@ class Queued(AnswerRule):
     sentence = "it is in the queue and has not been fetched yet"
 
     def applies(self, standing: Standing) -> bool:
-        return standing.outcome is None
+        return standing.outcome is None and not standing.is_vouched_for
 
     def remedy(self, url: Url, page: Page | None) -> str:
-        return "crawler resume --max-pages N, with a higher N" if self.crawl.finished else "crawler resume"
+        if self.crawl.finished and self.options.max_pages:
+            return "crawler resume --max-pages N, with a higher N"
+        return (
+            "The next run goes on with the queue; so does `crawler resume`."
+            if self.crawl.finished
+            else "crawler resume"
+        )
 
 
 class Redirect(OutcomeRule):

@@ -7,10 +7,13 @@ from functools import cached_property, lru_cache, partial
 from itertools import chain
 
 from crawler.config.options import Options
+from crawler.dates import DOUBT_SECONDS, to_seconds
 from crawler.listing.aliases import Aliases
-from crawler.listing.rule import Rule
-from crawler.listing.rules import ListingRules, NotIncluded
-from storage import marks, queries, summaries
+from crawler.listing.junk_rules import Copy, IndexFile, SecondSpelling, Soft404
+from crawler.listing.rule import OutcomeRule, Rule
+from crawler.listing.rules import Canonical, ListingRules, Noindex, NotIncluded
+from crawler.sets import IdSet
+from storage import listings, marks, queries, summaries
 from storage.database import Database
 from storage.marks import Mark
 from storage.records import Crawl, Outcome, Page
@@ -19,6 +22,8 @@ from storage.summaries import Pointer
 # Any other verdict is a rule's place in the list.
 _LISTED = 254
 _NO_SUCH_URL = 255
+
+_BY_THE_ANSWER = (OutcomeRule, Noindex, Canonical, Soft404, Copy, IndexFile, SecondSpelling)
 
 
 class Verdicts:
@@ -39,6 +44,9 @@ class Verdicts:
             self.links_count[url_id] = False
         self._apply_site_rules()
         self.stands_for = self.aliases.final_targets()
+        self.unconfirmed = IdSet()  # the pages that stay listed until a check confirms their answers
+        if crawl.is_partial and not options.force:
+            self._keep_unconfirmed()
         start = queries.id_of(db, crawl.start_paths[0]) if crawl.start_paths else None
         self.home = self.stands_for[start] if start else None
         for url_id, _ in chain(
@@ -62,6 +70,10 @@ class Verdicts:
 
     def listed_ids(self) -> Iterator[int]:
         return self._ids_with(_LISTED)
+
+    def is_out_by_its_answer(self, url_id: int) -> bool:
+        """And not by a flag, by robots.txt or for lack of links."""
+        return isinstance(self.rule_against(url_id), _BY_THE_ANSWER)
 
     def rule_against(self, url_id: int) -> Rule | None:
         verdict = self._verdicts[url_id]
@@ -103,7 +115,7 @@ class Verdicts:
             url_id = self._verdicts.find(verdict, url_id + 1)
 
     def _apply_url_rules(self) -> None:
-        for url in summaries.every_url(self.db, self.crawl.last_finished_walk):
+        for url in summaries.every_url(self.db, self.crawl):
             if url.has_target and self.aliases.canonical_fault(url.id):
                 url.has_target = False
             rule = self._rules.first_against(url)
@@ -115,6 +127,20 @@ class Verdicts:
         for rule in self._rules.site_rules:
             for url_id in rule.select(self):
                 self._verdicts[url_id] = self._places[rule]
+
+    def _keep_unconfirmed(self) -> None:
+        """The answer may be a bad night's. And a list that has shifted can look like the stale copy of another page."""
+        crawl = self.crawl
+        a_week_before = int(to_seconds(crawl.started_at or "1970-01-01")) - DOUBT_SECONDS
+        for url_id in chain(
+            listings.with_unconfirmed_answers(self.db, crawl.first_run),
+            listings.unconfirmed_copies(self.db, crawl.first_run, a_week_before),
+        ):
+            path = queries.url_by_id(self.db, url_id).path
+            if self.is_out_by_its_answer(url_id) and self.options.patterns.allow(crawl.site + path):
+                self._verdicts[url_id] = _LISTED
+                self.stands_for[url_id] = url_id
+                self.unconfirmed.add(url_id)
 
     def _pointers(self) -> Iterator[Pointer]:
         """A document's canonical counts only if documents are listed."""

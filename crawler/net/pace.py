@@ -80,8 +80,9 @@ class Pace:
     Only `reserve` and `stopped` are for other threads than the coordinator's.
     """
 
-    def __init__(self, rate: float | None, workers: int, traffic: Traffic) -> None:
+    def __init__(self, rate: float | None, workers: int, traffic: Traffic, max_requests: float = math.inf) -> None:
         self.traffic = traffic
+        self._max_requests = max_requests
         self.crawl_delay = 0.0
         self.back_off = BackOff()
         self.stopped = threading.Event()
@@ -92,9 +93,16 @@ class Pace:
         self._paused_until = -math.inf
         self._lock = threading.Lock()
 
+    @property
+    def has_turns_left(self) -> bool:
+        return self.traffic.requests < self._max_requests
+
     def seconds_until_turn(self, purpose: Purpose) -> float:
-        """Zero if the turn has come. Infinite if a request has to end first."""
-        if self._in_flight >= self._load.limit:
+        """Zero if the turn has come. Infinite if a request has to end first. Raises Stopped after the last turn."""
+        if not self.has_turns_left and not self._in_flight:
+            self.stopped.set()
+            raise Stopped
+        if self._in_flight >= self._load.limit or not self.has_turns_left:
             return math.inf
         due = max(self._paused_until, self._sent_at + self._gap(purpose))
         return max(due - time.monotonic(), 0)

@@ -7,6 +7,7 @@ from functools import partial
 import tenacity
 
 from crawler.config.options import Options
+from crawler.config.values import BudgetSize
 from crawler.net.client import MAX_REDIRECTS, HttpClient, Response
 from crawler.net.download import Body, Download, download
 from crawler.net.pace import Pace, Purpose, Result, Traffic
@@ -36,7 +37,7 @@ class RequestSender:
         """`urls` are those that the user gave, which may be on a private network."""
         self.settings = http_settings(options, urls)
         self.client = HttpClient(self.settings)
-        self.pace = Pace(options.rate, options.workers, traffic or Traffic())
+        self.pace = Pace(options.rate, options.workers, traffic or Traffic(), (options.budget or BudgetSize()).requests)
         self._retries = options.retries
 
     def get(

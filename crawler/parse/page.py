@@ -1,12 +1,13 @@
 """From a 200 answer to the facts and links that decide its listing."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 from crawler.content import blocks
+from crawler.content.cards import cards_in
 from crawler.content.echoes import Echo
 from crawler.content.passages import Passages, passages_of
 from crawler.content.relative_times import without_relative_times
@@ -60,6 +61,8 @@ class PageLinks(NamedTuple):
     only_relative: list[str]  # those of `followed` that are only ever written relative to the page's folder
     nofollow: list[str]
     in_main: Sequence[str] = ()  # those of `followed` in the main part, if the page's URL has a query or a date
+    cards: Mapping[str, int] = {}  # those of `followed` that are entries of a list, each with its card
+    is_list: bool = False  # such links outweigh the page's own text
 
 
 class ParsedPage(NamedTuple):
@@ -117,10 +120,11 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     shown_title = b"" if markup.is_title_ignored else without_relative_times(title, markup.language)
     reading = blocks.reading_of(shown_title, markup.main, _texts_of_dead_ends(markup, options.scope))
     page_blocks = blocks.blocks_of(reading)
+    links = links._replace(cards=_cards(markup, base, options.scope, links.followed), is_list=passages.is_list)
     if has_query_or_date(target):
         claims = blocks.claims_of(reading, passages, unpack_ids(page_blocks.hashes), Echo(target, links.followed), now)
         page_blocks = page_blocks._replace(claims=claims)
-        in_main = options.scope.paths_of(markup.main.references(), *base)
+        in_main = options.scope.paths_of(map(bytes.decode, markup.main.references), *base)
         links = links._replace(in_main=[path for path in in_main if path in links.followed])
     has_links = bool(markup.links or markup.nofollow_links)
     is_blank = blocks.has_nothing_to_compare(markup.main, has_scripts=bool(markup.scripts), has_links=has_links)
@@ -215,6 +219,11 @@ def _links(markup: Markup, base: _Base, url: str, options: ParseOptions, *, page
     texts = {path: followed[reference] for path, reference in paths.items()}
     only_relative = _only_relative(followed, paths, base, options.scope) if normalised(base.url) == url else []
     return PageLinks(texts, only_relative, list(options.scope.paths_of(nofollow, *base)) if nofollow else [])
+
+
+def _cards(markup: Markup, base: _Base, scope: Scope, followed: Collection[str]) -> dict[str, int]:
+    cards = cards_in(markup.main)
+    return {path: cards[reference] for path, reference in scope.paths_of(cards, *base).items() if path in followed}
 
 
 def _texts_of_dead_ends(markup: Markup, scope: Scope) -> Iterator[bytes]:

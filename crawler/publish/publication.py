@@ -76,14 +76,15 @@ def publish(
     with sitemap.guarded(layout):
         if crawl.finished and changes.has_pending(db):
             with state.transaction():
-                settle_changes(db, crawl.first_run, sitemap.verdicts.is_listed)
+                settle_changes(db, crawl, sitemap.verdicts.is_listed)
             release_free_space(db)
         remember = partial(listings.save_layout, db, output)
         written = sitemap.write(Site(crawl_ended=ended, layout=layout, remember=remember))
     root = options.scope(crawl.site).published_root
     counted = replace(crawl, listed=listed, most_inbound=most_inbound, finalize_options=finalize_options)
     published = replace(counted, published_root=root, published_at=format_time(time.time()))
-    state.note_publication(published, sitemap.verdicts.listed_flags())
+    published = replace(published, published_run=crawl.run, usual_loss=sitemap.usual_loss)
+    state.note_publication(published, sitemap.graph.priorities)
     counts = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
     if counts:
         runs.save_changed(db, sum(counts.values()))
@@ -113,6 +114,11 @@ class _Sitemap:
                 mark_copies(state.db, state.crawl, options)
         self.verdicts = Verdicts(state.db, state.crawl, options)
         self.graph = LinkGraph(self.verdicts, observer)
+        self.sample = guard.sample_of(self.verdicts) if state.crawl.is_partial else None
+
+    @property
+    def usual_loss(self) -> float:
+        return self.sample.loss if self.sample and self.sample.size else self._crawl.usual_loss
 
     @contextmanager
     def guarded(self, layout: Layout) -> Iterator[None]:
@@ -125,7 +131,7 @@ class _Sitemap:
             with locked(output_path(self._options)):
                 if not self._options.force:
                     with self._state.transaction():  # a lookup is much slower in a transaction of its own
-                        guard.check(self._db, self._crawl, self._options, self.verdicts, layout, self._observer)
+                        guard.check(self.verdicts, self.sample, layout, self._observer)
                 yield
         except OSError as error:
             where = "standard output" if self._options.output == "-" else self._options.output

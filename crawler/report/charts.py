@@ -1,5 +1,6 @@
 """The shape of a site as bar charts, and its latest runs as column charts."""
 
+import time
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from crawler.audit.site import JudgedCrawl
+from crawler.dates import DAY
 from crawler.errors import CrawlPaused, PublishRefused
 from crawler.listing import rules
 from crawler.text import plural, sentence_case
@@ -21,6 +23,8 @@ _LEAST_IN_A_TIE = 3
 _NEARLY_AS_MANY = 0.98  # a menu's pages differ by the few pages that lack it
 _MILLIS = (50, 100, 250, 500, 1000, 2500)
 _SPEEDS = ("under 50 ms", "50 to 100 ms", "100 to 250 ms", "250 to 500 ms", "0.5 to 1 s", "1 to 2.5 s", "over 2.5 s")
+_DAYS = (1, 3, 7, 14, 30, 90)
+_AGES = ("under a day", "1 to 3 days", "3 to 7 days", "1 to 2 weeks", "2 to 4 weeks", "1 to 3 months", "over 3 months")
 
 MAX_RUNS = 60
 
@@ -64,6 +68,8 @@ def charts_of(site: JudgedCrawl) -> Iterator[Chart]:
         yield Chart("Most linked pages", "Distinct pages that link to each", _most_linked(site))
     if not site.crawl.is_audit:
         yield Chart("Priority", f"{pages} by priority, which follows inbound links", _priorities(site))
+    if site.crawl.is_partial:
+        yield Chart("Last checked", f"{pages} by the age of their last check", _ages(site))
     yield Chart("Response time", "Fetched URLs by the time to their last byte", _speeds(site))
 
 
@@ -97,6 +103,15 @@ def _speeds(site: JudgedCrawl) -> list[Bar]:
     times = queries.response_times(site.db, site.crawl.last_finished_walk)
     counts = Counter(bisect_right(_MILLIS, millis) for millis in times)
     return [Bar(label, counts[number]) for number, label in enumerate(_SPEEDS)]
+
+
+def _ages(site: JudgedCrawl) -> list[Bar]:
+    now = time.time()
+    ages = ((now - at) / DAY for url_id, at in queries.check_times(site.db) if site.verdicts.is_listed(url_id))
+    counts = Counter(bisect_right(_DAYS, days) for days in ages)
+    bars = [Bar(label, counts[number]) for number, label in enumerate(_AGES)]
+    never = site.verdicts.listed - counts.total()
+    return [*bars, Bar("not yet", never, Tone.WARN)] if never else bars
 
 
 def _most_linked(site: JudgedCrawl) -> list[Bar]:

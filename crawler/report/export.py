@@ -71,7 +71,7 @@ def export_rows(db: Database, crawl: Crawl, options: Options, *, with_entries: b
             depth=None if reason == rules.Unlinked.reason else url.depth,
             inbound=graph.inbound[url.id],
             priority=None if reason else graph.priority(url.id),
-            lastmod=page.lastmod.date if page else None,
+            lastmod=page.lastmod.date if page else queries.seed_date(db, url.id),
             title=page.facts.title if page else None,
             target=url_of(verdicts.aliases.original_of(url.id) or target),
             referrer=url_of(url.parent),

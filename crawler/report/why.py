@@ -21,7 +21,7 @@ from crawler.urls.normalise import resolve, without_credentials
 from crawler.urls.parameters import path_part
 from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope
-from storage import audits, queries
+from storage import audits, listings, queries
 from storage.database import Database
 from storage.records import MAX_HOPS, Crawl, Outcome, Page, Target, Url
 
@@ -127,7 +127,11 @@ class _Explainer:
             sections.insert(0, Section("Sitemap", list(self._entries()) or ["It has no entry."]))
         if rule:
             verdict = f"Not {listed} ({rule.reason}): {rule.sentence}."
-        elif self._page and not self._crawl.is_audit:
+        elif self._page is None:
+            verdict = "Listed on the word of --from-sitemap: it has not been checked yet."
+        elif self._url.id in self._verdicts.unconfirmed:
+            verdict = "Listed until a later check confirms its last answer, which would take it out."
+        elif not self._crawl.is_audit:
             sections.append(Section("Priority", [self._priority(len(referrers))]))
             sections.append(Section("Lastmod", list(explain_lastmod(self._db, self._url.id, self._page))))
             sections.append(Section("hreflang", list(self._alternates())))
@@ -163,7 +167,7 @@ class _Explainer:
         answer = page.answer.detail
         if page.answer.status == 200:
             answer = f"HTTP 200, {answer or 'HTML'}"
-        yield f"{answer} (checked {format_time(page.check.at)})"
+        yield f"{answer} (last checked {format_time(page.check.at)})"
         if page.facts.title:
             yield f"Title: {page.facts.title}"
         if page.failure and page.covered_failure:
@@ -200,7 +204,11 @@ class _Explainer:
         clicks = Clicks(self._verdicts, until=self._url.id)
         if path := clicks.path_to(self._url.id):
             return _numbered([(clicks.depth(step), self._shown(step)) for step in path], "a start page")
-        origin = "from a sitemap" if steps[0].id in queries.seeds(self._db) else "kept, as the refresh skipped pages"
+        origin = (
+            "from a sitemap"
+            if steps[0].id in queries.seeds(self._db)
+            else "kept, as the last run checked only some pages"
+        )
         way = _numbered([(None, step.path) for step in steps], origin)
         return ["No path of links leads here from a start page. It was found so:", *way]
 
@@ -228,10 +236,11 @@ class _Explainer:
         most = max(self._crawl.most_inbound, inbound)
         if not most:
             return "0.1, as no listed page has a link to it"
-        return (
-            f"{priority_for(inbound, most)}, from {formula} / ln(1 + {most}) = {exact_priority(inbound, most):.2f}; "
-            f"the most linked page has {most:,}"
-        )
+        exact = f"{formula} / ln(1 + {most}) = {exact_priority(inbound, most):.2f}; the most linked page has {most:,}"
+        published = listings.published_priority(self._db, self._url.id) if self._crawl.is_partial else None
+        if published and published != priority_for(inbound, most):
+            return f"{published}, which stays until the links move it by 0.2. They now give {exact}"
+        return f"{priority_for(inbound, most)}, from {exact}"
 
     def _alternates(self) -> Iterator[str]:
         declared = queries.alternates_of(self._db, self._url.id)

@@ -15,7 +15,7 @@ from crawler.urls.parameters import path_part
 ANY_PATH = "**"
 
 _ANY = "*"
-_COMMON = 20  # URLs
+COMMON = 20  # URLs
 _KEPT_SEGMENTS = 2
 _COUNTERS = 1 << 22
 
@@ -55,7 +55,7 @@ class Shapes:
     def add(self, target: str) -> None:
         for place, segment in enumerate(path_part(target).split("/")):
             counter = _counter_for(place, segment)
-            if self._counts[counter] < _COMMON:
+            if self._counts[counter] < COMMON:
                 self._counts[counter] += 1
 
     def of(self, target: str) -> str:
@@ -73,7 +73,7 @@ class Shapes:
         return "/".join(shape)
 
     def _is_common(self, place: int, segment: str) -> bool:
-        return self._counts[_counter_for(place, segment)] >= _COMMON and not _DIGITS.search(unquote(segment))
+        return self._counts[_counter_for(place, segment)] >= COMMON and not _DIGITS.search(unquote(segment))
 
 
 def _counter_for(place: int, segment: str) -> int:

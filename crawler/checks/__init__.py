@@ -1,0 +1,1 @@
+"""Which pages a partial crawl checks, and what each check teaches about the next."""

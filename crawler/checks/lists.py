@@ -1,0 +1,88 @@
+"""What a list's cards say of the pages that they lead to."""
+
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+
+from crawler.content.cards import have_the_same_words
+from crawler.junk.steps import numbered_series, turned_parameter
+from crawler.urls.parameters import path_part
+from storage.hints import Clue
+
+_KEPT = 4  # cards for each URL, as several lists may each show it in their own way
+_NO_CARD = 0
+
+_NUMBER = re.compile(r"\d{1,9}")
+_PAGE_NUMBER = re.compile(r"[/_-]?(?:[^\W\d]{1,8}[/_-]?)?\d{1,3}(?:/|\.html?)?")
+_ENDING = re.compile(r"/$|\.html?$")
+
+
+class SeenCards:
+    """The latest cards of each URL, by id."""
+
+    def __init__(self, stored: Iterable[tuple[int, bytes]] = ()) -> None:
+        self._cards = array("I")
+        self._unsaved: set[int] = set()
+        for url_id, packed in stored:
+            self._put(url_id, array("I", packed))
+        self._unsaved.clear()
+
+    def of(self, url_id: int) -> "array[int]":
+        """The newest comes first."""
+        return self._cards[url_id * _KEPT : (url_id + 1) * _KEPT]
+
+    def note(self, url_id: int, card: int) -> Clue | None:
+        """For a card that is none of those. A URL's first card is no clue."""
+        known = [other for other in self.of(url_id) if other != _NO_CARD]
+        with_other_words = [other for other in known if not have_the_same_words(card, other)]
+        self._put(url_id, [card, *with_other_words])
+        if not known:
+            return None
+        return Clue.CARD if with_other_words == known else Clue.COUNT
+
+    def keep_only_newest(self, url_id: int) -> None:
+        """Once the page has changed, a return to an older card is a change too."""
+        self._put(url_id, self.of(url_id)[:1])
+
+    def take_unsaved(self) -> Iterator[tuple[int, bytes]]:
+        while self._unsaved:
+            url_id = self._unsaved.pop()
+            yield url_id, array("I", filter(None, self.of(url_id))).tobytes()
+
+    def _put(self, url_id: int, cards: Sequence[int]) -> None:
+        end = (url_id + 1) * _KEPT
+        self._cards.extend([_NO_CARD] * (end - len(self._cards)))
+        self._cards[end - _KEPT : end] = array("I", [*cards, *[_NO_CARD] * _KEPT][:_KEPT])
+        self._unsaved.add(url_id)
+
+
+def gaps(before: Sequence[int], now: Iterable[int]) -> list[int]:
+    """The cards that vanished from between two that stayed. Those at either end may merely have moved a page on."""
+    staying = set(now)
+    places = [place for place, card in enumerate(before) if card in staying]
+    return [card for card in before[places[0] : places[-1]] if card not in staying] if places else []
+
+
+def next_page(path: str, links: Iterable[str]) -> str | None:
+    """The page of the same list that has the next higher number."""
+    later = [link for link in links if _is_in_the_same_list(link, path) and _numbers(link) > _numbers(path)]
+    return min(later, key=_numbers, default=None)
+
+
+def _is_in_the_same_list(link: str, path: str) -> bool:
+    if turned_parameter(link, path) or numbered_series(link, path):
+        return True
+    stem = _ENDING.sub("", path)
+    return link.startswith(stem) and _PAGE_NUMBER.fullmatch(link, len(stem)) is not None
+
+
+def _numbers(path: str) -> list[int]:
+    return list(map(int, _NUMBER.findall(path)))
+
+
+def kind_of_list(path: str) -> str:
+    """Its first folder, as lists that share one mostly share a template."""
+    folder, _, rest = path_part(path).strip("/").partition("/")
+    if not rest:
+        return "/*" if folder else "/"
+    return f"/{_NUMBER.sub('#', folder)}/*"

@@ -1,0 +1,100 @@
+"""Cards: the entries of a page's lists, each a link with the text beside it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from zlib import crc32
+
+from crawler.content.counts import MAX_ANNOTATION, without_counts
+from crawler.content.main_part import BREAK, LINK, MEDIA, TEASER, MainPart, take_out, without_spaces
+
+_LEAST_CARDS = 3  # in a row, unless they are teasers
+_MAX_BESIDE = 300  # bytes of text in a line, beside its links
+_MAX_LINES = 12
+_DIGITS = b"0123456789"
+_HALF = 16  # bits
+
+
+@dataclass(slots=True)
+class _Entry:
+    lines: list[bytes]
+    references: Sequence[bytes]  # one for each link
+    is_teaser: bool = False
+
+
+def cards_in(main: MainPart) -> dict[str, int]:
+    """Each card by its link's reference, as a hash of its words and a hash of all its text, packed into one number."""
+    cards: dict[str, int] = {}
+    for _, run in groupby(_entries(main), bool):
+        entries = list(filter(None, run))
+        found = [card for entry in entries for card in _cards_of(entry)]
+        if len(found) >= _LEAST_CARDS or any(entry.is_teaser for entry in entries):
+            for reference, text in found:
+                cards.setdefault(reference.decode(), _packed(text))
+    return cards
+
+
+def have_the_same_words(card: int, other: int) -> bool:
+    """Whether they differ at most in a count, such as of views or replies."""
+    return card >> _HALF == other >> _HALF
+
+
+def _entries(main: MainPart) -> Iterator[_Entry | None]:
+    """None stands for prose, which ends a list. Short lines after an entry belong to it, so it grows once yielded."""
+    links_before = 0
+    entry = None
+    text, _ = take_out(main.marked, MEDIA)
+    for number, part in enumerate(text.split(TEASER)):
+        is_teaser = number % 2 == 1
+        for line in [part] if is_teaser else filter(bytes.strip, part.split(BREAK)):
+            links = line.count(LINK) // 2
+            if links and (is_teaser or _is_an_entry(line)):
+                entry = _Entry([line], main.references[links_before : links_before + links], is_teaser)
+                yield entry
+            elif entry and not links and _continues(entry, line):
+                entry.lines.append(line)
+            elif entry:
+                entry = None
+                yield None
+            links_before += links
+
+
+def _is_an_entry(line: bytes) -> bool:
+    beside_links = without_spaces(line).split(LINK)[::2]
+    return len(beside_links[0]) <= MAX_ANNOTATION and sum(map(len, beside_links)) <= _MAX_BESIDE
+
+
+def _continues(entry: _Entry, line: bytes) -> bool:
+    return not entry.is_teaser and len(entry.lines) < _MAX_LINES and len(without_spaces(line)) <= MAX_ANNOTATION
+
+
+def _cards_of(entry: _Entry) -> list[tuple[bytes, bytes]]:
+    """Each reference with its text. An entry is about its longest link, and not about its author or its tags."""
+    pieces = BREAK.join(entry.lines).split(LINK)
+    links = zip(entry.references, map(bytes.strip, pieces[1::2]), strict=False)
+    named = [(reference, text) for reference, text in links if reference and text and not text.isdigit()]
+    if not named:
+        return []
+    if not entry.is_teaser and _are_separators(pieces[::2]):
+        return named
+    title, _ = max(named, key=lambda link: len(link[1]))
+    path = title.partition(b"?")[0]
+    text = b" ".join(pieces)
+    return [(reference, text) for reference in entry.references if reference and _is_at(reference, path, title)]
+
+
+def _are_separators(texts: list[bytes]) -> bool:
+    return not any(map(str.isalnum, b"".join(texts).decode()))
+
+
+def _is_at(reference: bytes, path: bytes, title: bytes) -> bool:
+    """A topic's entry also speaks of the topic's last page."""
+    return reference.partition(b"?")[0] == path or reference.startswith(title.rstrip(b"/") + b"/")
+
+
+def _packed(text: bytes) -> int:
+    text = text.replace(BREAK, b" ")
+    whole = without_spaces(text)
+    words = whole if whole.translate(None, _DIGITS) == whole else without_counts(text)
+    mask = (1 << _HALF) - 1
+    return (crc32(words) & mask) << _HALF | crc32(whole) & mask

@@ -1,0 +1,53 @@
+"""What is left of a run's --budget."""
+
+import math
+import time
+
+from crawler.config.values import BudgetSize
+from crawler.net.pace import Traffic
+
+_KEPT_REQUESTS = 2
+_KEPT_SECONDS = 5
+
+
+class Budget:
+    """A little is kept back for the questions of junk detection, which come last."""
+
+    def __init__(self, size: BudgetSize | None, traffic: Traffic) -> None:
+        self._size = size or BudgetSize()
+        self._traffic = traffic
+        self._began = time.monotonic()
+
+    @property
+    def share_used(self) -> float:
+        return max(self._traffic.requests / self._size.requests, self._elapsed / self._size.seconds)
+
+    @property
+    def is_spent(self) -> bool:
+        return self.share_used >= 1
+
+    def urls_at_once(self, urls_left: float) -> float:
+        """Fewer towards the end, so that what they lead to can still be fetched. Nothing is kept back if all fit."""
+        requests = self._requests_left(self._size.requests, self._size.seconds)
+        if urls_left > requests:
+            kept = (
+                _less_a_reserve(self._size.requests, _KEPT_REQUESTS),
+                _less_a_reserve(self._size.seconds, _KEPT_SECONDS),
+            )
+            requests = self._requests_left(*kept)
+            if requests <= 0:
+                return 0
+        return max(1, requests / 4)
+
+    def _requests_left(self, requests: float, seconds: float) -> float:
+        """A time is reckoned by the pace so far."""
+        pace = max(1, self._traffic.requests) / self._elapsed
+        return min(requests - self._traffic.requests, (seconds - self._elapsed) * pace)
+
+    @property
+    def _elapsed(self) -> float:
+        return max(time.monotonic() - self._began, 1e-3)
+
+
+def _less_a_reserve(size: float, least: float) -> float:
+    return size if size == math.inf else size - min(size / 10, least + size / 100)
