@@ -174,7 +174,8 @@ def check_times(db: Database) -> Iterator[tuple[int, int]]:
 def paths_around(db: Database, path: str, each_way: int) -> list[tuple[int, int, str]]:
     """The published pages next to a path in the order of paths: the last run that asked for each, its id and path."""
     query = """SELECT run, id, path FROM (SELECT id, path FROM urls WHERE path {} ? ORDER BY path {} LIMIT ?)
-        CROSS JOIN pages USING (id) CROSS JOIN listings USING (id) WHERE revision NOT NULL AND failing_since IS NULL"""
+        CROSS JOIN pages USING (id) CROSS JOIN listings l USING (id)
+        WHERE l.revision NOT NULL AND failing_since IS NULL"""
     ways = (query.format("<", "DESC"), query.format(">", "ASC"))
     return [row for way in ways for row in db.execute(way, (path, each_way))]
 
