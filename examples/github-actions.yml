@@ -43,9 +43,9 @@ jobs:
         run: |
           mkdir state
           [ ! -f state.gpg ] || gpg --batch --passphrase "${KEY:?}" --decrypt state.gpg | tar -xf -
-      # Exit 3 is a pause, and the next night continues the crawl.
+      # Exit 3 is a pause, as when the site is down. The next night goes on.
       - name: Crawl
-        run: crawler crawl https://example.com/ --db state/crawl.db -o public/sitemap.xml --time-limit 5h || [ $? = 3 ]
+        run: crawler crawl https://example.com/ --db state/crawl.db -o public/sitemap.xml --budget 5h || [ $? = 3 ]
       - name: Pack the state
         id: pack
         if: always() && steps.unpack.outcome == 'success'

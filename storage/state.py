@@ -19,6 +19,7 @@ from storage.seeds import Seeds, replace_seeds
 FORGET_SECONDS = 30 * 86_400
 
 _OUTLAST_A_CRAWL = ("runs", "layouts")  # tables
+_IS_AHEAD = "max(checked_at, fetched_at, coalesce(failing_since, 0)) > :now"
 
 
 class NoSeedLeft(Exception):
@@ -168,10 +169,12 @@ class State:
     def _repair_clock(self) -> None:
         """What a wrong clock put in the future cannot have happened later than now, and is fetched in full again."""
         now = int(time.time())
+        rows = self.db.execute(f"SELECT id FROM pages WHERE {_IS_AHEAD}", {"now": now}).fetchall()
+        hints.add(self.db, (url_id for (url_id,) in rows), hints.HintKind(hints.Clue.UNPUBLISHED))
         self.db.execute(
-            """UPDATE pages SET checked_at = :now, fetched_at = 0, changed_at = :now,
+            f"""UPDATE pages SET checked_at = :now, fetched_at = 0, changed_at = :now,
                 outcome_changed_at = min(outcome_changed_at, :now), failing_since = min(failing_since, :now)
-            WHERE max(checked_at, fetched_at, coalesce(failing_since, 0)) > :now""",
+            WHERE {_IS_AHEAD}""",
             {"now": now},
         )
         if (ahead := self.crawl.walk - now) > 0:  # or no URL would be forgotten until then

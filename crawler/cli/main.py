@@ -45,7 +45,7 @@ _VERSION = typer.Option("--version", help="Show the version.", callback=_show_ve
 def _root(version: Annotated[bool, _VERSION] = False) -> None:
     """Crawl a website and keep its XML sitemap up to date.
 
-    Start with `crawler crawl URL`. Most jobs need no flags but --output, --exclude, --rate and --time-limit.
+    Start with `crawler crawl URL`. Most jobs need no flags but --output, --exclude, --rate and --budget.
     """
 
 

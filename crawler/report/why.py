@@ -199,7 +199,8 @@ class _Explainer:
         if isinstance(self._rule, rules.Unlinked) or self._site.options.entries_only:
             return []
         steps = self._way_it_was_found()
-        if steps[0].parent is not None or steps[0].path in self._crawl.start_paths:
+        is_from_a_start_page = steps[0].parent is not None or steps[0].path in self._crawl.start_paths
+        if is_from_a_start_page and not (self._crawl.is_partial and self._page):  # whose way may be out of date
             return _numbered([(step.depth, step.path) for step in steps], "" if steps[0].parent else "a start page")
         clicks = Clicks(self._verdicts, until=self._url.id)
         if path := clicks.path_to(self._url.id):

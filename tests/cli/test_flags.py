@@ -89,8 +89,8 @@ def test_help_shows_no_python_type_and_cuts_no_flag(command):
 @cases(
     ("command", "flags"),
     {
-        "a crawl": ("crawl", ["--output", "--exclude", "--rate", "--time-limit"]),
-        "an audit, which has no output": ("audit", ["--exclude", "--rate", "--time-limit"]),
+        "a crawl": ("crawl", ["--output", "--exclude", "--rate", "--budget"]),
+        "an audit, which has no output": ("audit", ["--exclude", "--rate"]),
     },
 )
 def test_help_starts_with_the_flags_that_most_jobs_need(command, flags):
@@ -104,7 +104,7 @@ def test_help_starts_with_the_flags_that_most_jobs_need(command, flags):
 
 @pytest.mark.parametrize(("command", "is_shown"), [("crawl", True), ("resume", False), ("finalize", False)])
 def test_help_names_no_default_where_the_stored_value_holds(command, is_shown):
-    assert ("50000" in cli(command, "--help").stdout) is is_shown
+    assert ("default: 50000" in cli(command, "--help").stdout) is is_shown
 
 
 def test_every_switch_of_a_crawl_has_an_opposite():

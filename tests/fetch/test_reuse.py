@@ -5,10 +5,8 @@ import time
 from tools import cases
 
 from crawler.config.options import Options
-from crawler.dates import format_time
-from crawler.fetch.reuse import ReusePolicy, conditional_headers, headers_are_unchanged, is_due_in_full, is_kept_out
+from crawler.fetch.reuse import conditional_headers, headers_are_unchanged, is_due_in_full, is_kept_out, needs_request
 from crawler.parse.page import PARSER_VERSION
-from storage.lastmod import Lastmod
 from storage.records import (
     Answer,
     Check,
@@ -20,8 +18,6 @@ from storage.records import (
     Links,
     Outcome,
     Page,
-    Url,
-    UrlState,
     Validators,
 )
 
@@ -42,26 +38,17 @@ def checked(days, run=1):
 
 
 @cases(
-    ("fields", "recheck_days", "expected"),
+    ("fields", "expected"),
     {
-        "from an earlier crawl": ({}, None, True),
-        "from an earlier run of this crawl": ({"check": checked(1, run=2)}, None, False),
-        "recent": ({}, 7, False),
-        "stale": ({"check": checked(8)}, 7, True),
-        "recent, but it changed then": ({"lastmod": Lastmod(changed=True)}, 7, True),
-        "another outcome this week": ({"history": History(0, days_ago(6), days_ago(6))}, 7, True),
-        "another outcome that stood a week": ({"history": History(0, days_ago(8), days_ago(8))}, 7, False),
-        "other links, since published": ({"history": History(0, days_ago(4))}, 7, False),
-        "other links, and a refusal since": ({"history": History(0, days_ago(2))}, 7, True),
-        "failed in an earlier run": ({"check": checked(1, run=2), "failure": FAILURE}, 7, True),
-        "failed in this run": ({"check": checked(0, run=3), "failure": FAILURE}, None, False),
+        "from an earlier crawl": ({}, True),
+        "from an earlier run of this crawl": ({"check": checked(1, run=2)}, False),
+        "failed in an earlier run": ({"check": checked(1, run=2), "failure": FAILURE}, True),
+        "failed in this run": ({"check": checked(0, run=3), "failure": FAILURE}, False),
     },
 )
-def test_which_stored_pages_need_a_request(fields, recheck_days, expected):
-    crawl = Crawl("http://a.test", [], {}, ["/"], ["/"], run=3, first_run=2, published_at=format_time(days_ago(3)))
-    policy = ReusePolicy(crawl, Options(recheck_after=recheck_days and recheck_days * DAY), 1)
-    url = Url(5, "/a", 1, 64, 1, UrlState.QUEUED)
-    assert policy.needs_request(url, PAGE._replace(**fields)) is expected
+def test_which_stored_pages_need_a_request(fields, expected):
+    crawl = Crawl("http://a.test", [], {}, ["/"], ["/"], run=3, first_run=2)
+    assert needs_request(PAGE._replace(**fields), crawl) is expected
 
 
 @cases(

@@ -105,6 +105,7 @@ def stored(site, name):
         yield each._replace(
             answer=each.answer._replace(millis=0),
             check=each.check.run,
+            activity=[round(count, 1) for count in each.activity],
             failure=bool(each.failure),
             history=[moment and round((moment - NOW) / DAY) for moment in each.history],
             lastmod=each.lastmod._replace(date=each.lastmod.date[:7]) if is_observed else each.lastmod,

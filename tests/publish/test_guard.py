@@ -113,7 +113,7 @@ def test_an_orphan_stays_while_runs_skip_pages(serve):
     listed(site)
     site.answers["/"] = html("/a")
     assert listed(site, recheck_after="7d", exclude="excluded") == {"/", "/a", "/b", "/orphan"}
-    assert "kept, as the refresh skipped pages" in cli("why", "/orphan").stdout
+    assert "kept, as the last run checked only some pages" in cli("why", "/orphan").stdout
     assert listed(site) == {"/", "/a", "/b"}
 
 

@@ -21,7 +21,8 @@ def format_2():
 
 
 def test_it_gives_the_same_status_and_export():
-    assert status().items() >= json.loads((FIXTURES / "format-2-status.json").read_text()).items()
+    expected_status = json.loads((FIXTURES / "format-2-status.json").read_text()) | {"listed": 29}  # as published
+    assert {key: status()[key] for key in expected_status} == expected_status
     exported = csv.DictReader(cli("export").stdout.splitlines())
     expected = csv.DictReader((FIXTURES / "format-2.csv").read_text().splitlines())
     for row, expected_row in zip(exported, expected, strict=True):

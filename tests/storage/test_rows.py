@@ -6,6 +6,7 @@ from storage import queries
 from storage.database import writing
 from storage.lastmod import BlockHashes, DateSource, Lastmod, Snapshot
 from storage.records import (
+    Activity,
     Answer,
     Check,
     Content,
@@ -23,7 +24,7 @@ from storage.rows import save_page
 BARE = Page(Answer(Outcome.NETWORK_ERROR, None), Check(1, 2, 3, None))
 FULL = Page(
     Answer(Outcome.PAGE, 200, "detail", 1, 2),
-    Check(3, 4, 5, 6),
+    Check(3, 4, 5, 6, True),
     Failure(7, Outcome.BLOCKED, "failure", True),
     8,
     CookieGate.NEEDS_JAR,
@@ -33,6 +34,7 @@ FULL = Page(
     Lastmod("2020", DateSource.HEADER, "2021", True, 13, "2022", "Text went."),
     Links(b"a", b"b", b"c", "[]", b"d"),
     History(14, 15, 16),
+    Activity(0.5, 2.5, 22),
     Snapshot(17, 18, BlockHashes(1, b"efgh", 2, (19,)), BlockHashes(), True, 20, 21),
 )
 

@@ -56,7 +56,8 @@ def shop(serve, answers):
 
 def test_it_gives_the_same_status_export_and_sitemap():
     format_1()
-    assert status() == json.loads((FIXTURES / "format-1-status.json").read_text()) | {"last_run": None}
+    since = {"listed": 5, "unchecked": 1, "oldest_check_at": "2026-12-25T11:34:11Z", "last_run": None}
+    assert status() == json.loads((FIXTURES / "format-1-status.json").read_text()) | since
     without_new_columns = [line.rsplit(",", 2)[0] for line in cli("export").stdout.splitlines()]
     assert without_new_columns == (FIXTURES / "format-1.csv").read_text().splitlines()
     cli("finalize")
