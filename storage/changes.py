@@ -29,6 +29,7 @@ class Kind(StrEnum):
     # The hash is a shape:
     STAMP = "stamp"
     CLOCK = "clock"
+    COUNTER = "counter"  # in a sighting, the hash is still the block's
 
 
 class CheckedPage(NamedTuple):
@@ -126,9 +127,19 @@ def note_template(db: Database, least_pages: int, site_pages: int, crawl: int, n
     """A change must have reached `least_pages` among the kinds of which it reached most."""
     db.execute(
         """REPLACE INTO template SELECT hash, kind, sum(pages), max(quote), sum(pages) * 2 > ?, ?, ? FROM counts
-        WHERE kind NOT IN (?, ?) GROUP BY hash, kind HAVING sum(iif(pages * 2 > size, pages, 0)) >= ?""",
-        (site_pages, crawl, now, Kind.OWN_NOISE, Kind.LISTED_NOISE, least_pages),
+        WHERE kind NOT IN (?, ?, ?) GROUP BY hash, kind HAVING sum(iif(pages * 2 > size, pages, 0)) >= ?""",
+        (site_pages, crawl, now, Kind.OWN_NOISE, Kind.LISTED_NOISE, Kind.COUNTER, least_pages),
     )
+
+
+def quotes_on(db: Database, kind: Kind, least_pages: int) -> Iterator[str]:
+    rows = db.execute("SELECT quote FROM counts WHERE kind = ? AND pages >= ?", (kind, least_pages))
+    return (quote for (quote,) in rows)
+
+
+def note_counters(db: Database, shapes: Iterable[int], crawl: int, now: int) -> None:
+    rows = ((shape, Kind.COUNTER, crawl, now) for shape in shapes)
+    db.executemany("REPLACE INTO template VALUES (?, ?, 0, NULL, 0, ?, ?)", rows)
 
 
 def forget_template(db: Database, before: int) -> None:

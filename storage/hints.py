@@ -24,7 +24,9 @@ class Clue(StrEnum):
     GAP = "gap"  # its card has vanished from between two that stayed
     RETURN = "return"  # it is no page, yet a list has taken it up
     PAGER = "pager"  # most cards on the page before it are new or changed
+    END = "end"  # the first page of its list has other text, such as a total, but no new card
     # These are not put to the test:
+    ORIGINAL = "original"  # it may be a copy of a fresher answer, or that of it
     SIBLING = "sibling"  # a page of its kind has changed, and that may be the template
     UNPUBLISHED = "unpublished"  # its answer has changed, and no sitemap has been published from that
 
@@ -95,15 +97,21 @@ def take(db: Database, url_id: int) -> list[HintKind]:
     return [HintKind(Clue(clue), list_kind) for clue, list_kind in rows]
 
 
-def next_after(db: Database, number: int, kinds: Collection[HintKind], *, is_of_them: bool) -> tuple[int, int | None]:
-    """The number and URL of the next hint that is, or is not, of these kinds. At the end, there is only a number."""
-    query = f"SELECT number, id FROM hints WHERE number > :number AND ({_IS_OF_A_KIND}) = :is ORDER BY number LIMIT 1"
-    row = db.execute(query, {"number": number, "kinds": _as_json(kinds), "is": is_of_them}).fetchone()
+def next_after(
+    db: Database, number: int, clues: Collection[Clue], distrusted: Collection[HintKind], *, is_distrusted: bool
+) -> tuple[int, int | None]:
+    """The number and URL of the next hint with one of these clues. At the end, there is only a number."""
+    row = db.execute(
+        f"""SELECT number, id FROM hints WHERE number > :number AND clue IN (SELECT value FROM json_each(:clues))
+            AND ({_IS_OF_A_KIND}) = :is_distrusted ORDER BY number LIMIT 1""",
+        {
+            "number": number,
+            "clues": json.dumps(list(clues)),
+            "kinds": _as_json(distrusted),
+            "is_distrusted": is_distrusted,
+        },
+    ).fetchone()
     return row or (db.execute("SELECT coalesce(max(number), ?) FROM hints", (number,)).fetchone()[0], None)
-
-
-def has_clue(db: Database, url_id: int, clue: Clue) -> bool:
-    return bool(db.execute("SELECT 1 FROM hints WHERE id = ? AND clue = ?", (url_id, clue)).fetchone())
 
 
 def drop(db: Database, kinds: Collection[HintKind]) -> None:

@@ -54,6 +54,21 @@ def published_priority(db: Database, url_id: int) -> float | None:
     return row[0][0] / 10 if row else None
 
 
+def is_published(db: Database, url_id: int) -> bool:
+    return bool(db.execute("SELECT 1 FROM listings WHERE id = ? AND revision NOT NULL", (url_id,)).fetchone())
+
+
+def first_and_last_at(db: Database, path: str) -> list[int]:
+    """Of the published URLs that have this path, with any query, the one that was met first and the one met last."""
+    row = db.execute(
+        """SELECT min(id), max(id) FROM (SELECT id FROM urls WHERE path = :path
+            UNION ALL SELECT id FROM urls WHERE path BETWEEN :path || '?' AND :path || '@' LIMIT 200)
+        CROSS JOIN listings USING (id) WHERE revision NOT NULL""",
+        {"path": path},
+    ).fetchone()
+    return list(filter(None, row))
+
+
 def count_published(db: Database) -> int:
     return int(db.execute("SELECT count(revision) FROM listings").fetchone()[0])
 
@@ -84,14 +99,18 @@ def with_unconfirmed_answers(db: Database, first_run: int) -> Iterator[int]:
     return (url_id for (url_id,) in rows)
 
 
-def unconfirmed_copies(db: Database, first_run: int, changed_after: int) -> Iterator[int]:
-    """The published pages that look like copies, by an answer that is not this crawl's or that has lately changed."""
-    rows = db.execute(
-        """SELECT id FROM marks CROSS JOIN listings l USING (id) CROSS JOIN pages USING (id)
-        WHERE mark = 'copy' AND l.revision NOT NULL AND (run < ? OR changed_at > ?)""",
-        (first_run, changed_after),
+def unconfirmed_copies(db: Database, first_run: int, changed_after: int) -> Iterator[tuple[int, int | None]]:
+    """The published pages that look like copies, each with its original if it has one.
+
+    That is confirmed if this crawl has checked both. Without an original, the page must also have stood still.
+    """
+    return db.execute(
+        """SELECT m.id, original.id FROM marks m CROSS JOIN listings l ON l.id = m.id CROSS JOIN pages p ON p.id = m.id
+        LEFT JOIN pages original ON original.id = m.evidence
+        WHERE mark = 'copy' AND l.revision NOT NULL
+            AND (p.run < :run OR iif(original.id IS NULL, p.changed_at > :changed_after, original.run < :run))""",
+        {"run": first_run, "changed_after": changed_after},
     )
-    return (url_id for (url_id,) in rows)
 
 
 def load_layout(db: Database, output: str) -> Layout:

@@ -36,15 +36,28 @@ def replace_marks(db: Database, mark: Mark, evidence_by_id: Iterable[tuple[int, 
     db.executemany("REPLACE INTO marks SELECT ?, id, likeness, ? FROM pages WHERE id = ?", rows)
 
 
-def replace_copies(db: Database, originals_by_id: Iterable[tuple[int, int | None]], parser_version: int) -> None:
-    """A page that an older parser stored cannot be compared, and keeps its mark."""
+def replace_copies(
+    db: Database, originals_by_id: Iterable[tuple[int, int | None]], parser_version: int, since_run: int
+) -> None:
+    """A page that an older parser stored cannot be compared, and keeps its mark.
+
+    So does an unpublished one that was last checked before `since_run`, unless its original has gone.
+    """
     db.execute("CREATE TEMP TABLE copies (id INTEGER PRIMARY KEY, original INTEGER)")
     db.executemany("INSERT INTO copies VALUES (?, ?)", originals_by_id)
     db.execute(
-        "DELETE FROM marks WHERE mark IN (?, ?) AND (SELECT parser_version FROM pages WHERE id = marks.id) = ?",
-        (Mark.COPY, Mark.NOTHING_NEW, parser_version),
+        """DELETE FROM marks WHERE mark IN (?, ?)
+            AND (SELECT parser_version FROM pages WHERE id = marks.id) = ?
+            AND ((SELECT run FROM pages WHERE id = marks.id) >= ?
+                OR (SELECT revision FROM listings WHERE id = marks.id) NOT NULL
+                OR (SELECT state FROM urls WHERE id = marks.evidence) != 'listable')""",
+        (Mark.COPY, Mark.NOTHING_NEW, parser_version, since_run),
     )
-    db.execute("INSERT INTO marks SELECT ?, id, likeness, original FROM copies JOIN pages USING (id)", (Mark.COPY,))
+    db.execute(
+        """INSERT INTO marks SELECT ?, id, likeness, original FROM copies JOIN pages USING (id) WHERE true
+        ON CONFLICT (mark, id) DO NOTHING""",
+        (Mark.COPY,),
+    )
     db.execute("DROP TABLE copies")
 
 

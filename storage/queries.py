@@ -181,7 +181,9 @@ def paths_around(db: Database, path: str, each_way: int) -> list[tuple[int, int,
 
 
 def paths_starting(db: Database, start: str, limit: int) -> list[str]:
-    query = "SELECT path FROM urls WHERE path BETWEEN :start AND :start || char(127) LIMIT :limit"
+    """Of the listable URLs among the first `limit`."""
+    query = """SELECT path FROM (SELECT * FROM urls WHERE path BETWEEN :start AND :start || char(127) LIMIT :limit)
+        WHERE state = 'listable'"""
     return [path for (path,) in db.execute(query, {"start": start, "limit": limit})]
 
 

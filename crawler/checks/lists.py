@@ -13,6 +13,7 @@ _KEPT = 4  # cards for each URL, as several lists may each show it in their own 
 _NO_CARD = 0
 
 _NUMBER = re.compile(r"\d{1,9}")
+_LAST_NUMBER = re.compile(r"\d+\D*$")
 _PAGE_NUMBER = re.compile(r"[/_-]?(?:[^\W\d]{1,8}[/_-]?)?\d{1,3}(?:/|\.html?)?")
 _ENDING = re.compile(r"/$|\.html?$")
 
@@ -67,6 +68,20 @@ def next_page(path: str, links: Iterable[str]) -> str | None:
     """The page of the same list that has the next higher number."""
     later = [link for link in links if _is_in_the_same_list(link, path) and _numbers(link) > _numbers(path)]
     return min(later, key=_numbers, default=None)
+
+
+def has_earlier_page(path: str, links: Iterable[str]) -> bool:
+    return any(_is_in_the_same_list(path, link) and _numbers(link) < _numbers(path) for link in links)
+
+
+def before_the_number(later_page: str) -> str:
+    """How all later pages of its list begin."""
+    return _LAST_NUMBER.sub("", later_page)
+
+
+def last_page(later_page: str, known: Iterable[str]) -> str:
+    series = _NUMBER.sub("#", later_page)
+    return max([later_page, *(path for path in known if _NUMBER.sub("#", path) == series)], key=_numbers)
 
 
 def _is_in_the_same_list(link: str, path: str) -> bool:

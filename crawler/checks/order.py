@@ -7,19 +7,20 @@ from typing import NamedTuple
 
 from crawler.dates import DAY, has_passed, is_recent_change
 from crawler.sets import IdSet
-from storage.hints import Candidate, Trust
+from storage.hints import Candidate, Clue, Trust
 from storage.records import Activity
 
 _FADING = 0.97  # a day
 _FINDS_OF_ANY_PAGE = 0.1
 _FINDS_OF_A_CARD = 0.05
 _FINDS_OF_A_NEW_PAGE = 0.3
+_DAYS_OF_A_MIDDLE_PAGE = 4
 _UNLISTED_SECONDS = 14 * DAY  # between checks, at least
 _HALF_A_DAY = DAY / 2
 
 _LEAST_TRIALS = 12
 _MOST_TRIALS = 100
-_TRUE_SHARE = 1 / 4
+_TRUE_SHARE = 1 / 4  # of hints, to be worth a request; a page is busy if its rank promises as much
 
 _ID_BITS = 32
 _RANK_STEPS = 1 << 20  # of a rank of 1
@@ -31,7 +32,11 @@ class Lane(Enum):
 
     START = "start pages"
     NEWS = "new"
+    ORIGINAL = "to compare with a copy"
+    SIBLING = "to compare with an edit"
+    LIST = "further in a list"
     HINTED = "hinted"
+    BUSY = "busy"
     FOLLOW_UP = "in doubt"
     BACKLOG = "waiting"
     LIKELIEST = "likely to change"
@@ -41,7 +46,16 @@ class Lane(Enum):
 
     @property
     def expects_a_change(self) -> bool:
-        return self in (Lane.HINTED, Lane.FOLLOW_UP, Lane.DISTRUSTED, Lane.UNLISTED)
+        return self in (Lane.ORIGINAL, Lane.LIST, Lane.HINTED, Lane.FOLLOW_UP, Lane.DISTRUSTED, Lane.UNLISTED)
+
+
+CLUES = {
+    Lane.ORIGINAL: [Clue.ORIGINAL],
+    Lane.LIST: [Clue.PAGER, Clue.END],
+    Lane.SIBLING: [Clue.SIBLING],
+    Lane.HINTED: [Clue.UNPUBLISHED, Clue.SOURCE_DATE, Clue.SOURCE_DROP, Clue.CARD, Clue.COUNT, Clue.GAP, Clue.RETURN],
+    Lane.DISTRUSTED: list(Clue),
+}
 
 
 class Recheck(NamedTuple):
@@ -63,7 +77,7 @@ class Order(NamedTuple):
 
 def order_of(candidates: Iterable[Candidate], now: float, recheck: Recheck | None = None) -> Order:
     """The known pages in the order of each lane. Each takes a few bytes, as a number that sorts by its key."""
-    keys = {lane: array("Q") for lane in (Lane.FOLLOW_UP, Lane.LIKELIEST, Lane.STALEST, Lane.UNLISTED)}
+    keys = {lane: array("Q") for lane in (Lane.FOLLOW_UP, Lane.BUSY, Lane.LIKELIEST, Lane.STALEST, Lane.UNLISTED)}
     wanted = IdSet()
     size = 0
     for page in candidates:
@@ -79,8 +93,9 @@ def order_of(candidates: Iterable[Candidate], now: float, recheck: Recheck | Non
             keys[Lane.UNLISTED].append(by_age)
         if page.is_wanted:
             keys[Lane.STALEST].append(by_age)
-            place = _TOP_RANK - min(int(rank(page, now) * _RANK_STEPS), _TOP_RANK)
-            keys[Lane.LIKELIEST].append(place << _ID_BITS | page.id)
+            finds = rank(page, now)
+            place = _TOP_RANK - min(int(finds * _RANK_STEPS), _TOP_RANK)
+            keys[Lane.BUSY if finds >= _TRUE_SHARE else Lane.LIKELIEST].append(place << _ID_BITS | page.id)
     return Order({lane: _ids_by_key(lane_keys) for lane, lane_keys in keys.items()}, wanted, size)
 
 
@@ -89,9 +104,14 @@ def _ids_by_key(keys: "array[int]") -> Iterator[int]:
 
 
 def lanes_for_turn(turn: int, *, is_a_fourth: bool, is_catching_up: bool) -> list[Lane]:
-    """The request goes to the first of these that has a URL. `turn` counts the requests that are not a fourth."""
-    urgent = [Lane.NEWS, Lane.HINTED]
-    routine = [Lane.LIKELIEST, Lane.BACKLOG] if turn % 3 == 2 else [Lane.BACKLOG, Lane.LIKELIEST]
+    """The request goes to the first of these that has a URL. `turn` counts the requests that are not a fourth.
+
+    On one turn in three the ranked pages go ahead, so that no flood of hints or URLs keeps new pages from being found.
+    """
+    if turn % 3 == 2:
+        rest = [Lane.BUSY, Lane.HINTED, Lane.LIKELIEST, Lane.BACKLOG]
+    else:
+        rest = [Lane.HINTED, Lane.BACKLOG, Lane.BUSY, Lane.LIKELIEST]
     if is_a_fourth:  # no page is staler than one that has never been checked
         first = [Lane.BACKLOG, Lane.STALEST] if is_catching_up else [Lane.STALEST]
     elif turn % 3 == 0:
@@ -100,7 +120,7 @@ def lanes_for_turn(turn: int, *, is_a_fourth: bool, is_catching_up: bool) -> lis
         first = [Lane.DISTRUSTED]
     else:
         first = [Lane.UNLISTED] if turn % 9 == 4 else []
-    return [*first, *urgent, *routine, Lane.FOLLOW_UP, Lane.UNLISTED]
+    return [*first, Lane.ORIGINAL, Lane.NEWS, Lane.LIST, Lane.SIBLING, *rest, Lane.FOLLOW_UP, Lane.UNLISTED]
 
 
 def rank(page: Candidate, now: float) -> float:
@@ -118,8 +138,10 @@ def needs_a_follow_up(page: Candidate, now: float) -> bool:
     return now - page.checked_at > 2 * (page.checked_at - page.outcome_changed_at) - _HALF_A_DAY
 
 
-def first_activity(cards: int, *, is_new: bool) -> Activity:
-    """A page that the first crawl finds is probably an old one."""
+def first_activity(cards: int, *, is_new: bool, is_mid_list: bool = False) -> Activity:
+    """A page that the first crawl finds is probably an old one. Most lists grow on their first or last page."""
+    if is_mid_list:
+        return Activity(0, _DAYS_OF_A_MIDDLE_PAGE, cards)
     if is_new:
         return Activity(_FINDS_OF_A_NEW_PAGE, 0, cards)
     return Activity(0, 0, cards) if cards else Activity()

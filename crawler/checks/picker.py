@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from crawler.checks.order import Lane, Order, Recheck, lanes_for_turn, order_of
+from crawler.checks.order import CLUES, Lane, Order, Recheck, lanes_for_turn, order_of
 from crawler.checks.watcher import Watcher
 from crawler.junk.exclusions import start_ids
 from crawler.junk.sampler import Sampler
@@ -12,7 +12,6 @@ from crawler.net.pace import Traffic
 from crawler.sets import IdSet
 from storage import hints, queries
 from storage.frontier import Frontier, Queue
-from storage.hints import Clue
 from storage.packing import followed_ids
 from storage.records import VISITED, Page, Url, UrlState
 from storage.state import State
@@ -86,7 +85,7 @@ class Picker:
             self._has_had_a_queue = True
         elif self._has_had_a_queue:
             self._has_had_a_queue = False
-            self._sampler.release_due()
+            self._sampler.release_samples()
 
     def _front(self) -> set[int]:
         """What the start pages link to, through redirects."""
@@ -116,13 +115,17 @@ class Picker:
 
     def _next_known(self, lane: Lane) -> Claim | None:
         assert self._order
-        ids = self._hinted(lane) if lane in (Lane.HINTED, Lane.DISTRUSTED) else self._order.by_lane[lane]
+        ids = self._hinted(lane) if lane in CLUES else self._order.by_lane[lane]
         return next(filter(None, (self._known(url_id, lane) for url_id in ids)), None)
 
     def _hinted(self, lane: Lane) -> Iterator[int]:
         while True:
             self._hint_numbers[lane], url_id = hints.next_after(
-                self._db, self._hint_numbers[lane], self._watcher.distrusted, is_of_them=lane is Lane.DISTRUSTED
+                self._db,
+                self._hint_numbers[lane],
+                CLUES[lane],
+                self._watcher.distrusted,
+                is_distrusted=lane is Lane.DISTRUSTED,
             )
             if url_id is None:
                 return
@@ -137,8 +140,7 @@ class Picker:
         for url, page in self._frontier.claim_known([url_id]):
             if page.check.run >= self._crawl.first_run:
                 return None
-            is_a_sibling = lane is Lane.HINTED and hints.has_clue(self._db, url_id, Clue.SIBLING)
-            self._watcher.lanes[url_id] = Lane.STALEST if is_a_sibling else lane
+            self._watcher.lanes[url_id] = lane
             if url.state in VISITED:
                 return url, page
             if url.state is UrlState.HELD:

@@ -1,26 +1,31 @@
 """Learns from each answer which pages are worth a check: it leaves hints, and puts earlier ones to the test."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from crawler.checks import lists, order
 from crawler.checks.order import Lane
 from crawler.events import Finds
 from crawler.parse.page import PageLinks
-from crawler.urls.shapes import has_query_or_date
-from storage import hints, queries
+from crawler.urls.parameters import path_part
+from crawler.urls.shapes import has_query_or_date, paths_above
+from storage import hints, listings, marks, queries
 from storage.frontier import Frontier
 from storage.hints import Clue, HintKind, Trust
 from storage.lastmod import PendingChange
+from storage.marks import Mark
 from storage.packing import card_ids
 from storage.records import Page, Url
 from storage.state import State
 
 _CARDS_OF_A_LIST = 10  # with fewer, they have to outweigh the page's own text
-_UNTESTED = (Clue.SIBLING, Clue.UNPUBLISHED)
+_MAX_PAGES_OF_A_LIST = 5000
+_UNTESTED = (Clue.ORIGINAL, Clue.SIBLING, Clue.UNPUBLISHED)
 
 
-class Sighting(NamedTuple):
+@dataclass
+class Sighting:
     """One answer, as it is about to be stored."""
 
     url: Url
@@ -46,6 +51,21 @@ class Sighting(NamedTuple):
             self.change.certain_because or self.change.differences.own.came_and_went
         )
 
+    @cached_property
+    def next_page(self) -> str | None:
+        return lists.next_page(self.url.path, self._beside_the_cards)
+
+    @cached_property
+    def is_a_later_page(self) -> bool:
+        return lists.has_earlier_page(self.url.path, self._beside_the_cards)
+
+    @property
+    def _beside_the_cards(self) -> list[str]:
+        """The links that may be a pager's."""
+        if self.links is None or not self.links.cards:
+            return []
+        return [path for path in self.links.followed if path not in self.links.cards]
+
 
 class Watcher:
     """Its caller owns the transaction, and calls `save` before each commit."""
@@ -64,7 +84,7 @@ class Watcher:
 
     def watched(self, sighting: Sighting) -> Page:
         """The page with what the check has taught about it."""
-        url, previous, page = sighting[:3]
+        url, previous, page = sighting.url, sighting.previous, sighting.page
         taken = hints.take(self._db, url.id) if previous else []
         has_changed = page.history.changed_at != (previous.history.changed_at if previous else None)
         self._is_unpublished = has_changed or HintKind(Clue.UNPUBLISHED) in taken
@@ -75,7 +95,10 @@ class Watcher:
         if previous:
             activity = order.activity_after(previous.activity, page.check.at - previous.check.at, finds, cards)
         else:
-            activity = order.first_activity(cards, is_new=not self._crawl.is_catching_up)
+            is_mid_list = sighting.is_a_later_page and sighting.next_page is not None
+            activity = order.first_activity(cards, is_new=not self._crawl.is_catching_up, is_mid_list=is_mid_list)
+        if self._crawl.is_partial and page.is_indexable and (previous is None or sighting.has_changed):
+            self._hint_originals(url)
         self._tally(sighting)
         return page._replace(activity=activity, check=page.check._replace(was_hinted=self._was_hinted(sighting)))
 
@@ -112,54 +135,74 @@ class Watcher:
             if kind.clue is Clue.CARD and sighting.has_changed:
                 self._seen.keep_only_newest(sighting.url.id)
 
+    def _hint_originals(self, url: Url) -> None:
+        """A copy would seem to have something of its own, beside a stale answer of the page that it repeats."""
+        if listings.is_published(self._db, url.id):
+            return
+        if "?" in url.path:
+            originals = listings.first_and_last_at(self._db, path_part(url.path))
+        elif marks.evidence_for(self._db, Mark.COPY, url.id) is not None:
+            originals = list(filter(None, queries.ids_of(self._db, paths_above(url.path))))
+        else:
+            return
+        hints.add(self._db, originals, HintKind(Clue.ORIGINAL), self._crawl.first_run)
+
     def _read_links(self, sighting: Sighting) -> int:
-        """Returns the finds among them."""
-        url, previous, page, _, links, first_new_id = sighting
-        if links is None or not page.links.followed:
+        """Returns the finds among them. The links of a page that mirrors another are not all followed."""
+        links = sighting.links
+        if links is None or sighting.page.links.mirrored:
             return 0
-        paths = [] if page.links.mirrored else links.cards
-        cards = dict(zip(self._frontier.identify(paths), links.cards.values(), strict=False))
+        cards = dict(zip(self._frontier.identify(links.cards), links.cards.values(), strict=True))
         clues = {card: self._seen.note(card, text) for card, text in cards.items() if text not in self._seen.of(card)}
-        if previous is None and self._crawl.first_run == 1:
+        if sighting.previous is None and self._crawl.first_run == 1:
             return 0
         by_clue: dict[Clue, list[int]] = defaultdict(list)
         for card, clue in clues.items():
             if clue:
                 by_clue[clue].append(card)
-        before = card_ids(previous) if previous else []
-        by_clue[Clue.GAP] = lists.gaps(before, cards)
-        by_clue[Clue.RETURN] = queries.without_a_page(self._db, cards.keys() - before) if before else []
-        finds = sum(self._hint(ids, HintKind(clue, lists.kind_of_list(url.path))) for clue, ids in by_clue.items())
-        if before and 2 * len(clues) > len(cards):
-            self._follow_pager(url, links)
-        return finds + (self._note_new_urls(sighting, links) if self._frontier.next_id > first_new_id else 0)
+        if before := card_ids(sighting.previous) if sighting.previous else []:
+            by_clue[Clue.GAP] = lists.gaps(before, cards)
+            by_clue[Clue.RETURN] = queries.without_a_page(self._db, cards.keys() - before)
+            if 2 * len(clues) > len(cards) and sighting.next_page:
+                by_clue[Clue.PAGER] = self._frontier.identify([sighting.next_page])
+            if sighting.is_an_edit and cards.keys() <= set(before) and sighting.next_page:
+                by_clue[Clue.END] = self._last_page_after(sighting.next_page)
+        kind_of_list = lists.kind_of_list(sighting.url.path)
+        finds = sum(self._hint(ids, HintKind(clue, kind_of_list)) for clue, ids in by_clue.items() if ids)
+        return finds + self._note_new_urls(sighting, links)
 
     def _hint(self, ids: list[int], kind: HintKind) -> int:
         """Returns the finds that this counts as. One is a find even if this crawl has checked its page already."""
         hints.add(self._db, ids, kind, self._crawl.first_run)
         return 0 if kind in self.distrusted else len(ids)
 
-    def _follow_pager(self, url: Url, links: PageLinks) -> None:
-        if path := lists.next_page(url.path, links.followed.keys() - links.cards.keys()):
-            self._hint(self._frontier.identify([path]), HintKind(Clue.PAGER, lists.kind_of_list(url.path)))
+    def _last_page_after(self, next_page: str) -> list[int]:
+        known = queries.paths_starting(self._db, lists.before_the_number(next_page), _MAX_PAGES_OF_A_LIST)
+        return list(filter(None, [queries.id_of(self._db, lists.last_page(next_page, known))]))
 
     def _note_new_urls(self, sighting: Sighting, links: PageLinks) -> int:
         """A URL with a query or a date is doubtful and no news, unless it is a card or the list's next page."""
-        if sighting.page.links.mirrored or (sighting.previous is None and self._crawl.is_catching_up):
+        is_backlog = sighting.previous is None and self._crawl.is_catching_up
+        if is_backlog or self._frontier.next_id == sighting.first_new_id:
             return 0
-        ids = dict(zip(links.followed, self._frontier.identify(links.followed), strict=True))
-        new = [path for path, url_id in ids.items() if url_id >= sighting.first_new_id]
-        next_page = lists.next_page(sighting.url.path, new)
-        news = [ids[path] for path in new if path in links.cards or path == next_page or not has_query_or_date(path)]
+        news = [
+            url_id
+            for path, url_id in zip(links.followed, self._frontier.identify(links.followed), strict=True)
+            if url_id >= sighting.first_new_id
+            and (path in links.cards or not has_query_or_date(path) or path == sighting.next_page)
+        ]
         if self._crawl.is_partial:
             self._news = news
         return len(news)
 
     def _count_cards(self, sighting: Sighting) -> int:
+        """A list's last page may have few, and yet be where the next one comes."""
         if sighting.links is None:
             return sighting.previous.activity.cards if sighting.previous and sighting.page.links.followed else 0
-        cards = sighting.links.cards
-        return len(cards) if sighting.links.is_list or len(cards) >= _CARDS_OF_A_LIST else 0
+        cards = len(sighting.links.cards)
+        if cards >= _CARDS_OF_A_LIST or sighting.is_a_later_page:
+            return max(cards, _CARDS_OF_A_LIST)
+        return cards if sighting.links.is_list else 0
 
     def _tally(self, sighting: Sighting) -> None:
         if sighting.previous is None:

@@ -10,7 +10,7 @@ from crawler.cli.console import say, show, warn
 from crawler.cli.display import Display, clock
 from crawler.config.sections import MAX_SECTIONS
 from crawler.events import Finds
-from crawler.lastmod.edits import describe_template_change
+from crawler.lastmod.explanation import describe_template_change
 from crawler.publish.publication import Publication
 from crawler.publish.writer import Written
 from crawler.sitemaps.problems import Severity
@@ -122,7 +122,7 @@ def _say_work(result: "JobResult[Any]") -> None:
 
 def _say_checks(finds: Finds, status: Status) -> None:
     checked = finds.checked
-    _row("Checked", f"{checked.total():,} of {plural(status.fetched + status.queued, 'known URL')}: {tally(checked)}")
+    _row("Checked", f"{plural(checked.total(), 'URL')}: {tally(checked)}")
     _row("Found", str(finds))
     if status.unchecked:
         runs = _in_runs(status.unchecked, checked[Lane.NEWS.value] + checked[Lane.BACKLOG.value])

@@ -240,7 +240,7 @@ class _Run:
             crawl = self._state.crawl
             fetcher = self._fetcher(crawl, start.robots)
             context = Context(reading_rules(self._options), crawl.first_run, changes.site_stamps(self._db))
-            confirmer = Confirmer(context, spares_lists=crawl.is_partial and self._options.budget is not None)
+            confirmer = Confirmer(context, is_sparing=crawl.is_partial and self._options.budget is not None)
             retrier = Retrier(fetcher, confirmer, self._working_start_path(start))
             url_filter = UrlFilter(crawl, self._options, start.robots)
             scheduler = Scheduler(self._state, url_filter, fetcher, retrier, limits, self._finds, self._observer)

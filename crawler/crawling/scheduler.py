@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from crawler.checks.order import Lane
 from crawler.checks.picker import Claim, Picker
 from crawler.checks.watcher import Watcher
 from crawler.crawling.plan import UrlFilter
@@ -148,6 +149,9 @@ class Scheduler:
         crawl = self._state.crawl
         if not crawl.needs_new_walk:
             with self._state.transaction():
+                if crawl.is_partial:
+                    self._sampler.give_verdicts()
+                    self._sampler.save()
                 self._frontier.cancel_retries()
                 hints.drop(self._state.db, self._watcher.distrusted)
                 mark_pages(self._state.db, crawl.as_finished(with_its_walk=self.has_walked), self._options)
@@ -292,6 +296,7 @@ class Scheduler:
 
     def _start(self, task: Task) -> None:
         self._tasks[task.url.id] = task
+        task.is_hinted = self._watcher.lanes.get(task.url.id) is Lane.HINTED
         task.known_checksum = self._recorder.known_checksum(task)
         steps = self._retrier.answer(task, self._start_visits.pop(task.url.path, None))
         task.errand = self._dispatcher.start(steps, lambda visit: self._answered.append(Answered(task, visit)))

@@ -18,7 +18,7 @@ from storage.packing import checksum, unpack_ids
 from storage.records import Outcome, Page
 
 _MAX_EXTRA_REQUESTS = 3
-_STEADY_LISTS = 2
+_STEADY_PAGES = 2
 _MAX_COUNTED = 100_000
 _NO_DIFFERENCES = Differences()
 
@@ -33,19 +33,32 @@ def _is_another_page(page: ParsedPage, first: ParsedPage) -> bool:
     return page.facts.title != first.facts.title and not shares_text
 
 
-def _is_unsteady(snapshot: Snapshot) -> bool:
-    return any(blocks.unsteady > len(blocks.stamps) for blocks in (snapshot.own, snapshot.listed))
+def _is_unsteady(snapshot: Snapshot | None) -> bool:
+    """Stamps are not counted, as a snapshot remembers those."""
+    return snapshot is not None and any(kind.unsteady > len(kind.stamps) for kind in (snapshot.own, snapshot.listed))
+
+
+def _has_new_noise(comparison: Comparison) -> bool:
+    _, differences = comparison
+    return differences.has_noise or any(kind.stamps for kind in differences.counted)
 
 
 class Confirmer:
-    def __init__(self, context: Context, *, spares_lists: bool = False) -> None:
-        """With `spares_lists`, a change in a list alone is believed once the lists beside it have proved steady."""
+    def __init__(self, context: Context, *, is_sparing: bool = False) -> None:
+        """If it `is_sparing`, it believes a hinted change, or a list's, once such pages have proved steady."""
         self.context = context
-        self._steady_lists: dict[str, float] | None = defaultdict(float) if spares_lists else None  # by section
+        self._is_sparing = is_sparing
+        self._steady: dict[tuple[str, bool], float] = defaultdict(float)  # pages, by section and whether they are lists
         self._pages_by_block: Counter[int] = Counter()  # it only saves requests, so a crash may lose it
 
     def confirmed(
-        self, path: str, visit: Visit, previous: Page | None, ask_again: Callable[[], Steps[Visit]]
+        self,
+        path: str,
+        visit: Visit,
+        previous: Page | None,
+        ask_again: Callable[[], Steps[Visit]],
+        *,
+        is_hinted: bool = False,
     ) -> Steps[Visit]:
         """The visit with its final comparison. If no further request succeeds, the first answer is believed."""
         if visit.page is None or (visit.comparison and visit.comparison.differences == _NO_DIFFERENCES):
@@ -55,8 +68,10 @@ class Confirmer:
         first = visit.page
         answers = [first.passages]
         comparison = visit.comparison or compare(before, answers, self.context, now)
-        section = section_of(path, "/")
-        for _ in range(0 if self._is_a_steady_list(section, comparison, before) else _MAX_EXTRA_REQUESTS):
+        like = section_of(path, "/"), comparison.snapshot.is_list
+        is_expected = is_hinted or not comparison.differences.own.came_and_went
+        is_believed = is_expected and self._steady.get(like, 0) >= _STEADY_PAGES and not _is_unsteady(before)
+        for _ in range(0 if is_believed else _MAX_EXTRA_REQUESTS):
             if visit.outcome is not Outcome.PAGE or not self._is_in_doubt(comparison, len(answers), before):
                 break
             again = yield from ask_again()
@@ -70,16 +85,11 @@ class Confirmer:
                 answers = [first.passages]
             comparison = compare(before, answers, self.context, now)
         self._count(comparison)
-        if self._steady_lists is not None and len(answers) > 1 and comparison.snapshot.is_list:
-            self._steady_lists[section] += -math.inf if _is_unsteady(comparison.snapshot) else 1
+        if self._is_sparing and len(answers) > 1:
+            self._steady[like] += -math.inf if _has_new_noise(comparison) else 1
         if comparison.differences.has_noise:  # the answers may be two versions, and then a 304 would hide the newer
             visit = visit._replace(validators=visit.validators._replace(etag=None, last_modified=None))
         return visit._replace(page=first._replace(passages=Passages()), comparison=comparison)
-
-    def _is_a_steady_list(self, section: str, comparison: Comparison, before: Snapshot | None) -> bool:
-        if self._steady_lists is None or comparison.differences.own.came_and_went or (before and _is_unsteady(before)):
-            return False
-        return self._steady_lists.get(section, 0) >= _STEADY_LISTS
 
     def _is_in_doubt(self, comparison: Comparison, answers: int, before: Snapshot | None) -> bool:
         """Where a page picks things at random, two answers may agree by chance.

@@ -36,6 +36,7 @@ class Task:
     previous: Page | None
     usable: Page | None  # `previous`, if the options still let that be used
     known_checksum: int | None = None  # of an answer that need not be parsed, as `usable` holds what it would give
+    is_hinted: bool = False
     errand: Errand | None = None
     is_trying: bool = False  # the errand's request is a try at this URL, and no probe or confirmation
     outages: int = 0  # after each, the tries begin anew
@@ -72,7 +73,7 @@ class Retrier:
         if is_a_working_page(visit, task.usable):
             self.outages.note_success(path, visit.sent_at)
         ask_again = partial(self._fetcher.fetch, [path], task.usable, in_full=True)
-        return (yield from self._confirmer.confirmed(path, visit, task.previous, ask_again))
+        return (yield from self._confirmer.confirmed(path, visit, task.previous, ask_again, is_hinted=task.is_hinted))
 
     def failure_so_far(self, task: Task) -> Visit | None:
         """For a task that is cut short, if the failure is known to be the URL's own."""

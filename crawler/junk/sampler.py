@@ -103,21 +103,20 @@ class Sampler:
 
     def release_or_close(self) -> bool:
         """Once the queue is empty. Returns whether it has more URLs now."""
-        holding = [kind for kind in self._kinds.values() if kind.waiting]
-        if not holding:
+        if not any(kind.waiting for kind in self._kinds.values()):
             return False
-        for release in (self._release_samples, self._release_by_other_links, self._release_needed):
+        for release in (self.release_samples, self._release_by_other_links, self._release_needed):
             release()
             if self._frontier.counts[UrlState.QUEUED]:
                 return True
-        for kind in holding:
-            self._changing(kind).verdict = UrlState.SELF_FEEDING if kind.is_self_feeding else UrlState.FRUITLESS
+        self.give_verdicts()
         return False
 
-    def release_due(self) -> None:
-        """For a crawl whose queue runs empty while it has other work."""
-        if any(kind.waiting and not kind.verdict for kind in self._kinds.values()):
-            self._release_samples()
+    def give_verdicts(self) -> None:
+        """To the kinds that will release no more URLs, unless one yields."""
+        for kind in self._kinds.values():
+            if kind.waiting and (kind.is_closed or not self._unsettled(kind)):
+                self._changing(kind).verdict = UrlState.SELF_FEEDING if kind.is_self_feeding else UrlState.FRUITLESS
 
     def release_as_samples(self, ids: list[int]) -> None:
         for held, _ in kinds.held_among(self._db, ids):
@@ -241,7 +240,7 @@ class Sampler:
         self._changing(kind).waiting -= len(ids)
         kind.verdict = None
 
-    def _release_samples(self) -> None:
+    def release_samples(self) -> None:
         for kind in [kind for kind in self._kinds.values() if kind.waiting]:
             latest = queries.page_by_id(self._db, kind.latest) if kind.latest in self._barren else None
             if latest and latest.target and self.judge.indexing.takes(latest) and kind.copies < kind.barren:

@@ -1,22 +1,20 @@
-"""Once a crawl has ended, tells the edits among its pending changes from the template and from noise.
-
-It also says in words where a page's lastmod is from, what last moved it, and what did not.
-"""
+"""Once a crawl has ended, tells the edits among its pending changes from the template and from noise."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
+from zlib import crc32
 
 from crawler.content.counts import is_a_price
+from crawler.lastmod.comparison import known_hashes
 from crawler.lastmod.kinds import CheckedPages
-from crawler.text import plural
 from storage import changes, hints, queries
-from storage.changes import CheckedPage, Kind, Peers, Sighting, TemplateChange
+from storage.changes import CheckedPage, Kind, Peers, Sighting
 from storage.database import Database
 from storage.hints import Clue, HintKind
-from storage.lastmod import DateSource, Difference, Differences, Lastmod, NewBlock, PendingChange, Snapshot
+from storage.lastmod import Difference, Differences, NewBlock, PendingChange
 from storage.records import Crawl, Page
 from storage.rows import save_page
 
@@ -28,18 +26,6 @@ _LEAST_FOR_COUNTER = 3  # pages
 _LEAST_WITHOUT = 2  # checked pages of a kind that lack a change, to make it an edit
 _NEARLY_ALL = 0.9
 _ROTATING_SHARE = 2 / 3
-
-_SOURCES = {
-    DateSource.JSON_LD: "as the page declares (JSON-LD dateModified)",
-    DateSource.ARTICLE_META: "as the page declares (article:modified_time)",
-    DateSource.OPEN_GRAPH: "as the page declares (og:updated_time)",
-    DateSource.MICRODATA: "as the page declares (itemprop=dateModified)",
-    DateSource.HATOM: "as the page declares (class=updated)",
-    DateSource.DECLARED: "as the page declares (JSON-LD dateModified or article:modified_time)",
-    DateSource.SITEMAP: "from its entry in --from-sitemap",
-    DateSource.HEADER: "from the Last-Modified header",
-    DateSource.OBSERVED: "when a crawl saw that its main content had changed",
-}
 
 _Ready = Iterable[tuple[CheckedPage, PendingChange]]
 
@@ -95,21 +81,18 @@ def edit_in(difference: Difference, excuses: Excuses) -> Edit:
 def settle_changes(db: Database, crawl: Crawl, is_listed: Callable[[int], bool]) -> None:
     now = int(time.time())
     checked = CheckedPages(db, crawl, is_listed)
-    least = checked.least_for_template
     ready = partial(changes.ready_to_settle, db, crawl.first_run)
     changed = _Sieve(block for _, change in ready() for block in _blocks(change.differences))
-
-    def counted() -> Iterator[tuple[Peers, Differences]]:
-        return ((checked.peers_of(page), change.differences) for page, change in ready() if checked.counts(page))
-
-    least_counted = 1 if crawl.is_partial else least
-    sightings = (one for peers, found in counted() for one in _sightings(peers, found, changed, least_counted))
-    with changes.counting(db, sightings):
+    with changes.counting(db, _all_sightings(ready, checked, changed)):
         if not crawl.is_partial:  # or else some page may have yet to meet an old change
             changes.forget_template(db, now - TEMPLATE_SECONDS)
-        changes.note_template(db, least, checked.total, crawl.first_run, now)
-        judge = _Judge(db, crawl, least)
-        judge.find_rotating_text(counted())
+        changes.note_template(db, checked.least_for_template, checked.total, crawl.first_run, now)
+        counters = set(map(_shape_of_count, changes.quotes_on(db, Kind.COUNTER, _LEAST_FOR_COUNTER)))
+        changes.note_counters(db, counters, crawl.first_run, now)
+        judge = _Judge(db, crawl, checked.least_for_template)
+        judge.find_rotating_text(
+            (checked.peers_of(page), change.differences) for page, change in ready() if checked.counts(page)
+        )
         undecided = _undecided_blocks(db, ready(), checked, judge) if crawl.is_partial else set()
         waiting = []
         for pending, page, change in _with_pages(db, ready()):
@@ -121,6 +104,17 @@ def settle_changes(db: Database, crawl: Crawl, is_listed: Callable[[int], bool])
         changes.clear_settled(db, crawl.first_run, but_for=waiting)
 
 
+def _all_sightings(ready: Callable[[], _Ready], checked: CheckedPages, changed: _Sieve) -> Iterator[Sighting]:
+    for page, change in ready():
+        if checked.counts(page):
+            yield from _sightings(checked.peers_of(page), change.differences, changed, checked.least_counted)
+        if checked.is_listed(page.url_id):
+            for difference in change.differences.counted:
+                yield from (
+                    Sighting(earlier, Kind.COUNTER, quote=quote) for earlier, quote in _earlier_counts(difference)
+                )
+
+
 def _with_pages(db: Database, ready: _Ready) -> Iterator[tuple[CheckedPage, Page, PendingChange]]:
     for pending, change in ready:
         if page := queries.page_by_id(db, pending.url_id):
@@ -128,26 +122,51 @@ def _with_pages(db: Database, ready: _Ready) -> Iterator[tuple[CheckedPage, Page
 
 
 def _undecided_blocks(db: Database, ready: _Ready, checked: CheckedPages, judge: "_Judge") -> set[int]:
-    """Those that may be the template's, as too few pages of their kind were checked. This hints more of those."""
+    """Those that may be a counter or the template's, as too few pages were checked. This hints the pages that tell."""
     undecided: set[int] = set()
     hinted: set[Peers] = set()
     for pending, page, change in _with_pages(db, ready):
         peers = checked.peers_of(pending)
-        if not checked.counts(pending) or peers.size >= 2 * checked.least_for_template:
+        blocks = judge.evidence_in(page, peers, change) if checked.is_listed(pending.url_id) else set()
+        if not blocks:
             continue
-        blocks = judge.evidence_in(page, peers, change)
-        if any(judge.is_rare(block, peers) for block in blocks) or not blocks:
-            continue
-        if siblings := checked.unchecked_siblings(pending):
+        siblings: list[int] = []
+        if blocks.issubset(change.differences.own.recounted) and checked.is_of_this_crawl(pending):
+            siblings = _sharing_a_count(db, checked.unchecked_siblings(pending), blocks)
+            hints.add(db, siblings, HintKind(Clue.SIBLING))
+        if not siblings and checked.counts(pending) and not any(judge.is_decided(block, peers) for block in blocks):
+            siblings = checked.unchecked_siblings(pending)[: max(_LEAST_WITHOUT, peers.size)]
+            hints.add(db, () if peers in hinted else siblings, HintKind(Clue.SIBLING))
+            hinted.add(peers)
+        if siblings:
             undecided |= blocks
-            if peers not in hinted:
-                hinted.add(peers)
-                hints.add(db, siblings[: max(_LEAST_WITHOUT, peers.size)], HintKind(Clue.SIBLING))
     return undecided
+
+
+def _sharing_a_count(db: Database, siblings: list[int], blocks: set[int]) -> list[int]:
+    """Enough pages that had the same count to show whether it is a counter, or else none."""
+    snapshots = ((url.id, page.snapshot) for url, page in queries.with_pages(db, siblings))
+    sharing = [url_id for url_id, before in snapshots if before and not blocks.isdisjoint(known_hashes(before.own))]
+    return sharing[:_LEAST_FOR_COUNTER] if len(sharing) + 1 >= _LEAST_FOR_COUNTER else []
 
 
 def _blocks(differences: Differences) -> set[int]:
     return {*differences.own.came_and_went, *differences.listed.came_and_went}
+
+
+def _earlier_counts(difference: Difference) -> Iterator[tuple[int, str | None]]:
+    """Each block whose count has moved, with the words of the block that took its place."""
+    quotes = {block.hash: block.quote for block in difference.came}
+    quote = None
+    for block in difference.recounted:
+        if block in quotes:
+            quote = quotes[block]
+        else:
+            yield block, quote
+
+
+def _shape_of_count(quote: str | None) -> int:
+    return crc32("".join(filter(str.isalpha, quote or "")).encode())
 
 
 def _sightings(peers: Peers, differences: Differences, changed: _Sieve, least: int) -> Iterator[Sighting]:
@@ -190,6 +209,9 @@ class _Judge:
         having = self._count_of(block, Kind.ANYWHERE, peers)
         return peers.size - having >= max(_LEAST_WITHOUT, having)
 
+    def is_decided(self, block: int, peers: Peers) -> bool:
+        return peers.size >= 2 * self._least or self.is_rare(block, peers)
+
     def evidence_in(self, page: Page, peers: Peers, change: PendingChange) -> set[int]:
         """The blocks that make it an edit, unless it is one whatever they are."""
         edits, _ = self._edits(page, peers, change)
@@ -214,16 +236,19 @@ class _Judge:
 
     def _excuses(self, difference: Difference, kind: Kind, noise_kind: Kind, peers: Peers, since: int) -> Excuses:
         prices = _prices_in(difference)
+        counters = self._known_counters(difference)
 
         def is_template(block: int) -> bool:
             if not self._notable.may_have(block):
-                return False
+                return block in counters
             change = self._template_change(block, kind)
             if change and change.crawl >= since and (change.is_site_wide or change.crawl < self._crawl):
                 return True  # a page may meet it late: it was skipped or failing, or was read just before the change
             if block in prices:
                 return False
-            if block in difference.recounted and self._count_of(block, kind) >= _LEAST_FOR_COUNTER:
+            if block in counters or (
+                block in difference.recounted and self._count_of(block, kind) >= _LEAST_FOR_COUNTER
+            ):
                 return True
             if peers in self._with_rotating_text:
                 return self._count_of(block, kind) >= self._least
@@ -237,6 +262,12 @@ class _Judge:
             return self._notable.may_have(block) and self._count_of(block, noise_kind) > 0
 
         return Excuses(is_template, is_noise, self._is_stamp)
+
+    def _known_counters(self, difference: Difference) -> tuple[int, ...]:
+        """A sample seldom has three pages that share a counter, so it goes by the counters of earlier crawls."""
+        shapes = (_shape_of_count(quote) for _, quote in _earlier_counts(difference))
+        are_known = self._is_partial and all(self._template_change(shape, Kind.COUNTER) for shape in shapes)
+        return difference.recounted if are_known else ()
 
     def _is_stamp(self, shape: int) -> bool:
         if not self._notable.may_have(shape):
@@ -255,39 +286,3 @@ def _evidence(edits: list[Edit]) -> str | None:
     if came:
         return f'This came: "{came[0].quote}"' if came[0].quote else "Text came."
     return "Text went." if any(edit.lost for edit in edits) else None
-
-
-def explain_lastmod(db: Database, url_id: int, page: Page) -> Iterator[str]:
-    yield from _about_the_date(page.lastmod)
-    if page.snapshot:
-        yield from _what_did_not_count(db, page.snapshot)
-    if changes.is_pending(db, url_id):
-        yield "Its last answer differs. Whether that is a change is decided once enough pages of its kind are checked."
-
-
-def describe_template_change(change: TemplateChange) -> str:
-    what = f'"{change.quote}" came' if change.quote else "Text changed"
-    return f"{what} on {plural(change.pages, 'page')} at once, so that moved no lastmod."
-
-
-def _about_the_date(lastmod: Lastmod) -> Iterator[str]:
-    if lastmod.source is None:
-        yield "None: neither the page nor its server gives a date to trust, and no change has been seen."
-    else:
-        yield f"{lastmod.date}, {_SOURCES[lastmod.source]}"
-    if lastmod.evidence:
-        yield f"The last change: {lastmod.evidence}"
-    if lastmod.doubted:
-        yield f"It declares {lastmod.doubted}, the time of the request. That counts if it stays."
-
-
-def _what_did_not_count(db: Database, snapshot: Snapshot) -> Iterator[str]:
-    block = snapshot.template_block
-    if block is not None and (change := changes.template_change(db, block, Kind.OWN)):
-        yield describe_template_change(change)
-    if unsteady := snapshot.own.unsteady + snapshot.listed.unsteady:
-        yield f"Left out for differing on every request: {plural(unsteady, 'block')}."
-    if snapshot.listed.size and snapshot.is_list:
-        yield "It is mostly a list of links, so a change in that list counts."
-    elif snapshot.listed.size:
-        yield "Its own text outweighs its lists of links, so a change in those does not count."

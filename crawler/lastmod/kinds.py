@@ -23,21 +23,25 @@ class CheckedPages:
     def __init__(self, db: Database, crawl: Crawl, is_listed: Callable[[int], bool]) -> None:
         self._db = db
         self._crawl = crawl
-        self._is_listed = is_listed
+        self.is_listed = is_listed
         self._shapes = Shapes()
         for top, pages in Counter(map(_top_folder, self._read())).items():
             if crawl.is_partial and top != "/":  # a folder is common on the site, though it is rare in a sample
-                pages = max(pages, len(queries.paths_starting(db, f"{top}/", COMMON)))
+                pages = max(pages, len(queries.paths_starting(db, f"{top}/", 10 * COMMON)))
             for _ in range(min(pages, COMMON)):
                 self._shapes.add(top)
         self._sizes = Counter(map(self._name_of_kind, self._read()))
         self.total = self._sizes.total()
         least = _LEAST_IN_A_SAMPLE if crawl.is_partial else 2
         self.least_for_template = max(least, min(MANY_PAGES, math.ceil(self.total / 2)))
+        self.least_counted = 1 if crawl.is_partial else self.least_for_template
 
     def counts(self, page: CheckedPage) -> bool:
         """One edit shows on all of a page's other URLs, and hinted pages may all have changed alike."""
-        return self._is_listed(page.url_id) and not (self._crawl.is_partial and page.was_hinted)
+        return self.is_listed(page.url_id) and not (self._crawl.is_partial and page.was_hinted)
+
+    def is_of_this_crawl(self, page: CheckedPage) -> bool:
+        return page.run >= self._crawl.first_run
 
     def peers_of(self, page: CheckedPage) -> Peers:
         name = self._name_of_kind(page)

@@ -2,21 +2,32 @@
 
 from array import array
 from collections.abc import Iterator
+from itertools import chain
 
 from crawler.config.options import Options
+from crawler.dates import DOUBT_SECONDS, to_seconds
 from crawler.junk.novelty import Indexing
 from crawler.junk.steps import Kind, load_kinds
 from crawler.listing.copies import CopyFinder
 from crawler.parse.page import PARSER_VERSION
 from crawler.sets import IdSet
-from storage import kinds, marks, queries, summaries
+from storage import hints, kinds, listings, marks, queries, summaries
 from storage.database import Database
+from storage.hints import Clue, HintKind
 from storage.marks import Mark
 from storage.records import Crawl
 
 
 def mark_copies(db: Database, crawl: Crawl, options: Options) -> None:
-    marks.replace_copies(db, CopyFinder(db, crawl, options).find(), PARSER_VERSION)
+    """In a partial crawl, a copy that was not checked stays one, as it has fallen behind the page that it repeats."""
+    marks.replace_copies(db, CopyFinder(db, crawl, options).find(), PARSER_VERSION, crawl.first_run * crawl.is_partial)
+    pairs = [pair for pair in unconfirmed_copies(db, crawl) if pair[1]] if crawl.is_partial else []
+    hints.add(db, filter(None, chain.from_iterable(pairs)), HintKind(Clue.ORIGINAL))
+
+
+def unconfirmed_copies(db: Database, crawl: Crawl) -> Iterator[tuple[int, int | None]]:
+    a_week_before = to_seconds(crawl.started_at) - DOUBT_SECONDS if crawl.started_at else 0
+    return listings.unconfirmed_copies(db, crawl.first_run, int(a_week_before))
 
 
 def mark_pages(db: Database, crawl: Crawl, options: Options) -> None:

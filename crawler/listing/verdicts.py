@@ -7,9 +7,9 @@ from functools import cached_property, lru_cache, partial
 from itertools import chain
 
 from crawler.config.options import Options
-from crawler.dates import DOUBT_SECONDS, to_seconds
 from crawler.listing.aliases import Aliases
 from crawler.listing.junk_rules import Copy, IndexFile, SecondSpelling, Soft404
+from crawler.listing.marking import unconfirmed_copies
 from crawler.listing.rule import OutcomeRule, Rule
 from crawler.listing.rules import Canonical, ListingRules, Noindex, NotIncluded
 from crawler.sets import IdSet
@@ -131,11 +131,8 @@ class Verdicts:
     def _keep_unconfirmed(self) -> None:
         """The answer may be a bad night's. And a list that has shifted can look like the stale copy of another page."""
         crawl = self.crawl
-        a_week_before = int(to_seconds(crawl.started_at or "1970-01-01")) - DOUBT_SECONDS
-        for url_id in chain(
-            listings.with_unconfirmed_answers(self.db, crawl.first_run),
-            listings.unconfirmed_copies(self.db, crawl.first_run, a_week_before),
-        ):
+        copies = (url_id for url_id, _ in unconfirmed_copies(self.db, crawl))
+        for url_id in chain(listings.with_unconfirmed_answers(self.db, crawl.first_run), copies):
             path = queries.url_by_id(self.db, url_id).path
             if self.is_out_by_its_answer(url_id) and self.options.patterns.allow(crawl.site + path):
                 self._verdicts[url_id] = _LISTED

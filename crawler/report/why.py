@@ -12,7 +12,7 @@ from crawler.config.options import Options
 from crawler.dates import format_time
 from crawler.errors import UsageError
 from crawler.junk.learned_ids import volatile_ids
-from crawler.lastmod.edits import explain_lastmod
+from crawler.lastmod.explanation import explain_lastmod
 from crawler.listing import junk_rules, rules
 from crawler.listing.alternates import Alternates
 from crawler.listing.graph import Clicks, exact_priority, priority_for

@@ -1,0 +1,58 @@
+"""Says in words where a page's lastmod is from, what last moved it, and what did not."""
+
+from collections.abc import Iterator
+
+from crawler.text import plural
+from storage import changes
+from storage.changes import Kind, TemplateChange
+from storage.database import Database
+from storage.lastmod import DateSource, Lastmod, Snapshot
+from storage.records import Page
+
+_SOURCES = {
+    DateSource.JSON_LD: "as the page declares (JSON-LD dateModified)",
+    DateSource.ARTICLE_META: "as the page declares (article:modified_time)",
+    DateSource.OPEN_GRAPH: "as the page declares (og:updated_time)",
+    DateSource.MICRODATA: "as the page declares (itemprop=dateModified)",
+    DateSource.HATOM: "as the page declares (class=updated)",
+    DateSource.DECLARED: "as the page declares (JSON-LD dateModified or article:modified_time)",
+    DateSource.SITEMAP: "from its entry in --from-sitemap",
+    DateSource.HEADER: "from the Last-Modified header",
+    DateSource.OBSERVED: "when a crawl saw that its main content had changed",
+}
+
+
+def explain_lastmod(db: Database, url_id: int, page: Page) -> Iterator[str]:
+    yield from _about_the_date(page.lastmod)
+    if page.snapshot:
+        yield from _what_did_not_count(db, page.snapshot)
+    if changes.is_pending(db, url_id):
+        yield "Its last answer differs. Whether that is a change is decided once enough pages of its kind are checked."
+
+
+def describe_template_change(change: TemplateChange) -> str:
+    what = f'"{change.quote}" came' if change.quote else "Text changed"
+    return f"{what} on {plural(change.pages, 'page')} at once, so that moved no lastmod."
+
+
+def _about_the_date(lastmod: Lastmod) -> Iterator[str]:
+    if lastmod.source is None:
+        yield "None: neither the page nor its server gives a date to trust, and no change has been seen."
+    else:
+        yield f"{lastmod.date}, {_SOURCES[lastmod.source]}"
+    if lastmod.evidence:
+        yield f"The last change: {lastmod.evidence}"
+    if lastmod.doubted:
+        yield f"It declares {lastmod.doubted}, the time of the request. That counts if it stays."
+
+
+def _what_did_not_count(db: Database, snapshot: Snapshot) -> Iterator[str]:
+    block = snapshot.template_block
+    if block is not None and (change := changes.template_change(db, block, Kind.OWN)):
+        yield describe_template_change(change)
+    if unsteady := snapshot.own.unsteady + snapshot.listed.unsteady:
+        yield f"Left out for differing on every request: {plural(unsteady, 'block')}."
+    if snapshot.listed.size and snapshot.is_list:
+        yield "It is mostly a list of links, so a change in that list counts."
+    elif snapshot.listed.size:
+        yield "Its own text outweighs its lists of links, so a change in those does not count."
