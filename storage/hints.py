@@ -24,7 +24,7 @@ class Clue(StrEnum):
     GAP = "gap"  # its card has vanished from between two that stayed
     RETURN = "return"  # it is no page, yet a list has taken it up
     PAGER = "pager"  # most cards on the page before it are new or changed
-    END = "end"  # the first page of its list has other text, such as a total, but no new card
+    END = "end"  # an earlier page of its list has other text, such as a total, but no new URL
     # These are not put to the test:
     ORIGINAL = "original"  # it may be a copy of a fresher answer, or that of it
     SIBLING = "sibling"  # a page of its kind has changed, and that may be the template

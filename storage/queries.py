@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from storage.database import Database
+from storage.packing import pack_ids
 from storage.records import VISITED, Answer, Facts, Page, Url, UrlState
 from storage.rows import OUTCOMES, PAGE_COLUMNS, URL_COLUMNS, facts_from, page_from, url_and_page_from, url_from
 
@@ -171,13 +172,16 @@ def check_times(db: Database) -> Iterator[tuple[int, int]]:
     return db.execute("SELECT id, checked_at FROM pages")
 
 
-def paths_around(db: Database, path: str, each_way: int) -> list[tuple[int, int, str]]:
-    """The published pages next to a path in the order of paths: the last run that asked for each, its id and path."""
-    query = """SELECT run, id, path FROM (SELECT id, path FROM urls WHERE path {} ? ORDER BY path {} LIMIT ?)
+def paths_around(db: Database, path: str, each_way: int, block: int | None = None) -> list[tuple[int, int, str]]:
+    """The published pages next to a path in the order of paths: the last run that asked for each, its id and path.
+
+    With `block`, only those whose snapshot has that.
+    """
+    query = """SELECT run, id, path FROM (SELECT id, path FROM urls WHERE path {} :path ORDER BY path {} LIMIT :limit)
         CROSS JOIN pages USING (id) CROSS JOIN listings l USING (id)
-        WHERE l.revision NOT NULL AND failing_since IS NULL"""
-    ways = (query.format("<", "DESC"), query.format(">", "ASC"))
-    return [row for way in ways for row in db.execute(way, (path, each_way))]
+        WHERE l.revision NOT NULL AND failing_since IS NULL AND (:block IS NULL OR instr(snapshot, :block))"""
+    values = {"path": path, "limit": each_way, "block": None if block is None else pack_ids([block])}
+    return [row for way in (("<", "DESC"), (">", "ASC")) for row in db.execute(query.format(*way), values)]
 
 
 def paths_starting(db: Database, start: str, limit: int) -> list[str]:

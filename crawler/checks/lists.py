@@ -64,10 +64,10 @@ def gaps(before: Sequence[int], now: Iterable[int]) -> list[int]:
     return [card for card in before[places[0] : places[-1]] if card not in staying] if places else []
 
 
-def next_page(path: str, links: Iterable[str]) -> str | None:
-    """The page of the same list that has the next higher number."""
+def later_pages(path: str, links: Iterable[str]) -> list[str]:
+    """The pages of the same list that have higher numbers, the next one first."""
     later = [link for link in links if _is_in_the_same_list(link, path) and _numbers(link) > _numbers(path)]
-    return min(later, key=_numbers, default=None)
+    return sorted(later, key=_numbers)
 
 
 def has_earlier_page(path: str, links: Iterable[str]) -> bool:

@@ -110,6 +110,8 @@ def lanes_for_turn(turn: int, *, is_a_fourth: bool, is_catching_up: bool) -> lis
     """
     if turn % 3 == 2:
         rest = [Lane.BUSY, Lane.HINTED, Lane.LIKELIEST, Lane.BACKLOG]
+    elif is_catching_up or turn % 6 == 4:
+        rest = [Lane.BACKLOG, Lane.HINTED, Lane.BUSY, Lane.LIKELIEST]
     else:
         rest = [Lane.HINTED, Lane.BACKLOG, Lane.BUSY, Lane.LIKELIEST]
     if is_a_fourth:  # no page is staler than one that has never been checked

@@ -52,8 +52,8 @@ class Sighting:
         )
 
     @cached_property
-    def next_page(self) -> str | None:
-        return lists.next_page(self.url.path, self._beside_the_cards)
+    def later_pages(self) -> list[str]:
+        return lists.later_pages(self.url.path, self._beside_the_cards)
 
     @cached_property
     def is_a_later_page(self) -> bool:
@@ -95,7 +95,7 @@ class Watcher:
         if previous:
             activity = order.activity_after(previous.activity, page.check.at - previous.check.at, finds, cards)
         else:
-            is_mid_list = sighting.is_a_later_page and sighting.next_page is not None
+            is_mid_list = sighting.is_a_later_page and bool(sighting.later_pages)
             activity = order.first_activity(cards, is_new=not self._crawl.is_catching_up, is_mid_list=is_mid_list)
         if self._crawl.is_partial and page.is_indexable and (previous is None or sighting.has_changed):
             self._hint_originals(url)
@@ -156,29 +156,39 @@ class Watcher:
         clues = {card: self._seen.note(card, text) for card, text in cards.items() if text not in self._seen.of(card)}
         if sighting.previous is None and self._crawl.first_run == 1:
             return 0
-        by_clue: dict[Clue, list[int]] = defaultdict(list)
+        by_clue: dict[Clue | None, list[int]] = defaultdict(list)  # a URL's first card has none
         for card, clue in clues.items():
-            if clue:
-                by_clue[clue].append(card)
-        if before := card_ids(sighting.previous) if sighting.previous else []:
-            by_clue[Clue.GAP] = lists.gaps(before, cards)
-            by_clue[Clue.RETURN] = queries.without_a_page(self._db, cards.keys() - before)
-            if 2 * len(clues) > len(cards) and sighting.next_page:
-                by_clue[Clue.PAGER] = self._frontier.identify([sighting.next_page])
-            if sighting.is_an_edit and cards.keys() <= set(before) and sighting.next_page:
-                by_clue[Clue.END] = self._last_page_after(sighting.next_page)
+            by_clue[clue].append(card)
+        fresh_cards = len(by_clue.pop(None, ()))
         kind_of_list = lists.kind_of_list(sighting.url.path)
-        finds = sum(self._hint(ids, HintKind(clue, kind_of_list)) for clue, ids in by_clue.items() if ids)
+        finds = sum(self._hint(ids, HintKind(clue, kind_of_list)) for clue, ids in by_clue.items() if clue)
+        if before := card_ids(sighting.previous) if sighting.previous else []:
+            further = self._further_in_the_list(sighting, is_mostly_new=2 * (fresh_cards + finds) > len(cards))
+            further[Clue.GAP] = lists.gaps(before, cards)
+            further[Clue.RETURN] = queries.without_a_page(self._db, cards.keys() - before)
+            finds += sum(self._hint(ids, HintKind(clue, kind_of_list)) for clue, ids in further.items())
         return finds + self._note_new_urls(sighting, links)
+
+    def _further_in_the_list(self, sighting: Sighting, *, is_mostly_new: bool) -> dict[Clue, list[int]]:
+        """A list whose total has changed, though it shows no new URL here, has probably grown at its end."""
+        has_grown = sighting.is_an_edit and self._frontier.next_id == sighting.first_new_id
+        next_page = next(filter(self._is_no_copy, sighting.later_pages), None) if is_mostly_new or has_grown else None
+        paths = {}
+        if next_page and is_mostly_new:
+            paths[Clue.PAGER] = next_page
+        if next_page and has_grown:
+            known = queries.paths_starting(self._db, lists.before_the_number(next_page), _MAX_PAGES_OF_A_LIST)
+            paths[Clue.END] = lists.last_page(next_page, known)
+        return {clue: self._frontier.identify([path]) for clue, path in paths.items()}
+
+    def _is_no_copy(self, path: str) -> bool:
+        (url_id,) = self._frontier.identify([path])
+        return marks.evidence_for(self._db, Mark.COPY, url_id) is None
 
     def _hint(self, ids: list[int], kind: HintKind) -> int:
         """Returns the finds that this counts as. One is a find even if this crawl has checked its page already."""
         hints.add(self._db, ids, kind, self._crawl.first_run)
         return 0 if kind in self.distrusted else len(ids)
-
-    def _last_page_after(self, next_page: str) -> list[int]:
-        known = queries.paths_starting(self._db, lists.before_the_number(next_page), _MAX_PAGES_OF_A_LIST)
-        return list(filter(None, [queries.id_of(self._db, lists.last_page(next_page, known))]))
 
     def _note_new_urls(self, sighting: Sighting, links: PageLinks) -> int:
         """A URL with a query or a date is doubtful and no news, unless it is a card or the list's next page."""
@@ -189,7 +199,7 @@ class Watcher:
             url_id
             for path, url_id in zip(links.followed, self._frontier.identify(links.followed), strict=True)
             if url_id >= sighting.first_new_id
-            and (path in links.cards or not has_query_or_date(path) or path == sighting.next_page)
+            and (path in links.cards or not has_query_or_date(path) or path in sighting.later_pages)
         ]
         if self._crawl.is_partial:
             self._news = news

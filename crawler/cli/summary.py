@@ -19,6 +19,8 @@ from crawler.text import plural, tally
 if TYPE_CHECKING:
     from crawler.api.jobs import JobResult  # slow to load, and `build` needs none of it
 
+_FEW_URLS = 20
+
 
 def say_result(result: "JobResult[Any]", display: Display, state_flags: str = "") -> None:
     if isinstance(result.conclusion, Audit):
@@ -133,7 +135,8 @@ def _say_checks(finds: Finds, status: Status) -> None:
 
 
 def _in_runs(urls: int, urls_a_run: int) -> str:
-    return f", which takes {plural(math.ceil(urls / urls_a_run), 'more such run')} at least" if urls_a_run else ""
+    is_a_backlog = urls_a_run and urls > _FEW_URLS
+    return f", which takes {plural(math.ceil(urls / urls_a_run), 'more such run')} at least" if is_a_backlog else ""
 
 
 def _row(label: str, text: str) -> None:

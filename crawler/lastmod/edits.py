@@ -4,11 +4,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
+from itertools import chain
 from typing import NamedTuple
 from zlib import crc32
 
 from crawler.content.counts import is_a_price
-from crawler.lastmod.comparison import known_hashes
 from crawler.lastmod.kinds import CheckedPages
 from storage import changes, hints, queries
 from storage.changes import CheckedPage, Kind, Peers, Sighting
@@ -24,6 +24,7 @@ TEMPLATE_SECONDS = 90 * 86_400
 _CACHED_LOOKUPS = 50_000
 _LEAST_FOR_COUNTER = 3  # pages
 _LEAST_WITHOUT = 2  # checked pages of a kind that lack a change, to make it an edit
+_MAX_SEARCHES = 100  # for pages that share a count; with more changes, a counter shows among those
 _NEARLY_ALL = 0.9
 _ROTATING_SHARE = 2 / 3
 
@@ -124,30 +125,27 @@ def _with_pages(db: Database, ready: _Ready) -> Iterator[tuple[CheckedPage, Page
 def _undecided_blocks(db: Database, ready: _Ready, checked: CheckedPages, judge: "_Judge") -> set[int]:
     """Those that may be a counter or the template's, as too few pages were checked. This hints the pages that tell."""
     undecided: set[int] = set()
-    hinted: set[Peers] = set()
+    siblings_by_kind: dict[Peers, list[int]] = {}
+    searches_left = _MAX_SEARCHES
     for pending, page, change in _with_pages(db, ready):
         peers = checked.peers_of(pending)
+        own = change.differences.own
         blocks = judge.evidence_in(page, peers, change) if checked.is_listed(pending.url_id) else set()
-        if not blocks:
+        if not blocks or blocks <= undecided:
             continue
-        siblings: list[int] = []
-        if blocks.issubset(change.differences.own.recounted) and checked.is_of_this_crawl(pending):
-            siblings = _sharing_a_count(db, checked.unchecked_siblings(pending), blocks)
-            hints.add(db, siblings, HintKind(Clue.SIBLING))
-        if not siblings and checked.counts(pending) and not any(judge.is_decided(block, peers) for block in blocks):
-            siblings = checked.unchecked_siblings(pending)[: max(_LEAST_WITHOUT, peers.size)]
-            hints.add(db, () if peers in hinted else siblings, HintKind(Clue.SIBLING))
-            hinted.add(peers)
-        if siblings:
-            undecided |= blocks
+        if blocks.issubset(own.recounted) and checked.is_of_this_crawl(pending) and searches_left:
+            searches_left -= 1
+            earlier = next((block for block, _ in _earlier_counts(own)), min(blocks))
+            sharing = checked.unchecked_siblings(pending, having=earlier)
+            if len(sharing) + 1 >= _LEAST_FOR_COUNTER:
+                undecided |= blocks
+                hints.add(db, sharing[:_LEAST_FOR_COUNTER], HintKind(Clue.SIBLING))
+        if checked.counts(pending) and not any(judge.is_decided(block, peers) for block in blocks):
+            if peers not in siblings_by_kind:
+                siblings_by_kind[peers] = checked.unchecked_siblings(pending)[: max(_LEAST_WITHOUT, peers.size)]
+            undecided |= blocks if siblings_by_kind[peers] else set()
+    hints.add(db, chain.from_iterable(siblings_by_kind.values()), HintKind(Clue.SIBLING))
     return undecided
-
-
-def _sharing_a_count(db: Database, siblings: list[int], blocks: set[int]) -> list[int]:
-    """Enough pages that had the same count to show whether it is a counter, or else none."""
-    snapshots = ((url.id, page.snapshot) for url, page in queries.with_pages(db, siblings))
-    sharing = [url_id for url_id, before in snapshots if before and not blocks.isdisjoint(known_hashes(before.own))]
-    return sharing[:_LEAST_FOR_COUNTER] if len(sharing) + 1 >= _LEAST_FOR_COUNTER else []
 
 
 def _blocks(differences: Differences) -> set[int]:

@@ -13,7 +13,7 @@ from storage.database import Database
 from storage.records import Crawl
 
 _LEAST_IN_A_SAMPLE = 4  # pages that a change has to reach
-_NEIGHBOURS = 100
+_NEIGHBOURS = 1000  # URLs on either side
 _TOP_FOLDER = re.compile(r"(?:/[a-z]{2}(?:[-_][A-Za-z]{2})?(?=/))?/[^/?]*")  # and a language's before it
 
 
@@ -47,13 +47,12 @@ class CheckedPages:
         name = self._name_of_kind(page)
         return Peers(name, self._sizes[name])
 
-    def unchecked_siblings(self, page: CheckedPage) -> list[int]:
-        """Some listed pages of its kind, those that were checked longest ago first."""
+    def unchecked_siblings(self, page: CheckedPage, having: int | None = None) -> list[int]:
+        """Some listed pages of its kind, perhaps only those with one block. Those checked longest ago come first."""
         shape = self._shapes.of(page.path)
-        around = sorted(queries.paths_around(self._db, page.path, _NEIGHBOURS))
-        return [
-            url_id for run, url_id, path in around if run < self._crawl.first_run and self._shapes.of(path) == shape
-        ]
+        around = sorted(queries.paths_around(self._db, page.path, _NEIGHBOURS, having))
+        unchecked = [(url_id, path) for run, url_id, path in around if run < self._crawl.first_run]
+        return [url_id for url_id, path in unchecked if self._shapes.of(path) == shape]
 
     def _read(self) -> Iterator[CheckedPage]:
         return filter(self.counts, changes.checked_pages(self._db, self._crawl.first_run))
