@@ -1,0 +1,117 @@
+"""Whatever the budgets, changes, bad deploys and kills, no real page is lost, and the sitemap ends up right."""
+
+import itertools
+import random
+from pathlib import Path
+from unittest.mock import patch
+
+from checks.shop import DEPLOYS, Shop, words
+from sites import NOINDEX, Answer, html, moved
+from tools import listed, seeds, urls_in, values
+
+import crawler
+from crawler.crawling.recorder import Recorder
+from crawler.fetch import outage
+
+AMPLE = 2000
+
+
+class Killed(BaseException):
+    pass
+
+
+def random_shop(serve, dice):
+    shop = Shop(
+        serve,
+        {name: dice.randint(12, 30) for name in ["tools", "seeds", "pots"][: dice.randint(2, 3)]},
+        per_page=dice.choice([4, 6, 10]),
+        has_query_pagers=dice.random() < 0.5,
+        has_query_items=dice.random() < 0.3,
+        etags=dice.random() < 0.5,
+    )
+    paths = list(shop.items)
+    shop.others = {"/old": moved(paths[0]), "/dead": Answer(status=404), "/cart": html("/", head=NOINDEX)}
+    for path in dice.sample(paths, 15):
+        shop.items[path].related = (dice.choice([*paths, *shop.others]),)
+    for other in shop.others:
+        shop.items[dice.choice(paths)].related += (other,)
+    return shop
+
+
+def change(shop, dice):
+    for _ in range(dice.choice([0, 1, 3, 8])):
+        shop.add(dice.choice(list(shop.lists)))
+    for path in dice.sample(list(shop.items), dice.randint(0, 4)):
+        shop.edit(path, **dice.choice([{}, {"note": words(dice.random(), 2)}]))
+    for paths in shop.lists.values():
+        for _ in range(dice.randint(0, 2)):
+            paths.insert(0, paths.pop(dice.randrange(len(paths))))
+    path, other = dice.sample(list(shop.items), 2)
+    fate = dice.choice(["stays", "deleted", "moved", "noindex"])
+    if fate == "deleted":
+        shop.delete(path)
+    elif fate == "moved":
+        shop.move(path, other)
+    elif fate == "noindex":
+        shop.others[path] = html("/", head=NOINDEX)
+
+
+def deploy_badly(shop, dice):
+    fault = dice.choice(list(DEPLOYS))
+    paths = sorted(shop.real_pages())
+    spared = dice.choice([[], ["/"], ["/", *shop.list_pages()], ["/", *dice.sample(paths, len(paths) // 8)]])
+    shop.deploy = lambda path, page: page if path in spared else DEPLOYS[fault](page)
+    return f"{fault} on all but {len(spared)}"
+
+
+def killed_after(answers):
+    record, counter = Recorder.record, itertools.count()
+
+    def record_or_die(*arguments):
+        record(*arguments)
+        if next(counter) == answers:
+            raise Killed
+
+    return patch.object(Recorder, "record", record_or_die)
+
+
+def published(site):
+    return set(urls_in(origin=site.origin)) if Path("sitemap.xml").exists() else set()
+
+
+def night(site, **options):
+    site.log.clear()
+    try:
+        crawler.crawl(site.url, **options)
+    except (crawler.CrawlFailed, crawler.CrawlPaused, crawler.PublishRefused, Killed) as error:
+        return error
+
+
+@seeds(40, quick=4)
+def test_no_real_page_is_lost_and_an_ample_budget_ends_at_a_fresh_crawls_sitemap(serve, days_later, monkeypatch, seed):
+    monkeypatch.setattr(outage, "MAX_OUTAGE_SECONDS", 0)
+    dice = random.Random(seed)
+    shop = random_shop(serve, dice)
+    site = shop.site
+    options = {"retries": 0, "workers": dice.choice([1, 1, 4]), "from_sitemap": [shop.source] * dice.randint(0, 1)}
+    if dice.random() < 0.5:
+        listed(site, **options)
+
+    for _night in range(dice.randint(4, 8)):
+        days_later(dice.choice([1, 1, 1, 3, 10]))
+        change(shop, dice)
+        before = published(site)
+        shop.deploy = lambda path, page: page
+        fault = deploy_badly(shop, dice) if before and dice.random() < 0.25 else None
+        budget = dice.choice([6, 12, 20, 30, 45, 70, 100, AMPLE])
+        with killed_after(dice.randrange(30) if dice.random() < 0.2 else None):
+            error = night(site, budget=budget, **options)
+        print(f"budget {budget}, {len(site.log)} sent, {len(before)} listed before, {fault}: {error!r}")
+        assert len(site.log) <= budget
+        assert before & shop.real_pages() <= published(site)
+
+    shop.deploy = lambda path, page: page
+    days_later(1)
+    assert night(site, budget=AMPLE, **options) is None
+    listed(site, db="fresh.db", output="fresh.xml", **options)
+    assert values("priority", site) == values("priority", site, "fresh.xml")
