@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, replace
 
 from sites import NOINDEX, Answer, html, moved, plain
+from tools import listed
 
 from crawler.dates import format_time
 
@@ -41,14 +42,24 @@ class Shop:
         self.lists = {name: [] for name in sizes}
         self.others = {}
         self.banner = ""
-        self.deploy = lambda path, page: page
-        self.on_request = lambda: None
+        self.mend()
         self._made = 0
         for name, size in sizes.items():
             for _ in range(size):
                 self.add(name, days_old=50)
         self.site = serve({SOURCE: self._source}, fallback=self._answer, etags=etags)
         self.source = self.site.origin + SOURCE
+
+    def night(self, **options):
+        """The paths that the sitemap then holds. With one worker, the log is in the crawler's order."""
+        self.site.log.clear()
+        return listed(self.site, **{"workers": 1, "retries": 0} | options)
+
+    def break_items(self, fault):
+        self.deploy = lambda path, page: DEPLOYS[fault](page) if path in self.items else page
+
+    def mend(self):
+        self.deploy = lambda path, page: page
 
     def add(self, name=None, days_old=0):
         """A new item, at the top of that list or in none."""
@@ -95,7 +106,6 @@ class Shop:
         return max(1, -(-len(self.lists[name]) // self.per_page))
 
     def _answer(self, request):
-        self.on_request()
         path = request.path
         if path in self.others:
             return self.others[path]

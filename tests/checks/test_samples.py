@@ -1,0 +1,170 @@
+"""The few pages that a run checks speak for the rest: to the guard, and about a shared block."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from checks.shop import DEPLOYS, Shop
+from tools import cases, cli, status, urls_in, values
+
+import crawler
+from crawler.publish.guard import sample_shrinks_too_much
+
+
+@cases(
+    ("lost", "size", "listed", "percent", "usual", "is_refused"),
+    {
+        "all of a sample": (50, 50, 100_000, 10, 0, True),
+        "all of five": (5, 5, 100_000, 10, 0, True),
+        "four pages": (4, 4, 100_000, 10, 0, False),
+        "no sample": (0, 0, 100_000, 10, 0, False),
+        "under the limit": (90, 1000, 100_000, 10, 0, False),
+        "well over the limit": (150, 1000, 100_000, 10, 0, True),
+        "the same share of a few, which may be chance": (6, 40, 100_000, 10, 0, False),
+        "a higher limit": (150, 1000, 100_000, 20, 0, False),
+        "no limit": (1000, 1000, 100_000, 100, 0, False),
+        "as much as the last sample lost": (300, 1000, 100_000, 10, 0.3, False),
+        "far more than that": (600, 1000, 100_000, 10, 0.3, True),
+        "what a whole refresh of a small site may lose": (12, 40, 50, 10, 0, False),
+        "most of a small site": (8, 10, 12, 10, 0, True),
+    },
+)
+def test_a_samples_loss_is_judged_as_the_sites(lost, size, listed, percent, usual, is_refused):
+    assert sample_shrinks_too_much(lost, size, listed, percent, usual) is is_refused
+
+
+def refused_night(shop, fault, budget=24):
+    """The items that gave a bad answer."""
+    shop.break_items(fault)
+    with pytest.raises(crawler.PublishRefused, match="checked with no hint"):
+        shop.night(budget=budget)
+    return shop.items.keys() & shop.site.paths()
+
+
+def sitemap_after(shop, **options):
+    with suppress(crawler.CrawlPaused, crawler.PublishRefused):
+        shop.night(**options)
+    return set(urls_in(origin=shop.site.origin))
+
+
+@pytest.mark.parametrize("fault", ["noindex", "404"])
+def test_a_bad_sample_is_refused_though_it_is_few_of_the_sitemaps_pages(shop, days_later, fault):
+    old = Path("sitemap.xml").read_bytes()
+    assert len(refused_night(shop, fault)) <= 20
+    days_later(1)
+    refused_night(shop, fault)
+    assert Path("sitemap.xml").read_bytes() == old
+    assert status()["listed"] == 67
+
+
+def test_hinted_pages_are_no_part_of_the_sample(shop):
+    for path in shop.lists["tools"][1:8]:
+        shop.delete(path)
+    assert shop.night(budget=24) == shop.real_pages()
+
+
+def test_an_answer_from_a_refused_run_takes_no_page_out_until_it_is_confirmed(shop, days_later):
+    doubted = refused_night(shop, "noindex")
+    shop.mend()
+    days_later(1)
+    assert shop.night(budget=8) == shop.real_pages()
+    unconfirmed = doubted - set(shop.site.paths())
+    assert "until a later check confirms" in cli("why", min(unconfirmed)).stdout
+    shop.delete(max(unconfirmed))
+    days_later(1)
+    assert shop.night(budget=50) == shop.real_pages()
+
+
+def test_force_believes_the_sample_and_its_pages_return_once_they_are_mended(shop, days_later):
+    doubted = refused_night(shop, "noindex")
+    cli("finalize", "--force")
+    assert set(urls_in(origin=shop.site.origin)) == shop.real_pages() - doubted
+    shop.mend()
+    for _night in range(3):
+        days_later(1)
+        sitemap = shop.night(budget=24)
+    assert sitemap == shop.real_pages()
+
+
+def test_after_force_a_true_removal_goes_on_night_by_night_without_it(shop, days_later):
+    shop.break_items("404")
+    sizes = [len(shop.night(budget=30, force=True))]
+    for _night in range(2):
+        days_later(1)
+        sizes.append(len(shop.night(budget=24)))
+    assert 67 > sizes[0] > sizes[1] > sizes[2]
+
+
+def test_a_failed_request_confirms_no_answer_of_a_refused_run(shop, days_later):
+    refused_night(shop, "noindex")
+    days_later(1)
+    shop.break_items("500")
+    assert sitemap_after(shop, budget=30) == shop.real_pages()
+
+
+def test_a_second_bad_night_takes_no_page_out_though_its_budget_is_small(shop, days_later):
+    refused_night(shop, "404")
+    days_later(1)
+    assert sitemap_after(shop, budget=12) == shop.real_pages()
+
+
+def test_hinted_pages_are_not_lost_to_a_deploy_that_breaks_every_checked_item(new_shop, days_later):
+    """A deploy often renews the dates in the source, and then only every fourth request goes to the sample."""
+    new_shop.night(from_sitemap=new_shop.source)
+    days_later(1)
+    for path in new_shop.items:
+        new_shop.edit(path)
+    new_shop.break_items("noindex")
+    assert sitemap_after(new_shop, budget=24, from_sitemap=new_shop.source) == new_shop.real_pages()
+
+
+def test_a_site_that_is_noindex_throughout_keeps_its_start_page_on_a_tiny_budget(shop):
+    shop.deploy = lambda path, page: DEPLOYS["noindex"](page)
+    assert "/" in sitemap_after(shop, budget=6)
+
+
+def test_a_good_night_after_a_refused_one_settles_the_changes_of_both(shop, days_later):
+    edited = shop.lists["seeds"][8]
+    shop.edit(edited, note="Sold out")
+    shop.deploy = lambda path, page: DEPLOYS["noindex"](page) if path in shop.items and path != edited else page
+    with pytest.raises(crawler.PublishRefused):
+        shop.night(budget=30)
+    shop.mend()
+    shop.add("tools")
+    days_later(1)
+    assert shop.night(budget=20) == shop.real_pages()
+
+
+def dated_items(shop):
+    return {path for path, date in values("lastmod", shop.site).items() if date and path in shop.items}
+
+
+@cases("budget", {"three items": 12, "a dozen": 30, "one item": 9}, quick=2)
+def test_a_banner_on_a_small_sample_moves_no_date_and_an_edit_does(shop, days_later, budget):
+    edited = shop.lists["tools"][1]
+    shop.banner = "<p>Closed for the holidays, back on Monday.</p>"
+    shop.edit(edited, text="A spade, forged in one piece", note="Sold out")
+    for _night in range(4):
+        shop.night(budget=budget)
+        assert dated_items(shop) <= {edited}
+        days_later(1)
+    assert dated_items(shop) == {edited}
+
+
+def test_the_same_edit_on_several_hinted_pages_is_no_banner(shop):
+    sold_out = set(shop.lists["tools"][2:8])
+    for path in sold_out:
+        shop.edit(path, note="Sold out")
+    shop.night(budget=40)
+    assert dated_items(shop) == sold_out
+
+
+def test_a_lone_edit_waits_for_siblings_and_is_then_dated(serve, days_later):
+    shop = Shop(serve, {"tools": 30})
+    shop.night()
+    edited = shop.lists["tools"][8]
+    shop.edit(edited, note="Sold out")
+    for _night in range(2):
+        days_later(1)
+        shop.night(recheck_after="30d")
+    assert dated_items(shop) == {edited}
