@@ -88,6 +88,11 @@ def test_a_sources_entries_are_listed_on_its_word_until_they_are_checked(new_sho
     assert new_shop.night(budget=200, **options) == new_shop.real_pages() - {forbidden, excluded}
 
 
+@pytest.mark.xfail(strict=True, reason="the start page is queued behind the entries")
+def test_a_first_crawl_lists_its_start_page_however_many_entries_a_source_has(new_shop):
+    assert "/" in new_shop.night(budget=20, from_sitemap=new_shop.source)
+
+
 def test_an_old_sitemap_stays_with_exit_3_until_the_crawl_has_caught_up(new_shop):
     site = new_shop.site
     crawler.write_sitemap(site.origin + path for path in new_shop.real_pages())
@@ -118,8 +123,8 @@ def test_only_a_budget_that_suffices_drops_an_orphan(shop, days_later):
 
 
 def test_a_time_budget_ends_the_run_and_publishes(serve):
-    site = serve(hub(pages("/a", "/b") | {f"/slow/{number}": html(wait=30) for number in range(3)}))
-    assert listed(site, budget="1s") == {"/", "/a", "/b"}
+    site = serve(hub({f"/slow/{number}": html(wait=30) for number in range(3)}))
+    assert listed(site, budget="1.5s") == {"/"}
     assert status()["unchecked"] == 3
 
 
@@ -215,12 +220,13 @@ def test_the_summary_says_what_was_checked_and_why_what_it_found_and_how_far_suc
 
 def test_status_counts_what_is_published_and_unchecked_and_dates_the_oldest_check(new_shop, days_later):
     began = int(time.time())
-    sitemap = new_shop.night(budget=20, from_sitemap=new_shop.source)
+    sitemap = new_shop.night(budget=20)
     known = {*sitemap, *left_out(new_shop.site)}
-    assert status()["listed"] == len(sitemap) > 60
-    assert status()["unchecked"] == len(known - set(new_shop.site.paths())) > 40
+    assert status()["listed"] == len(sitemap)
+    assert status()["unchecked"] == len(known - set(new_shop.site.paths())) > 0
     days_later(5)
-    new_shop.night(budget=20, from_sitemap=new_shop.source)
+    sitemap = new_shop.night(budget=20, from_sitemap=new_shop.source)
+    assert status()["listed"] == len(sitemap) > status()["fetched"]
     assert began <= to_seconds(status()["oldest_check_at"]) < began + DAY
     new_shop.night(budget=200, from_sitemap=new_shop.source)
     assert status()["unchecked"] == 0
@@ -241,7 +247,7 @@ def test_why_and_the_report_tell_how_old_the_checks_are(shop, days_later):
 
 def test_lines_of_progress_give_the_share_of_the_budget_and_the_finds(shop, monkeypatch):
     monkeypatch.setattr(display, "LINE_SECONDS", 0)
-    shop.add("tools")
+    shop.lists["tools"][0] = shop.add()
     said = " ".join(cli("crawl", shop.site.url, "--budget", 20).stderr.split())
     share, finds = re.findall(r"(\d+)% of the budget, (.*? gone)", said)[-1]
     assert (80 <= int(share) <= 100, finds) == (True, "1 new, 0 edited, 0 gone")

@@ -14,6 +14,7 @@ from crawler.crawling.recorder import Recorder
 from crawler.fetch import outage
 
 AMPLE = 2000
+BUDGETS_WITH_A_SAMPLE = [45, 70, 100, AMPLE]  # the guard lets a sample lose four pages
 
 
 class Killed(BaseException):
@@ -101,16 +102,17 @@ def test_no_real_page_is_lost_and_an_ample_budget_ends_at_a_fresh_crawls_sitemap
         days_later(dice.choice([1, 1, 1, 3, 10]))
         change(shop, dice)
         before = published(site)
-        shop.deploy = lambda path, page: page
+        shop.mend()
         fault = deploy_badly(shop, dice) if before and dice.random() < 0.25 else None
-        budget = dice.choice([6, 12, 20, 30, 45, 70, 100, AMPLE])
+        budget = dice.choice(BUDGETS_WITH_A_SAMPLE if fault else [6, 12, 20, 30, *BUDGETS_WITH_A_SAMPLE])
         with killed_after(dice.randrange(30) if dice.random() < 0.2 else None):
             error = night(site, budget=budget, **options)
         print(f"budget {budget}, {len(site.log)} sent, {len(before)} listed before, {fault}: {error!r}")
+        assert fault or not isinstance(error, crawler.CrawlFailed)
         assert len(site.log) <= budget
-        assert before & shop.real_pages() <= published(site)
+        assert not (before & shop.real_pages()) - published(site)
 
-    shop.deploy = lambda path, page: page
+    shop.mend()
     days_later(1)
     assert night(site, budget=AMPLE, **options) is None
     listed(site, db="fresh.db", output="fresh.xml", **options)

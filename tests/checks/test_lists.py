@@ -1,0 +1,132 @@
+"""What a list's cards say of their pages: changed cards, gaps and pagers."""
+
+import pytest
+from tools import cases, parsed
+
+from crawler.checks.lists import SeenCards, gaps, kind_of_list, next_page
+from storage.hints import Clue
+
+
+def card(text):
+    items = "".join(f"<li><a href=/{name}>A fine {name}</a> {text}</li>" for name in ("spade", "rake", "hoe"))
+    return parsed(f"<main><ul>{items}</ul></main>").links.cards["/spade"]
+
+
+def having_seen(*texts):
+    seen = SeenCards()
+    for text in texts:
+        seen.note(7, card(text))
+    return seen
+
+
+@cases(
+    ("before", "text", "clue"),
+    {
+        "the first card": ([], "In stock", None),
+        "other words": (["In stock"], "Sold out", Clue.CARD),
+        "another price": (["$12.00"], "$9.50", Clue.CARD),
+        "another count": (["12 views"], "13 views", Clue.COUNT),
+        "another count in an older card": (["12 views", "Sold out"], "13 views", Clue.COUNT),
+    },
+)
+def test_a_card_that_was_not_seen_is_a_clue(before, text, clue):
+    assert having_seen(*before).note(7, card(text)) is clue
+
+
+def test_the_last_four_cards_are_kept_and_counts_push_none_out():
+    colours = ["red", "green", "blue", "black", "white"]
+    assert list(having_seen(*colours).of(7)) == [card(text) for text in ("white", "black", "blue", "green")]
+    assert card("red") in having_seen("red", *(f"{views} views" for views in range(10, 20))).of(7)
+
+
+def test_once_a_page_has_changed_only_its_newest_card_is_known():
+    seen = having_seen("In stock", "Sold out")
+    seen.keep_only_newest(7)
+    assert card("Sold out") in seen.of(7)
+    assert card("In stock") not in seen.of(7)
+
+
+def test_cards_are_saved_once_and_read_back_for_their_own_url():
+    seen = having_seen("red", "green")
+    seen.note(2, card("blue"))
+    again = SeenCards(seen.take_unsaved())
+    assert [list(filter(None, again.of(url_id))) for url_id in (2, 3, 7, 900)] == [
+        [card("blue")],
+        [],
+        [card("green"), card("red")],
+        [],
+    ]
+    assert list(seen.take_unsaved()) == list(again.take_unsaved()) == []
+
+
+@cases(
+    ("now", "expected"),
+    {
+        "no change": ([1, 2, 3, 4, 5], []),
+        "one from the middle": ([1, 2, 4, 5, 6], [3]),
+        "two neighbours": ([1, 4, 5, 6, 7], [2, 3]),
+        "a shift down": ([8, 9, 1, 2, 3], []),
+        "a shift up": ([3, 4, 5, 6, 7], []),
+        "a shift and a gap": ([8, 9, 1, 3, 4], [2]),
+        "another order": ([5, 3, 1, 2, 4], []),
+        "only one stays": ([3, 6, 7, 8, 9], []),
+        "none stays": ([6, 7, 8, 9, 10], []),
+        "an empty list": ([], []),
+    },
+)
+def test_a_gap_is_a_card_that_vanished_from_between_two_that_stayed(now, expected):
+    assert gaps([1, 2, 3, 4, 5], now) == expected
+
+
+@cases(
+    ("path", "links", "expected"),
+    {
+        "WordPress": ("/blog/", ["/blog/page/9/", "/blog/page/2/", "/about/"], "/blog/page/2/"),
+        "its start page": ("/", ["/page/3/", "/page/2/"], "/page/2/"),
+        "a later page": ("/blog/page/9/", ["/blog/", "/blog/page/8/", "/blog/page/10/"], "/blog/page/10/"),
+        "the last page": ("/blog/page/9/", ["/blog/", "/blog/page/8/"], None),
+        "Shopify": ("/collections/all", ["/collections/all?page=2"], "/collections/all?page=2"),
+        "a query's next": ("/c?page=2", ["/c?page=1", "/c?page=10", "/c?page=3"], "/c?page=3"),
+        "phpBB": ("/viewforum.php?f=2", ["/viewforum.php?f=2&start=25"], "/viewforum.php?f=2&start=25"),
+        "phpBB, with a link to the next forum": (
+            "/viewforum.php?f=2&start=25",
+            ["/viewforum.php?f=3", "/viewforum.php?f=2&start=50"],
+            "/viewforum.php?f=2&start=50",
+        ),
+        "XenForo": ("/forums/news.2/", ["/forums/news.2/page-2", "/forums/help.3/"], "/forums/news.2/page-2"),
+        "Pelican": ("/index.html", ["/index2.html"], "/index2.html"),
+        "Jekyll": ("/blog/", ["/blog/page2/"], "/blog/page2/"),
+        "another list's pager": ("/blog/", ["/news/page/2/"], None),
+        "a year's archive": ("/blog/", ["/blog/2024/"], None),
+    },
+)
+def test_the_next_page_of_a_list(path, links, expected):
+    assert next_page(path, links) == expected
+
+
+@pytest.mark.xfail(strict=True, reason="any link with the next higher numbers is taken for the next page")
+@cases(
+    ("path", "links", "expected"),
+    {
+        "a page size": ("/c?page=2", ["/c?page=2&limit=48", "/c?page=3"], "/c?page=3"),
+        "a filter by a number": ("/c", ["/c?in_stock=1", "/c?page=2"], "/c?page=2"),
+        "a link to page 1": ("/blog/", ["/blog/page/1/", "/blog/page/2/"], "/blog/page/2/"),
+        "a query for page 1": ("/c", ["/c?page=1", "/c?page=2"], "/c?page=2"),
+    },
+)
+def test_another_view_of_the_same_page_is_not_the_next(path, links, expected):
+    assert next_page(path, links) == expected
+
+
+@cases(
+    ("path", "other", "is_alike"),
+    {
+        "two tags": ("/tag/a/", "/tag/b/page/2/", True),
+        "two years": ("/2024/05/", "/2025/01/", True),
+        "two pages of a query": ("/forum?page=2", "/forum", True),
+        "a blog and a forum": ("/blog/a/", "/forum/a/", False),
+        "the start page": ("/", "/blog/", False),
+    },
+)
+def test_lists_in_one_folder_are_of_one_kind(path, other, is_alike):
+    assert (kind_of_list(path) == kind_of_list(other)) is is_alike

@@ -1,0 +1,156 @@
+"""The order of checks, and what moves a page in it."""
+
+import pytest
+from tools import cases
+
+from crawler.checks import order
+from crawler.checks.order import Lane, Recheck
+from crawler.dates import DAY, format_time
+from storage.hints import Candidate, Trust
+from storage.records import Activity
+
+NOW = 1_800_000_000
+
+
+def page(url_id=1, days=1, changed_days=None, **fields):
+    """Checked `days` ago. It got a new outcome `changed_days` ago."""
+    changed_at = None if changed_days is None else NOW - changed_days * DAY
+    return Candidate(url_id, NOW - days * DAY, outcome_changed_at=changed_at, **fields)
+
+
+def lanes_of(*pages, recheck=None):
+    return {lane: list(ids) for lane, ids in order.order_of(pages, NOW, recheck).by_lane.items()}
+
+
+@cases(
+    ("candidate", "expected"),
+    {
+        "an old page": (page(days=10, days_watched=30), 10 * 0.1 / 31),
+        "with finds": (page(days=2, finds=3, days_watched=9), 2 * 3.1 / 10),
+        "a list": (page(days=1, cards=20, days_watched=0), 1.1),
+        "just checked": (page(days=0, finds=50), 0),
+        "checked by a clock that was fast": (page(days=-5, finds=50), 0),
+    },
+)
+def test_the_rank_is_the_days_since_the_check_times_the_finds_a_day(candidate, expected):
+    assert order.rank(candidate, NOW) == pytest.approx(expected)
+
+
+def test_one_lane_goes_by_age_and_another_by_rank():
+    lanes = lanes_of(page(1, days=2), page(2, days=40), page(3, days=1, cards=20, days_watched=0), page(4, 3, finds=1))
+    assert lanes[Lane.STALEST] == [2, 4, 1, 3]
+    assert lanes[Lane.LIKELIEST] == [3, 2, 4, 1]
+
+
+def test_extreme_ranks_and_ids_keep_their_order():
+    pages = page(1, days=0), page(2**31, days=1), page(3, days=900, finds=5000, days_watched=0)
+    assert lanes_of(*pages)[Lane.LIKELIEST] == [3, 2**31, 1]
+
+
+def test_a_url_that_is_no_page_is_checked_now_and_then_and_no_whole_refresh_waits_for_it():
+    pages = page(1, days=2, is_wanted=False), page(2, days=30, is_wanted=False), page(3)
+    assert lanes_of(*pages) == {Lane.FOLLOW_UP: [], Lane.LIKELIEST: [3], Lane.STALEST: [3], Lane.UNLISTED: [2]}
+    whole = order.order_of(pages, NOW)
+    assert (whole.size, [url_id in whole.wanted for url_id in (1, 2, 3)]) == (1, [False, False, True])
+
+
+@cases(
+    ("candidate", "is_checked"),
+    {
+        "checked lately": (page(days=6), False),
+        "however likely to change": (page(days=6, finds=50, cards=50), False),
+        "checked long enough ago": (page(days=7), True),
+        "linked from a start page": (page(99), True),
+        "changed at its last check": (page(has_changed=True), True),
+        "with a new outcome": (page(changed_days=1), True),
+        "with an outcome that has stood": (page(changed_days=20), False),
+        "failing": (page(is_failing=True), True),
+        "expired": (page(unavailable_after=format_time(NOW - 60)), True),
+        "yet to expire": (page(unavailable_after=format_time(NOW + DAY)), False),
+    },
+)
+def test_recheck_after_filters_the_order(candidate, is_checked):
+    recheck = Recheck(NOW - 7 * DAY, front={99})
+    assert any(lanes_of(candidate, recheck=recheck).values()) is is_checked
+    assert order.order_of([candidate], NOW, recheck).size == 1
+
+
+def test_a_new_outcome_is_checked_again_after_one_three_and_nine_days():
+    checks = [0]
+    for day in range(1, 60):
+        if order.needs_a_follow_up(page(days=day - checks[-1], changed_days=day), NOW):
+            checks.append(day)
+    assert checks == [0, 1, 3, 9]
+
+
+def turns(having, count=180, is_a_fourth=False, is_catching_up=False):
+    """The lane that gets each turn, while those of `having` have URLs."""
+    choices = (order.lanes_for_turn(n, is_a_fourth=is_a_fourth, is_catching_up=is_catching_up) for n in range(count))
+    return [next((lane for lane in lanes if lane in having), None) for lanes in choices]
+
+
+def test_a_fourth_goes_to_the_stalest_page_or_to_one_that_a_first_crawl_has_yet_to_reach():
+    assert set(turns(set(Lane), is_a_fourth=True)) == {Lane.STALEST}
+    assert set(turns(set(Lane), is_a_fourth=True, is_catching_up=True)) == {Lane.BACKLOG}
+
+
+def test_new_urls_go_before_hinted_ones_and_those_before_the_rest():
+    rest = {Lane.LIKELIEST, Lane.BACKLOG, Lane.STALEST}
+    assert set(turns({Lane.NEWS, Lane.HINTED, *rest})) == {Lane.NEWS}
+    assert set(turns({Lane.HINTED, *rest})) == {Lane.HINTED}
+    assert set(turns(rest)) == {Lane.LIKELIEST, Lane.BACKLOG}
+
+
+@pytest.mark.parametrize("lane", [Lane.NEWS, Lane.HINTED, Lane.FOLLOW_UP, Lane.BACKLOG, Lane.LIKELIEST, Lane.UNLISTED])
+def test_no_turn_is_wasted_while_a_lane_has_urls(lane):
+    assert set(turns({lane})) == set(turns({lane}, is_a_fourth=True)) == {lane}
+
+
+def test_distrusted_hints_get_one_request_in_20_and_doubts_do_not_crowd_out_new_urls():
+    """180 turns and their 60 fourths are 240 requests."""
+    taken = turns(set(Lane))
+    assert taken.count(Lane.DISTRUSTED) == turns({Lane.DISTRUSTED}).count(Lane.DISTRUSTED) == 240 / 20
+    assert taken.count(Lane.NEWS) > taken.count(Lane.FOLLOW_UP) > taken.count(Lane.UNLISTED) > 0
+
+
+@cases(
+    ("cards", "is_new", "expected"),
+    {
+        "a new page": (0, True, Activity(0.3, 0, 0)),
+        "a new list": (12, True, Activity(0.3, 0, 12)),
+        "a first crawl's page": (0, False, Activity(0, 30, 0)),
+        "a first crawl's list": (12, False, Activity(0, 0, 12)),
+    },
+)
+def test_what_a_page_starts_with(cards, is_new, expected):
+    assert order.first_activity(cards, is_new=is_new) == expected
+
+
+def test_finds_and_days_watched_fade_by_three_percent_a_day():
+    before = Activity(10, 20, 5)
+    assert order.activity_after(before, DAY, 0, 5) == pytest.approx((9.7, 19.4 + 1, 5))
+    assert order.activity_after(before, 10 * DAY, 2, 7) == pytest.approx((10 * 0.97**10 + 2, 20 * 0.97**10 + 10, 7))
+    assert order.activity_after(before, -DAY, 0, 5) == before
+
+
+def trust_from(trials):
+    trust = Trust()
+    for has_proved in trials:
+        trust = order.trust_after(trust, has_proved=has_proved)
+    return trust
+
+
+@cases(
+    ("trials", "is_trusted"),
+    {
+        "untried": ([], True),
+        "a few misses": ([False] * 5, True),
+        "many misses": ([False] * 20, False),
+        "a fifth prove true": ([True, False, False, False, False] * 40, False),
+        "a third prove true": ([True, False, False] * 40, True),
+        "a long good record that has ended": ([True] * 5000 + [False] * 200, False),
+        "a long bad record that has ended": ([False] * 5000 + [True] * 50, True),
+    },
+)
+def test_hints_are_trusted_while_a_quarter_of_them_prove_true(trials, is_trusted):
+    assert order.is_trusted(trust_from(trials)) is is_trusted
