@@ -1,6 +1,7 @@
 """A run does what fits in its budget, publishes, and says where it stands."""
 
 import re
+import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -120,6 +121,15 @@ def test_only_a_budget_that_suffices_drops_an_orphan(shop, days_later):
     assert set(asked) >= shop.real_pages()
     assert shop.night(budget=100) == shop.real_pages() - {orphan}
     assert left_out(shop.site) == {orphan: "unlinked"}
+
+
+@pytest.mark.parametrize("workers", [1, 8])
+def test_the_requests_of_a_whole_refresh_and_one_more_suffice(shop, workers):
+    orphan = shop.lists["tools"][-1]
+    shop.unlink(orphan)
+    shutil.copy("crawl.db", "whole.db")
+    whole = shop.night(db="whole.db", output="whole.xml")
+    assert shop.night(budget=len(shop.site.log) + 1, workers=workers) == whole == shop.real_pages() - {orphan}
 
 
 def test_a_time_budget_ends_the_run_and_publishes(serve):
