@@ -221,7 +221,7 @@ def test_the_summary_says_what_was_checked_and_why_what_it_found_and_how_far_suc
     shop.edit(shop.lists["seeds"][8], note="Sold out")
     shop.site.log.clear()
     said = " ".join(cli("crawl", shop.site.url, "--budget", 24, "--workers", 1).stderr.split())
-    checked = re.search(r"Checked (\d+) of 68 known URLs: (.*) Found 1 new, 1 edited, 1 gone", said)
+    checked = re.search(r"Checked (\d+) URLs: (.*) Found 1 new, 1 edited, 1 gone", said)
     assert int(checked[1]) == len(set(shop.site.paths())) == sum(map(int, re.findall(r"\d+", checked[2])))
     assert {"1 new", "2 hinted"} < set(checked[2].split(", "))
     stalest = int(re.search(r"(\d+) stalest", said)[1])

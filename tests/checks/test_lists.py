@@ -3,13 +3,17 @@
 import pytest
 from tools import cases, parsed
 
-from crawler.checks.lists import SeenCards, gaps, kind_of_list, next_page
+from crawler.checks.lists import SeenCards, gaps, has_earlier_page, kind_of_list, last_page, later_pages
 from storage.hints import Clue
 
 
 def card(text):
     items = "".join(f"<li><a href=/{name}>A fine {name}</a> {text}</li>" for name in ("spade", "rake", "hoe"))
     return parsed(f"<main><ul>{items}</ul></main>").links.cards["/spade"]
+
+
+def next_page(path, links):
+    return next(iter(later_pages(path, links)), None)
 
 
 def having_seen(*texts):
@@ -116,6 +120,12 @@ def test_the_next_page_of_a_list(path, links, expected):
 )
 def test_another_view_of_the_same_page_is_not_the_next(path, links, expected):
     assert next_page(path, links) == expected
+
+
+def test_a_page_knows_whether_one_comes_before_it_and_which_known_page_is_the_last():
+    assert has_earlier_page("/blog/page/2/", ["/blog/", "/blog/page/3/"])
+    assert not has_earlier_page("/blog/", ["/about/", "/blog/page/2/"])
+    assert last_page("/blog/page/2/", ["/blog/page/9/", "/blog/page/10/", "/blog/page/11/feed/"]) == "/blog/page/10/"
 
 
 @cases(

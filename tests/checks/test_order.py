@@ -36,20 +36,22 @@ def test_the_rank_is_the_days_since_the_check_times_the_finds_a_day(candidate, e
     assert order.rank(candidate, NOW) == pytest.approx(expected)
 
 
-def test_one_lane_goes_by_age_and_another_by_rank():
+def test_one_lane_goes_by_age_and_two_by_rank():
     lanes = lanes_of(page(1, days=2), page(2, days=40), page(3, days=1, cards=20, days_watched=0), page(4, 3, finds=1))
     assert lanes[Lane.STALEST] == [2, 4, 1, 3]
-    assert lanes[Lane.LIKELIEST] == [3, 2, 4, 1]
+    assert (lanes[Lane.BUSY], lanes[Lane.LIKELIEST]) == ([3], [2, 4, 1])
 
 
 def test_extreme_ranks_and_ids_keep_their_order():
     pages = page(1, days=0), page(2**31, days=1), page(3, days=900, finds=5000, days_watched=0)
-    assert lanes_of(*pages)[Lane.LIKELIEST] == [3, 2**31, 1]
+    lanes = lanes_of(*pages)
+    assert lanes[Lane.BUSY] + lanes[Lane.LIKELIEST] == [3, 2**31, 1]
 
 
 def test_a_url_that_is_no_page_is_checked_now_and_then_and_no_whole_refresh_waits_for_it():
     pages = page(1, days=2, is_wanted=False), page(2, days=30, is_wanted=False), page(3)
-    assert lanes_of(*pages) == {Lane.FOLLOW_UP: [], Lane.LIKELIEST: [3], Lane.STALEST: [3], Lane.UNLISTED: [2]}
+    lanes = {lane: ids for lane, ids in lanes_of(*pages).items() if ids}
+    assert lanes == {Lane.LIKELIEST: [3], Lane.STALEST: [3], Lane.UNLISTED: [2]}
     whole = order.order_of(pages, NOW)
     assert (whole.size, [url_id in whole.wanted for url_id in (1, 2, 3)]) == (1, [False, False, True])
 
@@ -97,18 +99,24 @@ def test_a_fourth_goes_to_the_stalest_page_or_to_one_that_a_first_crawl_has_yet_
 def test_new_urls_go_before_hinted_ones_and_those_before_the_rest():
     rest = {Lane.LIKELIEST, Lane.BACKLOG, Lane.STALEST}
     assert set(turns({Lane.NEWS, Lane.HINTED, *rest})) == {Lane.NEWS}
-    assert set(turns({Lane.HINTED, *rest})) == {Lane.HINTED}
+    assert set(turns({Lane.HINTED, Lane.LIKELIEST, Lane.STALEST})) == {Lane.HINTED}
     assert set(turns(rest)) == {Lane.LIKELIEST, Lane.BACKLOG}
 
 
-@pytest.mark.parametrize("lane", [Lane.NEWS, Lane.HINTED, Lane.FOLLOW_UP, Lane.BACKLOG, Lane.LIKELIEST, Lane.UNLISTED])
+def test_a_flood_of_hints_gets_most_turns_but_starves_neither_busy_pages_nor_the_backlog():
+    taken = turns({Lane.HINTED, Lane.BUSY, Lane.BACKLOG})
+    assert taken.count(Lane.HINTED) >= len(taken) / 2
+    assert {Lane.BUSY, Lane.BACKLOG} < set(taken)
+
+
+@pytest.mark.parametrize("lane", [lane for lane in Lane if lane not in (Lane.START, Lane.STALEST, Lane.DISTRUSTED)])
 def test_no_turn_is_wasted_while_a_lane_has_urls(lane):
     assert set(turns({lane})) == set(turns({lane}, is_a_fourth=True)) == {lane}
 
 
 def test_distrusted_hints_get_one_request_in_20_and_doubts_do_not_crowd_out_new_urls():
     """180 turns and their 60 fourths are 240 requests."""
-    taken = turns(set(Lane))
+    taken = turns({Lane.DISTRUSTED, Lane.NEWS, Lane.FOLLOW_UP, Lane.UNLISTED, Lane.LIKELIEST})
     assert taken.count(Lane.DISTRUSTED) == turns({Lane.DISTRUSTED}).count(Lane.DISTRUSTED) == 240 / 20
     assert taken.count(Lane.NEWS) > taken.count(Lane.FOLLOW_UP) > taken.count(Lane.UNLISTED) > 0
 
