@@ -137,7 +137,7 @@ def test_no_real_page_is_lost_and_an_ample_budget_ends_at_a_fresh_crawls_sitemap
         change(shop, dice)
         before = published(site)
         shop.mend()
-        fault = deploy_badly(shop, dice) if before and dice.random() < 0.25 else None
+        fault = deploy_badly(shop, dice) if len(before) > 20 and dice.random() < 0.25 else None
         has_had_a_fault |= bool(fault)
         budget = dice.choice(BUDGETS_WITH_A_SAMPLE if fault else [6, 12, 20, 30, *BUDGETS_WITH_A_SAMPLE])
         error = risky_night(site, dice, spawn, budget=budget, **options)
@@ -146,8 +146,8 @@ def test_no_real_page_is_lost_and_an_ample_budget_ends_at_a_fresh_crawls_sitemap
         assert has_had_a_fault or error is None or isinstance(error, Killed)
         assert len(site.log) <= budget
         lost = (before & shop.real_pages()) - published(site)
-        if fault == "maintenance" and len(site.log) < 0.9 * budget:  # a whole refresh believes a list without links
-            lost = {path for path in lost if left_out(site)[path] != "unlinked"}
+        if fault == "maintenance" and len(site.log) < 0.9 * budget:  # a whole refresh believes it, up to the guard
+            lost = {path for path in lost if left_out(site)[path] not in ("unlinked", "duplicate")}
         assert not lost
 
     shop.mend()

@@ -121,6 +121,15 @@ def test_hinted_pages_are_not_lost_to_a_deploy_that_breaks_every_checked_item(ne
     assert sitemap_after(new_shop, budget=24, from_sitemap=new_shop.source) == new_shop.real_pages()
 
 
+@pytest.mark.xfail(strict=True, reason="a copy is confirmed once one run has checked it and its original")
+def test_a_maintenance_page_makes_no_copies_of_a_lists_later_pages(serve, days_later):
+    shop = Shop(serve, {"tools": 30}, has_query_pagers=True)
+    shop.night()
+    days_later(1)
+    shop.deploy = lambda path, page: page if path == "/" else DEPLOYS["maintenance"](page)
+    assert sitemap_after(shop, budget=30) == shop.real_pages()
+
+
 def test_a_site_that_is_noindex_throughout_keeps_its_start_page_on_a_tiny_budget(shop):
     shop.deploy = lambda path, page: DEPLOYS["noindex"](page)
     assert "/" in sitemap_after(shop, budget=6)
