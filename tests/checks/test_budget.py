@@ -56,6 +56,7 @@ def test_the_budget_is_a_config_key_and_a_keyword_and_is_never_stored(new_shop):
     assert set(urls_in(origin=site.origin)) == new_shop.real_pages()
 
 
+@pytest.mark.slow
 def test_a_budget_counts_requests_of_all_kinds(new_shop):
     """Here robots.txt, a source, retries and the requests that confirm an edit."""
     new_shop.night(from_sitemap=new_shop.source)
@@ -104,6 +105,7 @@ def test_an_old_sitemap_stays_with_exit_3_until_the_crawl_has_caught_up(new_shop
     assert Path("sitemap.xml").read_bytes() != old
 
 
+@pytest.mark.slow
 def test_a_first_crawl_that_finds_an_old_sitemaps_pages_gone_is_exit_4(new_shop):
     crawler.write_sitemap(new_shop.site.origin + path for path in new_shop.real_pages())
     new_shop.break_items("noindex")

@@ -27,7 +27,7 @@ LIST_HINTS = {
 SOURCE_HINTS = {"a later date": Shop.edit, "a drop": lambda shop, path: shop.items.pop(path)}
 
 
-@cases("limit", LIMITS)
+@cases("limit", LIMITS, quick=1)
 @cases("hint", LIST_HINTS)
 def test_a_list_hints_a_page(new_shop, days_later, hint, limit):
     path = far_item(new_shop)
@@ -51,7 +51,7 @@ def test_a_source_hints_a_page(new_shop, days_later, hint, limit):
     assert path not in new_shop.site.paths()
 
 
-@cases("limit", LIMITS)
+@cases("limit", LIMITS, quick=1)
 def test_neither_an_edit_that_no_card_shows_nor_a_shift_is_a_hint(shop, limit):
     path, shifted = far_item(shop), shop.lists["seeds"][9]
     shop.edit(path)
@@ -60,7 +60,7 @@ def test_neither_an_edit_that_no_card_shows_nor_a_shift_is_a_hint(shop, limit):
     assert not {path, shifted} & set(shop.site.paths())
 
 
-@cases(("new", "pages"), {"half a page": (5, 1), "over half": (6, 2), "a page and over half": (16, 3)})
+@cases(("new", "pages"), {"half a page": (5, 1), "a page and over half": (16, 3), "over half": (6, 2)}, quick=2)
 def test_a_pager_is_followed_while_over_half_of_the_cards_are_new(serve, days_later, new, pages):
     shop = Shop(serve, {"tools": 40})
     shop.night()
@@ -70,6 +70,7 @@ def test_a_pager_is_followed_while_over_half_of_the_cards_are_new(serve, days_la
     assert set(shop.site.paths()) & shop.list_pages().keys() == set(list(shop.list_pages())[:pages])
 
 
+@pytest.mark.slow
 def test_sources_and_start_pages_go_first_then_new_urls_then_hinted_ones(new_shop, days_later):
     new_shop.night(from_sitemap=new_shop.source)
     days_later(1)

@@ -119,7 +119,7 @@ def risky_night(site, dice, spawn, **options):
         return night(site, **options)
 
 
-@seeds(40, quick=2)
+@seeds(40, quick=1)
 def test_no_real_page_is_lost_and_an_ample_budget_ends_at_a_fresh_crawls_sitemap(
     serve, spawn, days_later, monkeypatch, seed
 ):

@@ -86,6 +86,7 @@ def test_force_believes_the_sample_and_its_pages_return_once_they_are_mended(sho
     assert sitemap == shop.real_pages()
 
 
+@pytest.mark.slow
 def test_after_force_a_true_removal_goes_on_night_by_night_without_it(shop, days_later):
     shop.break_items("404")
     sizes = [len(shop.night(budget=30, force=True))]
@@ -130,6 +131,7 @@ def test_a_maintenance_page_makes_no_copies_of_a_lists_later_pages(serve, days_l
     assert sitemap_after(shop, budget=30) == shop.real_pages()
 
 
+@pytest.mark.slow
 def test_a_site_that_is_noindex_throughout_keeps_its_start_page_on_a_tiny_budget(shop):
     shop.deploy = lambda path, page: DEPLOYS["noindex"](page)
     assert "/" in sitemap_after(shop, budget=6)
@@ -171,6 +173,7 @@ def test_the_same_edit_on_several_hinted_pages_is_no_banner(shop):
     assert dated_items(shop) == sold_out
 
 
+@pytest.mark.slow
 def test_a_lone_edit_waits_for_siblings_and_is_then_dated(serve, days_later):
     shop = Shop(serve, {"tools": 30})
     shop.night()
