@@ -143,6 +143,7 @@ def test_a_time_budget_ends_the_run_and_publishes(serve):
     assert status()["unchecked"] == 3
 
 
+@pytest.mark.slow
 def test_the_time_limit_still_pauses_and_a_paused_refresh_suggests_a_budget(serve):
     site = serve(hub(pages("/a", "/b")))
     listed(site)
@@ -260,6 +261,7 @@ def test_why_and_the_report_tell_how_old_the_checks_are(shop, days_later):
         assert round((time.time() - to_seconds(checked_at)) / DAY) == days
 
 
+@pytest.mark.slow
 def test_lines_of_progress_give_the_share_of_the_budget_and_the_finds(shop, monkeypatch):
     monkeypatch.setattr(display, "LINE_SECONDS", 0)
     shop.lists["tools"][0] = shop.add()

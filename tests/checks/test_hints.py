@@ -100,6 +100,7 @@ def test_every_fourth_request_goes_to_the_stalest_page_while_new_urls_wait(new_s
     assert len(set(known)) == len(known)
 
 
+@pytest.mark.slow
 def test_new_urls_and_hints_carry_over_to_the_next_run(shop, days_later):
     new = {shop.add("seeds") for _ in range(3)}
     hinted = set(shop.lists["seeds"][3:10])
@@ -114,6 +115,7 @@ def test_new_urls_and_hints_carry_over_to_the_next_run(shop, days_later):
     assert hinted < first | set(shop.site.paths())
 
 
+@pytest.mark.slow
 def test_a_kill_loses_no_hint(new_shop, spawn):
     """The list has been read and stored by then, so the next run finds nothing new in it."""
     site, path = new_shop.site, far_item(new_shop)

@@ -75,6 +75,7 @@ def test_an_answer_from_a_refused_run_takes_no_page_out_until_it_is_confirmed(sh
     assert shop.night(budget=50) == shop.real_pages()
 
 
+@pytest.mark.slow
 def test_force_believes_the_sample_and_its_pages_return_once_they_are_mended(shop, days_later):
     doubted = refused_night(shop, "noindex")
     cli("finalize", "--force")
@@ -165,6 +166,7 @@ def test_a_banner_on_a_small_sample_moves_no_date_and_an_edit_does(shop, days_la
     assert dated_items(shop) == {edited}
 
 
+@pytest.mark.slow
 def test_the_same_edit_on_several_hinted_pages_is_no_banner(shop):
     sold_out = set(shop.lists["tools"][2:8])
     for path in sold_out:
