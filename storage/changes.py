@@ -10,6 +10,7 @@ import msgspec
 
 from storage.database import Database
 from storage.lastmod import PendingChange
+from storage.records import Choice
 from storage.rows import unpacked
 
 _DECODER = msgspec.msgpack.Decoder(PendingChange)
@@ -17,6 +18,7 @@ _DECODER = msgspec.msgpack.Decoder(PendingChange)
 # Any other page's change may be that of a bad night which was never published, so it waits for the next good answer.
 _IS_READY = """(run >= ? OR id IN (SELECT id FROM pending_changes WHERE awaits_siblings))
     AND failing_since IS NULL AND outcome IN ('page', 'document')"""
+_WAS_HINTED = f"choice = {Choice.HINTED}"
 
 
 class Kind(StrEnum):
@@ -57,7 +59,8 @@ class TemplateChange(NamedTuple):
     pages: int
     quote: str | None
     is_site_wide: bool
-    crawl: int  # its first run
+    crawl: int  # the first run of the last crawl that saw it
+    earlier_crawl: int = -1  # likewise, of the one before
 
 
 def save_pending(db: Database, url_id: int, change: PendingChange | None) -> None:
@@ -69,8 +72,10 @@ def save_pending(db: Database, url_id: int, change: PendingChange | None) -> Non
 
 def ready_to_settle(db: Database, crawl: int) -> Iterator[tuple[CheckedPage, PendingChange]]:
     tables = "pending_changes CROSS JOIN pages USING (id) CROSS JOIN urls USING (id)"
-    rows = db.execute(f"SELECT id, path, run, was_hinted, record FROM {tables} WHERE {_IS_READY}", (crawl,))
-    return ((CheckedPage(*page), unpacked(_DECODER, record)) for *page, record in rows)
+    for *page, record in db.execute(
+        f"SELECT id, path, run, {_WAS_HINTED}, record FROM {tables} WHERE {_IS_READY}", (crawl,)
+    ):
+        yield CheckedPage(*page), unpacked(_DECODER, record)
 
 
 def clear_settled(db: Database, crawl: int, but_for: Iterable[int]) -> None:
@@ -84,7 +89,7 @@ def clear_settled(db: Database, crawl: int, but_for: Iterable[int]) -> None:
 def checked_pages(db: Database, crawl: int) -> Iterator[CheckedPage]:
     """Less the pages that are new since the last publication, as no change could have been seen on them."""
     rows = db.execute(
-        f"""SELECT id, path, run, was_hinted FROM pages CROSS JOIN urls USING (id) WHERE {_IS_READY} AND (
+        f"""SELECT id, path, run, {_WAS_HINTED} FROM pages CROSS JOIN urls USING (id) WHERE {_IS_READY} AND (
             id IN (SELECT id FROM listings) OR id IN (SELECT id FROM pending_changes)
             OR NOT EXISTS (SELECT 1 FROM listings))""",
         (crawl,),
@@ -126,8 +131,11 @@ def notable_hashes(db: Database) -> Iterator[int]:
 def note_template(db: Database, least_pages: int, site_pages: int, crawl: int, now: int) -> None:
     """A change must have reached `least_pages` among the kinds of which it reached most."""
     db.execute(
-        """REPLACE INTO template SELECT hash, kind, sum(pages), max(quote), sum(pages) * 2 > ?, ?, ? FROM counts
-        WHERE kind NOT IN (?, ?, ?) GROUP BY hash, kind HAVING sum(iif(pages * 2 > size, pages, 0)) >= ?""",
+        """INSERT INTO template SELECT hash, kind, sum(pages), max(quote), sum(pages) * 2 > ?, ?, ?, -1 FROM counts
+        WHERE kind NOT IN (?, ?, ?) GROUP BY hash, kind HAVING sum(iif(pages * 2 > size, pages, 0)) >= ?
+        ON CONFLICT (hash, kind) DO UPDATE SET pages = excluded.pages, quote = excluded.quote,
+            is_site_wide = excluded.is_site_wide, found_at = excluded.found_at, crawl = excluded.crawl,
+            earlier_crawl = iif(crawl < excluded.crawl, crawl, earlier_crawl)""",
         (site_pages, crawl, now, Kind.OWN_NOISE, Kind.LISTED_NOISE, Kind.COUNTER, least_pages),
     )
 
@@ -139,7 +147,7 @@ def quotes_on(db: Database, kind: Kind, least_pages: int) -> Iterator[str]:
 
 def note_counters(db: Database, shapes: Iterable[int], crawl: int, now: int) -> None:
     rows = ((shape, Kind.COUNTER, crawl, now) for shape in shapes)
-    db.executemany("REPLACE INTO template VALUES (?, ?, 0, NULL, 0, ?, ?)", rows)
+    db.executemany("REPLACE INTO template VALUES (?, ?, 0, NULL, 0, ?, ?, -1)", rows)
 
 
 def forget_template(db: Database, before: int) -> None:
@@ -147,14 +155,14 @@ def forget_template(db: Database, before: int) -> None:
 
 
 def template_change(db: Database, block: int, kind: Kind) -> TemplateChange | None:
-    query = "SELECT pages, quote, is_site_wide, crawl FROM template WHERE hash = ? AND kind = ?"
+    query = "SELECT pages, quote, is_site_wide, crawl, earlier_crawl FROM template WHERE hash = ? AND kind = ?"
     row = db.execute(query, (block, kind)).fetchone()
     return TemplateChange(*row) if row else None
 
 
 def widest_template_change(db: Database, crawl: int) -> TemplateChange | None:
     row = db.execute(
-        """SELECT pages, quote, is_site_wide, crawl FROM template WHERE crawl = ? AND kind = ?
+        """SELECT pages, quote, is_site_wide, crawl, earlier_crawl FROM template WHERE crawl = ? AND kind = ?
         ORDER BY pages DESC, length(quote) DESC, hash LIMIT 1""",
         (crawl, Kind.OWN),
     ).fetchone()

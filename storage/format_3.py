@@ -46,7 +46,7 @@ SCRIPT = """
     CREATE TABLE counters (shape INTEGER PRIMARY KEY);
 
     -- What the order of checks rests on. records.Check, records.Activity and `hints.py` describe the columns.
-    ALTER TABLE pages ADD COLUMN was_hinted INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE pages ADD COLUMN choice INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE pages ADD COLUMN finds REAL NOT NULL DEFAULT 0;
     ALTER TABLE pages ADD COLUMN days_watched REAL NOT NULL DEFAULT 30;
     ALTER TABLE pages ADD COLUMN cards INTEGER NOT NULL DEFAULT 0;
@@ -64,6 +64,8 @@ SCRIPT = """
 
     -- The published priority, as one byte of tenths.
     ALTER TABLE listings ADD COLUMN priority BLOB;
+    -- The last crawl before `crawl` that saw the same change to the template.
+    ALTER TABLE template ADD COLUMN earlier_crawl INTEGER NOT NULL DEFAULT -1;
     -- Whether a publication has left the change pending, for lack of other pages to compare it with.
     ALTER TABLE pending_changes ADD COLUMN awaits_siblings INTEGER NOT NULL DEFAULT 0;
 """
@@ -98,7 +100,6 @@ def _convert_crawl(db: sqlite3.Connection) -> None:
     try:
         record = json.loads(row[0])
         record["is_partial"] = bool(record["options"].get("recheck_after")) and record["first_run"] > 1
-        record["published_run"] = record["run"] if record.get("published_at") else 0
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UnreadableRecord("the crawl's record is unreadable") from error
     db.execute("UPDATE crawl SET record = ?", (json.dumps(record),))

@@ -19,7 +19,8 @@ _BATCH = 1000
 _PROBES = 300
 _UNREACHED = 0xFFFFFFFF
 # Places in the queue. Most URLs have the number of their parameters, so that a page is known before its other views.
-_NEWS_ORDER = -1
+_NEWS_ORDER = -2
+_NEW_SEED_ORDER = -1
 _POSTPONED_ORDER = 1 << 40
 _RETRY_ORDER = 2 << 40
 _SLOW_RETRY_ORDER = 3 << 40
@@ -36,8 +37,8 @@ class Queue(Enum):
     """The parts of the queue, each as its first and last place."""
 
     WHOLE = (_NEWS_ORDER, _END)
-    NEWS = (_NEWS_ORDER, _NEWS_ORDER)
-    BACKLOG = (_NEWS_ORDER + 1, _END)
+    NEWS = (_NEWS_ORDER, _NEW_SEED_ORDER)
+    BACKLOG = (0, _END)
     RETRIES = (_RETRY_ORDER, _END)
 
 
@@ -100,14 +101,17 @@ class Frontier:
         """The id that the next new URL gets."""
         return len(self._distances)
 
-    def begin(self, start_paths: Sequence[str]) -> Sequence[int]:
-        """Puts the start pages and the seeds at the start of the walk. Returns the seeds that were not there."""
+    def begin(self, start_paths: Sequence[str], *, is_new_walk: bool) -> None:
+        """Puts the start pages and the seeds at the start of the walk. In an old walk, new seeds are news."""
         if self._follows_links:
-            self._reach(self.identify(start_paths), START, None)
+            start_ids = self.identify(start_paths)
+            self._reach(start_ids, START, None)
+            self.hurry(start_ids)
         seeds = array("I", queries.seeds_beyond(self._db, self._walk, START))
         for first in range(0, len(seeds), _BATCH):
-            self._reach(seeds[first : first + _BATCH], START, None)
-        return seeds
+            batch = seeds[first : first + _BATCH]
+            self._reach(batch, START, None)
+            self.hurry(() if is_new_walk else batch, _NEW_SEED_ORDER)
 
     def replay(self) -> Iterator[list[tuple[Url, Page]]]:
         """Batches of the queued URLs that an earlier walk has an answer for. Recording them leads to more.
@@ -155,10 +159,10 @@ class Frontier:
             self._distances[url.id] = url.distance or _UNREACHED
         return claimed
 
-    def hurry(self, ids: Collection[int]) -> None:
+    def hurry(self, ids: Collection[int], order: int = _NEWS_ORDER) -> None:
         """Moves those of the URLs that are queued into the news."""
         query = "UPDATE urls SET queue_order = ? WHERE state = 'queued' AND id IN (SELECT value FROM json_each(?))"
-        self._db.execute(query, (_NEWS_ORDER, json.dumps(list(ids))))
+        self._db.execute(query, (order, json.dumps(list(ids))))
 
     def some_queued(self) -> list[tuple[Url, Page | None]]:
         """A sample from all over the queue, each with what it answered before."""

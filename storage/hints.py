@@ -22,11 +22,11 @@ class Clue(StrEnum):
     CARD = "card"  # its card has other words
     COUNT = "count"  # its card has another count
     GAP = "gap"  # its card has vanished from between two that stayed
-    RETURN = "return"  # it is no page, yet a list has taken it up
+    RETURN = "return"  # it is no page, yet a list or a source has taken it up
     PAGER = "pager"  # most cards on the page before it are new or changed
     END = "end"  # an earlier page of its list has other text, such as a total, but no new URL
     # These are not put to the test:
-    ORIGINAL = "original"  # it may be a copy of a fresher answer, or that of it
+    ORIGINAL = "original"  # a fresher answer names it, or may be a copy of it
     SIBLING = "sibling"  # a page of its kind has changed, and that may be the template
     UNPUBLISHED = "unpublished"  # its answer has changed, and no sitemap has been published from that
 
@@ -51,6 +51,7 @@ class Candidate(msgspec.Struct, gc=False):
 
     id: int
     checked_at: int = 0
+    run: int = 0  # that checked it
     is_wanted: bool = True  # it is a page, or the way to one
     finds: float = 0
     days_watched: float = 30
@@ -63,8 +64,9 @@ class Candidate(msgspec.Struct, gc=False):
 
 def candidates(db: Database, walk: int, first_run: int) -> Iterator[Candidate]:
     rows = db.execute(
-        f"""SELECT id, checked_at,
-            (u.state != 'held' AND {_HAS_WORKED} AND NOT coalesce(is_barren, 0))
+        f"""SELECT id, checked_at, run,
+            (u.state != 'held' AND {_HAS_WORKED} AND NOT coalesce(is_barren, 0)
+                AND id NOT IN (SELECT id FROM marks WHERE mark = 'soft-404'))
                 OR id IN (SELECT id FROM listings WHERE revision NOT NULL),
             finds, days_watched, cards, changed, outcome_changed_at, failing_since NOT NULL AND {_HAS_WORKED},
             iif(instr(facts, '"unavailable_after"'), json_extract(facts, '$.unavailable_after'), NULL)
@@ -118,9 +120,12 @@ def drop(db: Database, kinds: Collection[HintKind]) -> None:
     db.execute(f"DELETE FROM hints WHERE {_IS_OF_A_KIND}", {"kinds": _as_json(kinds)})
 
 
-def note_published(db: Database, first_run: int) -> None:
-    statement = "DELETE FROM hints WHERE clue = ? AND (SELECT run FROM pages WHERE id = hints.id) >= ?"
-    db.execute(statement, (Clue.UNPUBLISHED, first_run))
+def note_published(db: Database, first_run: int, unconfirmed: Iterable[int]) -> None:
+    db.execute(
+        """DELETE FROM hints WHERE clue = ? AND (SELECT run FROM pages WHERE id = hints.id) >= ?
+            AND id NOT IN (SELECT value FROM json_each(?))""",
+        (Clue.UNPUBLISHED, first_run, json.dumps(list(unconfirmed))),
+    )
 
 
 def trust(db: Database) -> dict[HintKind, Trust]:

@@ -8,7 +8,7 @@ import msgspec
 from storage.database import Database
 from storage.errors import UnreadableRecord
 from storage.hints import Clue
-from storage.records import Layout
+from storage.records import Choice, Layout
 from storage.rows import PUBLISHED_PATH
 
 _PRIORITY = "substr(:priorities, id + 1, 1)"
@@ -80,21 +80,29 @@ def oldest_check(db: Database) -> int | None:
     return oldest
 
 
-def sample(db: Database, published_run: int) -> Iterator[tuple[int, bool]]:
-    """The sitemap's or a source's pages that were checked with no hint since that run, and whether each fails."""
-    return db.execute(
-        """SELECT id, failing_since NOT NULL FROM pages WHERE run > ? AND NOT was_hinted
-            AND coalesce((SELECT revision NOT NULL FROM listings WHERE id = pages.id), id IN (SELECT id FROM seeds))""",
-        (published_run,),
-    )
-
-
-def with_unconfirmed_answers(db: Database, first_run: int) -> Iterator[int]:
-    """The published pages that gave a new answer in an earlier crawl, which was refused or never ended."""
+def sample(db: Database, first_run: int) -> Iterator[tuple[int, Choice, bool]]:
+    """The sitemap's or a source's pages that this crawl has checked with no hint, how, and whether each fails."""
     rows = db.execute(
-        """SELECT id FROM hints CROSS JOIN listings l USING (id) CROSS JOIN pages USING (id)
-        WHERE clue = ? AND l.revision NOT NULL AND run < ?""",
-        (Clue.UNPUBLISHED, first_run),
+        """SELECT id, choice, failing_since NOT NULL FROM pages WHERE run >= ? AND choice != ?
+            AND coalesce((SELECT revision NOT NULL FROM listings WHERE id = pages.id), id IN (SELECT id FROM seeds))""",
+        (first_run, Choice.HINTED),
+    )
+    return ((url_id, Choice(choice), is_failing) for url_id, choice, is_failing in rows)
+
+
+def with_unconfirmed_answers(db: Database, before_run: float, grace_seconds: int) -> Iterator[int]:
+    """The published pages with a new answer that has not been published, and that is not to be believed yet.
+
+    It is from before that run, or the page has lately begun to fail, or it names a URL that waits for a check.
+    """
+    rows = db.execute(
+        """SELECT id FROM hints CROSS JOIN listings l USING (id) CROSS JOIN pages p USING (id)
+        WHERE clue = ? AND l.revision NOT NULL AND (
+            run < ?
+            OR failing_since > checked_at - ?
+            OR EXISTS (SELECT 1 FROM hints WHERE id = p.target AND clue = ?)
+            OR (SELECT state FROM urls WHERE id = p.target) = 'queued')""",
+        (Clue.UNPUBLISHED, before_run, grace_seconds, Clue.ORIGINAL),
     )
     return (url_id for (url_id,) in rows)
 
@@ -102,13 +110,15 @@ def with_unconfirmed_answers(db: Database, first_run: int) -> Iterator[int]:
 def unconfirmed_copies(db: Database, first_run: int, changed_after: int) -> Iterator[tuple[int, int | None]]:
     """The published pages that look like copies, each with its original if it has one.
 
-    That is confirmed if this crawl has checked both. Without an original, the page must also have stood still.
+    That is confirmed if this crawl has checked both, unless the page has lately lost its links, as to a maintenance
+    page. Without an original, it must not have changed at all.
     """
     return db.execute(
         """SELECT m.id, original.id FROM marks m CROSS JOIN listings l ON l.id = m.id CROSS JOIN pages p ON p.id = m.id
         LEFT JOIN pages original ON original.id = m.evidence
         WHERE mark = 'copy' AND l.revision NOT NULL
-            AND (p.run < :run OR iif(original.id IS NULL, p.changed_at > :changed_after, original.run < :run))""",
+            AND (p.run < :run OR p.outcome_changed_at > :changed_after
+                OR iif(original.id IS NULL, p.changed_at > :changed_after, original.run < :run))""",
         {"run": first_run, "changed_after": changed_after},
     )
 

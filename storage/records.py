@@ -1,7 +1,7 @@
 """Plain records of what the state file holds."""
 
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple
 
 import msgspec
@@ -110,8 +110,7 @@ class Crawl:
     ended_at: str | None = None  # of the last run that finished it
     published_at: str | None = None
     published_root: str | None = None  # what the listed paths were published under
-    published_run: int = 0  # the last run before that publication
-    usual_loss: float = 0  # the share of its sample that the publication took out
+    usual_loss: float = 0  # the share of their samples that the latest partial crawls took out
     # These hold from a publication until the next run:
     listed: int | None = None
     most_inbound: int | None = None
@@ -218,6 +217,14 @@ class Answer(NamedTuple):
     size: int = 0  # of the body; if that was too large, the limit it passed
 
 
+class Choice(IntEnum):
+    """How a page came to be checked."""
+
+    ROUTINE = 0
+    HINTED = 1  # a change was expected, so its answer says nothing of the other pages
+    AT_RANDOM = 2
+
+
 class Check(NamedTuple):
     """When an answer was last confirmed, and under which options."""
 
@@ -225,7 +232,7 @@ class Check(NamedTuple):
     run: int  # the last run that asked for it
     at: int
     option_set: int | None
-    was_hinted: bool = False  # a change was expected, so its answer says nothing of the other pages
+    choice: Choice = Choice.ROUTINE
 
 
 class Failure(NamedTuple):

@@ -13,6 +13,7 @@ from storage.records import (
     Answer,
     Blocks,
     Check,
+    Choice,
     Content,
     CookieGate,
     Facts,
@@ -31,7 +32,7 @@ _Record = TypeVar("_Record")
 # One line for each field of Page.
 _PAGE_COLUMNS = """
     outcome, status, detail, millis, size,
-    walk, run, checked_at, option_set, was_hinted,
+    walk, run, checked_at, option_set, choice,
     failing_since, failure_outcome, failure_detail, broken_link,
     target, target_elsewhere,
     cookie_gate,
@@ -53,6 +54,7 @@ PAGE_COLUMNS = ", ".join(f"p.{name}" for name in _PAGE_NAMES)
 
 # Much quicker than calling the enum, which counts at a million rows.
 _STATES = {state.value: state for state in UrlState}
+_CHOICES = list(Choice)
 OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 _FACTS_DECODER = msgspec.json.Decoder(Facts)
@@ -73,7 +75,7 @@ def url_and_page_from(row: Sequence[Any]) -> tuple[Url, Page | None]:
 
 def page_from(row: Sequence[Any]) -> Page:
     outcome, status, detail, millis, size, *rest = row
-    walk, run, checked_at, option_set, was_hinted, *rest = rest
+    walk, run, checked_at, option_set, choice, *rest = rest
     failing_since, failure_outcome, failure_detail, broken_link, *rest = rest
     target, target_elsewhere, cookie_gate, *rest = rest
     etag, last_modified, robots_header, link_header, *rest = rest
@@ -84,7 +86,7 @@ def page_from(row: Sequence[Any]) -> Page:
     content = Content(parser_version, bool(rendered), fingerprint, digest, likeness, blocks_from(blocks))
     return Page(
         Answer(OUTCOMES[outcome], status, detail, millis, size),
-        Check(walk, run, checked_at, option_set, bool(was_hinted)),
+        Check(walk, run, checked_at, option_set, _CHOICES[choice]),
         Failure(failing_since, OUTCOMES[failure_outcome], failure_detail, bool(broken_link)) if failing_since else None,
         target or target_elsewhere,
         CookieGate(cookie_gate) if cookie_gate else None,

@@ -27,6 +27,10 @@ _HINT_RISEN_DATES = """
     WHERE s.lastmod IS NOT old.lastmod AND (s.lastmod IS NULL  -- as a date is if it is the present
         OR s.lastmod > coalesce(old.lastmod, strftime('%Y-%m-%dT%H:%M:%SZ', p.checked_at, 'unixepoch')))
 """
+_HINT_TAKEN_UP = """
+    INSERT OR IGNORE INTO hints (id, clue) SELECT id, ? FROM seeds CROSS JOIN urls USING (id)
+    WHERE id NOT IN (SELECT id FROM old_seeds) AND state IN ('unlisted', 'failed')
+"""
 _HINT_DROPPED = """
     INSERT OR IGNORE INTO hints (id, clue) SELECT id, ? FROM old_seeds WHERE id NOT IN (SELECT id FROM seeds)
 """
@@ -71,6 +75,7 @@ def replace_seeds(db: Database, seeds: Seeds) -> bool:
     db.execute("DELETE FROM seed_files WHERE id NOT IN (SELECT file FROM seeds)")
     if seeds.sources:
         db.execute(_HINT_RISEN_DATES, (Clue.SOURCE_DATE,))
+        db.execute(_HINT_TAKEN_UP, (Clue.RETURN,))
         db.execute(_HINT_DROPPED, (Clue.SOURCE_DROP,))
     db.execute("DROP TABLE old_seeds")
     return bool(db.execute("SELECT 1 FROM seeds").fetchone())

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
@@ -137,13 +137,13 @@ class State:
             self._save(self.crawl, listed=listed, most_inbound=most_inbound)
         runs.save_counts(self.db, listed, queries.count_states(self.db, self.crawl.walk)[UrlState.FAILED])
 
-    def note_publication(self, published: Crawl, priorities: bytes) -> None:
+    def note_publication(self, published: Crawl, priorities: bytes, unconfirmed: Iterable[int]) -> None:
         """`priorities` has a byte for each id: its priority in tenths, or 0 if it is not listed."""
         with self.transaction():
             if published.published_root != self.crawl.published_root:
                 self.db.execute("DELETE FROM listings")
             listings.record_publication(self.db, published.first_run, priorities)
-            hints.note_published(self.db, published.first_run)
+            hints.note_published(self.db, published.first_run, unconfirmed)
             self._save(published)
 
     def option_sets(self) -> dict[int, dict[str, Any]]:

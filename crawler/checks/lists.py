@@ -67,7 +67,9 @@ def gaps(before: Sequence[int], now: Iterable[int]) -> list[int]:
 def later_pages(path: str, links: Iterable[str]) -> list[str]:
     """The pages of the same list that have higher numbers, the next one first."""
     later = [link for link in links if _is_in_the_same_list(link, path) and _numbers(link) > _numbers(path)]
-    return sorted(later, key=_numbers)
+    series = _NUMBER.sub("#", path)
+    # A filter adds a number too, and page 1 is mostly the first page again.
+    return sorted(later, key=lambda link: (_NUMBER.sub("#", link) != series, _numbers(link)[-1] == 1, _numbers(link)))
 
 
 def has_earlier_page(path: str, links: Iterable[str]) -> bool:

@@ -1,6 +1,9 @@
 """The order in which a partial crawl spends its requests. Everything here is a pure function."""
 
+import math
+import random
 from array import array
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
@@ -8,7 +11,7 @@ from typing import NamedTuple
 from crawler.dates import DAY, has_passed, is_recent_change
 from crawler.sets import IdSet
 from storage.hints import Candidate, Clue, Trust
-from storage.records import Activity
+from storage.records import Activity, Choice
 
 _FADING = 0.97  # a day
 _FINDS_OF_ANY_PAGE = 0.1
@@ -22,32 +25,65 @@ _LEAST_TRIALS = 12
 _MOST_TRIALS = 100
 _TRUE_SHARE = 1 / 4  # of hints, to be worth a request; a page is busy if its rank promises as much
 
-_ID_BITS = 32
-_RANK_STEPS = 1 << 20  # of a rank of 1
-_TOP_RANK = (1 << _ID_BITS) - 1
+_SETBACKS_TO_LOOK_INTO = 3
+_AT_RANDOM_FOR_A_SETBACK = 10
+_MOST_AT_RANDOM = 100
+
+_IDS = 1 << 32
+_SCRAMBLE = 0x9E3779B1  # odd, so that it can be undone
+_RANKS_A_DOUBLING = 16  # that are told apart
+_LEAST_RANK = 1e-12
 
 
 class Lane(Enum):
     """Why a URL is checked. The value says so in a summary."""
 
     START = "start pages"
+    ORIGINAL = "to compare with another URL"
     NEWS = "new"
-    ORIGINAL = "to compare with a copy"
-    SIBLING = "to compare with an edit"
     LIST = "further in a list"
+    SIBLING = "to compare with an edit"
     HINTED = "hinted"
-    BUSY = "busy"
-    FOLLOW_UP = "in doubt"
     BACKLOG = "waiting"
+    BUSY = "busy"
     LIKELIEST = "likely to change"
-    STALEST = "stalest"
-    DISTRUSTED = "on weak hints"
+    FOLLOW_UP = "in doubt"
     UNLISTED = "left out before"
+    STALEST = "stalest"
+    AT_RANDOM = "at random"
+    DISTRUSTED = "on weak hints"
 
     @property
-    def expects_a_change(self) -> bool:
-        return self in (Lane.ORIGINAL, Lane.LIST, Lane.HINTED, Lane.FOLLOW_UP, Lane.DISTRUSTED, Lane.UNLISTED)
+    def choice(self) -> Choice:
+        if self in (Lane.ORIGINAL, Lane.LIST, Lane.HINTED, Lane.FOLLOW_UP, Lane.DISTRUSTED, Lane.UNLISTED):
+            return Choice.HINTED
+        return Choice.AT_RANDOM if self is Lane.AT_RANDOM else Choice.ROUTINE
 
+
+_BY_URGENCY = [
+    Lane.ORIGINAL,
+    Lane.NEWS,
+    Lane.LIST,
+    Lane.SIBLING,
+    Lane.HINTED,
+    Lane.BACKLOG,
+    Lane.BUSY,
+    Lane.LIKELIEST,
+    Lane.FOLLOW_UP,
+    Lane.UNLISTED,
+]
+# The share of the requests that a lane is owed while it has URLs, so that no flood in another starves it.
+_SHARES = {
+    Lane.STALEST: 1 / 4,
+    Lane.BUSY: 1 / 5,
+    Lane.FOLLOW_UP: 1 / 10,
+    Lane.HINTED: 1 / 10,
+    Lane.BACKLOG: 1 / 16,
+    Lane.UNLISTED: 1 / 16,
+    Lane.DISTRUSTED: 1 / 20,
+}
+# No page is staler than one that has never been checked.
+_SHARES_WHILE_CATCHING_UP = {Lane.BACKLOG: 1 / 2, Lane.BUSY: 1 / 8, Lane.FOLLOW_UP: 1 / 20}
 
 CLUES = {
     Lane.ORIGINAL: [Clue.ORIGINAL],
@@ -78,51 +114,51 @@ class Order(NamedTuple):
 def order_of(candidates: Iterable[Candidate], now: float, recheck: Recheck | None = None) -> Order:
     """The known pages in the order of each lane. Each takes a few bytes, as a number that sorts by its key."""
     keys = {lane: array("Q") for lane in (Lane.FOLLOW_UP, Lane.BUSY, Lane.LIKELIEST, Lane.STALEST, Lane.UNLISTED)}
-    wanted = IdSet()
-    size = 0
+    wanted = array("I")
     for page in candidates:
         if page.is_wanted:
-            wanted.add(page.id)
-            size += 1
-        by_age = page.checked_at << _ID_BITS | page.id
+            wanted.append(page.id)
+        by_age = _key(page.run, page.id)
         if needs_a_follow_up(page, now):
             keys[Lane.FOLLOW_UP].append(by_age)
         elif recheck and not recheck.lets_through(page):
             continue
-        elif not page.is_wanted and (recheck or now - page.checked_at >= _UNLISTED_SECONDS):
-            keys[Lane.UNLISTED].append(by_age)
-        if page.is_wanted:
+        elif page.is_wanted:
             keys[Lane.STALEST].append(by_age)
             finds = rank(page, now)
-            place = _TOP_RANK - min(int(finds * _RANK_STEPS), _TOP_RANK)
-            keys[Lane.BUSY if finds >= _TRUE_SHARE else Lane.LIKELIEST].append(place << _ID_BITS | page.id)
-    return Order({lane: _ids_by_key(lane_keys) for lane, lane_keys in keys.items()}, wanted, size)
+            lane = Lane.BUSY if finds >= _TRUE_SHARE else Lane.LIKELIEST
+            keys[lane].append(_key(_IDS // 2 - round(_RANKS_A_DOUBLING * math.log2(finds + _LEAST_RANK)), page.id))
+        elif recheck or now - page.checked_at >= _UNLISTED_SECONDS:
+            keys[Lane.UNLISTED].append(by_age)
+    by_lane = {lane: _ids_by_key(lane_keys) for lane, lane_keys in keys.items()}
+    by_lane[Lane.AT_RANDOM] = iter(random.Random(now).sample(wanted, min(len(wanted), 10 * _MOST_AT_RANDOM)))
+    return Order(by_lane, IdSet(wanted), len(wanted))
+
+
+def _key(place: int, url_id: int) -> int:
+    """Pages that tie are shuffled, as neighbours tend to change together and would make a poor sample."""
+    return place * _IDS + url_id * _SCRAMBLE % _IDS
 
 
 def _ids_by_key(keys: "array[int]") -> Iterator[int]:
-    return (key % (1 << _ID_BITS) for key in array("Q", sorted(keys)))
+    unscramble = pow(_SCRAMBLE, -1, _IDS)
+    return (key * unscramble % _IDS for key in array("Q", sorted(keys)))
 
 
-def lanes_for_turn(turn: int, *, is_a_fourth: bool, is_catching_up: bool) -> list[Lane]:
-    """The request goes to the first of these that has a URL. `turn` counts the requests that are not a fourth.
+def lanes_for_turn(picks: Counter[Lane], requests: int, setbacks: int, *, is_catching_up: bool) -> list[Lane]:
+    """The next request goes to the first of these that has a URL. `picks` are the URLs that each lane has had.
 
-    On one turn in three the ranked pages go ahead, so that no flood of hints or URLs keeps new pages from being found.
+    `setbacks` are the pages that were lost with no warning. Pages at random then show whether the whole site is hit.
     """
-    if turn % 3 == 2:
-        rest = [Lane.BUSY, Lane.HINTED, Lane.LIKELIEST, Lane.BACKLOG]
-    elif is_catching_up or turn % 6 == 4:
-        rest = [Lane.BACKLOG, Lane.HINTED, Lane.BUSY, Lane.LIKELIEST]
+    shares = _SHARES_WHILE_CATCHING_UP if is_catching_up else _SHARES
+    are_many = setbacks >= _SETBACKS_TO_LOOK_INTO or 3 * setbacks >= picks[Lane.STALEST] + picks[Lane.LIKELIEST]
+    if are_many and picks[Lane.AT_RANDOM] < min(_AT_RANDOM_FOR_A_SETBACK * setbacks, _MOST_AT_RANDOM):
+        shares = shares | {Lane.AT_RANDOM: 1 / 2}
+        last = [Lane.AT_RANDOM]
     else:
-        rest = [Lane.HINTED, Lane.BACKLOG, Lane.BUSY, Lane.LIKELIEST]
-    if is_a_fourth:  # no page is staler than one that has never been checked
-        first = [Lane.BACKLOG, Lane.STALEST] if is_catching_up else [Lane.STALEST]
-    elif turn % 3 == 0:
-        first = [Lane.FOLLOW_UP]
-    elif turn % 15 == 1:
-        first = [Lane.DISTRUSTED]
-    else:
-        first = [Lane.UNLISTED] if turn % 9 == 4 else []
-    return [*first, Lane.ORIGINAL, Lane.NEWS, Lane.LIST, Lane.SIBLING, *rest, Lane.FOLLOW_UP, Lane.UNLISTED]
+        last = []
+    owed = [lane for lane, share in shares.items() if picks[lane] + 1 <= share * (requests + 1)]
+    return [*owed, *_BY_URGENCY, *last]
 
 
 def rank(page: Candidate, now: float) -> float:
@@ -132,7 +168,7 @@ def rank(page: Candidate, now: float) -> float:
 
 
 def needs_a_follow_up(page: Candidate, now: float) -> bool:
-    """A new outcome may be a bad night's, so it is checked again after one, three and nine days."""
+    """A new outcome may be a bad night's, so it is checked again at growing intervals: after 1, 3 and 9 days."""
     if page.is_failing or has_passed(page.unavailable_after, now):
         return True
     if page.outcome_changed_at is None or not is_recent_change(page.outcome_changed_at, page.checked_at):

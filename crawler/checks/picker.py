@@ -46,16 +46,18 @@ class Picker:
         self._picked = IdSet()
         self._hint_numbers: Counter[Lane] = Counter()  # of the last hint that each lane has looked at
         self._has_had_a_queue = True
-        self._turns = 0
-        self._fourths = 0
+        self._picks: Counter[Lane] = Counter()
         self._requests_before = 0
 
     @property
     def has_checked_all(self) -> bool:
         return self._order is not None and not self.pages_left
 
-    def claim(self, limit: int, in_hand: Collection[int], *, wants_new_urls: bool) -> list[Claim]:
-        """The start pages go first and alone, as the order depends on what they link to."""
+    def claim(self, limit: int, in_hand: Collection[int], unsent: int, *, wants_backlog: bool) -> list[Claim]:
+        """The start pages go first and alone, as the order depends on what they link to.
+
+        `unsent` is the number of requests that wait for their turns.
+        """
         if self._order is None:
             claimed = [claim for url_id in self._start_ids if (claim := self._known(url_id, Lane.START))]
             if claimed or in_hand:
@@ -63,11 +65,11 @@ class Picker:
             self._begin()
         self._release_samples()
         queue = {
-            lane: iter(self._frontier.claim(limit, in_hand, part) if wants_new_urls else ())
-            for lane, part in ((Lane.NEWS, Queue.NEWS), (Lane.BACKLOG, Queue.BACKLOG))
+            Lane.NEWS: iter(self._frontier.claim(limit, in_hand, Queue.NEWS)),
+            Lane.BACKLOG: iter(self._frontier.claim(limit, in_hand, Queue.BACKLOG) if wants_backlog else ()),
         }
         claimed = []
-        while len(claimed) < limit and (claim := self._take_turn(len(in_hand) + len(claimed), queue)):
+        while len(claimed) < limit and (claim := self._take_turn(unsent + len(claimed), queue)):
             claimed.append(claim)
         return claimed
 
@@ -97,13 +99,12 @@ class Picker:
             found = {target for target in targets if isinstance(target, int)} - front
         return front
 
-    def _take_turn(self, under_way: int, queue: dict[Lane, Iterator[Claim]]) -> Claim | None:
-        """The fourths are counted in requests, as an edit or a failure takes several."""
-        is_a_fourth = 4 * self._fourths + 3 <= self._traffic.requests - self._requests_before + under_way
-        for lane in lanes_for_turn(self._turns, is_a_fourth=is_a_fourth, is_catching_up=self._crawl.is_catching_up):
+    def _take_turn(self, unsent: int, queue: dict[Lane, Iterator[Claim]]) -> Claim | None:
+        requests = self._traffic.requests - self._requests_before + unsent
+        is_catching_up = self._crawl.is_catching_up
+        for lane in lanes_for_turn(self._picks, requests, self._watcher.setbacks, is_catching_up=is_catching_up):
             if claim := self._queued(queue[lane], lane) if lane in queue else self._next_known(lane):
-                self._fourths += is_a_fourth
-                self._turns += not is_a_fourth
+                self._picks[lane] += 1
                 return claim
         return None
 

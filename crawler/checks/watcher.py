@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from crawler.checks import lists, order
 from crawler.checks.order import Lane
@@ -16,11 +17,12 @@ from storage.hints import Clue, HintKind, Trust
 from storage.lastmod import PendingChange
 from storage.marks import Mark
 from storage.packing import card_ids
-from storage.records import Page, Url
+from storage.records import Activity, Page, Url
 from storage.state import State
 
 _CARDS_OF_A_LIST = 10  # with fewer, they have to outweigh the page's own text
 _MAX_PAGES_OF_A_LIST = 5000
+_OF_A_LOSS = (Clue.GAP, Clue.SOURCE_DROP)
 _UNTESTED = (Clue.ORIGINAL, Clue.SIBLING, Clue.UNPUBLISHED)
 
 
@@ -67,6 +69,12 @@ class Sighting:
         return [path for path in self.links.followed if path not in self.links.cards]
 
 
+class Lesson(NamedTuple):
+    page: Page  # with its activity
+    news: list[int]  # the URLs that are to be fetched ahead of the queue
+    is_unpublished: bool
+
+
 class Watcher:
     """Its caller owns the transaction, and calls `save` before each commit."""
 
@@ -79,48 +87,43 @@ class Watcher:
         self._seen = lists.SeenCards(hints.latest_cards(self._db))
         self._trust = defaultdict(Trust, hints.trust(self._db))
         self.distrusted = {kind for kind, trust in self._trust.items() if not order.is_trusted(trust)}
-        self._news: list[int] = []
-        self._is_unpublished = False
+        self.setbacks = 0  # pages that are lost or fail, with no hint that they would
 
-    def watched(self, sighting: Sighting) -> Page:
-        """The page with what the check has taught about it."""
+    def learn(self, sighting: Sighting) -> Lesson:
         url, previous, page = sighting.url, sighting.previous, sighting.page
+        lane = self.lanes.pop(url.id, Lane.BACKLOG)
         taken = hints.take(self._db, url.id) if previous else []
-        has_changed = page.history.changed_at != (previous.history.changed_at if previous else None)
-        self._is_unpublished = has_changed or HintKind(Clue.UNPUBLISHED) in taken
         if not page.failure:
             self._test_hints(sighting, taken)
-        finds = sighting.is_an_edit + self._read_links(sighting)
-        cards = self._count_cards(sighting)
-        if previous:
-            activity = order.activity_after(previous.activity, page.check.at - previous.check.at, finds, cards)
-        else:
-            is_mid_list = sighting.is_a_later_page and bool(sighting.later_pages)
-            activity = order.first_activity(cards, is_new=not self._crawl.is_catching_up, is_mid_list=is_mid_list)
-        if self._crawl.is_partial and page.is_indexable and (previous is None or sighting.has_changed):
-            self._hint_originals(url)
-        self._tally(sighting)
-        return page._replace(activity=activity, check=page.check._replace(was_hinted=self._was_hinted(sighting)))
+        news = self._new_urls(sighting)
+        finds = sighting.is_an_edit + self._read_cards(sighting) + len(news)
+        self._tally(sighting, lane, taken)
+        if self._crawl.is_partial:
+            news += self._target_to_check(sighting)
+            self._hint_originals(sighting)
+        has_changed = page.history.changed_at != (previous.history.changed_at if previous else None)
+        return Lesson(
+            page._replace(activity=self._activity(sighting, finds), check=page.check._replace(choice=lane.choice)),
+            news if self._crawl.is_partial else [],
+            is_unpublished=has_changed or HintKind(Clue.UNPUBLISHED) in taken,
+        )
 
-    def note_stored(self, url: Url) -> None:
+    def note_stored(self, url: Url, lesson: Lesson) -> None:
         """Once the page and its new links have their rows."""
-        if self._is_unpublished and self._crawl.published_at:
+        if lesson.is_unpublished and self._crawl.published_at:
             hints.add(self._db, [url.id], HintKind(Clue.UNPUBLISHED))
-        if self._news:
-            self._frontier.hurry(self._news)
-            self._news = []
+        if lesson.news:
+            self._frontier.hurry(lesson.news)
 
     def save(self) -> None:
         hints.save_cards(self._db, self._seen.take_unsaved())
 
-    def _was_hinted(self, sighting: Sighting) -> bool:
-        """A page stays in the sample until a sitemap is published, so that a second bad night is judged too."""
-        lane = self.lanes.pop(sighting.url.id, None)
-        self._finds.checked[(lane or Lane.BACKLOG).value] += 1
-        before = sighting.previous and sighting.previous.check
-        if before and before.run > self._crawl.published_run and not before.was_hinted:
-            return False
-        return lane is not None and lane.expects_a_change
+    def _activity(self, sighting: Sighting, finds: int) -> Activity:
+        cards = self._count_cards(sighting)
+        if previous := sighting.previous:
+            return order.activity_after(previous.activity, sighting.page.check.at - previous.check.at, finds, cards)
+        is_mid_list = sighting.is_a_later_page and bool(sighting.later_pages)
+        return order.first_activity(cards, is_new=not self._crawl.is_catching_up, is_mid_list=is_mid_list)
 
     def _test_hints(self, sighting: Sighting, taken: list[HintKind]) -> None:
         for kind in taken:
@@ -135,9 +138,19 @@ class Watcher:
             if kind.clue is Clue.CARD and sighting.has_changed:
                 self._seen.keep_only_newest(sighting.url.id)
 
-    def _hint_originals(self, url: Url) -> None:
+    def _target_to_check(self, sighting: Sighting) -> list[int]:
+        """A page that has moved must not be lost to what its new URL answered before."""
+        target = sighting.page.target
+        if not isinstance(target, int) or not sighting.has_new_outcome:
+            return []
+        hints.add(self._db, queries.without_a_page(self._db, [target]), HintKind(Clue.ORIGINAL), self._crawl.first_run)
+        return [target]
+
+    def _hint_originals(self, sighting: Sighting) -> None:
         """A copy would seem to have something of its own, beside a stale answer of the page that it repeats."""
-        if listings.is_published(self._db, url.id):
+        url = sighting.url
+        is_fresh = sighting.page.is_indexable and (sighting.previous is None or sighting.has_changed)
+        if not is_fresh or listings.is_published(self._db, url.id):
             return
         if "?" in url.path:
             originals = listings.first_and_last_at(self._db, path_part(url.path))
@@ -147,7 +160,7 @@ class Watcher:
             return
         hints.add(self._db, originals, HintKind(Clue.ORIGINAL), self._crawl.first_run)
 
-    def _read_links(self, sighting: Sighting) -> int:
+    def _read_cards(self, sighting: Sighting) -> int:
         """Returns the finds among them. The links of a page that mirrors another are not all followed."""
         links = sighting.links
         if links is None or sighting.page.links.mirrored:
@@ -167,7 +180,7 @@ class Watcher:
             further[Clue.GAP] = lists.gaps(before, cards)
             further[Clue.RETURN] = queries.without_a_page(self._db, cards.keys() - before)
             finds += sum(self._hint(ids, HintKind(clue, kind_of_list)) for clue, ids in further.items())
-        return finds + self._note_new_urls(sighting, links)
+        return finds
 
     def _further_in_the_list(self, sighting: Sighting, *, is_mostly_new: bool) -> dict[Clue, list[int]]:
         """A list whose total has changed, though it shows no new URL here, has probably grown at its end."""
@@ -190,20 +203,19 @@ class Watcher:
         hints.add(self._db, ids, kind, self._crawl.first_run)
         return 0 if kind in self.distrusted else len(ids)
 
-    def _note_new_urls(self, sighting: Sighting, links: PageLinks) -> int:
-        """A URL with a query or a date is doubtful and no news, unless it is a card or the list's next page."""
-        is_backlog = sighting.previous is None and self._crawl.is_catching_up
-        if is_backlog or self._frontier.next_id == sighting.first_new_id:
-            return 0
-        news = [
+    def _new_urls(self, sighting: Sighting) -> list[int]:
+        """A URL with a query or a date is doubtful and no news, unless it is a card or a later page of the list."""
+        links = sighting.links
+        if links is None or sighting.page.links.mirrored or self._frontier.next_id == sighting.first_new_id:
+            return []
+        if sighting.previous is None and (self._crawl.is_catching_up or self._crawl.options["max_pages"]):
+            return []  # they are new to the crawl, but hardly to the site
+        return [
             url_id
             for path, url_id in zip(links.followed, self._frontier.identify(links.followed), strict=True)
             if url_id >= sighting.first_new_id
             and (path in links.cards or not has_query_or_date(path) or path in sighting.later_pages)
         ]
-        if self._crawl.is_partial:
-            self._news = news
-        return len(news)
 
     def _count_cards(self, sighting: Sighting) -> int:
         """A list's last page may have few, and yet be where the next one comes."""
@@ -214,10 +226,14 @@ class Watcher:
             return max(cards, _CARDS_OF_A_LIST)
         return cards if sighting.links.is_list else 0
 
-    def _tally(self, sighting: Sighting) -> None:
-        if sighting.previous is None:
-            self._finds.new += sighting.page.is_indexable
-        elif sighting.has_new_outcome:
-            self._finds.gone += sighting.previous.is_indexable and not sighting.page.is_indexable
-        else:
-            self._finds.edited += sighting.is_an_edit
+    def _tally(self, sighting: Sighting, lane: Lane, taken: list[HintKind]) -> None:
+        previous, page = sighting.previous, sighting.page
+        self._finds.checked[lane.value] += 1
+        if previous is None:
+            self._finds.new += page.is_indexable
+        elif previous.is_indexable and not previous.failure:
+            is_gone = not page.is_indexable or (page.facts.says_not_found and not previous.facts.says_not_found)
+            was_foretold = any(kind.clue in _OF_A_LOSS for kind in taken)
+            self.setbacks += (is_gone or page.failure is not None) and not was_foretold
+            self._finds.gone += is_gone
+            self._finds.edited += sighting.is_an_edit and not is_gone

@@ -96,6 +96,8 @@ def _run_job(job: Callable[[Given, Display], Any], given: Given, flags: Mapping[
     def how_to_continue() -> str:
         progress = display.meter.progress
         counts = f"{progress.fetched:,} fetched, {progress.queued:,} queued. " if progress else ""
+        if given.options().budget:  # which is not stored, so `resume` would go on without it
+            return f"{counts}The state is saved, and the same command continues."
         return f"{counts}The state is saved. To continue:\n  crawler resume{state_flags}"
 
     say_on_interrupt(how_to_continue)

@@ -126,12 +126,12 @@ def _say_checks(finds: Finds, status: Status) -> None:
     checked = finds.checked
     _row("Checked", f"{plural(checked.total(), 'URL')}: {tally(checked)}")
     _row("Found", str(finds))
-    if status.unchecked:
-        runs = _in_runs(status.unchecked, checked[Lane.NEWS.value] + checked[Lane.BACKLOG.value])
-        _row("Waiting", f"{plural(status.unchecked, 'URL')} for a first check{runs}")
+    if status.queued:
+        runs = _in_runs(status.queued, checked[Lane.NEWS.value] + checked[Lane.BACKLOG.value])
+        _row("Waiting", f"{plural(status.queued, 'URL')} in the queue{runs}")
     if status.oldest_check_at and (stalest := checked[Lane.STALEST.value]):
         runs = plural(math.ceil(status.listed / stalest), "such run")
-        _row("Reach", f"every page within {runs}; the oldest check is of {status.oldest_check_at[:10]}")
+        _row("Reach", f"every page within {runs} at most; the oldest check is of {status.oldest_check_at[:10]}")
 
 
 def _in_runs(urls: int, urls_a_run: int) -> str:

@@ -1,5 +1,6 @@
 """Cards: the entries of a page's lists, each a link with the text beside it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -11,6 +12,7 @@ from crawler.content.main_part import BREAK, LINK, MEDIA, TEASER, MainPart, take
 _LEAST_CARDS = 3  # in a row, unless they are teasers
 _MAX_BESIDE = 300  # bytes of text in a line, beside its links
 _MAX_LINES = 12
+_LINES_ABOVE_A_BUTTON = 2
 _DIGITS = b"0123456789"
 _HALF = 16  # bits
 
@@ -24,13 +26,14 @@ class _Entry:
 
 def cards_in(main: MainPart) -> dict[str, int]:
     """Each card by its link's reference, as a hash of its words and a hash of all its text, packed into one number."""
-    cards: dict[str, int] = {}
-    for _, run in groupby(_entries(main), bool):
+    text, _ = take_out(main.marked, MEDIA)
+    cards = {reference.decode(): _packed(above) for reference, above in _buttons(text, main.references)}
+    for _, run in groupby(_entries(text, main.references), bool):
         entries = list(filter(None, run))
         found = [card for entry in entries for card in _cards_of(entry)]
         if len(found) >= _LEAST_CARDS or any(entry.is_teaser for entry in entries):
-            for reference, text in found:
-                cards.setdefault(reference.decode(), _packed(text))
+            for reference, beside in found:
+                cards.setdefault(reference.decode(), _packed(beside))
     return cards
 
 
@@ -39,17 +42,29 @@ def have_the_same_words(card: int, other: int) -> bool:
     return card >> _HALF == other >> _HALF
 
 
-def _entries(main: MainPart) -> Iterator[_Entry | None]:
+def _buttons(text: bytes, references: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    """Links such as "View" or "Read more" that alone lead to a page, each with the text that comes before it."""
+    pieces = text.split(LINK)
+    by_text = Counter(pieces[1::2])
+    by_reference = Counter(references)
+    for before, link, reference in zip(pieces[::2], pieces[1::2], references, strict=False):
+        if by_text[link] >= _LEAST_CARDS and by_reference[reference] == 1 and link.strip() and b"?" not in reference:
+            *above, on_its_line = before.replace(TEASER, b"").split(BREAK)
+            lines = list(filter(bytes.strip, [*above, on_its_line]))
+            if lines and reference and len(on_its_line.strip()) <= MAX_ANNOTATION:
+                yield reference, b" ".join(lines[-_LINES_ABOVE_A_BUTTON:])
+
+
+def _entries(text: bytes, references: Sequence[bytes]) -> Iterator[_Entry | None]:
     """None stands for prose, which ends a list. Short lines after an entry belong to it, so it grows once yielded."""
     links_before = 0
     entry = None
-    text, _ = take_out(main.marked, MEDIA)
     for number, part in enumerate(text.split(TEASER)):
         is_teaser = number % 2 == 1
         for line in [part] if is_teaser else filter(bytes.strip, part.split(BREAK)):
             links = line.count(LINK) // 2
             if links and (is_teaser or _is_an_entry(line)):
-                entry = _Entry([line], main.references[links_before : links_before + links], is_teaser)
+                entry = _Entry([line], references[links_before : links_before + links], is_teaser)
                 yield entry
             elif entry and not links and _continues(entry, line):
                 entry.lines.append(line)

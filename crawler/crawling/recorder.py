@@ -85,9 +85,9 @@ class Recorder:
         first_new_id = self._frontier.next_id
         page, change = self._next_page(url, task.previous, visit)
         links = visit.page.links if visit.page and visit.comparison and not page.failure else None
-        page = self._watcher.watched(Sighting(url, task.previous, page, change, links, first_new_id))
-        self._store(url, page, task.previous)
-        self._watcher.note_stored(url)
+        lesson = self._watcher.learn(Sighting(url, task.previous, page, change, links, first_new_id))
+        self._store(url, lesson.page, task.previous)
+        self._watcher.note_stored(url, lesson)
         if page.has_worked and not page.failure and visit.spelling != url.spelling:
             save_spelling(self._db, url.id, visit.spelling)
         self._note_spellings(visit)

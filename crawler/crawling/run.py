@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import replace
 
+from crawler.checks.order import Lane
 from crawler.crawling.audit_entries import read_sitemaps
 from crawler.crawling.plan import Mode, RunPlan, UrlFilter, has_nothing_to_lose, holds_another_site
 from crawler.crawling.scheduler import Limits, RulesChanged, Scheduler
@@ -101,6 +102,14 @@ class _Run:
         if self._plan.mode is Mode.REFRESH:
             forget_ids_that_matter(self._state, self._fetcher(self._state.crawl, start.robots).ask)
         has_walked = self._walk(start)
+        has_had_no_turn = not {Lane.STALEST.value, Lane.BACKLOG.value} & self._finds.checked.keys()
+        if (
+            self._options.budget
+            and self._state.crawl.is_partial
+            and has_had_no_turn
+            and self._plan.skips_after(0) is None
+        ):
+            self._observer.warn("The budget is too small to take the known pages in turn. Raise --budget.")
         self._state.finish_crawl(format_time(time.time()), with_its_walk=has_walked)
 
     def _find_start(self) -> Start:

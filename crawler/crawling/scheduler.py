@@ -122,9 +122,7 @@ class Scheduler:
         return self._options.budget is not None and self._has_queue and not self.has_enough
 
     def begin_walk(self, *, is_new: bool) -> None:
-        new_seeds = self._frontier.begin(self._state.crawl.start_paths)
-        if not is_new:
-            self._frontier.hurry(new_seeds)
+        self._frontier.begin(self._state.crawl.start_paths, is_new_walk=is_new)
 
     def fetch(self, start_visits: dict[str, Visit]) -> None:
         """The queue, and a partial crawl's checks. Raises RulesChanged, or Stopped at the time limit."""
@@ -267,12 +265,17 @@ class Scheduler:
 
     def _next_urls(self, room: int, in_hand: list[int]) -> list[Claim]:
         queued = self._counts[UrlState.QUEUED]
-        urls_left = queued + (self._picker.pages_left if self._picker else 0)
+        if self._picker:
+            urls_left = queued + self._picker.pages_left
+        else:  # on a budget, only a first crawl or the walk that ends a refresh is whole, and that has its answers
+            urls_left = queued if self._state.crawl.first_run == 1 else 0
         room = int(min(room, self._budget.urls_at_once(urls_left) - len(in_hand)))
         if room <= 0:
             return []
         if self._picker:
-            return self._picker.claim(room, in_hand, wants_new_urls=not self.has_enough)
+            return self._picker.claim(
+                room, in_hand, self._dispatcher.unsent_requests, wants_backlog=not self.has_enough
+            )
         if len(in_hand) >= queued:
             return []
         return self._frontier.claim(room, in_hand, Queue.RETRIES if self.has_enough else Queue.WHOLE)

@@ -73,6 +73,10 @@ class Dispatcher:
         """The requests that wait for their turns or for their visits."""
         return len(self._line) + len(self._with_workers)
 
+    @property
+    def unsent_requests(self) -> int:
+        return len(self._line)
+
     def start(self, steps: Steps[Value], on_done: Callable[[Value], None]) -> Errand:
         errand = Errand(steps, on_done)
         self._resume(errand, None, self._line.append)

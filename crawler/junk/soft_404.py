@@ -1,10 +1,12 @@
 """Pages that answer 200 with just what the site gives for a URL that cannot exist."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from crawler.dates import is_recent_change
 from crawler.junk.novelty import blocks_in
 from crawler.junk.questions import Allowance, Ask, Reply
 from crawler.junk.spellings import plain_spelling, preference
@@ -109,6 +111,8 @@ class Soft404Search:
 
     def _confirmed(self, group: list[_Suspect], page: Page) -> list[_Suspect]:
         confirmed = [suspect for suspect in group if not self._is_exempt(suspect) and self._matches(suspect, page)]
+        if confirmed and self._crawl.is_partial and (page.facts.says_not_found or not _is_more_than_a_notice(page)):
+            confirmed += filter(self._is_unasked, (suspect for suspect in group if not self._is_marked(suspect)))
         if page.facts.says_not_found:
             return confirmed
         # The site may show a real page for any unknown URL, and then that must not be lost.
@@ -130,18 +134,29 @@ class Soft404Search:
             self._replies[path] = self._ask(path)
         reply = self._replies.get(path)
         if reply is None or (page.content and page.content.parser_version != PARSER_VERSION):  # the last answer stands
-            return marks.evidence_for(self._db, Mark.SOFT_404, suspect.id) is not None
+            return self._is_marked(suspect)
         matches = reply.page is not None and is_same_notice(page, reply.page)
         if is_first_time and not matches:
             self._allowance.note_miss()
         return matches
 
     def _is_open_question(self, suspect: _Suspect) -> bool:
-        """A partial crawl asks about the pages that it has checked, and about notices that are still listed."""
+        """A partial crawl has few requests left. It asks about notices and recent changes that have no mark yet."""
         page = queries.page_by_id(self._db, suspect.id) if self._crawl.is_partial else None
-        if page is None or page.check.run >= self._crawl.first_run:
+        if page is None:
             return True
-        return page.facts.says_not_found and marks.evidence_for(self._db, Mark.SOFT_404, suspect.id) is None
+        is_recent = page.check.run >= self._crawl.first_run or is_recent_change(
+            page.history.changed_at, int(time.time())
+        )
+        return (is_recent or page.facts.says_not_found) and not self._is_marked(suspect)
+
+    def _is_unasked(self, suspect: _Suspect) -> bool:
+        """For lack of requests. It is then taken for what the pages that look just like it are."""
+        is_unanswered = self._replies.get(made_up_beside(suspect.path)) is None
+        return is_unanswered and not self._is_exempt(suspect) and self._is_open_question(suspect)
+
+    def _is_marked(self, suspect: _Suspect) -> bool:
+        return marks.evidence_for(self._db, Mark.SOFT_404, suspect.id) is not None
 
     def _is_named_by_made_up(self, suspect: _Suspect) -> bool:
         """As its canonical, or in a link."""

@@ -11,7 +11,7 @@ from zlib import crc32
 from crawler.content.counts import is_a_price
 from crawler.lastmod.kinds import CheckedPages
 from storage import changes, hints, queries
-from storage.changes import CheckedPage, Kind, Peers, Sighting
+from storage.changes import CheckedPage, Kind, Peers, Sighting, TemplateChange
 from storage.database import Database
 from storage.hints import Clue, HintKind
 from storage.lastmod import Difference, Differences, NewBlock, PendingChange
@@ -53,6 +53,7 @@ class Excuses(NamedTuple):
     is_template: Callable[[int], bool]
     is_noise: Callable[[int], bool]
     is_stamp: Callable[[int], bool]
+    may_have_missed_versions: bool = False  # of the template, so that no other page has lost the same
 
 
 class Edit(NamedTuple):
@@ -76,6 +77,8 @@ def edit_in(difference: Difference, excuses: Excuses) -> Edit:
     shared_clocks = sum(block.shape in difference.clocks and excuses.is_template(block.hash) for block in noisy_came)
     clocks_went = min(shared_clocks, len(steady_went) - len(lost))
     replaced = difference.replaced_by_noise + len(noisy_came) - noise_went - clocks_went
+    if excuses.may_have_missed_versions:
+        replaced += max(0, (len(steady_came) - len(came)) - (len(steady_went) - len(lost)))
     return Edit(came, lost if len(lost) > max(0, replaced) else [])
 
 
@@ -240,7 +243,7 @@ class _Judge:
             if not self._notable.may_have(block):
                 return block in counters
             change = self._template_change(block, kind)
-            if change and change.crawl >= since and (change.is_site_wide or change.crawl < self._crawl):
+            if change and self._is_known_since(change, since):
                 return True  # a page may meet it late: it was skipped or failing, or was read just before the change
             if block in prices:
                 return False
@@ -259,7 +262,11 @@ class _Judge:
         def is_noise(block: int) -> bool:
             return self._notable.may_have(block) and self._count_of(block, noise_kind) > 0
 
-        return Excuses(is_template, is_noise, self._is_stamp)
+        return Excuses(is_template, is_noise, self._is_stamp, self._is_partial)
+
+    def _is_known_since(self, change: TemplateChange, since: int) -> bool:
+        is_settled = change.is_site_wide or change.crawl < self._crawl
+        return (change.crawl if is_settled else change.earlier_crawl) >= since
 
     def _known_counters(self, difference: Difference) -> tuple[int, ...]:
         """A sample seldom has three pages that share a counter, so it goes by the counters of earlier crawls."""

@@ -1,18 +1,20 @@
 """The listing rules, applied to every URL of a crawl. Verdicts are kept in arrays by id."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from itertools import chain
 
 from crawler.config.options import Options
+from crawler.dates import DOUBT_SECONDS
 from crawler.listing.aliases import Aliases
 from crawler.listing.junk_rules import Copy, IndexFile, SecondSpelling, Soft404
 from crawler.listing.marking import unconfirmed_copies
 from crawler.listing.rule import OutcomeRule, Rule
 from crawler.listing.rules import Canonical, ListingRules, Noindex, NotIncluded
-from crawler.sets import IdSet
+from crawler.listing.sample import Samples, samples_of
 from storage import listings, marks, queries, summaries
 from storage.database import Database
 from storage.marks import Mark
@@ -44,9 +46,8 @@ class Verdicts:
             self.links_count[url_id] = False
         self._apply_site_rules()
         self.stands_for = self.aliases.final_targets()
-        self.unconfirmed = IdSet()  # the pages that stay listed until a check confirms their answers
-        if crawl.is_partial and not options.force:
-            self._keep_unconfirmed()
+        self.unconfirmed: set[int] = set()  # the pages that stay listed until a check confirms their answers
+        self.samples = self._judge_the_checks() if crawl.is_partial else None
         start = queries.id_of(db, crawl.start_paths[0]) if crawl.start_paths else None
         self.home = self.stands_for[start] if start else None
         for url_id, _ in chain(
@@ -70,10 +71,6 @@ class Verdicts:
 
     def listed_ids(self) -> Iterator[int]:
         return self._ids_with(_LISTED)
-
-    def is_out_by_its_answer(self, url_id: int) -> bool:
-        """And not by a flag, by robots.txt or for lack of links."""
-        return isinstance(self.rule_against(url_id), _BY_THE_ANSWER)
 
     def rule_against(self, url_id: int) -> Rule | None:
         verdict = self._verdicts[url_id]
@@ -128,16 +125,28 @@ class Verdicts:
             for url_id in rule.select(self):
                 self._verdicts[url_id] = self._places[rule]
 
-    def _keep_unconfirmed(self) -> None:
-        """The answer may be a bad night's. And a list that has shifted can look like the stale copy of another page."""
-        crawl = self.crawl
-        copies = (url_id for url_id, _ in unconfirmed_copies(self.db, crawl))
-        for url_id in chain(listings.with_unconfirmed_answers(self.db, crawl.first_run), copies):
-            path = queries.url_by_id(self.db, url_id).path
-            if self.is_out_by_its_answer(url_id) and self.options.patterns.allow(crawl.site + path):
+    def _judge_the_checks(self) -> Samples:
+        """An answer may be a bad night's. And a list that has shifted can look like the stale copy of another page."""
+        self._keep(url_id for url_id, _ in unconfirmed_copies(self.db, self.crawl))
+        self._keep(listings.with_unconfirmed_answers(self.db, self.crawl.first_run, DOUBT_SECONDS))
+        checked = listings.sample(self.db, self.crawl.first_run)
+        samples = samples_of((choice, self._reason_by_its_answer(url_id), fails) for url_id, choice, fails in checked)
+        if samples.suggest_a_bad_night(self.crawl.usual_loss + self.options.max_shrink / 100):
+            self._keep(listings.with_unconfirmed_answers(self.db, math.inf, DOUBT_SECONDS))
+        return samples
+
+    def _keep(self, ids: Iterable[int]) -> None:
+        for url_id in () if self.options.force else ids:
+            url = self.crawl.site + queries.url_by_id(self.db, url_id).path
+            if self._reason_by_its_answer(url_id) and self.options.patterns.allow(url):
                 self._verdicts[url_id] = _LISTED
                 self.stands_for[url_id] = url_id
                 self.unconfirmed.add(url_id)
+
+    def _reason_by_its_answer(self, url_id: int) -> str | None:
+        """And not by a flag, by robots.txt or for lack of links."""
+        rule = self.rule_against(url_id)
+        return rule.reason if isinstance(rule, _BY_THE_ANSWER) else None
 
     def _pointers(self) -> Iterator[Pointer]:
         """A document's canonical counts only if documents are listed."""

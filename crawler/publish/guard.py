@@ -1,11 +1,10 @@
 """Keeps a bad sitemap from replacing a good one."""
 
-import math
 from collections import Counter
 from collections.abc import Container, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 from crawler.config.options import Options
 from crawler.config.sections import NEWS_SECTION
@@ -13,6 +12,7 @@ from crawler.errors import CrawlPaused, PublishRefused
 from crawler.events import Observer
 from crawler.listing.junk_rules import Copy
 from crawler.listing.rules import Queued
+from crawler.listing.sample import Samples
 from crawler.listing.verdicts import Verdicts
 from crawler.publish.names import is_part_of, output_path
 from crawler.sitemaps.document import SitemapError
@@ -39,46 +39,12 @@ def shrinks_too_much(lost: int, total: int, max_percent: float) -> bool:
     return is_most_of_it or is_too_many(lost, total, max_percent)
 
 
-class Sample(NamedTuple):
-    """The listed pages that a partial crawl has checked with no hint. They speak for those that it has not checked."""
-
-    size: int
-    lost: Counter[str]  # by reason
-    failing: int
-
-    @property
-    def loss(self) -> float:
-        """The share that was lost. A small sample's is played down, as it may be chance."""
-        return self.lost.total() / max(self.size, TOLERATED)
-
-
-def sample_of(verdicts: Verdicts) -> Sample:
-    size = 0
-    lost: Counter[str] = Counter()
-    failing = 0
-    for url_id, is_failing in listings.sample(verdicts.db, verdicts.crawl.published_run):
-        size += 1
-        failing += is_failing
-        if verdicts.is_out_by_its_answer(url_id):
-            lost[str(verdicts.reason(url_id))] += 1
-    return Sample(size, lost, failing)
-
-
-def sample_shrinks_too_much(lost: int, size: int, listed: int, max_percent: float, usual_loss: float) -> bool:
-    """A page that was last checked weeks ago is likelier to be gone, so the last sample's loss is allowed too."""
-    allowed = min(1, usual_loss + max_percent / 100)
-    by_chance = 2 * math.sqrt(size * allowed * (1 - allowed))
-    if lost <= max(_TOLERATED_OF_A_HALF, size * allowed + by_chance):
-        return False
-    return shrinks_too_much(round(listed * lost / size), listed, max_percent)
-
-
-def check(verdicts: Verdicts, sample: Sample | None, layout: Layout, observer: Observer) -> None:
+def check(verdicts: Verdicts, layout: Layout, observer: Observer) -> None:
     """Raises PublishRefused, or CrawlPaused if the crawl only has to catch up with the old sitemap."""
     db, crawl, options = verdicts.db, verdicts.crawl, verdicts.options
     _check_failures(db, crawl, options, observer)
-    if sample and crawl.published_at:
-        _check_sample(sample, verdicts)
+    if verdicts.samples and crawl.published_at:
+        _check_samples(verdicts.samples, verdicts)
     if path := _old_file(options, observer):
         old_sitemap = str(path)
         old_urls = _urls_in(path, layout, options)
@@ -93,11 +59,8 @@ def check(verdicts: Verdicts, sample: Sample | None, layout: Layout, observer: O
     if shrinks_too_much(comparison.lost.total(), comparison.total, options.max_shrink):
         not_reached = comparison.lost[Queued.reason] + comparison.lost[_NEVER_MET]
         rest = comparison.lost.total() - not_reached
-        if (
-            crawl.is_partial
-            and crawl.is_catching_up
-            and not shrinks_too_much(rest, comparison.total, options.max_shrink)
-        ):
+        is_catching_up = crawl.is_partial and crawl.is_catching_up
+        if is_catching_up and not shrinks_too_much(rest, comparison.total, options.max_shrink):
             raise CrawlPaused(
                 f"Not published yet: the crawl has not reached {not_reached:,} of the {comparison.total:,} URLs in "
                 f"{old_sitemap}, which stays until it has. To publish from the first run on, add --from-sitemap with "
@@ -111,18 +74,25 @@ def check(verdicts: Verdicts, sample: Sample | None, layout: Layout, observer: O
     _warn_of_patterns(comparison, old_sitemap, options, observer)
 
 
-def _check_sample(sample: Sample, verdicts: Verdicts) -> None:
+def samples_shrink_too_much(samples: Samples, listed: int, max_percent: float, usual_loss: float) -> bool:
+    lost = samples.whole.lost.total()
+    if lost <= _TOLERATED_OF_A_HALF or not samples.lose_more_than(min(1, usual_loss + max_percent / 100)):
+        return False
+    return shrinks_too_much(round(listed * lost / samples.whole.size), listed, max_percent)
+
+
+def _check_samples(samples: Samples, verdicts: Verdicts) -> None:
     options = verdicts.options
+    sample = samples.whole
     lost = sample.lost.total()
     checked = f"of the {sample.size:,} listed pages that were checked with no hint"
-    if sample_shrinks_too_much(
-        lost, sample.size, verdicts.listed + lost, options.max_shrink, verdicts.crawl.usual_loss
-    ):
+    if samples_shrink_too_much(samples, verdicts.listed + lost, options.max_shrink, verdicts.crawl.usual_loss):
         raise PublishRefused(
             f"Not published: {lost:,} {checked} would vanish ({tally(sample.lost)}), so the same may be true of the "
             f"rest. `crawler why URL` explains any of them. {_advice(sample.lost)}"
         )
-    if is_too_many(sample.failing, sample.size, options.max_failing):
+    are_few_failing = samples.overrule(lambda at_random: at_random.failing, options.max_failing / 100)
+    if is_too_many(sample.failing, sample.size, options.max_failing) and not are_few_failing:
         raise PublishRefused(
             f"Not published: {sample.failing:,} {checked} failed temporarily. "
             "Resume the crawl to try them again, or publish with --force or a higher --max-failing."

@@ -83,8 +83,8 @@ def publish(
     root = options.scope(crawl.site).published_root
     counted = replace(crawl, listed=listed, most_inbound=most_inbound, finalize_options=finalize_options)
     published = replace(counted, published_root=root, published_at=format_time(time.time()))
-    published = replace(published, published_run=crawl.run, usual_loss=sitemap.usual_loss)
-    state.note_publication(published, sitemap.graph.priorities)
+    published = replace(published, usual_loss=sitemap.usual_loss)
+    state.note_publication(published, sitemap.graph.priorities, sitemap.verdicts.unconfirmed)
     counts = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
     if counts:
         runs.save_changed(db, sum(counts.values()))
@@ -114,11 +114,16 @@ class _Sitemap:
                 mark_copies(state.db, state.crawl, options)
         self.verdicts = Verdicts(state.db, state.crawl, options)
         self.graph = LinkGraph(self.verdicts, observer)
-        self.sample = guard.sample_of(self.verdicts) if state.crawl.is_partial else None
 
     @property
     def usual_loss(self) -> float:
-        return self.sample.loss if self.sample and self.sample.size else self._crawl.usual_loss
+        samples = self.verdicts.samples
+        is_forced = self._options.force or not self._crawl.published_at
+        return (
+            samples.usual_loss_after(self._crawl.usual_loss, self.verdicts.listed, is_forced=is_forced)
+            if samples
+            else 0
+        )
 
     @contextmanager
     def guarded(self, layout: Layout) -> Iterator[None]:
@@ -131,7 +136,7 @@ class _Sitemap:
             with locked(output_path(self._options)):
                 if not self._options.force:
                     with self._state.transaction():  # a lookup is much slower in a transaction of its own
-                        guard.check(self.verdicts, self.sample, layout, self._observer)
+                        guard.check(self.verdicts, layout, self._observer)
                 yield
         except OSError as error:
             where = "standard output" if self._options.output == "-" else self._options.output

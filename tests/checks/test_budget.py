@@ -90,7 +90,6 @@ def test_a_sources_entries_are_listed_on_its_word_until_they_are_checked(new_sho
     assert new_shop.night(budget=200, **options) == new_shop.real_pages() - {forbidden, excluded}
 
 
-@pytest.mark.xfail(strict=True, reason="the start page is queued behind the entries")
 def test_a_first_crawl_lists_its_start_page_however_many_entries_a_source_has(new_shop):
     assert "/" in new_shop.night(budget=20, from_sitemap=new_shop.source)
 
@@ -125,10 +124,7 @@ def test_only_a_budget_that_suffices_drops_an_orphan(shop, days_later):
     assert left_out(shop.site) == {orphan: "unlinked"}
 
 
-NO_ROOM_FOR_THE_WALK = pytest.mark.xfail(strict=True, reason="the reserve stops a walk that needs no request")
-
-
-@pytest.mark.parametrize("to_spare", [slow(5), pytest.param(2, marks=NO_ROOM_FOR_THE_WALK)])
+@pytest.mark.parametrize("to_spare", [slow(5), 2])
 def test_a_budget_suffices_if_it_covers_the_requests_of_a_whole_refresh(shop, to_spare):
     orphan = shop.lists["tools"][-1]
     shop.unlink(orphan)

@@ -1,6 +1,5 @@
 """What a list's cards say of their pages: changed cards, gaps and pagers."""
 
-import pytest
 from tools import cases, parsed
 
 from crawler.checks.lists import SeenCards, gaps, has_earlier_page, kind_of_list, last_page, later_pages
@@ -108,7 +107,6 @@ def test_the_next_page_of_a_list(path, links, expected):
     assert next_page(path, links) == expected
 
 
-@pytest.mark.xfail(strict=True, reason="any link with the next higher numbers is taken for the next page")
 @cases(
     ("path", "links", "expected"),
     {

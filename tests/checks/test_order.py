@@ -1,5 +1,7 @@
 """The order of checks, and what moves a page in it."""
 
+from collections import Counter
+
 import pytest
 from tools import cases
 
@@ -15,11 +17,12 @@ NOW = 1_800_000_000
 def page(url_id=1, days=1, changed_days=None, **fields):
     """Checked `days` ago. It got a new outcome `changed_days` ago."""
     changed_at = None if changed_days is None else NOW - changed_days * DAY
-    return Candidate(url_id, NOW - days * DAY, outcome_changed_at=changed_at, **fields)
+    return Candidate(url_id, NOW - days * DAY, 1000 - days, outcome_changed_at=changed_at, **fields)
 
 
 def lanes_of(*pages, recheck=None):
-    return {lane: list(ids) for lane, ids in order.order_of(pages, NOW, recheck).by_lane.items()}
+    by_lane = order.order_of(pages, NOW, recheck).by_lane
+    return {lane: list(ids) for lane, ids in by_lane.items() if lane is not Lane.AT_RANDOM}
 
 
 @cases(
@@ -85,40 +88,59 @@ def test_a_new_outcome_is_checked_again_after_one_three_and_nine_days():
     assert checks == [0, 1, 3, 9]
 
 
-def turns(having, count=180, is_a_fourth=False, is_catching_up=False):
-    """The lane that gets each turn, while those of `having` have URLs."""
-    choices = (order.lanes_for_turn(n, is_a_fourth=is_a_fourth, is_catching_up=is_catching_up) for n in range(count))
-    return [next((lane for lane in lanes if lane in having), None) for lanes in choices]
+def test_pages_that_tie_are_shuffled_and_the_random_lane_ignores_the_filter():
+    pages = [page(url_id) for url_id in range(1, 201)]
+    lanes = lanes_of(*pages)
+    for lane in (Lane.STALEST, Lane.LIKELIEST):
+        assert sorted(lanes[lane]) == list(range(1, 201))
+        assert 5 <= sum(url_id <= 100 for url_id in lanes[lane][:20]) <= 15
+    at_random = order.order_of(pages, NOW, Recheck(0)).by_lane[Lane.AT_RANDOM]
+    assert sorted(at_random) == list(range(1, 201))
 
 
-def test_a_fourth_goes_to_the_stalest_page_or_to_one_that_a_first_crawl_has_yet_to_reach():
-    assert set(turns(set(Lane), is_a_fourth=True)) == {Lane.STALEST}
-    assert set(turns(set(Lane), is_a_fourth=True, is_catching_up=True)) == {Lane.BACKLOG}
+def picks_of(having, setbacks=0, is_catching_up=False):
+    """How 240 requests are shared, while the lanes of `having` have URLs."""
+    picks = Counter()
+    for requests in range(240):
+        lanes = order.lanes_for_turn(picks, requests, setbacks, is_catching_up=is_catching_up)
+        picks.update([lane for lane in lanes if lane in having][:1])
+    return picks
+
+
+def test_a_fourth_goes_to_the_stalest_page_unless_a_first_crawl_has_urls_to_reach():
+    assert picks_of(set(Lane))[Lane.STALEST] == 60
+    catching_up = picks_of({Lane.STALEST, Lane.BACKLOG, Lane.BUSY, Lane.LIKELIEST}, is_catching_up=True)
+    assert catching_up == {Lane.BACKLOG: 210, Lane.BUSY: 30}
 
 
 def test_new_urls_go_before_hinted_ones_and_those_before_the_rest():
-    rest = {Lane.LIKELIEST, Lane.BACKLOG, Lane.STALEST}
-    assert set(turns({Lane.NEWS, Lane.HINTED, *rest})) == {Lane.NEWS}
-    assert set(turns({Lane.HINTED, Lane.LIKELIEST, Lane.STALEST})) == {Lane.HINTED}
-    assert set(turns(rest)) == {Lane.LIKELIEST, Lane.BACKLOG}
+    assert picks_of({Lane.NEWS, Lane.HINTED, Lane.LIKELIEST}) == {Lane.NEWS: 216, Lane.HINTED: 24}
+    assert picks_of({Lane.HINTED, Lane.LIKELIEST}) == {Lane.HINTED: 240}
 
 
-def test_a_flood_of_hints_gets_most_turns_but_starves_neither_busy_pages_nor_the_backlog():
-    taken = turns({Lane.HINTED, Lane.BUSY, Lane.BACKLOG})
-    assert taken.count(Lane.HINTED) >= len(taken) / 2
-    assert {Lane.BUSY, Lane.BACKLOG} < set(taken)
+@pytest.mark.parametrize("flood", [Lane.NEWS, Lane.HINTED])
+def test_a_flood_gets_most_turns_but_starves_no_lane_that_is_owed_a_share(flood):
+    others = {Lane.BUSY, Lane.BACKLOG, Lane.FOLLOW_UP, Lane.UNLISTED}
+    picks = picks_of({flood, *others})
+    assert picks[flood] >= 120
+    assert all(picks[lane] >= 12 for lane in others)
 
 
-@pytest.mark.parametrize("lane", [lane for lane in Lane if lane not in (Lane.START, Lane.STALEST, Lane.DISTRUSTED)])
+@pytest.mark.parametrize(
+    "lane", sorted(set(Lane) - {Lane.START, Lane.STALEST, Lane.DISTRUSTED, Lane.AT_RANDOM}, key=str)
+)
 def test_no_turn_is_wasted_while_a_lane_has_urls(lane):
-    assert set(turns({lane})) == set(turns({lane}, is_a_fourth=True)) == {lane}
+    assert picks_of({lane}) == {lane: 240}
 
 
-def test_distrusted_hints_get_one_request_in_20_and_doubts_do_not_crowd_out_new_urls():
-    """180 turns and their 60 fourths are 240 requests."""
-    taken = turns({Lane.DISTRUSTED, Lane.NEWS, Lane.FOLLOW_UP, Lane.UNLISTED, Lane.LIKELIEST})
-    assert taken.count(Lane.DISTRUSTED) == turns({Lane.DISTRUSTED}).count(Lane.DISTRUSTED) == 240 / 20
-    assert taken.count(Lane.NEWS) > taken.count(Lane.FOLLOW_UP) > taken.count(Lane.UNLISTED) > 0
+def test_distrusted_hints_get_one_request_in_20():
+    assert picks_of({Lane.DISTRUSTED, Lane.LIKELIEST})[Lane.DISTRUSTED] == 12
+    assert picks_of({Lane.DISTRUSTED}) == {Lane.DISTRUSTED: 12}
+
+
+@pytest.mark.parametrize(("setbacks", "at_random"), [(0, 0), (3, 30), (500, 100)])
+def test_pages_are_drawn_at_random_once_some_are_lost(setbacks, at_random):
+    assert picks_of({Lane.STALEST, Lane.LIKELIEST, Lane.AT_RANDOM}, setbacks)[Lane.AT_RANDOM] == at_random
 
 
 @cases(

@@ -1,18 +1,25 @@
 """The few pages that a run checks speak for the rest: to the guard, and about a shared block."""
 
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from checks.shop import DEPLOYS, Shop
-from tools import cases, cli, slow, status, urls_in, values
+from sites import Answer, html, hub, moved, pages, web
+from tools import cases, cli, listed, slow, status, urls_in, values
 
 import crawler
-from crawler.publish.guard import sample_shrinks_too_much
+from crawler.listing.sample import Sample, Samples
+from crawler.publish.guard import samples_shrink_too_much
+
+
+def sample(lost, size):
+    return Sample(size, Counter(noindex=lost))
 
 
 @cases(
-    ("lost", "size", "listed", "percent", "usual", "is_refused"),
+    ("lost", "size", "total", "percent", "usual", "is_refused"),
     {
         "all of a sample": (50, 50, 100_000, 10, 0, True),
         "all of five": (5, 5, 100_000, 10, 0, True),
@@ -29,8 +36,66 @@ from crawler.publish.guard import sample_shrinks_too_much
         "most of a small site": (8, 10, 12, 10, 0, True),
     },
 )
-def test_a_samples_loss_is_judged_as_the_sites(lost, size, listed, percent, usual, is_refused):
-    assert sample_shrinks_too_much(lost, size, listed, percent, usual) is is_refused
+def test_a_samples_loss_is_judged_as_the_sites(lost, size, total, percent, usual, is_refused):
+    assert samples_shrink_too_much(Samples(sample(lost, size)), total, percent, usual) is is_refused
+
+
+@cases(
+    ("at_random", "is_refused"),
+    {
+        "few are lost": (sample(2, 20), False),
+        "many are": (sample(3, 20), True),
+        "too few to tell": (sample(0, 9), True),
+    },
+)
+def test_pages_at_random_overrule_a_sample_from_one_section(at_random, is_refused):
+    assert samples_shrink_too_much(Samples(sample(30, 60), at_random), 1000, 10, 0) is is_refused
+
+
+@cases(
+    ("lost", "before", "is_forced", "expected"),
+    {
+        "it rises slowly": (50, 0.1, False, 0.12),
+        "unless it is forced": (50, 0.1, True, 0.5),
+        "it falls by the share of the site that was checked": (0, 0.5, False, 0.4),
+    },
+)
+def test_the_usual_loss(lost, before, is_forced, expected):
+    assert Samples(sample(lost, 100)).usual_loss_after(before, 1000, is_forced=is_forced) == pytest.approx(expected)
+
+
+@cases("before", {"a redirect the other way": moved("/a"), "404": Answer(status=404)})
+def test_a_page_that_moves_is_listed_whatever_its_new_url_answered_before(serve, days_later, before):
+    site = serve(web(60) | {"/": html("/a", "/a/", "/1", "/2", "/3"), "/a": html(text="A"), "/a/": before})
+    listed(site)
+    site.answers |= {"/a": moved("/a/"), "/a/": html(text="A")}
+    for _night in range(6):
+        days_later(1)
+        sitemap = listed(site, budget=30) & {"/a", "/a/"}
+        assert len(sitemap) == 1
+    assert sitemap == {"/a/"}
+
+
+def test_soft_404s_in_many_folders_leave_though_few_requests_are_kept_for_them(serve, days_later):
+    answers = pages(*(f"/{folder}/{name}" for folder in "abcdefgh" for name in "uvwxyz"))
+    site = serve(hub(answers), fallback=html(text="<h1>Page not found</h1>"))
+    listed(site)
+    gone = {f"/{folder}/u" for folder in "abcd"}
+    site.answers = {path: answer for path, answer in site.answers.items() if path not in gone}
+    for _night in range(8):
+        days_later(1)
+        sitemap = listed(site, budget=25)
+    assert sitemap == {"/", *answers} - gone
+
+
+def test_a_box_that_changes_daily_moves_no_date_on_a_budget_nor_in_the_whole_refresh_after(serve, days_later):
+    paths = [f"/post/{number}" for number in range(60)]
+    site = serve({})
+    for budget, tip in zip([None, 30, 30, 30, 30, None], ["Dig", "Sow", "Weed", "Prune", "Mulch", "Rake"], strict=True):
+        site.answers = hub({path: html(text=f"<p>About {path}</p><p>{tip} today.</p>") for path in paths})
+        listed(site, budget=budget)
+        assert not any(values("lastmod", site).values())
+        days_later(1)
 
 
 def refused_night(shop, fault, budget=24):
@@ -97,7 +162,6 @@ def test_after_force_a_true_removal_goes_on_night_by_night_without_it(shop, days
     assert 67 > sizes[0] > sizes[1] > sizes[2]
 
 
-@pytest.mark.xfail(strict=True, reason="a failure counts as the confirming check")
 def test_a_failed_request_confirms_no_answer_of_a_refused_run(shop, days_later):
     refused_night(shop, "noindex")
     days_later(1)
@@ -105,14 +169,12 @@ def test_a_failed_request_confirms_no_answer_of_a_refused_run(shop, days_later):
     assert sitemap_after(shop, budget=30) == shop.real_pages()
 
 
-@pytest.mark.xfail(strict=True, reason="the unconfirmed pages count as good ones in the sample")
 def test_a_second_bad_night_takes_no_page_out_though_its_budget_is_small(shop, days_later):
     refused_night(shop, "404")
     days_later(1)
     assert sitemap_after(shop, budget=12) == shop.real_pages()
 
 
-@pytest.mark.xfail(strict=True, reason="the sample is too small to refuse, and nothing judges the hinted pages")
 def test_hinted_pages_are_not_lost_to_a_deploy_that_breaks_every_checked_item(new_shop, days_later):
     """A deploy often renews the dates in the source, and then only every fourth request goes to the sample."""
     new_shop.night(from_sitemap=new_shop.source)
@@ -123,7 +185,6 @@ def test_hinted_pages_are_not_lost_to_a_deploy_that_breaks_every_checked_item(ne
     assert sitemap_after(new_shop, budget=24, from_sitemap=new_shop.source) == new_shop.real_pages()
 
 
-@pytest.mark.xfail(strict=True, reason="a copy is confirmed once one run has checked it and its original")
 def test_a_maintenance_page_makes_no_copies_of_a_lists_later_pages(serve, days_later):
     shop = Shop(serve, {"tools": 30}, has_query_pagers=True)
     shop.night()

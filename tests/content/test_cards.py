@@ -1,6 +1,5 @@
 """The entries of a list, in the markup of real shops, blogs and forums."""
 
-import pytest
 from tools import cases, parsed
 
 from crawler.content.cards import have_the_same_words
@@ -116,7 +115,6 @@ def test_a_card_is_the_same_at_any_place_in_its_list(markup):
     assert cards_of(markup, order=[3, 1, 0, 2]) == cards_of(markup) != {}
 
 
-@pytest.mark.xfail(strict=True, reason="the lines before a link are taken for the entry above")
 def test_the_text_above_a_button_belongs_to_that_buttons_card():
     before, after = cards_of(BUTTON_LAST), cards_of(BUTTON_LAST, {1: "Sold out"})
     assert [url for url in before if before[url] != after[url]] == [URLS[1]]

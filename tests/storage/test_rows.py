@@ -9,6 +9,7 @@ from storage.records import (
     Activity,
     Answer,
     Check,
+    Choice,
     Content,
     CookieGate,
     Facts,
@@ -24,7 +25,7 @@ from storage.rows import save_page
 BARE = Page(Answer(Outcome.NETWORK_ERROR, None), Check(1, 2, 3, None))
 FULL = Page(
     Answer(Outcome.PAGE, 200, "detail", 1, 2),
-    Check(3, 4, 5, 6, True),
+    Check(3, 4, 5, 6, Choice.AT_RANDOM),
     Failure(7, Outcome.BLOCKED, "failure", True),
     8,
     CookieGate.NEEDS_JAR,

@@ -1,0 +1,73 @@
+"""What the pages that a partial crawl has checked with no hint say of those that it has not checked."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from storage.records import Choice
+
+_LEAST_AT_RANDOM = 10  # pages, to overrule the others
+_LEAST_FOR_A_SHARE = 20  # pages; a smaller sample's loss is played down, as it may be chance
+_SHARE_OF_A_BAD_NIGHT = 0.3
+_RISE_A_RUN = 0.02
+
+
+@dataclass
+class Sample:
+    size: int = 0
+    lost: Counter[str] = field(default_factory=Counter)  # by reason
+    failing: int = 0
+
+    def add(self, reason: str | None, is_failing: bool) -> None:
+        self.size += 1
+        self.failing += is_failing
+        if reason:
+            self.lost[reason] += 1
+
+
+@dataclass
+class Samples:
+    """The stalest pages may all be of one section, so once some are lost, others are drawn at random."""
+
+    whole: Sample = field(default_factory=Sample)
+    at_random: Sample = field(default_factory=Sample)  # a part of the whole
+
+    def suggest_a_bad_night(self, allowed_share: float) -> bool:
+        """Even if they are too few for the guard to be sure."""
+        share = max(allowed_share, _SHARE_OF_A_BAD_NIGHT)
+        return self.whole.lost.total() > share * self.whole.size and not self.overrule(_count_lost, share)
+
+    def overrule(self, count: Callable[[Sample], int], allowed_share: float) -> bool:
+        """Whether the pages that were drawn at random are enough, and are within the share."""
+        return self.at_random.size >= _LEAST_AT_RANDOM and count(self.at_random) <= allowed_share * self.at_random.size
+
+    def lose_more_than(self, share: float) -> bool:
+        """By more than chance would explain."""
+        size = self.whole.size
+        by_chance = 2 * math.sqrt(size * share * (1 - share))
+        return self.whole.lost.total() > size * share + by_chance and not self.overrule(_count_lost, share)
+
+    def usual_loss_after(self, before: float, listed: int, *, is_forced: bool) -> float:
+        """The share that a sample may lose besides --max-shrink, as a page that was checked weeks ago may be gone.
+
+        Unless the user forces it, it rises slowly. It falls as the rest of the site gets checked.
+        """
+        sample = self.at_random if self.at_random.size >= _LEAST_AT_RANDOM else self.whole
+        loss = sample.lost.total() / max(sample.size, _LEAST_FOR_A_SHARE)
+        most = 1 if is_forced else before + _RISE_A_RUN
+        return max(min(loss, most), before - self.whole.size / listed)
+
+
+def samples_of(checked: Iterable[tuple[Choice, str | None, bool]]) -> Samples:
+    """Each page is given as how it was chosen, why it would vanish if it would, and whether it fails."""
+    samples = Samples()
+    for choice, reason, is_failing in checked:
+        samples.whole.add(reason, is_failing)
+        if choice is Choice.AT_RANDOM:
+            samples.at_random.add(reason, is_failing)
+    return samples
+
+
+def _count_lost(sample: Sample) -> int:
+    return sample.lost.total()
