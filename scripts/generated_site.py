@@ -45,6 +45,16 @@ def link_to(number: int) -> str:
     return f'<li><a class="item" href="{path_of(number)}">Item {number}</a></li>\n'
 
 
+def children_of(number: int, pages: int) -> range:
+    return range(10 * number + 1, min(10 * number + 11, pages))
+
+
+def scattered_from(number: int, pages: int) -> list[int]:
+    """A page without children links to ten more others, so that every page has 50 links."""
+    steps = range(1, 21 if children_of(number, pages) else 31)
+    return [(number * 7919 + step * 104_729) * 2_654_435_761 % 4_294_967_291 % pages for step in steps]
+
+
 class Trouble:
     """How slowly the site answers, and what it refuses."""
 
@@ -90,13 +100,8 @@ class Site:
         self.text = "".join(f"<p>{' '.join(words.choices(WORDS, k=73))}</p>\n" for _ in range(20))
 
     def page(self, number: int) -> bytes:
-        pages = self.pages
-        children = "".join(map(link_to, range(10 * number + 1, min(10 * number + 11, pages))))
-        # A page without children links to ten more others, so that every page has 50 links.
-        others = range(1, 21 if children else 31)
-        scattered = "".join(
-            [link_to((number * 7919 + step * 104_729) * 2_654_435_761 % 4_294_967_291 % pages) for step in others]
-        )
+        children = "".join(map(link_to, children_of(number, self.pages)))
+        scattered = "".join(map(link_to, scattered_from(number, self.pages)))
         tools = "".join(f'<a href="/tool?action={tool}&amp;item={number:07}">{tool}</a>' for tool in self.tools)
         return (
             f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>Item {number}</title></head><body>\n'

@@ -3,14 +3,23 @@
 import random
 import sqlite3
 import struct
+import time
 from array import array
 from contextlib import closing
 from pathlib import Path
 
 from environment import ROOT
-from generated_site import path_of
+from generated_site import children_of, path_of, scattered_from
 
 WALK = 1798198452  # as in the dump
+DAY = 86_400
+
+_OWN_VALUES = {
+    **{name: f":{name}" for name in ("id", "etag", "blocks", "links", "cards")},
+    **dict.fromkeys(("fingerprint", "digest", "likeness"), ":hash"),
+    **dict.fromkeys(("checked_at", "fetched_at"), ":at"),
+    "facts": "json_set(facts, '$.title', :title)",
+}
 
 
 def write_state(path: Path, pages: int) -> None:
@@ -43,6 +52,81 @@ def write_state(path: Path, pages: int) -> None:
         )
         db.commit()
         db.execute("PRAGMA journal_mode = WAL")
+
+
+def enlarge(path: Path, site: str, pages: int) -> None:
+    """Turns a real crawl of a small generated site into one of `site`, checked over the last two weeks.
+
+    Each page is a copy of the start page's row, with its own links, ETag, hashes and card. None is published yet.
+    """
+    dice = random.Random(0)
+    now = int(time.time())
+
+    def url(number: int) -> tuple[object, ...]:
+        parent = (number + 9) // 10 or None
+        return number + 1, path_of(number), 32 * (len(str(number)) + bool(number)), parent
+
+    def page(number: int) -> dict[str, object]:
+        children = children_of(number, pages)
+        links = dict.fromkeys([*range(20), *children, *scattered_from(number, pages)])
+        return {
+            "id": number + 1,
+            "etag": f'"v1-{number:x}"',
+            "title": f"Item {number}",
+            "hash": dice.getrandbits(48),
+            "blocks": blocks[:3] + dice.randbytes(4) + blocks[7:],  # the heading's hash comes first
+            "links": array("I", [link + 1 for link in links]).tobytes(),
+            "cards": len(children),
+            "at": now - dice.randrange(DAY, 14 * DAY),
+        }
+
+    with closing(sqlite3.connect(path)) as db:
+        (blocks,) = db.execute("SELECT blocks FROM pages WHERE id = 1").fetchone()
+        (walk,) = db.execute("SELECT walk FROM urls WHERE id = 1").fetchone()
+        columns = [name for _, name, *_ in db.execute("PRAGMA table_info(pages)")]
+        values = ", ".join(_OWN_VALUES.get(name, name) for name in columns)
+        db.executescript(
+            """PRAGMA journal_mode = OFF;
+            CREATE TEMP TABLE model AS SELECT * FROM pages WHERE id = 1;
+            DELETE FROM urls; DELETE FROM pages; DELETE FROM cards; DELETE FROM listings; DELETE FROM layouts"""
+        )
+        db.execute(
+            """UPDATE crawl SET record = json_set(record, '$.site', :site, '$.start_urls', json_array(:site || '/'),
+                '$.published_root', :site, '$.listed', NULL, '$.most_inbound', NULL)""",
+            {"site": site.rstrip("/")},
+        )
+        db.executemany(
+            f"INSERT INTO urls (id, path, distance, parent, walk, state) VALUES (?, ?, ?, ?, {walk}, 'listable')",
+            map(url, range(pages)),
+        )
+        db.executemany(f"INSERT INTO pages SELECT {values} FROM model", map(page, range(pages)))
+        db.execute("INSERT INTO cards SELECT id, randomblob(4) FROM urls")
+        db.commit()
+        db.execute("PRAGMA journal_mode = WAL")
+
+
+def bytes_for_cards(path: Path) -> int:
+    """By how much a state file shrinks without all that the order of checks keeps, which this removes."""
+    put_in_order(path)
+    size = path.stat().st_size
+    with closing(sqlite3.connect(path)) as db:
+        db.create_function("without_mask", 1, _without_mask)
+        db.executescript(
+            """DROP TABLE cards; DROP TABLE hints; DROP TABLE trust;
+            UPDATE pages SET blocks = without_mask(blocks) WHERE blocks NOT NULL;
+            ALTER TABLE pages DROP was_hinted; ALTER TABLE pages DROP finds;
+            ALTER TABLE pages DROP days_watched; ALTER TABLE pages DROP cards"""
+        )
+    put_in_order(path)
+    return size - path.stat().st_size
+
+
+def _without_mask(blocks: bytes) -> bytes:
+    """The mask is the last of MessagePack's fields: a byte for its type, one for its length, and the bits."""
+    for length in range(min(256, len(blocks) - 1)):
+        if blocks[-length - 2 :].startswith(bytes([0xC4, length])):
+            return blocks[: -length - 2]
+    return blocks
 
 
 def put_in_order(path: Path) -> None:

@@ -7,7 +7,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from generated_state import put_in_order, turn_into_an_audit, turn_into_unfinished, write_state
+from generated_state import (
+    bytes_for_cards,
+    enlarge,
+    put_in_order,
+    turn_into_an_audit,
+    turn_into_unfinished,
+    write_state,
+)
 from servers import Generated, generated, nginx
 from stopwatch import Usage, measure
 
@@ -61,6 +68,45 @@ def _resume(bench: Bench, site: Generated, folder: Path, *, is_cut_short: bool =
 
     usage = measure(bench.plain / "crawler", "resume", cwd=folder, watch=watch, exits=(-9 if is_cut_short else 0,))
     return usage, first_request[0]
+
+
+def budget(bench: Bench) -> Rows:
+    """An ordinary night, on a finished and published crawl."""
+    folder = bench.new_folder()
+    with generated(1000) as small_site:
+        bench.run("crawl", small_site.url, cwd=folder)
+    name = f"{bench.pages:,} pages"
+    with generated(bench.pages) as site:
+        enlarge(folder / "crawl.db", site.url, bench.pages)
+        bench.run("finalize", "--force", cwd=folder)  # over the small site's sitemap
+        finalize = bench.run("finalize", cwd=folder)
+        began = time.monotonic()
+        requests_at = []
+
+        def watch() -> bool:
+            if len(requests_at) < 2 and site.requests() > len(requests_at):
+                requests_at.append(time.monotonic() - began)
+            return False
+
+        night = measure(bench.plain / "crawler", "crawl", site.url, "--budget", 1000, cwd=folder, watch=watch)
+        require_served(site, 900)
+    _require_listed(folder, bench.pages)
+    start_page, first_check = requests_at
+    yield f"{name}: crawl --budget 1000", f"{night}; finalize {finalize}; {night.seconds / finalize.seconds:.1f}× that"
+    yield f"{name}: its first requests", f"the start page after {start_page:.1f} s, the next after {first_check:.1f} s"
+
+
+def cards(bench: Bench) -> Rows:
+    folder = bench.new_folder()
+    with generated(10_000) as site:
+        bench.run("crawl", site.url, cwd=folder)
+    yield "10,000 pages: cards", f"{bytes_for_cards(folder / 'crawl.db') / 10_000:.0f} bytes a page"
+
+
+def _require_listed(folder: Path, pages: int) -> None:
+    parts = list(folder.glob("sitemap-*.xml")) or [folder / "sitemap.xml"]
+    if (listed := sum(part.read_bytes().count(b"<loc>") for part in parts)) != pages:
+        sys.exit(f"Only {listed:,} of {pages:,} pages were listed.")
 
 
 def writing(bench: Bench) -> Rows:
@@ -150,7 +196,6 @@ def huge(bench: Bench) -> Rows:
         yield f"{name}, a tenth queued: status", str(bench.run("status", cwd=folder))
         usage, first_request = _resume(bench, site, folder, is_cut_short=True)
     yield f"{name}, a tenth queued: resume", f"first request after {first_request:.1f} s; {usage.megabytes:.0f} MB"
+    _require_listed(folder, pages)
     parts = list(folder.glob("sitemap-*.xml"))
-    if (listed := sum(part.read_bytes().count(b"<loc>") for part in parts)) != pages:
-        sys.exit(f"Only {listed:,} of {name} were listed.")
     yield f"{name}: check of {len(parts)} parts", f"{bench.run('check', 'sitemap.xml', cwd=folder)}; all valid"

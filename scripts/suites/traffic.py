@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from environment import ROOT
-from servers import generated, nginx
-from stopwatch import measure
+from servers import HERE, generated, nginx
+from stopwatch import measure, without_proxies
 
 from suites.bench import BASELINE_VERSION, JAVA_DOCS, Bench, Rows, require_served
 
@@ -100,3 +100,10 @@ def lastmod(bench: Bench) -> Rows:
                 f"state file {(folder / 'crawl.db').stat().st_size / pages:.0f} bytes a page",
             )
             site.next_edition()
+
+
+def nights(bench: Bench) -> Rows:
+    """Each site lives in a process of its own, with the crawler, so that one moved clock holds for both."""
+    for kind in ("news", "shop", "forum", "wiki"):
+        command = [bench.plain / "python", HERE / "nightly_crawls.py", kind]
+        yield from json.loads(subprocess.check_output(command, cwd=bench.new_folder(), env=without_proxies()))

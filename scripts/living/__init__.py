@@ -1,0 +1,1 @@
+"""Models of sites that change each day. Their rates of change are guesses."""
