@@ -5,6 +5,8 @@ import sqlite3
 import struct
 import time
 from array import array
+from collections import deque
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from generated_site import children_of, path_of, scattered_from
 
 WALK = 1798198452  # as in the dump
 DAY = 86_400
+LEVEL = 32  # what a link adds to a distance
 
 _OWN_VALUES = {
     **{name: f":{name}" for name in ("id", "etag", "blocks", "links", "cards")},
@@ -62,21 +65,15 @@ def enlarge(path: Path, site: str, pages: int) -> None:
     dice = random.Random(0)
     now = int(time.time())
 
-    def url(number: int) -> tuple[object, ...]:
-        parent = (number + 9) // 10 or None
-        return number + 1, path_of(number), 32 * (len(str(number)) + bool(number)), parent
-
     def page(number: int) -> dict[str, object]:
-        children = children_of(number, pages)
-        links = dict.fromkeys([*range(20), *children, *scattered_from(number, pages)])
         return {
             "id": number + 1,
             "etag": f'"v1-{number:x}"',
             "title": f"Item {number}",
             "hash": dice.getrandbits(48),
             "blocks": blocks[:3] + dice.randbytes(4) + blocks[7:],  # the heading's hash comes first
-            "links": array("I", [link + 1 for link in links]).tobytes(),
-            "cards": len(children),
+            "links": array("I", [link + 1 for link in _links_of(number, pages)]).tobytes(),
+            "cards": len(children_of(number, pages)),
             "at": now - dice.randrange(DAY, 14 * DAY),
         }
 
@@ -97,12 +94,30 @@ def enlarge(path: Path, site: str, pages: int) -> None:
         )
         db.executemany(
             f"INSERT INTO urls (id, path, distance, parent, walk, state) VALUES (?, ?, ?, ?, {walk}, 'listable')",
-            map(url, range(pages)),
+            sorted(_urls_by_distance(pages)),
         )
         db.executemany(f"INSERT INTO pages SELECT {values} FROM model", map(page, range(pages)))
         db.execute("INSERT INTO cards SELECT id, randomblob(4) FROM urls")
         db.commit()
         db.execute("PRAGMA journal_mode = WAL")
+
+
+def _links_of(number: int, pages: int) -> Iterable[int]:
+    return dict.fromkeys([*range(20), *children_of(number, pages), *scattered_from(number, pages)])
+
+
+def _urls_by_distance(pages: int) -> Iterable[tuple[int, str, int, int | None]]:
+    """Each URL's id, path, distance and parent. With any but the shortest distances, the next run would repair them."""
+    urls: dict[int, tuple[int, str, int, int | None]] = {0: (1, "/", LEVEL, None)}
+    queue = deque([0])
+    while len(urls) < pages:
+        source = queue.popleft()
+        _, _, distance, _ = urls[source]
+        for number in _links_of(source, pages):
+            if number not in urls:
+                urls[number] = (number + 1, path_of(number), distance + LEVEL, source + 1)
+                queue.append(number)
+    return urls.values()
 
 
 def bytes_for_cards(path: Path) -> int:
