@@ -5,9 +5,9 @@ import sqlite3
 import struct
 import time
 from array import array
-from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 
 from environment import ROOT
@@ -94,7 +94,7 @@ def enlarge(path: Path, site: str, pages: int) -> None:
         )
         db.executemany(
             f"INSERT INTO urls (id, path, distance, parent, walk, state) VALUES (?, ?, ?, ?, {walk}, 'listable')",
-            sorted(_urls_by_distance(pages)),
+            _urls(pages),
         )
         db.executemany(f"INSERT INTO pages SELECT {values} FROM model", map(page, range(pages)))
         db.execute("INSERT INTO cards SELECT id, randomblob(4) FROM urls")
@@ -106,18 +106,22 @@ def _links_of(number: int, pages: int) -> Iterable[int]:
     return dict.fromkeys([*range(20), *children_of(number, pages), *scattered_from(number, pages)])
 
 
-def _urls_by_distance(pages: int) -> Iterable[tuple[int, str, int, int | None]]:
-    """Each URL's id, path, distance and parent. With any but the shortest distances, the next run would repair them."""
-    urls: dict[int, tuple[int, str, int, int | None]] = {0: (1, "/", LEVEL, None)}
-    queue = deque([0])
-    while len(urls) < pages:
-        source = queue.popleft()
-        _, _, distance, _ = urls[source]
+def _urls(pages: int) -> Iterator[tuple[int, str, int, int | None]]:
+    """Each URL's id, path, distance and parent. With any but the shortest distances, the next run would repair them.
+
+    These are arrays, as Linux counts this process's peak memory toward that of each command which it starts.
+    """
+    distances = array("I", [LEVEL] + [0] * (pages - 1))
+    parents = array("I", [0]) * pages
+    reached = array("I", [0])
+    for source in takewhile(lambda _: len(reached) < pages, reached):
         for number in _links_of(source, pages):
-            if number not in urls:
-                urls[number] = (number + 1, path_of(number), distance + LEVEL, source + 1)
-                queue.append(number)
-    return urls.values()
+            if not distances[number]:
+                distances[number] = distances[source] + LEVEL
+                parents[number] = source + 1
+                reached.append(number)
+    for number in range(pages):
+        yield number + 1, path_of(number), distances[number], parents[number] or None
 
 
 def bytes_for_cards(path: Path) -> int:
