@@ -133,7 +133,7 @@ def bytes_for_cards(path: Path) -> int:
         db.executescript(
             """DROP TABLE cards; DROP TABLE hints; DROP TABLE trust;
             UPDATE pages SET blocks = without_mask(blocks) WHERE blocks NOT NULL;
-            ALTER TABLE pages DROP was_hinted; ALTER TABLE pages DROP finds;
+            ALTER TABLE pages DROP choice; ALTER TABLE pages DROP finds;
             ALTER TABLE pages DROP days_watched; ALTER TABLE pages DROP cards"""
         )
     put_in_order(path)

@@ -35,7 +35,7 @@ Truth = dict[str, Page]  # a night's real pages
 Sitemap = dict[str, str | None]  # each path's lastmod
 
 
-def stalest_first(turn: int, **_: bool) -> list[Lane]:
+def stalest_first(*_counts: object, **_flags: bool) -> list[Lane]:
     return [Lane.NEWS, Lane.BACKLOG, Lane.STALEST]
 
 

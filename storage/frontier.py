@@ -78,6 +78,7 @@ class Frontier:
         *,
         follows_links: bool = True,
         is_nearest_first: bool = False,
+        has_exact_distances: bool = True,
     ) -> None:
         """`first_state(path, depth)` gives QUEUED, or the state that keeps the URL from being fetched."""
         self.counts = Counter(queries.count_states(db, walk))
@@ -86,6 +87,7 @@ class Frontier:
         self._first_state = first_state
         self._follows_links = follows_links
         self._is_nearest_first = is_nearest_first
+        self._has_exact_distances = has_exact_distances  # or else a shorter way is not passed on to the pages behind
         self._ids: dict[str, int] = {}
         self._unsaved_paths: dict[int, str] = {}
         self._requeued: deque[int] | None = None  # the known URLs that were reached, during a replay
@@ -194,7 +196,7 @@ class Frontier:
         save_page(self._db, url_id, page)
         self._change_state(url_id, state)
         nearer = deque(self._follow_links(url_id, page))
-        while nearer:
+        while nearer and self._has_exact_distances:
             next_id = nearer.popleft()
             if stored := queries.page_by_id(self._db, next_id):
                 nearer.extend(self._follow_links(next_id, stored))

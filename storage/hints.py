@@ -11,6 +11,7 @@ import msgspec
 from storage.database import Database
 
 _HAS_WORKED = "outcome NOT IN ('blocked', 'http-error', 'network-error')"
+_IS_A_COPY = "id IN (SELECT id FROM marks WHERE mark = 'copy') AND id NOT IN (SELECT id FROM listings)"
 _IS_OF_A_KIND = "clue || ' ' || list IN (SELECT value FROM json_each(:kinds))"
 
 
@@ -20,9 +21,11 @@ class Clue(StrEnum):
     SOURCE_DATE = "source-date"  # its date in a source has risen
     SOURCE_DROP = "source-drop"  # a source no longer has it
     CARD = "card"  # its card has other words
+    FIRST_CARD = "first-card"  # no list had shown it before, and now one does
     COUNT = "count"  # its card has another count
     GAP = "gap"  # its card has vanished from between two that stayed
     RETURN = "return"  # it is no page, yet a list or a source has taken it up
+    ALIAS = "alias"  # a new URL, such as that of a post, names it as its page
     PAGER = "pager"  # most cards on the page before it are new or changed
     END = "end"  # an earlier page of its list has other text, such as a total, but no new URL
     # These are not put to the test:
@@ -63,12 +66,14 @@ class Candidate(msgspec.Struct, gc=False):
 
 
 def candidates(db: Database, walk: int, first_run: int) -> Iterator[Candidate]:
+    """A copy has no finds or cards, as they are those of the page that it repeats."""
     rows = db.execute(
         f"""SELECT id, checked_at, run,
             (u.state != 'held' AND {_HAS_WORKED} AND NOT coalesce(is_barren, 0)
                 AND id NOT IN (SELECT id FROM marks WHERE mark = 'soft-404'))
                 OR id IN (SELECT id FROM listings WHERE revision NOT NULL),
-            finds, days_watched, cards, changed, outcome_changed_at, failing_since NOT NULL AND {_HAS_WORKED},
+            iif({_IS_A_COPY}, 0, finds), days_watched, iif({_IS_A_COPY}, 0, cards),
+            changed, outcome_changed_at, failing_since NOT NULL AND {_HAS_WORKED},
             iif(instr(facts, '"unavailable_after"'), json_extract(facts, '$.unavailable_after'), NULL)
         FROM pages p CROSS JOIN urls u USING (id) LEFT JOIN unproven USING (id)
         WHERE u.walk = ? AND u.state IN ('listable', 'unlisted', 'failed', 'held') AND p.run < ?""",

@@ -123,6 +123,11 @@ class Crawl:
         return replace(self, finished=True, last_finished_walk=self.walk if with_its_walk else self.last_finished_walk)
 
     @property
+    def is_rolling(self) -> bool:
+        """Whether it is a partial crawl of a site that has been walked to its end before."""
+        return self.is_partial and not self.is_catching_up
+
+    @property
     def is_catching_up(self) -> bool:
         """Whether the first walk has yet to reach the end of its queue."""
         return not self.last_finished_walk

@@ -69,13 +69,14 @@ class Comparable(NamedTuple):
     is_comparable: bool  # it is no document, and its blocks are those of the present parser
     is_linked: bool
     may_be_a_shell: bool
+    run: int
 
 
 def comparable_pages(db: Database, walk: int, parser_version: int) -> Iterator[Comparable]:
     """The pages and documents of this walk or a later one, and the copies that earlier walks found."""
     rows = db.execute(
         """SELECT id, u.path, json_type(p.facts, '$.noindex') NOT NULL, coalesce(p.target, p.target_elsewhere),
-            p.outcome = 'page' AND p.parser_version = :version, u.walk >= :walk, p.likeness IS NULL
+            p.outcome = 'page' AND p.parser_version = :version, u.walk >= :walk, p.likeness IS NULL, p.run
         FROM pages p CROSS JOIN urls u USING (id) WHERE p.outcome IN ('page', 'document')
             AND (p.walk >= :walk OR id IN (SELECT id FROM marks WHERE mark = 'copy'))""",
         {"version": parser_version, "walk": walk},

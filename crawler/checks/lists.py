@@ -2,15 +2,16 @@
 
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from crawler.content.cards import have_the_same_words
 from crawler.junk.steps import numbered_series, turned_parameter
-from crawler.urls.parameters import path_part
+from crawler.urls.parameters import is_variant, path_part
 from storage.hints import Clue
 
 _KEPT = 4  # cards for each URL, as several lists may each show it in their own way
 _NO_CARD = 0
+_LEAST_ENTRIES = 3
 
 _NUMBER = re.compile(r"\d{1,9}")
 _LAST_NUMBER = re.compile(r"\d+\D*$")
@@ -32,13 +33,13 @@ class SeenCards:
         """The newest comes first."""
         return self._cards[url_id * _KEPT : (url_id + 1) * _KEPT]
 
-    def note(self, url_id: int, card: int) -> Clue | None:
-        """For a card that is none of those. A URL's first card is no clue."""
+    def note(self, url_id: int, card: int) -> Clue:
+        """For a card that is none of those."""
         known = [other for other in self.of(url_id) if other != _NO_CARD]
         with_other_words = [other for other in known if not have_the_same_words(card, other)]
         self._put(url_id, [card, *with_other_words])
         if not known:
-            return None
+            return Clue.FIRST_CARD
         return Clue.CARD if with_other_words == known else Clue.COUNT
 
     def keep_only_newest(self, url_id: int) -> None:
@@ -55,6 +56,17 @@ class SeenCards:
         self._cards.extend([_NO_CARD] * (end - len(self._cards)))
         self._cards[end - _KEPT : end] = array("I", [*cards, *[_NO_CARD] * _KEPT][:_KEPT])
         self._unsaved.add(url_id)
+
+
+def entries_among(cards: Mapping[str, int], path: str) -> dict[str, int]:
+    """A list's pager, filters and sort orders look like cards too. Where most are such links, they are its entries."""
+    others = {link: card for link, card in cards.items() if not _is_a_view(link, path)}
+    return others if 2 * len(others) >= len(cards) or len(others) >= _LEAST_ENTRIES else dict(cards)
+
+
+def _is_a_view(link: str, path: str) -> bool:
+    varies_the_query = "?" in link and (is_variant(link, path) or link.startswith(f"{path}?"))
+    return varies_the_query or _is_in_the_same_list(link, path) or _is_in_the_same_list(path, link)
 
 
 def gaps(before: Sequence[int], now: Iterable[int]) -> list[int]:

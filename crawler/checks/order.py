@@ -17,6 +17,7 @@ _FADING = 0.97  # a day
 _FINDS_OF_ANY_PAGE = 0.1
 _FINDS_OF_A_CARD = 0.05
 _FINDS_OF_A_NEW_PAGE = 0.3
+_DAYS_A_LEVEL = 3
 _DAYS_OF_A_MIDDLE_PAGE = 4
 _UNLISTED_SECONDS = 14 * DAY  # between checks, at least
 _HALF_A_DAY = DAY / 2
@@ -66,10 +67,10 @@ _BY_URGENCY = [
     Lane.LIST,
     Lane.SIBLING,
     Lane.HINTED,
+    Lane.FOLLOW_UP,
     Lane.BACKLOG,
     Lane.BUSY,
     Lane.LIKELIEST,
-    Lane.FOLLOW_UP,
     Lane.UNLISTED,
 ]
 # The share of the requests that a lane is owed while it has URLs, so that no flood in another starves it.
@@ -89,7 +90,17 @@ CLUES = {
     Lane.ORIGINAL: [Clue.ORIGINAL],
     Lane.LIST: [Clue.PAGER, Clue.END],
     Lane.SIBLING: [Clue.SIBLING],
-    Lane.HINTED: [Clue.UNPUBLISHED, Clue.SOURCE_DATE, Clue.SOURCE_DROP, Clue.CARD, Clue.COUNT, Clue.GAP, Clue.RETURN],
+    Lane.HINTED: [
+        Clue.UNPUBLISHED,
+        Clue.SOURCE_DATE,
+        Clue.SOURCE_DROP,
+        Clue.CARD,
+        Clue.FIRST_CARD,
+        Clue.COUNT,
+        Clue.GAP,
+        Clue.ALIAS,
+        Clue.RETURN,
+    ],
     Lane.DISTRUSTED: list(Clue),
 }
 
@@ -176,13 +187,13 @@ def needs_a_follow_up(page: Candidate, now: float) -> bool:
     return now - page.checked_at > 2 * (page.checked_at - page.outcome_changed_at) - _HALF_A_DAY
 
 
-def first_activity(cards: int, *, is_new: bool, is_mid_list: bool = False) -> Activity:
-    """A page that the first crawl finds is probably an old one. Most lists grow on their first or last page."""
+def first_activity(cards: int, depth: int, *, is_new: bool, is_mid_list: bool = False) -> Activity:
+    """A page that the first crawl finds is the older, the deeper it is. Most lists grow on their first or last page."""
     if is_mid_list:
         return Activity(0, _DAYS_OF_A_MIDDLE_PAGE, cards)
     if is_new:
         return Activity(_FINDS_OF_A_NEW_PAGE, 0, cards)
-    return Activity(0, 0, cards) if cards else Activity()
+    return Activity(0, 0 if cards else min(_DAYS_A_LEVEL * depth, Activity().days_watched), cards)
 
 
 def activity_after(before: Activity, seconds: float, finds: int, cards: int) -> Activity:

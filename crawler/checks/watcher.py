@@ -16,7 +16,7 @@ from storage.frontier import Frontier
 from storage.hints import Clue, HintKind, Trust
 from storage.lastmod import PendingChange
 from storage.marks import Mark
-from storage.packing import card_ids
+from storage.packing import card_ids, pack_cards, unpack_ids
 from storage.records import Activity, Page, Url
 from storage.state import State
 
@@ -54,6 +54,13 @@ class Sighting:
         )
 
     @cached_property
+    def cards(self) -> dict[str, int]:
+        """By path. The links of a page that mirrors another are not all followed."""
+        return (
+            lists.entries_among(self.links.cards, self.url.path) if self.links and not self.page.links.mirrored else {}
+        )
+
+    @cached_property
     def later_pages(self) -> list[str]:
         return lists.later_pages(self.url.path, self._beside_the_cards)
 
@@ -64,9 +71,9 @@ class Sighting:
     @property
     def _beside_the_cards(self) -> list[str]:
         """The links that may be a pager's."""
-        if self.links is None or not self.links.cards:
+        if self.links is None or not self.cards:
             return []
-        return [path for path in self.links.followed if path not in self.links.cards]
+        return [path for path in self.links.followed if path not in self.cards]
 
 
 class Lesson(NamedTuple):
@@ -96,7 +103,11 @@ class Watcher:
         if not page.failure:
             self._test_hints(sighting, taken)
         news = self._new_urls(sighting)
-        finds = sighting.is_an_edit + self._read_cards(sighting) + len(news)
+        cards = dict(zip(self._frontier.identify(sighting.cards), sighting.cards.values(), strict=True))
+        finds = sighting.is_an_edit + self._read_cards(sighting, cards) + len(news)
+        if cards and page.content:
+            blocks = page.content.blocks._replace(cards=pack_cards(unpack_ids(page.links.followed), cards))
+            page = page._replace(content=page.content._replace(blocks=blocks))
         self._tally(sighting, lane, taken)
         if self._crawl.is_partial:
             news += self._target_to_check(sighting)
@@ -123,7 +134,9 @@ class Watcher:
         if previous := sighting.previous:
             return order.activity_after(previous.activity, sighting.page.check.at - previous.check.at, finds, cards)
         is_mid_list = sighting.is_a_later_page and bool(sighting.later_pages)
-        return order.first_activity(cards, is_new=not self._crawl.is_catching_up, is_mid_list=is_mid_list)
+        return order.first_activity(
+            cards, sighting.url.depth or 1, is_new=not self._crawl.is_catching_up, is_mid_list=is_mid_list
+        )
 
     def _test_hints(self, sighting: Sighting, taken: list[HintKind]) -> None:
         for kind in taken:
@@ -141,8 +154,11 @@ class Watcher:
     def _target_to_check(self, sighting: Sighting) -> list[int]:
         """A page that has moved must not be lost to what its new URL answered before."""
         target = sighting.page.target
-        if not isinstance(target, int) or not sighting.has_new_outcome:
+        if not isinstance(target, int) or not (sighting.previous is None or sighting.has_new_outcome):
             return []
+        if sighting.previous is None:
+            self._hint(sighting.url, {Clue.ALIAS: [target]})
+            return [] if self._crawl.is_catching_up else [target]
         hints.add(self._db, queries.without_a_page(self._db, [target]), HintKind(Clue.ORIGINAL), self._crawl.first_run)
         return [target]
 
@@ -160,26 +176,25 @@ class Watcher:
             return
         hints.add(self._db, originals, HintKind(Clue.ORIGINAL), self._crawl.first_run)
 
-    def _read_cards(self, sighting: Sighting) -> int:
-        """Returns the finds among them. The links of a page that mirrors another are not all followed."""
-        links = sighting.links
-        if links is None or sighting.page.links.mirrored:
+    def _read_cards(self, sighting: Sighting, cards: dict[int, int]) -> int:
+        """Returns the finds among them. `cards` are by id."""
+        if sighting.links is None:
             return 0
-        cards = dict(zip(self._frontier.identify(links.cards), links.cards.values(), strict=True))
         clues = {card: self._seen.note(card, text) for card, text in cards.items() if text not in self._seen.of(card)}
         if sighting.previous is None and self._crawl.first_run == 1:
             return 0
-        by_clue: dict[Clue | None, list[int]] = defaultdict(list)  # a URL's first card has none
+        before = card_ids(sighting.previous) if sighting.previous else []
+        by_clue: dict[Clue, list[int]] = defaultdict(list)
         for card, clue in clues.items():
-            by_clue[clue].append(card)
-        fresh_cards = len(by_clue.pop(None, ()))
-        kind_of_list = lists.kind_of_list(sighting.url.path)
-        finds = sum(self._hint(ids, HintKind(clue, kind_of_list)) for clue, ids in by_clue.items() if clue)
-        if before := card_ids(sighting.previous) if sighting.previous else []:
-            further = self._further_in_the_list(sighting, is_mostly_new=2 * (fresh_cards + finds) > len(cards))
+            if card < sighting.first_new_id and (before or clue is not Clue.FIRST_CARD):
+                by_clue[clue].append(card)
+        finds = self._hint(sighting.url, by_clue)
+        if before:
+            new_cards = sum(card >= sighting.first_new_id for card in cards)
+            further = self._further_in_the_list(sighting, is_mostly_new=2 * (new_cards + finds) > len(cards))
             further[Clue.GAP] = lists.gaps(before, cards)
             further[Clue.RETURN] = queries.without_a_page(self._db, cards.keys() - before)
-            finds += sum(self._hint(ids, HintKind(clue, kind_of_list)) for clue, ids in further.items())
+            finds += self._hint(sighting.url, further)
         return finds
 
     def _further_in_the_list(self, sighting: Sighting, *, is_mostly_new: bool) -> dict[Clue, list[int]]:
@@ -198,10 +213,14 @@ class Watcher:
         (url_id,) = self._frontier.identify([path])
         return marks.evidence_for(self._db, Mark.COPY, url_id) is None
 
-    def _hint(self, ids: list[int], kind: HintKind) -> int:
+    def _hint(self, source: Url, by_clue: dict[Clue, list[int]]) -> int:
         """Returns the finds that this counts as. One is a find even if this crawl has checked its page already."""
-        hints.add(self._db, ids, kind, self._crawl.first_run)
-        return 0 if kind in self.distrusted else len(ids)
+        finds = 0
+        for clue, ids in by_clue.items():
+            kind = HintKind(clue, lists.kind_of_list(source.path))
+            hints.add(self._db, ids, kind, self._crawl.first_run)
+            finds += 0 if kind in self.distrusted else len(ids)
+        return finds
 
     def _new_urls(self, sighting: Sighting) -> list[int]:
         """A URL with a query or a date is doubtful and no news, unless it is a card or a later page of the list."""
@@ -214,14 +233,14 @@ class Watcher:
             url_id
             for path, url_id in zip(links.followed, self._frontier.identify(links.followed), strict=True)
             if url_id >= sighting.first_new_id
-            and (path in links.cards or not has_query_or_date(path) or path in sighting.later_pages)
+            and (path in sighting.cards or not has_query_or_date(path) or path in sighting.later_pages)
         ]
 
     def _count_cards(self, sighting: Sighting) -> int:
         """A list's last page may have few, and yet be where the next one comes."""
         if sighting.links is None:
             return sighting.previous.activity.cards if sighting.previous and sighting.page.links.followed else 0
-        cards = len(sighting.links.cards)
+        cards = len(sighting.cards)
         if cards >= _CARDS_OF_A_LIST or sighting.is_a_later_page:
             return max(cards, _CARDS_OF_A_LIST)
         return cards if sighting.links.is_list else 0

@@ -27,7 +27,7 @@ from storage import changes, queries, relations
 from storage.database import LOG_BYTES, log_size
 from storage.frontier import Frontier, note_linked_as, save_spelling
 from storage.lastmod import PendingChange
-from storage.packing import followed_ids, pack_alternates, pack_cards, pack_ids, pack_images, unpack_ids
+from storage.packing import followed_ids, pack_alternates, pack_ids, pack_images
 from storage.records import (
     DENIED_STATUSES,
     MAX_HOPS,
@@ -198,9 +198,6 @@ class Recorder:
         links = self._links(url, parsed)
         main_links = [] if links.mirrored else parsed.links.in_main
         blocks = parsed.blocks._replace(main_links=self._packed_ids(main_links)) if main_links else parsed.blocks
-        if parsed.links.cards and not links.mirrored:
-            cards = set(self._frontier.identify(parsed.links.cards))
-            blocks = blocks._replace(cards=pack_cards(unpack_ids(links.followed), cards))
         content = Content(
             PARSER_VERSION, self._options.render, parsed.fingerprint, parsed.digest, parsed.likeness, blocks
         )

@@ -86,6 +86,7 @@ class Scheduler:
             url_filter.first_state,
             follows_links=not self._options.entries_only,
             is_nearest_first=bool(self._options.max_pages),
+            has_exact_distances=not crawl.is_rolling or bool(self._options.depth or self._options.max_pages),
         )
         self._counts = self._frontier.counts
         self._junk = JunkDetector(state, self._options, fetcher.scope, self._frontier, fetcher.ask)

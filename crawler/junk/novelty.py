@@ -62,7 +62,7 @@ class Indexing:
         self._db = db
         self._since = crawl.last_finished_walk
         self._ignores_noindex = options.ignore_noindex
-        self._page_at = lru_cache(128)(self._load_page)
+        self._page_at = lru_cache(1024)(self._load_page)
 
     def allows(self, *, has_noindex: bool, canonical: Target | None) -> bool:
         if has_noindex and not self._ignores_noindex:

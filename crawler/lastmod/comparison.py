@@ -178,8 +178,13 @@ def _recounted(came: Mapping[bytes, str | None], went: list[int]) -> Iterator[in
 
 
 def _less_what_moved(difference: Difference, other: Difference) -> Difference:
-    """A lone link becomes part of a list when another is put beside it, and has not changed by that."""
+    """A lone link becomes part of a list when another is put beside it, and has not changed by that.
+
+    Blocks that move both ways have swapped, as when a product comes into stock and a related one sells out.
+    """
     came_there = {block.hash for block in other.came}
+    if came_there.intersection(difference.went) and any(block.hash in other.went for block in difference.came):
+        return difference
     return difference._replace(
         came=tuple(block for block in difference.came if block.hash not in other.went),
         went=tuple(block for block in difference.went if block not in came_there),

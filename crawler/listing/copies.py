@@ -21,7 +21,7 @@ from crawler.urls.forms import Shapes
 from crawler.urls.normalise import MAX_LENGTH
 from crawler.urls.parameters import page_key, parameters_of, path_part, without_parameter
 from crawler.urls.shapes import date_in, has_query_or_date
-from storage import kinds, marks, queries, relations
+from storage import kinds, listings, marks, queries, relations
 from storage.database import Database
 from storage.marks import Mark
 from storage.packing import ID_BYTES, Role, alternate_ids, unpack_claims, unpack_ids
@@ -40,6 +40,7 @@ _EARLIER_PAGES = 50  # of a list, that a later one is compared with
 _LEAST_PARTS = 3
 _MAX_ORIGINALS = 20
 _MAX_PAGE_DIGITS = 9
+_WORDS_OF_A_CARD = 12  # in one block
 
 
 class CopyFinder:
@@ -80,6 +81,8 @@ class CopyFinder:
 
     def _sort_pages(self) -> None:
         soft_404s = IdSet(url_id for url_id, _ in marks.marked(self._db, Mark.SOFT_404))
+        known_copies = IdSet(url_id for url_id, _ in marks.marked(self._db, Mark.COPY))
+        since_run = self._crawl.first_run if self._crawl.is_rolling else 0  # an unchecked plain page stays a page
         from_sources = IdSet(queries.source_ids(self._db))
         for page in relations.comparable_pages(self._db, self._crawl.last_finished_walk, PARSER_VERSION):
             if page.id in soft_404s or not self._indexing.allows(has_noindex=page.has_noindex, canonical=page.target):
@@ -96,7 +99,13 @@ class CopyFinder:
             self._with_content.add(page.id)
             if is_plain and page.is_linked:
                 self._plain.append(page.id)
-                if page.is_comparable and not page.may_be_a_shell and self._indexing.above(page.path):
+                is_in_question = page.run >= since_run or page.id in known_copies
+                if (
+                    is_in_question
+                    and page.is_comparable
+                    and not page.may_be_a_shell
+                    and self._indexing.above(page.path)
+                ):
                     self._beneath.append(page.id)
 
     def _list_pages_with_own_blocks(self) -> None:
@@ -111,6 +120,8 @@ class CopyFinder:
         for url, page in with_pages(self._db, self._doubtful):
             is_named = url.id in self._near
             claims = novelty.own_claims(url, page, is_near=is_named)
+            if self._may_show_fresher_cards(url, page):
+                claims = [claim for claim in claims if claim.role == Role.HEADING or claim.words > _WORDS_OF_A_CARD]
             novelty.remember(blocks_in(page))
             is_shell = novelty.is_shell(url, page, is_near=is_named)
             is_version = self._begins_a_language_group(url, page, paths_with_alternates)
@@ -119,7 +130,15 @@ class CopyFinder:
             elif claims:
                 self._list(url, page, sum(claim.words for claim in claims))
         for url, page in with_pages(self._db, novelty.with_own_figures):
-            self._list(url, page, _NO_SLIVER)
+            if not self._may_show_fresher_cards(url, page):
+                self._list(url, page, _NO_SLIVER)
+
+    def _may_show_fresher_cards(self, url: Url, page: Page) -> bool:
+        """A sort order would seem to have prices of its own, if it was checked after the pages that have them too."""
+        if not self._crawl.is_partial or not blocks_in(page).cards or listings.is_published(self._db, url.id):
+            return False
+        bare = queries.page_by_path(self._db, path_part(url.path))
+        return bare is not None and bool(blocks_in(bare).cards)
 
     def _find_near_pages(self) -> None:
         far = IdSet(self._doubtful)
@@ -277,7 +296,8 @@ class CopyFinder:
             if url_id not in unlisted:
                 linked.update(links)
         for url, page in with_pages(self._db, near):
-            if items := [item for item in self._items(url, page) if item not in linked]:
+            items = [item for item in self._items(url, page) if item not in linked]
+            if items and not self._may_show_fresher_cards(url, page):
                 self._listed.add(url.id)
                 linked.update(items)
 

@@ -82,7 +82,7 @@ def test_sources_and_start_pages_go_first_then_new_urls_then_hinted_ones(new_sho
     order = list(dict.fromkeys(new_shop.site.paths()))
     assert set(order[:2]) == {"/", SOURCE}
     assert max(map(order.index, new)) < min(map(order.index, hinted))
-    assert max(map(order.index, hinted)) < order.index("/seeds/page/3/")
+    assert max(map(order.index, hinted)) < 2 * (2 + len(new) + len(hinted))
 
 
 def test_every_fourth_request_goes_to_the_stalest_page_while_new_urls_wait(new_shop, days_later):
@@ -106,7 +106,7 @@ def test_new_urls_and_hints_carry_over_to_the_next_run(shop, days_later):
     hinted = set(shop.lists["seeds"][3:10])
     for path in hinted:
         shop.edit(path, note="Sold out")
-    shop.night(budget=8)
+    shop.night(budget=13)
     first = set(shop.site.paths())
     assert "/seeds/" in first and not hinted <= first
     shop.others["/seeds/"] = Answer(status=500)

@@ -153,7 +153,11 @@ def test_pages_are_drawn_at_random_once_some_are_lost(setbacks, at_random):
     },
 )
 def test_what_a_page_starts_with(cards, is_new, expected):
-    assert order.first_activity(cards, is_new=is_new) == expected
+    assert order.first_activity(cards, 20, is_new=is_new) == expected
+
+
+def test_a_first_crawls_page_near_the_start_is_taken_for_a_younger_one():
+    assert order.first_activity(0, 2, is_new=False) == Activity(0, 6, 0)
 
 
 def test_finds_and_days_watched_fade_by_three_percent_a_day():
