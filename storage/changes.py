@@ -16,9 +16,9 @@ from storage.rows import unpacked
 _DECODER = msgspec.msgpack.Decoder(PendingChange)
 
 # Any other page's change may be that of a bad night which was never published, so it waits for the next good answer.
-_IS_READY = """(run >= ? OR id IN (SELECT id FROM pending_changes WHERE awaits_siblings))
-    AND failing_since IS NULL AND outcome IN ('page', 'document')"""
-_WAS_HINTED = f"choice = {Choice.HINTED}"
+_AWAITS = "id IN (SELECT id FROM pending_changes WHERE awaits_siblings)"
+_IS_READY = f"(run >= ? OR {_AWAITS}) AND failing_since IS NULL AND outcome IN ('page', 'document')"
+_CHECKED_PAGE = f"id, path, run, choice = {Choice.HINTED}, {_AWAITS}"
 
 
 class Kind(StrEnum):
@@ -39,6 +39,7 @@ class CheckedPage(NamedTuple):
     path: str
     run: int
     was_hinted: bool = False
+    awaits_siblings: bool = False  # an earlier publication has left its change pending
 
 
 class Peers(NamedTuple):
@@ -67,14 +68,15 @@ def save_pending(db: Database, url_id: int, change: PendingChange | None) -> Non
     if change is None:
         db.execute("DELETE FROM pending_changes WHERE id = ?", (url_id,))
     else:
-        db.execute("REPLACE INTO pending_changes VALUES (?, ?, 0)", (url_id, msgspec.msgpack.encode(change)))
+        statement = (
+            "INSERT INTO pending_changes VALUES (?, ?, 0) ON CONFLICT (id) DO UPDATE SET record = excluded.record"
+        )
+        db.execute(statement, (url_id, msgspec.msgpack.encode(change)))
 
 
 def ready_to_settle(db: Database, crawl: int) -> Iterator[tuple[CheckedPage, PendingChange]]:
     tables = "pending_changes CROSS JOIN pages USING (id) CROSS JOIN urls USING (id)"
-    for *page, record in db.execute(
-        f"SELECT id, path, run, {_WAS_HINTED}, record FROM {tables} WHERE {_IS_READY}", (crawl,)
-    ):
+    for *page, record in db.execute(f"SELECT {_CHECKED_PAGE}, record FROM {tables} WHERE {_IS_READY}", (crawl,)):
         yield CheckedPage(*page), unpacked(_DECODER, record)
 
 
@@ -89,7 +91,7 @@ def clear_settled(db: Database, crawl: int, but_for: Iterable[int]) -> None:
 def checked_pages(db: Database, crawl: int) -> Iterator[CheckedPage]:
     """Less the pages that are new since the last publication, as no change could have been seen on them."""
     rows = db.execute(
-        f"""SELECT id, path, run, {_WAS_HINTED} FROM pages CROSS JOIN urls USING (id) WHERE {_IS_READY} AND (
+        f"""SELECT {_CHECKED_PAGE} FROM pages CROSS JOIN urls USING (id) WHERE {_IS_READY} AND (
             id IN (SELECT id FROM listings) OR id IN (SELECT id FROM pending_changes)
             OR NOT EXISTS (SELECT 1 FROM listings))""",
         (crawl,),
@@ -128,15 +130,16 @@ def notable_hashes(db: Database) -> Iterator[int]:
     return (block for (block,) in db.execute("SELECT hash FROM counts UNION ALL SELECT hash FROM template"))
 
 
-def note_template(db: Database, least_pages: int, site_pages: int, crawl: int, now: int) -> None:
-    """A change must have reached `least_pages` among the kinds of which it reached most."""
+def note_template(db: Database, least_pages: int, least_if_all: int, site_pages: int, crawl: int, now: int) -> None:
+    """A change must have reached `least_pages` among the kinds of which it reached most, or all of a kind."""
     db.execute(
         """INSERT INTO template SELECT hash, kind, sum(pages), max(quote), sum(pages) * 2 > ?, ?, ?, -1 FROM counts
-        WHERE kind NOT IN (?, ?, ?) GROUP BY hash, kind HAVING sum(iif(pages * 2 > size, pages, 0)) >= ?
+        WHERE kind NOT IN (?, ?, ?) GROUP BY hash, kind
+        HAVING sum(iif(pages * 2 > size, pages, 0)) >= ? OR max(iif(pages = size, pages, 0)) >= ?
         ON CONFLICT (hash, kind) DO UPDATE SET pages = excluded.pages, quote = excluded.quote,
             is_site_wide = excluded.is_site_wide, found_at = excluded.found_at, crawl = excluded.crawl,
             earlier_crawl = iif(crawl < excluded.crawl, crawl, earlier_crawl)""",
-        (site_pages, crawl, now, Kind.OWN_NOISE, Kind.LISTED_NOISE, Kind.COUNTER, least_pages),
+        (site_pages, crawl, now, Kind.OWN_NOISE, Kind.LISTED_NOISE, Kind.COUNTER, least_pages, least_if_all),
     )
 
 

@@ -121,6 +121,10 @@ def next_after(
     return row or (db.execute("SELECT coalesce(max(number), ?) FROM hints", (number,)).fetchone()[0], None)
 
 
+def has_any(db: Database, clue: Clue) -> bool:
+    return bool(db.execute("SELECT 1 FROM hints WHERE clue = ?", (clue,)).fetchone())
+
+
 def drop(db: Database, kinds: Collection[HintKind]) -> None:
     db.execute(f"DELETE FROM hints WHERE {_IS_OF_A_KIND}", {"kinds": _as_json(kinds)})
 

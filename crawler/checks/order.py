@@ -65,18 +65,20 @@ _BY_URGENCY = [
     Lane.ORIGINAL,
     Lane.NEWS,
     Lane.LIST,
-    Lane.SIBLING,
     Lane.HINTED,
     Lane.FOLLOW_UP,
     Lane.BACKLOG,
     Lane.BUSY,
+    Lane.SIBLING,
     Lane.LIKELIEST,
     Lane.UNLISTED,
 ]
 # The share of the requests that a lane is owed while it has URLs, so that no flood in another starves it.
 _SHARES = {
     Lane.STALEST: 1 / 4,
+    Lane.NEWS: 1 / 3,
     Lane.BUSY: 1 / 5,
+    Lane.SIBLING: 1 / 10,
     Lane.FOLLOW_UP: 1 / 10,
     Lane.HINTED: 1 / 10,
     Lane.BACKLOG: 1 / 16,

@@ -250,6 +250,7 @@ class Watcher:
         self._finds.checked[lane.value] += 1
         if previous is None:
             self._finds.new += page.is_indexable
+            self.setbacks += not page.is_indexable and listings.is_published(self._db, sighting.url.id)
         elif previous.is_indexable and not previous.failure:
             is_gone = not page.is_indexable or (page.facts.says_not_found and not previous.facts.says_not_found)
             was_foretold = any(kind.clue in _OF_A_LOSS for kind in taken)

@@ -72,6 +72,11 @@ def _say_publication(result: "JobResult[Publication]", display: Display) -> None
             _row("", line)
     if publication.changes:
         _row("Changes", ", ".join(f"{count:,} {change}" for change, count in publication.changes.items()))
+    if publication.unconfirmed:
+        _row(
+            "In doubt",
+            f"{plural(publication.unconfirmed, 'page')} would have left, but a later check has to confirm that",
+        )
     if publication.template:
         _row("Template", describe_template_change(publication.template))
     _row("Time", clock(display.meter.elapsed))

@@ -4,16 +4,15 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
-from itertools import chain
 from typing import NamedTuple
 from zlib import crc32
 
 from crawler.content.counts import is_a_price
 from crawler.lastmod.kinds import CheckedPages
-from storage import changes, hints, queries
+from crawler.lastmod.siblings import LEAST_FOR_COUNTER, LEAST_WITHOUT, SiblingSearch
+from storage import changes, queries
 from storage.changes import CheckedPage, Kind, Peers, Sighting, TemplateChange
 from storage.database import Database
-from storage.hints import Clue, HintKind
 from storage.lastmod import Difference, Differences, NewBlock, PendingChange
 from storage.records import Crawl, Page
 from storage.rows import save_page
@@ -22,13 +21,18 @@ _COUNTERS = 1 << 24
 _MOST = 255
 TEMPLATE_SECONDS = 90 * 86_400
 _CACHED_LOOKUPS = 50_000
-_LEAST_FOR_COUNTER = 3  # pages
-_LEAST_WITHOUT = 2  # checked pages of a kind that lack a change, to make it an edit
-_MAX_SEARCHES = 100  # for pages that share a count; with more changes, a counter shows among those
 _NEARLY_ALL = 0.9
 _ROTATING_SHARE = 2 / 3
 
 _Ready = Iterable[tuple[CheckedPage, PendingChange]]
+
+
+class _Changed(NamedTuple):
+    url_id: int
+    page: Page
+    peers: Peers
+    change: PendingChange
+    checked: CheckedPage
 
 
 class _Sieve:
@@ -90,21 +94,18 @@ def settle_changes(db: Database, crawl: Crawl, is_listed: Callable[[int], bool])
     with changes.counting(db, _all_sightings(ready, checked, changed)):
         if not crawl.is_partial:  # or else some page may have yet to meet an old change
             changes.forget_template(db, now - TEMPLATE_SECONDS)
-        changes.note_template(db, checked.least_for_template, checked.total, crawl.first_run, now)
-        counters = set(map(_shape_of_count, changes.quotes_on(db, Kind.COUNTER, _LEAST_FOR_COUNTER)))
+        changes.note_template(db, checked.least_for_template, checked.least_if_all, checked.total, crawl.first_run, now)
+        counters = set(map(_shape_of_count, changes.quotes_on(db, Kind.COUNTER, LEAST_FOR_COUNTER)))
         changes.note_counters(db, counters, crawl.first_run, now)
         judge = _Judge(db, crawl, checked.least_for_template)
         judge.find_rotating_text(
             (checked.peers_of(page), change.differences) for page, change in ready() if checked.counts(page)
         )
-        undecided = _undecided_blocks(db, ready(), checked, judge) if crawl.is_partial else set()
-        waiting = []
-        for pending, page, change in _with_pages(db, ready()):
-            peers = checked.peers_of(pending)
-            if undecided and set() < judge.evidence_in(page, peers, change) <= undecided:
-                waiting.append(pending.url_id)
-            else:
-                save_page(db, pending.url_id, judge.settled(page, peers, change))
+        read = partial(_changed_pages, db, ready, checked)
+        waiting = _undecided(db, read, checked, judge) if crawl.is_partial else set()
+        for url_id, page, peers, change, _ in read():
+            if url_id not in waiting:
+                save_page(db, url_id, judge.settled(page, peers, change))
         changes.clear_settled(db, crawl.first_run, but_for=waiting)
 
 
@@ -119,36 +120,37 @@ def _all_sightings(ready: Callable[[], _Ready], checked: CheckedPages, changed: 
                 )
 
 
-def _with_pages(db: Database, ready: _Ready) -> Iterator[tuple[CheckedPage, Page, PendingChange]]:
-    for pending, change in ready:
+def _changed_pages(db: Database, ready: Callable[[], _Ready], checked: CheckedPages) -> Iterator[_Changed]:
+    for pending, change in ready():
         if page := queries.page_by_id(db, pending.url_id):
-            yield pending, page, change
+            yield _Changed(pending.url_id, page, checked.peers_of(pending), change, pending)
 
 
-def _undecided_blocks(db: Database, ready: _Ready, checked: CheckedPages, judge: "_Judge") -> set[int]:
-    """Those that may be a counter or the template's, as too few pages were checked. This hints the pages that tell."""
-    undecided: set[int] = set()
-    siblings_by_kind: dict[Peers, list[int]] = {}
-    searches_left = _MAX_SEARCHES
-    for pending, page, change in _with_pages(db, ready):
-        peers = checked.peers_of(pending)
-        own = change.differences.own
-        blocks = judge.evidence_in(page, peers, change) if checked.is_listed(pending.url_id) else set()
-        if not blocks or blocks <= undecided:
-            continue
-        if blocks.issubset(own.recounted) and checked.is_of_this_crawl(pending) and searches_left:
-            searches_left -= 1
-            earlier = next((block for block, _ in _earlier_counts(own)), min(blocks))
-            sharing = checked.unchecked_siblings(pending, having=earlier)
-            if len(sharing) + 1 >= _LEAST_FOR_COUNTER:
-                undecided |= blocks
-                hints.add(db, sharing[:_LEAST_FOR_COUNTER], HintKind(Clue.SIBLING))
-        if checked.counts(pending) and not any(judge.is_decided(block, peers) for block in blocks):
-            if peers not in siblings_by_kind:
-                siblings_by_kind[peers] = checked.unchecked_siblings(pending)[: max(_LEAST_WITHOUT, peers.size)]
-            undecided |= blocks if siblings_by_kind[peers] else set()
-    hints.add(db, chain.from_iterable(siblings_by_kind.values()), HintKind(Clue.SIBLING))
-    return undecided
+def _undecided(
+    db: Database, read: Callable[[], Iterable[_Changed]], checked: CheckedPages, judge: "_Judge"
+) -> set[int]:
+    """The pages whose change may be a counter's or the template's, as too few were checked. This hints more.
+
+    A page that waits for the template is checked again too, as that may change once more meanwhile.
+    """
+    search = SiblingSearch(db, checked)
+    waiting = set()
+    open_blocks: set[int] = set()
+    for url_id, page, peers, change, pending in read():
+        blocks = judge.evidence_in(page, peers, change) if checked.is_listed(url_id) else frozenset()
+        earlier_count = next((block for block, _ in _earlier_counts(change.differences.own)), None)
+        if blocks and earlier_count is not None and blocks.issubset(change.differences.own.recounted):
+            waiting |= {url_id} if search.for_a_counter(pending, earlier_count) else set()
+        elif blocks and not checked.is_of_this_crawl(pending):
+            waiting.add(url_id)
+        is_open = (checked.counts(pending) or pending.awaits_siblings) and checked.is_of_this_crawl(pending)
+        if blocks and is_open and not judge.has_decided(blocks, peers) and search.for_the_template(pending):
+            open_blocks |= blocks
+    for url_id, page, peers, change, _ in read() if open_blocks else ():
+        if set() < judge.evidence_in(page, peers, change) <= open_blocks and url_id not in waiting:
+            waiting.add(url_id)
+            search.hint([url_id])
+    return waiting
 
 
 def _blocks(differences: Differences) -> set[int]:
@@ -208,16 +210,18 @@ class _Judge:
     def is_rare(self, block: int, peers: Peers) -> bool:
         """Whether enough checked pages of the kind lack the change to show that it is not their template's."""
         having = self._count_of(block, Kind.ANYWHERE, peers)
-        return peers.size - having >= max(_LEAST_WITHOUT, having)
+        return peers.size - having >= max(LEAST_WITHOUT, having)
 
-    def is_decided(self, block: int, peers: Peers) -> bool:
-        return peers.size >= 2 * self._least or self.is_rare(block, peers)
+    def has_decided(self, blocks: Iterable[int], peers: Peers) -> bool:
+        return peers.size >= 2 * self._least or any(self.is_rare(block, peers) for block in blocks)
 
-    def evidence_in(self, page: Page, peers: Peers, change: PendingChange) -> set[int]:
-        """The blocks that make it an edit, unless it is one whatever they are."""
+    def evidence_in(self, page: Page, peers: Peers, change: PendingChange) -> frozenset[int]:
+        """The blocks that came and make it an edit, or else those that went. None, if it is an edit anyway."""
         edits, _ = self._edits(page, peers, change)
-        blocks = {block for edit in edits for block in (*(new.hash for new in edit.came), *edit.lost)}
-        return set() if change.certain_because else blocks
+        came = frozenset(block.hash for edit in edits for block in edit.came)
+        return (
+            frozenset() if change.certain_because else came or frozenset(block for edit in edits for block in edit.lost)
+        )
 
     def settled(self, page: Page, peers: Peers, change: PendingChange) -> Page:
         edits, template_block = self._edits(page, peers, change)
@@ -248,7 +252,7 @@ class _Judge:
             if block in prices:
                 return False
             if block in counters or (
-                block in difference.recounted and self._count_of(block, kind) >= _LEAST_FOR_COUNTER
+                block in difference.recounted and self._count_of(block, kind) >= LEAST_FOR_COUNTER
             ):
                 return True
             if peers in self._with_rotating_text:

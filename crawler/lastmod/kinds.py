@@ -13,7 +13,6 @@ from storage.database import Database
 from storage.records import Crawl
 
 _LEAST_IN_A_SAMPLE = 4  # pages that a change has to reach
-_NEIGHBOURS = 1000  # URLs on either side
 _TOP_FOLDER = re.compile(r"(?:/[a-z]{2}(?:[-_][A-Za-z]{2})?(?=/))?/[^/?]*")  # and a language's before it
 
 
@@ -34,11 +33,13 @@ class CheckedPages:
         self.total = self._sizes.total()
         least = _LEAST_IN_A_SAMPLE if crawl.is_partial else 2
         self.least_for_template = max(least, min(MANY_PAGES, math.ceil(self.total / 2)))
+        self.least_if_all = _LEAST_IN_A_SAMPLE if crawl.is_partial else self.least_for_template
         self.least_counted = 1 if crawl.is_partial else self.least_for_template
 
     def counts(self, page: CheckedPage) -> bool:
         """One edit shows on all of a page's other URLs, and hinted pages may all have changed alike."""
-        return self.is_listed(page.url_id) and not (self._crawl.is_partial and page.was_hinted)
+        is_in_the_sample = self.is_of_this_crawl(page) and not page.was_hinted and not page.awaits_siblings
+        return self.is_listed(page.url_id) and (is_in_the_sample or not self._crawl.is_partial)
 
     def is_of_this_crawl(self, page: CheckedPage) -> bool:
         return page.run >= self._crawl.first_run
@@ -47,12 +48,8 @@ class CheckedPages:
         name = self._name_of_kind(page)
         return Peers(name, self._sizes[name])
 
-    def unchecked_siblings(self, page: CheckedPage, having: int | None = None) -> list[int]:
-        """Some listed pages of its kind, perhaps only those with one block. Those checked longest ago come first."""
-        shape = self._shapes.of(page.path)
-        around = sorted(queries.paths_around(self._db, page.path, _NEIGHBOURS, having))
-        unchecked = [(url_id, path) for run, url_id, path in around if run < self._crawl.first_run]
-        return [url_id for url_id, path in unchecked if self._shapes.of(path) == shape]
+    def is_unchecked_sibling(self, run: int, path: str, *, of: CheckedPage) -> bool:
+        return run < self._crawl.first_run and self._shapes.of(path) == self._shapes.of(of.path)
 
     def _read(self) -> Iterator[CheckedPage]:
         return filter(self.counts, changes.checked_pages(self._db, self._crawl.first_run))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from storage.records import Choice
 
 _LEAST_AT_RANDOM = 10  # pages, to overrule the others
-_LEAST_FOR_A_SHARE = 20  # pages; a smaller sample's loss is played down, as it may be chance
+_LEAST_FOR_A_SHARE = 5  # lost pages
 _SHARE_OF_A_BAD_NIGHT = 0.3
 _RISE_A_RUN = 0.02
 
@@ -54,8 +54,8 @@ class Samples:
         Unless the user forces it, it rises slowly. It falls as the rest of the site gets checked.
         """
         sample = self.at_random if self.at_random.size >= _LEAST_AT_RANDOM else self.whole
-        loss = sample.lost.total() / max(sample.size, _LEAST_FOR_A_SHARE)
-        most = 1 if is_forced else before + _RISE_A_RUN
+        loss = sample.lost.total() / max(sample.size, 1)
+        most = 1 if is_forced and sample.lost.total() >= _LEAST_FOR_A_SHARE else before + _RISE_A_RUN
         return max(min(loss, most), before - self.whole.size / listed)
 
 

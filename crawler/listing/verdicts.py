@@ -127,16 +127,17 @@ class Verdicts:
 
     def _judge_the_checks(self) -> Samples:
         """An answer may be a bad night's. And a list that has shifted can look like the stale copy of another page."""
-        self._keep(url_id for url_id, _ in unconfirmed_copies(self.db, self.crawl))
-        self._keep(listings.with_unconfirmed_answers(self.db, self.crawl.first_run, DOUBT_SECONDS))
+        is_forced = self.options.force
+        self._keep(() if is_forced else (url_id for url_id, _ in unconfirmed_copies(self.db, self.crawl)))
+        self._keep(listings.with_unconfirmed_answers(self.db, 0 if is_forced else self.crawl.first_run, DOUBT_SECONDS))
         checked = listings.sample(self.db, self.crawl.first_run)
         samples = samples_of((choice, self._reason_by_its_answer(url_id), fails) for url_id, choice, fails in checked)
-        if samples.suggest_a_bad_night(self.crawl.usual_loss + self.options.max_shrink / 100):
+        if not is_forced and samples.suggest_a_bad_night(self.crawl.usual_loss + self.options.max_shrink / 100):
             self._keep(listings.with_unconfirmed_answers(self.db, math.inf, DOUBT_SECONDS))
         return samples
 
     def _keep(self, ids: Iterable[int]) -> None:
-        for url_id in () if self.options.force else ids:
+        for url_id in ids:
             url = self.crawl.site + queries.url_by_id(self.db, url_id).path
             if self._reason_by_its_answer(url_id) and self.options.patterns.allow(url):
                 self._verdicts[url_id] = _LISTED

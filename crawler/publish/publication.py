@@ -43,6 +43,7 @@ class Publication:
     junk: list[JunkFinding]
     changes: dict[Change, int] | None = None  # against an earlier publication, if there was one
     template: TemplateChange | None = None  # the block that changed on most pages, and moved no date
+    unconfirmed: int = 0  # pages that stay listed until a later check
 
     @property
     def exit_code(self) -> int:
@@ -89,7 +90,8 @@ def publish(
     if counts:
         runs.save_changed(db, sum(counts.values()))
     template = changes.widest_template_change(db, crawl.first_run)
-    return Publication(written, sitemap.verdicts.count_by_reason(), sitemap.junk(), counts, template)
+    left_out = sitemap.verdicts.count_by_reason()
+    return Publication(written, left_out, sitemap.junk(), counts, template, len(sitemap.verdicts.unconfirmed))
 
 
 def check_part_names(db: Database, options: Options) -> None:

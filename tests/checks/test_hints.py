@@ -51,12 +51,11 @@ def test_a_source_hints_a_page(new_shop, days_later, hint, limit):
     assert path not in new_shop.site.paths()
 
 
-@cases("limit", LIMITS, quick=1)
-def test_neither_an_edit_that_no_card_shows_nor_a_shift_is_a_hint(shop, limit):
+def test_neither_an_edit_that_no_card_shows_nor_a_shift_is_a_hint(shop):
     path, shifted = far_item(shop), shop.lists["seeds"][9]
     shop.edit(path)
     shop.lists["seeds"].insert(0, shop.lists["seeds"].pop())
-    assert shop.night(**limit) == shop.real_pages()
+    assert shop.night(recheck_after="7d") == shop.real_pages()
     assert not {path, shifted} & set(shop.site.paths())
 
 

@@ -25,7 +25,7 @@ def having_seen(*texts):
 @cases(
     ("before", "text", "clue"),
     {
-        "the first card": ([], "In stock", None),
+        "the first card": ([], "In stock", Clue.FIRST_CARD),
         "other words": (["In stock"], "Sold out", Clue.CARD),
         "another price": (["$12.00"], "$9.50", Clue.CARD),
         "another count": (["12 views"], "13 views", Clue.COUNT),

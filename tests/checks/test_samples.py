@@ -98,6 +98,37 @@ def test_a_box_that_changes_daily_moves_no_date_on_a_budget_nor_in_the_whole_ref
         days_later(1)
 
 
+def test_a_box_for_each_section_moves_no_date_though_few_pages_of_each_are_checked(serve, days_later):
+    sections = ["tools", "seeds", "pots", "books"]
+    site = serve({})
+    for night, offer in enumerate(["Ten", "Half", "Half", "Free", "Free", "Two", "Two"]):
+        site.answers = hub(
+            {
+                f"/{section}/{number}": html(text=f"<p>About {section} {'x' * number}</p><p>{offer} in {section}!</p>")
+                for section in sections
+                for number in range(22)
+            }
+        )
+        listed(site, budget=24 if night else None)
+        assert not any(values("lastmod", site).values())
+        days_later(1)
+
+
+def test_a_count_that_other_pages_share_waits_for_them_and_a_lone_one_is_dated(serve, days_later):
+    def topics(posts, stock):
+        answers = {f"/topic/{name}": html(text=f"<p>About {name}</p><p>Posts: {posts}</p>") for name in "abcdefghijklm"}
+        answers |= {f"/topic/{name}x": html(text=f"<p>About {name}x</p>") for name in "abcdefghijklmnopqrstuvwxyz"}
+        return hub(answers | {"/topic/z": html(text=f"<p>About z</p><p>Left: {stock}</p>")})
+
+    site = serve(topics(27, 9))
+    listed(site)
+    site.answers = topics(28, 8)
+    for _night in range(12):
+        days_later(1)
+        listed(site, budget=12)
+    assert [path for path, date in values("lastmod", site).items() if date] == ["/topic/z"]
+
+
 def refused_night(shop, fault, budget=24):
     """The items that gave a bad answer."""
     shop.break_items(fault)

@@ -104,7 +104,7 @@ def test_help_starts_with_the_flags_that_most_jobs_need(command, flags):
 
 @pytest.mark.parametrize(("command", "is_shown"), [("crawl", True), ("resume", False), ("finalize", False)])
 def test_help_names_no_default_where_the_stored_value_holds(command, is_shown):
-    assert ("default: 50000" in cli(command, "--help").stdout) is is_shown
+    assert ("Default: 50000" in cli(command, "--help").stdout) is is_shown
 
 
 def test_every_switch_of_a_crawl_has_an_opposite():

@@ -21,6 +21,14 @@ def each(pattern, names):
     return "".join(pattern.replace("@", name) for name in names.split())
 
 
+def test_a_block_that_swaps_places_with_a_teasers_is_a_change():
+    def product(own, related):
+        teasers = each(f"<article><h3><a href=/@>The product @</a></h3><p>{related}</p></article>", "x")
+        return f"{PROSE}<p>{own}</p><div>{teasers}<article><h3><a href=/y>The product y</a></h3></article></div>"
+
+    assert compared(product("Sold out", "In stock"), product("In stock", "Sold out")).differences.suspects
+
+
 @cases(
     "pattern",
     {

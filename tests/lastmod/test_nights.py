@@ -196,7 +196,7 @@ def test_kills_and_an_early_finalize_change_no_verdict(serve, spawn):
         process.kill()
         process.wait()
     cli("finalize")
-    assert "decided when" in cli("why", POSTS[0]).stdout
+    assert "decided once" in cli("why", POSTS[0]).stdout
     cli("resume")
     assert changed() == dated(site) == {POSTS[3]}
 
