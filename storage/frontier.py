@@ -207,8 +207,12 @@ class Frontier:
         self._label_of = _no_label
 
     def _change_state(self, url_id: int, state: UrlState) -> None:
-        (before,) = self._db.execute("SELECT state FROM urls WHERE id = ?", (url_id,)).fetchone()
-        self._db.execute("UPDATE urls SET state = ? WHERE id = ?", (state, url_id))
+        before = UrlState.QUEUED  # as nearly all are, which spares a query
+        if not self._db.execute(
+            "UPDATE urls SET state = ? WHERE id = ? AND state = ?", (state, url_id, before)
+        ).rowcount:
+            before = queries.url_by_id(self._db, url_id).state
+            self._set_state([url_id], state)
         self.counts[before] -= 1
         self.counts[state] += 1
 

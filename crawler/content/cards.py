@@ -9,6 +9,8 @@ from zlib import crc32
 from crawler.content.counts import MAX_ANNOTATION, without_counts
 from crawler.content.main_part import BREAK, LINK, MEDIA, TEASER, MainPart, take_out, without_spaces
 
+MAX_LINKS = 500  # of a page's main part, that are read for cards
+
 _LEAST_CARDS = 3  # in a row, unless they are teasers
 _MAX_BESIDE = 300  # bytes of text in a line, beside its links
 _MAX_LINES = 12
@@ -26,15 +28,18 @@ class _Entry:
 
 def cards_in(main: MainPart) -> dict[str, int]:
     """Each card by its link's reference, as a hash of its words and a hash of all its text, packed into one number."""
+    if not any(main.references):
+        return {}
     text, _ = take_out(main.marked, MEDIA)
-    cards = {reference.decode(): _packed(above) for reference, above in _buttons(text, main.references)}
+    text = LINK.join(text.split(LINK, 2 * MAX_LINKS + 1)[: 2 * MAX_LINKS + 1])
+    texts = dict(_buttons(text, main.references))
     for _, run in groupby(_entries(text, main.references), bool):
         entries = list(filter(None, run))
-        found = [card for entry in entries for card in _cards_of(entry)]
+        found = [card for entry in entries if any(entry.references) for card in _cards_of(entry)]
         if len(found) >= _LEAST_CARDS or any(entry.is_teaser for entry in entries):
             for reference, beside in found:
-                cards.setdefault(reference.decode(), _packed(beside))
-    return cards
+                texts.setdefault(reference, beside)
+    return {reference.decode(): _packed(beside) for reference, beside in texts.items()}
 
 
 def have_the_same_words(card: int, other: int) -> bool:
@@ -46,6 +51,8 @@ def _buttons(text: bytes, references: Sequence[bytes]) -> Iterator[tuple[bytes, 
     """Links such as "View" or "Read more" that alone lead to a page, each with the text that comes before it."""
     pieces = text.split(LINK)
     by_text = Counter(pieces[1::2])
+    if max(by_text.values(), default=0) < _LEAST_CARDS:
+        return
     by_reference = Counter(references)
     for before, link, reference in zip(pieces[::2], pieces[1::2], references, strict=False):
         if by_text[link] >= _LEAST_CARDS and by_reference[reference] == 1 and link.strip() and b"?" not in reference:
