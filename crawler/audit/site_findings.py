@@ -185,6 +185,8 @@ def orphans(site: JudgedCrawl) -> Iterator[Finding]:
 
 
 def _what_may_hide_a_link(site: JudgedCrawl) -> str:
+    if site.crawl.is_partial:
+        return ", as far as the pages' last checks show"
     if any(site.verdicts.left_out_by(rules.PastDepth)):
         return ", as far as --depth let the crawl see"
     failing = filter(site.failing.__contains__, site.verdicts.left_out_by(rules.Failed))

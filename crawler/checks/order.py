@@ -5,7 +5,7 @@ import random
 from array import array
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
-from enum import Enum
+from enum import Enum, auto
 from typing import NamedTuple
 
 from crawler.dates import DAY, has_passed, is_recent_change
@@ -24,7 +24,7 @@ _HALF_A_DAY = DAY / 2
 
 _LEAST_TRIALS = 12
 _MOST_TRIALS = 100
-_TRUE_SHARE = 1 / 4  # of hints, to be worth a request; a page is busy if its rank promises as much
+_TRUE_SHARE = 1 / 4  # of hints, to be worth a request
 
 _SETBACKS_TO_LOOK_INTO = 3
 _AT_RANDOM_FOR_A_SETBACK = 10
@@ -37,22 +37,27 @@ _LEAST_RANK = 1e-12
 
 
 class Lane(Enum):
-    """Why a URL is checked. The value says so in a summary."""
+    """Why a URL is checked."""
 
-    START = "start pages"
-    ORIGINAL = "to compare with another URL"
-    NEWS = "new"
-    LIST = "further in a list"
-    SIBLING = "to compare with an edit"
-    HINTED = "hinted"
-    BACKLOG = "waiting"
-    BUSY = "busy"
-    LIKELIEST = "likely to change"
-    FOLLOW_UP = "in doubt"
-    UNLISTED = "left out before"
-    STALEST = "stalest"
-    AT_RANDOM = "at random"
-    DISTRUSTED = "on weak hints"
+    START = auto()
+    ORIGINAL = auto()  # a fresher answer names it, or may be a copy of it
+    NEWS = auto()
+    LIST = auto()  # a hinted page further on in a list
+    HINTED = auto()
+    FOLLOW_UP = auto()  # its last answer may be a bad night's
+    BACKLOG = auto()  # the rest of the queue
+    BUSY = auto()  # its rank promises as much as a hint
+    SIBLING = auto()  # it may show that an edit is the template's
+    LIKELIEST = auto()
+    UNLISTED = auto()
+    STALEST = auto()
+    AT_RANDOM = auto()
+    DISTRUSTED = auto()  # hints of its kind seldom prove true
+
+    @property
+    def label(self) -> str:
+        """For a summary."""
+        return next(label for label, lanes in _LABELS.items() if self in lanes)
 
     @property
     def choice(self) -> Choice:
@@ -61,6 +66,15 @@ class Lane(Enum):
         return Choice.AT_RANDOM if self is Lane.AT_RANDOM else Choice.ROUTINE
 
 
+_LABELS = {
+    "new": [Lane.NEWS],
+    "from the queue": [Lane.BACKLOG],
+    "hinted": [Lane.LIST, Lane.HINTED, Lane.DISTRUSTED],
+    "likely to change": [Lane.START, Lane.BUSY, Lane.LIKELIEST],
+    "stalest": [Lane.STALEST],
+    "in doubt": [Lane.FOLLOW_UP, Lane.UNLISTED],
+    "to compare": [Lane.ORIGINAL, Lane.SIBLING, Lane.AT_RANDOM],
+}
 _BY_URGENCY = [
     Lane.ORIGINAL,
     Lane.NEWS,

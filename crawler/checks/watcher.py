@@ -247,7 +247,7 @@ class Watcher:
 
     def _tally(self, sighting: Sighting, lane: Lane, taken: list[HintKind]) -> None:
         previous, page = sighting.previous, sighting.page
-        self._finds.checked[lane.value] += 1
+        self._finds.checked[lane.label] += 1
         if previous is None:
             self._finds.new += page.is_indexable
             self.setbacks += not page.is_indexable and listings.is_published(self._db, sighting.url.id)

@@ -132,9 +132,9 @@ def _say_checks(finds: Finds, status: Status) -> None:
     _row("Checked", f"{plural(checked.total(), 'URL')}: {tally(checked)}")
     _row("Found", str(finds))
     if status.queued:
-        runs = _in_runs(status.queued, checked[Lane.NEWS.value] + checked[Lane.BACKLOG.value])
+        runs = _in_runs(status.queued, checked[Lane.NEWS.label] + checked[Lane.BACKLOG.label])
         _row("Waiting", f"{plural(status.queued, 'URL')} in the queue{runs}")
-    if status.oldest_check_at and (stalest := checked[Lane.STALEST.value]):
+    if status.oldest_check_at and (stalest := checked[Lane.STALEST.label]):
         runs = plural(math.ceil(status.listed / stalest), "such run")
         _row("Reach", f"every page within {runs} at most; the oldest check is of {status.oldest_check_at[:10]}")
 

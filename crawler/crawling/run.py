@@ -102,7 +102,7 @@ class _Run:
         if self._plan.mode is Mode.REFRESH:
             forget_ids_that_matter(self._state, self._fetcher(self._state.crawl, start.robots).ask)
         has_walked = self._walk(start)
-        has_had_no_turn = not {Lane.STALEST.value, Lane.BACKLOG.value} & self._finds.checked.keys()
+        has_had_no_turn = not {Lane.STALEST.label, Lane.BACKLOG.label} & self._finds.checked.keys()
         if (
             self._options.budget
             and self._state.crawl.is_partial

@@ -360,7 +360,7 @@ class Scheduler:
             self._share_to_fetch = self._sampler.share_to_fetch()
             self._estimated_at = time.monotonic()
         progress = Progress(
-            fetched=self._frontier.count_fetched(),
+            fetched=self._finds.checked.total() if self._state.crawl.is_partial else self._frontier.count_fetched(),
             queued=queued,
             listed=self.listable,
             failed=self._counts[UrlState.FAILED],
