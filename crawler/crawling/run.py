@@ -102,14 +102,8 @@ class _Run:
         if self._plan.mode is Mode.REFRESH:
             forget_ids_that_matter(self._state, self._fetcher(self._state.crawl, start.robots).ask)
         has_walked = self._walk(start)
-        has_had_no_turn = not {Lane.STALEST.label, Lane.BACKLOG.label} & self._finds.checked.keys()
-        if (
-            self._options.budget
-            and self._state.crawl.is_partial
-            and has_had_no_turn
-            and self._plan.skips_after(0) is None
-        ):
-            self._observer.warn("The budget is too small to take the known pages in turn. Raise --budget.")
+        if self._options.budget and self._state.crawl.is_partial and not self._options.recheck_after:
+            self._warn_of_a_small_budget()
         self._state.finish_crawl(format_time(time.time()), with_its_walk=has_walked)
 
     def _find_start(self) -> Start:
@@ -175,6 +169,10 @@ class _Run:
         except NoSeedLeft:
             raise reader.why_no_seed() from None
         reader.warn_of_gaps()
+
+    def _warn_of_a_small_budget(self) -> None:
+        if self._finds.checked.keys().isdisjoint([Lane.STALEST.label, Lane.BACKLOG.label]):
+            self._observer.warn("The budget is too small to take the known pages in turn. Raise --budget.")
 
     def _warn_of_wide_root(self, start: Start) -> None:
         for path in start.paths:

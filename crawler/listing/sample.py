@@ -10,6 +10,7 @@ from storage.records import Choice
 _LEAST_AT_RANDOM = 10  # pages, to overrule the others
 _LEAST_FOR_A_SHARE = 5  # lost pages
 _SHARE_OF_A_BAD_NIGHT = 0.3
+_MARGIN = 2  # lost pages that a small sample may have missed by chance
 _RISE_A_RUN = 0.02
 
 
@@ -35,8 +36,9 @@ class Samples:
 
     def suggest_a_bad_night(self, allowed_share: float) -> bool:
         """Even if they are too few for the guard to be sure."""
-        share = max(allowed_share, _SHARE_OF_A_BAD_NIGHT)
-        return self.whole.lost.total() > share * self.whole.size and not self.overrule(_count_lost, share)
+        lost, size = self.whole.lost.total(), self.whole.size
+        may_be_one = lost > allowed_share * size and lost + _MARGIN > _SHARE_OF_A_BAD_NIGHT * size
+        return may_be_one and not self.overrule(_count_lost, max(allowed_share, _SHARE_OF_A_BAD_NIGHT))
 
     def overrule(self, count: Callable[[Sample], int], allowed_share: float) -> bool:
         """Whether the pages that were drawn at random are enough, and are within the share."""

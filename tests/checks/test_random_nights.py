@@ -17,7 +17,7 @@ from crawler.crawling.recorder import Recorder
 from crawler.fetch import outage
 
 AMPLE = 2000
-BUDGETS_WITH_A_SAMPLE = [45, 70, 100, AMPLE]  # the guard lets a sample lose four pages
+BUDGETS = [6, 12, 20, 30, 45, 70, 100, AMPLE]
 
 
 DYING_CRAWL = """
@@ -139,7 +139,7 @@ def test_no_real_page_is_lost_and_an_ample_budget_ends_at_a_fresh_crawls_sitemap
         shop.mend()
         fault = deploy_badly(shop, dice) if len(before) > 20 and dice.random() < 0.25 else None
         has_had_a_fault |= bool(fault)
-        budget = dice.choice(BUDGETS_WITH_A_SAMPLE if fault else [6, 12, 20, 30, *BUDGETS_WITH_A_SAMPLE])
+        budget = dice.choice(BUDGETS)
         error = risky_night(site, dice, spawn, budget=budget, **options)
         print(f"budget {budget}, {len(site.log)} sent, {len(before)} listed before, {fault}: {error!r}")
         assert fault or not isinstance(error, crawler.CrawlFailed)

@@ -52,6 +52,11 @@ def test_pages_at_random_overrule_a_sample_from_one_section(at_random, is_refuse
     assert samples_shrink_too_much(Samples(sample(30, 60), at_random), 1000, 10, 0) is is_refused
 
 
+@pytest.mark.parametrize(("lost", "size", "expected"), [(0, 2, False), (2, 9, True), (1, 12, False), (25, 100, False)])
+def test_a_small_sample_with_a_loss_suggests_a_bad_night(lost, size, expected):
+    assert Samples(sample(lost, size)).suggest_a_bad_night(0.1) is expected
+
+
 @cases(
     ("lost", "before", "is_forced", "expected"),
     {
