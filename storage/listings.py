@@ -111,14 +111,14 @@ def unconfirmed_copies(db: Database, first_run: int, changed_after: int) -> Iter
     """The published pages that look like copies, each with its original if it has one.
 
     That is confirmed if this crawl has checked both, unless the page has lately lost its links, as to a maintenance
-    page. Without an original, it must not have changed at all.
+    page. Without an original, it must have stood still and have no query: the stale pages of a list that has shifted
+    may show all that a later page does.
     """
     return db.execute(
         """SELECT m.id, original.id FROM marks m CROSS JOIN listings l ON l.id = m.id CROSS JOIN pages p ON p.id = m.id
-        LEFT JOIN pages original ON original.id = m.evidence
-        WHERE mark = 'copy' AND l.revision NOT NULL
-            AND (p.run < :run OR p.outcome_changed_at > :changed_after
-                OR iif(original.id IS NULL, p.changed_at > :changed_after, original.run < :run))""",
+        CROSS JOIN urls u ON u.id = m.id LEFT JOIN pages original ON original.id = m.evidence
+        WHERE mark = 'copy' AND l.revision NOT NULL AND (p.run < :run OR p.outcome_changed_at > :changed_after
+            OR iif(original.id IS NULL, instr(u.path, '?') OR p.changed_at > :changed_after, original.run < :run))""",
         {"run": first_run, "changed_after": changed_after},
     )
 

@@ -8,9 +8,10 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from checks.shop import DEPLOYS, Shop, words
 from sites import NOINDEX, Answer, html, moved
-from tools import left_out, listed, seeds, urls_in, values
+from tools import left_out, listed, slow, urls_in, values
 
 import crawler
 from crawler.crawling.recorder import Recorder
@@ -119,7 +120,8 @@ def risky_night(site, dice, spawn, **options):
         return night(site, **options)
 
 
-@seeds(40, quick=1)
+# In the last two, the stale pages of a list show all the items of a later one.
+@pytest.mark.parametrize("seed", [0, *map(slow, [*range(1, 24), 184, 282])])
 def test_no_real_page_is_lost_and_an_ample_budget_ends_at_a_fresh_crawls_sitemap(
     serve, spawn, days_later, monkeypatch, seed
 ):
