@@ -85,7 +85,9 @@ class Lesson(NamedTuple):
 class Watcher:
     """Its caller owns the transaction, and calls `save` before each commit."""
 
-    def __init__(self, state: State, frontier: Frontier, finds: Finds) -> None:
+    def __init__(self, state: State, frontier: Frontier, finds: Finds, *, has_budget: bool) -> None:
+        """Without a budget, a source's hints hold however few prove true."""
+        self._believed = () if has_budget else (Clue.SOURCE_DATE, Clue.SOURCE_DROP)
         self.lanes: dict[int, Lane] = {}  # of the URLs under way
         self._db = state.db
         self._crawl = state.crawl
@@ -93,7 +95,7 @@ class Watcher:
         self._finds = finds
         self._seen = lists.SeenCards(hints.latest_cards(self._db))
         self._trust = defaultdict(Trust, hints.trust(self._db))
-        self.distrusted = {kind for kind, trust in self._trust.items() if not order.is_trusted(trust)}
+        self.distrusted = {kind for kind in self._trust if not self._is_trusted(kind)}
         self.setbacks = 0  # pages that are lost or fail, with no hint that they would
 
     def learn(self, sighting: Sighting) -> Lesson:
@@ -144,12 +146,15 @@ class Watcher:
                 continue
             self._trust[kind] = order.trust_after(self._trust[kind], has_proved=sighting.has_changed)
             hints.save_trust(self._db, kind, self._trust[kind])
-            if order.is_trusted(self._trust[kind]):
+            if self._is_trusted(kind):
                 self.distrusted.discard(kind)
             else:
                 self.distrusted.add(kind)
             if kind.clue is Clue.CARD and sighting.has_changed:
                 self._seen.keep_only_newest(sighting.url.id)
+
+    def _is_trusted(self, kind: HintKind) -> bool:
+        return kind.clue in self._believed or order.is_trusted(self._trust[kind])
 
     def _target_to_check(self, sighting: Sighting) -> list[int]:
         """A page that has moved must not be lost to what its new URL answered before."""

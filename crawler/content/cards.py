@@ -13,6 +13,7 @@ MAX_LINKS = 500  # of a page's main part, that are read for cards
 
 _LEAST_CARDS = 3  # in a row, unless they are teasers
 _MAX_BESIDE = 300  # bytes of text in a line, beside its links
+_MAX_SEARCHED = 1000  # bytes
 _MAX_LINES = 12
 _LINES_ABOVE_A_BUTTON = 2
 _DIGITS = b"0123456789"
@@ -117,6 +118,11 @@ def _is_at(reference: bytes, path: bytes, title: bytes) -> bool:
 def _packed(text: bytes) -> int:
     text = text.replace(BREAK, b" ")
     whole = without_spaces(text)
-    words = whole if whole.translate(None, _DIGITS) == whole else without_counts(text)
+    words = whole if whole.translate(None, _DIGITS) == whole else without_counts(_start_of(text))
     mask = (1 << _HALF) - 1
     return (crc32(words) & mask) << _HALF | crc32(whole) & mask
+
+
+def _start_of(text: bytes) -> bytes:
+    """The search for counts is meant for short texts."""
+    return text[:_MAX_SEARCHED].decode(errors="ignore").encode()

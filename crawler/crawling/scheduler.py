@@ -91,7 +91,7 @@ class Scheduler:
         self._counts = self._frontier.counts
         self._junk = JunkDetector(state, self._options, fetcher.scope, self._frontier, fetcher.ask)
         self._sampler = self._junk.sampler
-        self._watcher = Watcher(state, self._frontier, finds)
+        self._watcher = Watcher(state, self._frontier, finds, has_budget=self._options.budget is not None)
         self._recorder = Recorder(
             state, self._options, self._frontier, self._junk, self._reuse, self._watcher, observer
         )

@@ -143,6 +143,7 @@ def _undecided(
             waiting |= {url_id} if search.for_a_counter(pending, earlier_count) else set()
         elif blocks and not checked.is_of_this_crawl(pending):
             waiting.add(url_id)
+            search.hint([url_id])
         is_open = (checked.counts(pending) or pending.awaits_siblings) and checked.is_of_this_crawl(pending)
         if blocks and is_open and not judge.has_decided(blocks, peers) and search.for_the_template(pending):
             open_blocks |= blocks

@@ -1,11 +1,12 @@
 """What sources and lists say of a page gets it checked, where its turn would not have come."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from checks.shop import SOURCE, Shop
-from sites import Answer, html, until
-from tools import cases, cli, values
+from sites import Answer, html, until, web
+from tools import cases, cli, listed, values
 
 LIMITS = {"a budget": {"budget": 20}, "recheck-after": {"recheck_after": "7d"}}
 
@@ -49,6 +50,17 @@ def test_a_source_hints_a_page(new_shop, days_later, hint, limit):
     assert new_shop.night(from_sitemap=new_shop.source, **limit) == new_shop.real_pages()
     assert other in new_shop.site.paths()
     assert path not in new_shop.site.paths()
+
+
+def test_recheck_after_takes_every_hint_of_a_source_though_none_proves_true(serve, days_later):
+    site = serve(web(60))
+    for lastmod in ("2020-01-01", "2020-02-02"):
+        entries = "".join(f"<url><loc>{site.url}{n}</loc><lastmod>{lastmod}</lastmod></url>" for n in range(10, 50))
+        Path("source.xml").write_text(f"<urlset>{entries}</urlset>")
+        site.log.clear()
+        listed(site, from_sitemap="source.xml", recheck_after="7d", workers=1)
+        days_later(1)
+    assert {f"/{n}" for n in range(10, 50)} < set(site.paths()) < set(web(55))
 
 
 def test_neither_an_edit_that_no_card_shows_nor_a_shift_is_a_hint(shop):
