@@ -386,7 +386,8 @@ def test_a_source_lists_a_copy(serve):
     assert listed(site, from_sitemap="urls.txt") == {"/", "/a/0", "/a/1", "/a/0?v=x"}
 
 
-def test_an_unfinished_crawl_publishes_no_copy(serve):
+def test_an_unfinished_crawl_publishes_no_copy(serve, monkeypatch):
+    monkeypatch.setattr("crawler.crawling.scheduler._STALLED_SECONDS", 0.1)  # or held answers wait as long as the limit
     site = serve(with_copies(2))
     site.answers["/a/1?v=x"] = replace(site.answers["/a/1?v=x"], wait=5)
     cli("crawl", site.url, "--time-limit", "1s", code=3)
