@@ -36,9 +36,11 @@ class Samples:
 
     def suggest_a_bad_night(self, allowed_share: float) -> bool:
         """Even if they are too few for the guard to be sure."""
+        if allowed_share > _SHARE_OF_A_BAD_NIGHT:  # heavy losses are expected, as after --force
+            return self.lose_more_than(min(1, allowed_share))
         lost, size = self.whole.lost.total(), self.whole.size
         may_be_one = lost > allowed_share * size and lost + _MARGIN > _SHARE_OF_A_BAD_NIGHT * size
-        return may_be_one and not self.overrule(_count_lost, max(allowed_share, _SHARE_OF_A_BAD_NIGHT))
+        return may_be_one and not self.overrule(_count_lost, _SHARE_OF_A_BAD_NIGHT)
 
     def overrule(self, count: Callable[[Sample], int], allowed_share: float) -> bool:
         """Whether the pages that were drawn at random are enough, and are within the share."""

@@ -57,6 +57,11 @@ def test_a_small_sample_with_a_loss_suggests_a_bad_night(lost, size, expected):
     assert Samples(sample(lost, size)).suggest_a_bad_night(0.1) is expected
 
 
+def test_where_heavy_losses_are_expected_chance_suggests_no_bad_night():
+    assert not Samples(sample(9, 10)).suggest_a_bad_night(0.7)
+    assert Samples(sample(90, 100)).suggest_a_bad_night(0.7)
+
+
 @cases(
     ("lost", "before", "is_forced", "expected"),
     {
