@@ -1,7 +1,8 @@
 """The ways a job can end badly. Each message names the cause and the next step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 _RESERVE_BYTES = 4 << 20  # to record and to say that memory has run out
 
@@ -10,6 +11,7 @@ class CrawlError(Exception):
     """A crawl ended without publishing. The old sitemap is untouched."""
 
     exit_code = 1
+    results: Sequence[Any] = ()  # of a job of several sites: each one's CrawlResult, or its error
 
 
 class CrawlFailed(CrawlError):
@@ -38,6 +40,11 @@ class UsageError(ValueError):
     """A wrong option, unreadable input or an unwritable output."""
 
     exit_code = 2
+    results: Sequence[Any] = ()
+
+
+def exit_code_of(error: Exception) -> int:
+    return error.exit_code if isinstance(error, CrawlError | UsageError) else 1
 
 
 class Interrupted(BaseException):

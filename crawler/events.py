@@ -36,6 +36,9 @@ class Progress:
 class Observer:
     """Hears nothing by default. Every call comes from the thread that started the job."""
 
+    def turn_to(self, site: str | None) -> None:
+        """What follows is about this site of the job."""
+
     def note(self, message: str) -> None:
         pass
 

@@ -55,6 +55,59 @@ def reading(path: Path, upgrading: OnProgress) -> Iterator[Database]:
         yield db
 
 
+@contextmanager
+def copy_of(db: Database, path: Path) -> Iterator[Path]:
+    """A file that holds all that is committed, with no log beside it."""
+    with _spare_file(path) as copy:
+        with explained(copy, files=False), closing(sqlite3.connect(copy)) as target:
+            db.rollback()
+            db.backup(target)
+        yield copy
+
+
+@contextmanager
+def replacing(path: Path, source: str) -> Iterator[Path]:
+    """Gives a file to fill from `source`. If that is a whole state file then, it takes the place of any at `path`."""
+    _check_file(path, may_be_missing=True)
+    with _locked(path), _spare_file(path) as copy:
+        yield copy
+        if not _is_whole(copy):
+            raise StateError(
+                f"{source} is damaged, or is not a crawl's state file, and was left as it is. "
+                "Restore it from a backup, or remove it to start afresh."
+            )
+        _remove_side_files(path.resolve())
+        copy.replace(path.resolve())
+
+
+@contextmanager
+def _spare_file(path: Path) -> Iterator[Path]:
+    """Beside the state file, where there is room for one like it. The caller holds the lock."""
+    spare = Path(f"{path.resolve()}.spare")
+    spare.unlink(missing_ok=True)
+    _remove_side_files(spare)
+    _create_private(spare)
+    try:
+        yield spare
+    finally:
+        spare.unlink(missing_ok=True)
+
+
+def _remove_side_files(path: Path) -> None:
+    for ending in ("-wal", "-shm", "-journal"):
+        Path(f"{path}{ending}").unlink(missing_ok=True)
+
+
+def _is_whole(path: Path) -> bool:
+    if not path.stat().st_size or not _is_ours(path):
+        return False
+    try:
+        with closing(sqlite3.connect(path)) as db:
+            return bool(db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+    except sqlite3.DatabaseError:
+        return False
+
+
 def is_in_use(path: Path) -> bool:
     if sys.platform != "win32":
         from storage.read_only import is_locked

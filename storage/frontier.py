@@ -115,6 +115,16 @@ class Frontier:
             self._reach(batch, START, None)
             self.hurry(() if is_new_walk else batch, _NEW_SEED_ORDER)
 
+    def add_unreached(self, paths: Iterable[str]) -> bool:
+        """Puts them at the start of the walk, as news. Returns whether there were any."""
+        has_any = False
+        for batch in queries.unreached(self._db, paths, self._walk):
+            ids = self.identify(batch)
+            self._reach(ids, START, None)
+            self.hurry(ids, _NEW_SEED_ORDER)
+            has_any = True
+        return has_any
+
     def replay(self) -> Iterator[list[tuple[Url, Page]]]:
         """Batches of the queued URLs that an earlier walk has an answer for. Recording them leads to more.
 

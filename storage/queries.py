@@ -260,6 +260,32 @@ def declared_alternates(db: Database) -> Iterator[tuple[int, str]]:
     return db.execute(f"SELECT id, {ALTERNATES} AS declared FROM pages p WHERE declared NOT NULL")
 
 
+def alternates_on(db: Database, hosts: tuple[str, str], since_walk: int) -> Iterator[str]:
+    """The URLs of other sites that listable pages name as alternates, if they hold one of these texts."""
+    rows = db.execute(
+        f"""SELECT json_extract(a.value, '$[1]') AS url
+        FROM pages p CROSS JOIN json_each({ALTERNATES}) a CROSS JOIN urls u ON u.id = p.id
+        WHERE (instr(a.value, ?) OR instr(a.value, ?)) AND typeof(url) = 'text'
+            AND u.state = 'listable' AND u.walk >= ?""",
+        (*hosts, since_walk),
+    )
+    return (url for (url,) in rows)
+
+
+def has_answer(db: Database, url_id: int) -> bool:
+    return bool(db.execute("SELECT 1 FROM pages WHERE id = ?", (url_id,)).fetchone())
+
+
+def unreached(db: Database, paths: Iterable[str], walk: int) -> Iterator[list[str]]:
+    """Batches of those paths to which no followed link has led in this walk."""
+    query = """SELECT DISTINCT value FROM json_each(?) j
+        WHERE NOT EXISTS (SELECT 1 FROM urls u WHERE u.path = j.value AND walk = ? AND distance NOT NULL)"""
+    waiting = iter(paths)
+    while batch := list(islice(waiting, _BATCH)):
+        if found := [path for (path,) in db.execute(query, (json.dumps(batch), walk))]:
+            yield found
+
+
 def pages_with_fact(db: Database, name: str) -> Iterator[tuple[int, Facts]]:
     """Those whose fact of this name does not have its default."""
     rows = db.execute("SELECT id, facts FROM pages WHERE json_type(facts, '$.' || ?) NOT NULL", (name,))

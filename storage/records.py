@@ -372,5 +372,8 @@ class Layout(msgspec.Struct, frozen=True):
     cut: str = ""  # the options that decide which URLs share a part; a fresh crawl empties this alone
     parts: tuple[PartRecord, ...] = ()  # none, for a single file
     is_always_an_index: bool = False
-    written: tuple[str, ...] = ()  # the parts that may be on disk, and are ours to remove
     added: tuple[str, ...] = ()  # the URLs of other tools' files that the index may name
+
+    @property
+    def names(self) -> set[str]:
+        return {part.name for part in self.parts}

@@ -1,8 +1,11 @@
 import gc
 import os
+import secrets
 import subprocess
+import sys
 import time
 
+import buckets
 import pytest
 from hypothesis import HealthCheck, settings
 from sites import Site
@@ -10,6 +13,8 @@ from tools import COMMAND
 
 from crawler.fetch import outage
 from crawler.net import sender
+
+_OTHER_SETTINGS = ("CRAWLER_AUTH", "FORCE_COLOR", "TTY_COMPATIBLE")
 
 
 def pytest_addoption(parser):
@@ -45,8 +50,12 @@ def pytest_collection_finish():
 def _scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
-        if name.lower().endswith("_proxy") or name in ("CRAWLER_AUTH", "FORCE_COLOR", "TTY_COMPATIBLE"):
+        if name.lower().endswith("_proxy") or name.startswith(("AWS_", "FSSPEC_", *_OTHER_SETTINGS)):
             monkeypatch.delenv(name)
+    for name, value in buckets.OFFLINE.items():
+        monkeypatch.setenv(name, value)
+    for package in ("gcsfs", "adlfs"):  # which no server on loopback stands in for
+        monkeypatch.setitem(sys.modules, package, None)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command compiles the product anew
     monkeypatch.setattr(sender, "_RETRY_WAIT", lambda _: 0.01)
     monkeypatch.setattr(outage, "PROBE_INTERVAL", 0.05)
@@ -98,3 +107,23 @@ def chromium():
     from crawler.browser.chromium import find_chromium
 
     return find_chromium() or pytest.skip("needs Chromium on PATH, or in CRAWLER_CHROMIUM")
+
+
+@pytest.fixture(scope="session")
+def s3_port():
+    pytest.importorskip("s3fs", reason="needs the bucket extra")
+    pytest.importorskip("moto", reason="needs the test-bucket extra")
+    with buckets.s3_server() as port:
+        yield port
+
+
+@pytest.fixture
+def bucket(s3_port, monkeypatch):
+    from s3fs import S3FileSystem
+
+    S3FileSystem.clear_instance_cache()  # each bucket has its own endpoint
+    monkeypatch.setattr(S3FileSystem, "retries", 1)
+    with buckets.Bucket(s3_port, f"bucket-{secrets.token_hex(4)}") as made:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", made.endpoint)
+        yield made
+        made.shutdown()

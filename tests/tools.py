@@ -22,14 +22,21 @@ from typer.main import get_command
 from urllib3 import HTTPHeaderDict
 
 import crawler
+from crawler.api.jobs import run_job
+from crawler.api.site_run import Command
 from crawler.api.state import open_for_reading
 from crawler.audit.findings import finding_rows
 from crawler.audit.site import JudgedCrawl
 from crawler.cli.console import messages
 from crawler.cli.main import run
+from crawler.config.given import from_arguments
+from crawler.config.job import job_of
+from crawler.config.options import OutputOptions
 from crawler.events import Observer
 from crawler.media_types import decode_html
 from crawler.parse.page import ParseOptions, parse_page
+from crawler.publish.names import held_destination
+from crawler.publish.writer import write_entries
 from crawler.report.export import export_rows
 from crawler.report.html import render_report
 from crawler.urls.scope import Scope
@@ -110,6 +117,20 @@ def parsed(body, path="/d/p", content_type="text/html", headers=(), ignore=(), n
     html = decode_html(body.encode() if isinstance(body, str) else body, content_type)
     options = ParseOptions(Scope(SITE), "sitemap-crawl", ignore_content=tuple(ignore))
     return parse_page(SITE + path, HTTPHeaderDict(headers), html, options, now or time.time())
+
+
+def write_to_the_output(entries, site, **options):
+    output = OutputOptions(**options)
+    with held_destination(output) as destination:
+        return write_entries(entries, output, destination, site)
+
+
+def audited(*urls, **options):
+    job = job_of(from_arguments({"db": "audit.db"} | options, urls))
+    ((_, result),) = run_job(Command.AUDIT, job, Observer())
+    if isinstance(result, Exception):
+        raise result
+    return result
 
 
 def status():

@@ -13,8 +13,7 @@ from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.lists.merge import completed, merged
 from crawler.lists.sources import SourceReader
-from crawler.publish.files import locked
-from crawler.publish.names import check_output, output_path
+from crawler.publish.names import check_output, held_destination, output_place
 from crawler.publish.writer import Written, write_entries
 from crawler.sitemaps.document import SitemapError
 from crawler.sitemaps.entry import EntryLike
@@ -28,8 +27,8 @@ _ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding NAME,
 
 def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) -> Written:
     check_output(output)
-    with merged(entries) as spooled, locked(output_path(output)):
-        return write_entries(spooled.entries, output)
+    with merged(entries) as spooled, held_destination(output) as destination:
+        return write_entries(spooled.entries, output, destination)
 
 
 def build(
@@ -48,16 +47,16 @@ def build(
         _check_codec(encoding)
     if base_url is not None:
         base_url = checked("--base-url", BaseUrl(), base_url) + "/"  # it is a folder
-    path = output_path(output)
+    place = output_place(output)
     for source in sources:
         if is_url(source):
             raise UsageError(f"build reads files. Download {without_credentials(source)} first.")
-        if path and path.resolve() == Path(source).resolve():
+        if place != "-" and Path(place).resolve() == Path(source).resolve():
             raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
-    with merged(_entries(sources, observer, encoding, base_url)) as spooled, locked(path):
-        if not output.force:
-            guard.check_list(spooled.urls, output, observer)
-        return write_entries(spooled.entries, output)
+    with merged(_entries(sources, observer, encoding, base_url)) as spooled, held_destination(output) as destination:
+        if destination and not output.force:
+            guard.check_list(spooled.urls, destination, output, observer)
+        return write_entries(spooled.entries, output, destination)
 
 
 def check_source(source: str, options: Options, report: Callable[[Problem], None]) -> Totals:

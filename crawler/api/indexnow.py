@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 
-from crawler.api.state import check_purpose, open_for_writing
+from crawler.api.kept import kept_state
+from crawler.api.state import check_purpose, open_for_writing, state_errors
 from crawler.config.options import Options
 from crawler.errors import CrawlFailed, UsageError
 from crawler.events import Observer
@@ -16,6 +17,7 @@ from crawler.urls.normalise import folder_of, origin_of, resolve, split, without
 from storage import listings
 from storage.database import Database
 from storage.packing import checksum
+from storage.state import State
 
 BATCH = 10_000
 
@@ -45,10 +47,7 @@ def submit(key: str, endpoint: str, key_location: str | None, options: Options, 
         message["keyLocation"] = key_location
     key_checksum = checksum(json.dumps(message).encode())
     sent = 0
-    with (
-        open_for_writing(options.state_path, observer) as (state, _),
-        closing(RequestSender(options, [url])) as sender,
-    ):
+    with _state_to_change(options, observer) as state, closing(RequestSender(options, [url])) as sender:
         crawl = state.crawl
         check_purpose(crawl, options, is_audit=False)
         root = crawl.published_root or crawl.site
@@ -67,6 +66,20 @@ def submit(key: str, endpoint: str, key_location: str | None, options: Options, 
             observer.note(f"Sent {plural(len(batch), 'URL')}: {_meaning(answer)}.")
             sent += len(batch)
     return sent
+
+
+@contextmanager
+def _state_to_change(options: Options, observer: Observer) -> Iterator[State]:
+    kept = kept_state(options, observer)
+    if kept:
+        with state_errors():
+            kept.fetch()
+    with open_for_writing(options.state_path, observer) as (state, _):
+        try:
+            yield state
+        finally:
+            if kept and state.db.total_changes:
+                kept.store(state.db)
 
 
 def _batches(db: Database, key_checksum: int, root: str, folder: str, observer: Observer) -> Iterator[dict[int, str]]:

@@ -5,16 +5,21 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, overload
 
 from lxml import etree
 
 from crawler.api.files import write_list
-from crawler.api.jobs import crawl_site
+from crawler.api.jobs import gravest, run_job
+from crawler.api.site_run import Command, SiteResult
 from crawler.api.state import Status
-from crawler.config.given import from_arguments, nearest_name, with_whole_config
+from crawler.config.given import from_arguments, nearest_name, read_config, with_whole_config
+from crawler.config.job import job_of
 from crawler.config.options import CRAWL_OPTIONS, MAX_URLS, Group
+from crawler.errors import CrawlError, UsageError
 from crawler.events import Observer
 from crawler.lists.merge import merged
+from crawler.publish.publication import Publication
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import Entry, EntryLike
 
@@ -28,23 +33,44 @@ _KEYWORDS = {name: option for name, option in CRAWL_OPTIONS.items() if option.gr
 class CrawlResult(Status):
     """The counts of `crawler status`, and the sitemap's files: its parts, if any, then the output path."""
 
-    paths: list[Path]
+    paths: list[Any]  # each a Path, or in a bucket its URL
 
 
-def crawl(url: str | Sequence[str] = (), *more_urls: str, **options: object) -> CrawlResult:
+@overload
+def crawl(url: str | Sequence[str], *more_urls: str, **options: object) -> CrawlResult: ...
+@overload
+def crawl(url: tuple[()] = (), **options: object) -> Any: ...
+def crawl(url: str | Sequence[str] = (), *more_urls: str, **options: object) -> CrawlResult | list[CrawlResult]:
     """Brings a site's sitemap up to date, as `crawler crawl` does, but prints nothing and handles no signal.
 
     The keywords are that command's flags. A config file is read only if `config` names one.
     Raises ValueError for a wrong option, and a subclass of CrawlError if nothing was published.
+
+    A config file with [[site]] tables gives a list of results. If any site fails, the gravest error is raised once
+    the others have published, and its `results` has each site's result or error.
     """
     for name in options:
         if name not in _KEYWORDS:
             raise TypeError(f"unknown option {name!r}; the nearest is {nearest_name(name, _KEYWORDS)!r}")
     urls = [url] if isinstance(url, str) else list(url)
     given = from_arguments(options, [*urls, *more_urls])
-    if "config" in given.values:
-        given = with_whole_config(given, Path(given.values["config"]))
-    result = crawl_site(given, Observer())
+    config = read_config(Path(given.values["config"])) if "config" in given.values else None
+    job = job_of(given, config, with_whole_config)
+    outcomes = run_job(Command.CRAWL, job, Observer())
+    results = [_public(outcome.result) for outcome in outcomes]
+    worst = gravest(outcomes).result
+    if isinstance(worst, CrawlError | UsageError) and job.is_for_all:
+        worst.results = results
+    if isinstance(worst, Exception):
+        raise worst
+    published = [result for result in results if isinstance(result, CrawlResult)]
+    return published if job.is_for_all else published[0]
+
+
+def _public(result: SiteResult | Exception) -> CrawlResult | Exception:
+    if isinstance(result, Exception):
+        return result
+    assert isinstance(result.conclusion, Publication)
     return CrawlResult(**asdict(result.status), paths=result.conclusion.written.paths)
 
 
@@ -87,10 +113,11 @@ def write_sitemap(
     section: Mapping[str, str] | None = None,
     split_by: str | None = None,
     add_sitemap: str | Sequence[str] = (),
-) -> list[Path]:
+) -> list[Any]:
     """Writes any number of entries, split behind an index if need be. Returns the parts, if any, then the output path.
 
-    Raises ValueError, with its position, for a bad entry; nothing is written then.
+    Each is a Path, or in a bucket its URL. Raises ValueError, with its position, for a bad entry; nothing is
+    written then.
     """
     keywords = {
         "output": output,

@@ -2,18 +2,21 @@
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from crawler.api.kept import kept_state
+from crawler.config.job import Job, JobSite
 from crawler.config.options import AUDIT_DB, Options
 from crawler.config.stored import from_stored
 from crawler.dates import format_time, past_seconds
-from crawler.errors import CrawlFailed, StateInUse
+from crawler.errors import CrawlError, CrawlFailed, StateInUse, UsageError
 from crawler.events import Observer
+from crawler.listing.alternates import SiteState
 from storage import listings, queries, runs
 from storage.database import Database, is_in_use, reading, writing
 from storage.errors import StateBusy, StateError
@@ -27,6 +30,14 @@ class CrawlView(NamedTuple):
     db: Database
     crawl: Crawl
     options: Options
+    sites: Sequence[SiteState] = ()  # of its job
+
+
+class JobView(NamedTuple):
+    """By the sites' names."""
+
+    crawls: dict[str | None, CrawlView]
+    failures: dict[str | None, CrawlError]
 
 
 class Phase(StrEnum):
@@ -69,6 +80,54 @@ def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlView]:
     with state_errors(), reading(path, observer.upgrading) as db:
         crawl = _existing(load_crawl(db), path)
         yield CrawlView(db, crawl, from_stored(crawl.finalize_options or crawl.options, path))
+
+
+@contextmanager
+def open_job(job: Job, observer: Observer) -> Iterator[JobView]:
+    """For reading. Raises CrawlError only if the job is for one site."""
+    with ExitStack() as stack:
+        crawls, failures = _open_each(job.sites, stack, observer)
+        if failures and not job.is_for_all:
+            raise next(iter(failures.values()))
+        sites = [*_states_of(crawls.values()), *stack.enter_context(open_others(job, observer))]
+        yield JobView({name: view._replace(sites=sites) for name, view in crawls.items()}, failures)
+
+
+@contextmanager
+def open_others(job: Job, observer: Observer) -> Iterator[list[SiteState]]:
+    """The sites that were not picked. The alternates on one that cannot be opened are counted as unchecked."""
+    with ExitStack() as stack:
+        yield _states_of(_open_each(job.others, stack, observer).crawls.values())
+
+
+def _open_each(sites: Iterable[JobSite], stack: ExitStack, observer: Observer) -> JobView:
+    view = JobView({}, {})
+    for name, given in sites:
+        options = given.options()
+        try:
+            _fetch_for_reading(options, observer)
+            view.crawls[name] = stack.enter_context(open_for_reading(options.state_path, observer))
+        except CrawlError as error:
+            view.failures[name] = error
+    return view
+
+
+def _fetch_for_reading(options: Options, observer: Observer) -> None:
+    """A reader may lack the credentials, or the right to write here, and still be served by the file on disk."""
+    kept = kept_state(options, observer)
+    if kept is None or is_in_use(options.state_path):
+        return
+    try:
+        with state_errors():
+            kept.fetch()
+    except (CrawlError, UsageError) as error:
+        if not options.state_path.exists():
+            raise
+        observer.warn(f"{error} This answer is from {options.state_path}.")
+
+
+def _states_of(views: Iterable[CrawlView]) -> list[SiteState]:
+    return [SiteState(view.db, view.crawl, view.options) for view in views]
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """How an audit ends: with a score and its findings, where a crawl would publish."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -10,6 +12,7 @@ from crawler.audit.kinds import FindingKind
 from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.events import Observer
+from crawler.listing.alternates import SiteState
 from crawler.listing.warnings import start_page_warnings
 from crawler.sitemaps.problems import Severity
 from crawler.text import plural
@@ -94,6 +97,7 @@ class Found(NamedTuple):
 class Audit:
     sitemap: Score
     found: list[Found]
+    unchecked_alternates: Counter[str]  # by host
 
     def count(self, severity: Severity) -> int:
         return sum(found.total for found in self.found if found.kind.severity is severity)
@@ -107,16 +111,16 @@ class Audit:
         return f"{plural(self.count(Severity.ERROR), 'error')}, {plural(self.count(Severity.WARNING), 'warning')}."
 
 
-def conclude_audit(state: State, options: Options, observer: Observer) -> Audit:
+def conclude_audit(state: State, options: Options, sites: Sequence[SiteState], observer: Observer) -> Audit:
     observer.finalizing("Judging", 0, 1)
-    site = JudgedCrawl(state.db, state.crawl, options)
+    site = JudgedCrawl(state.db, state.crawl, options, sites)
     state.note_counts(site.verdicts.listed, site.graph.most_inbound)
     if not options.entries_only:
         for warning in start_page_warnings(site.verdicts):
             observer.warn(warning)
     for entry, judgement in islice(site.grades.with_grade(Grade.NOT_CHECKED), 1):
         observer.warn(f"Some entries could not be checked, such as {entry.url}. {judgement.detail}.")
-    return Audit(score_of(site), _found(site))
+    return Audit(score_of(site), _found(site), site.unchecked_alternates)
 
 
 def _found(site: JudgedCrawl) -> list[Found]:

@@ -1,12 +1,14 @@
 """A crawl with all that follows from it. Each part is worked out when it is first needed."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from crawler.audit.grades import Grades
 from crawler.config.options import Options
 from crawler.junk.findings import JunkFindings
 from crawler.listing import rules
+from crawler.listing.alternates import Alternates, LanguageGroup, SiteState
 from crawler.listing.graph import LinkGraph
 from crawler.listing.verdicts import Verdicts
 from crawler.sets import IdSet
@@ -16,7 +18,8 @@ from storage.records import Crawl, Page, Target
 
 
 class JudgedCrawl:
-    def __init__(self, db: Database, crawl: Crawl, options: Options) -> None:
+    def __init__(self, db: Database, crawl: Crawl, options: Options, sites: Sequence[SiteState]) -> None:
+        self.sites = sites  # of the job
         self.db = db
         self.crawl = crawl
         self.options = options
@@ -42,6 +45,21 @@ class JudgedCrawl:
         """The URLs that a limit or a pause kept from being fetched, and that may hide any finding."""
         counts = self.verdicts.count_by_rule().items()
         return sum(count for rule, count in counts if isinstance(rule, rules.Queued | rules.PastDepth))
+
+    @cached_property
+    def alternates(self) -> Alternates:
+        return Alternates(self.verdicts, self.crawl.site, self.sites)
+
+    def language_groups(self) -> Iterator[tuple[int, LanguageGroup]]:
+        """Of the listed pages that declare one."""
+        for url_id, declared in queries.declared_alternates(self.db):
+            if self.verdicts.is_listed(url_id):
+                yield url_id, self.alternates.verify(url_id, declared)
+
+    @cached_property
+    def unchecked_alternates(self) -> Counter[str]:
+        """By host."""
+        return Counter(host for _, group in self.language_groups() for host in group.unchecked_hosts)
 
     def page(self, url_id: int) -> Page | None:
         return queries.page_by_id(self.db, url_id)

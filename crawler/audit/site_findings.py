@@ -8,7 +8,6 @@ from crawler.audit.kinds import Finding, FindingKinds, no_links
 from crawler.audit.site import JudgedCrawl
 from crawler.junk import limits
 from crawler.listing import entries, junk_rules, rules
-from crawler.listing.alternates import Alternates
 from crawler.sets import IdSet
 from crawler.text import plural, sentence_case
 from crawler.urls.robots import Robots
@@ -113,11 +112,9 @@ def ignored_canonicals(site: JudgedCrawl) -> Iterator[Finding]:
     unless=[no_links],
 )
 def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
-    alternates = Alternates(site.verdicts, site.crawl.site)
-    for url_id, declared in queries.declared_alternates(site.db):
-        if site.verdicts.is_listed(url_id):
-            for dropped in alternates.verify(url_id, declared).dropped:
-                yield Finding(url_id, f"{dropped.tag}: {dropped.why}", [dropped.target])
+    for url_id, group in site.language_groups():
+        for dropped in group.dropped:
+            yield Finding(url_id, f"{dropped.tag}: {dropped.why}", [dropped.target])
 
 
 @KINDS.add(

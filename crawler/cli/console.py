@@ -15,7 +15,7 @@ from typing import IO, TYPE_CHECKING, cast
 
 from crawler.config.given import checked
 from crawler.config.values import OutputPath
-from crawler.errors import UsageError
+from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError
 from crawler.text import printable
 
 if TYPE_CHECKING:
@@ -58,6 +58,16 @@ def warn(message: str) -> None:
     say(message, "yellow", "Warning: ")
 
 
+def say_error(error: CrawlError | UsageError, site: str | None = None) -> None:
+    message = f"{site}: {error}" if site else str(error)
+    if isinstance(error, CrawlPaused):
+        say(message, "yellow", "Paused: ")
+    elif isinstance(error, PublishRefused):
+        say(message, "yellow")
+    else:
+        say(message, "bold red", "Error: ")
+
+
 def show(line: str = "", style: str = "") -> None:
     if style and sys.stdout.isatty():
         from rich.console import Console
@@ -81,7 +91,7 @@ def standard_output() -> Iterator[IO[str]]:
 @contextmanager
 def text_output(name: str, state_path: Path, own_start: str) -> Iterator[IO[str]]:
     """`own_start` is a pattern for how the command's files start. No other file is replaced."""
-    from crawler.publish.files import check_writable, holds_another_kind, replacing  # slow to load
+    from crawler.publish.files import Folder, holds_another_kind, replacing  # slow to load
 
     if name == "-":
         with standard_output() as file:
@@ -90,7 +100,7 @@ def text_output(name: str, state_path: Path, own_start: str) -> Iterator[IO[str]
     checked("--output", OutputPath(), name)
     if name.lower().endswith(("/", ".gz")):
         raise UsageError(f"Cannot write {name}: name an uncompressed file, or pipe the output to gzip.")
-    check_writable(Path(name))
+    Folder(Path(name)).check_writable()
     if Path(name).resolve() == state_path.resolve():
         raise UsageError(f"--output names the state file, {state_path}. Choose another.")
     if holds_another_kind(Path(name), lambda file: bool(re.match(own_start.encode(), file.read(_START_BYTES)))):

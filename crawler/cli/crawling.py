@@ -1,17 +1,19 @@
 """The commands that crawl, or write a sitemap from a crawl."""
 
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
 
+from crawler.cli.console import say_error
 from crawler.cli.display import Display
-from crawler.cli.flags import STATE, command, given_for_job, given_for_stored_crawl, takes
+from crawler.cli.flags import STATE, command, job_of_stored_crawls, job_to_start, takes
 from crawler.cli.signals import say_on_interrupt
-from crawler.config.given import Given
-from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS, STORED_OPTIONS, Group
-from crawler.errors import CrawlPaused, PublishRefused
+from crawler.config.job import Job
+from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS, STORED_OPTIONS, Group, flag_of
+from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError
 
 PANEL = "Crawl"
 
@@ -35,9 +37,7 @@ def crawl(
     **flags: Any,
 ) -> None:
     """Bring a site's sitemap up to date: start a crawl, continue it, or refresh it."""
-    from crawler.api import jobs
-
-    _run_job(jobs.crawl_site, given_for_job(flags, urls or (), CRAWL_OPTIONS), flags)
+    _run_job("crawl", job_to_start(flags, urls or (), CRAWL_OPTIONS), flags)
 
 
 @command(
@@ -55,19 +55,16 @@ def audit(
     **flags: Any,
 ) -> None:
     """Find what is wrong in a site's own sitemap, and what is missing. Exits 1 if there is an error."""
-    from crawler.api import jobs
-
-    given = given_for_job(flags, urls or (), AUDIT_OPTIONS.keys() - {"db"})  # the config's state file is the crawl's
-    _run_job(jobs.audit_site, given, flags | {"db": flags["db"] or AUDIT_DB})
+    flags["db"] = flags["db"] or AUDIT_DB
+    from_config = AUDIT_OPTIONS.keys() - {"db", "keep_state"}  # the config's state file is the crawl's
+    _run_job("audit", job_to_start(flags, urls or (), from_config), flags)
 
 
 @command(PANEL, "crawler resume", "crawler resume --depth 5")
 @takes(*Group, but=("fresh",), **_NO_DEFAULTS)
 def resume(**flags: Any) -> None:
     """Continue with the stored options, and retry pages that failed temporarily."""
-    from crawler.api import jobs
-
-    _run_job(jobs.resume, given_for_stored_crawl(flags), flags)
+    _run_job("resume", job_of_stored_crawls(flags), flags)
 
 
 @command(PANEL, "crawler finalize --gzip", "crawler finalize --include /blog/ -o blog.xml")
@@ -76,38 +73,61 @@ def resume(**flags: Any) -> None:
 )
 def finalize(**flags: Any) -> None:
     """Write the sitemap from the state file, with no network. Flags apply to this run only."""
-    from crawler.api import jobs
+    _run_job("finalize", job_of_stored_crawls(flags), flags)
+
+
+def _run_job(name: str, job: Job, flags: Mapping[str, Any]) -> None:
+    """Runs a job under the display, and says how each site's run ended, or how to continue."""
+    from crawler.api.jobs import gravest, run_job
+    from crawler.api.site_run import Command
     from crawler.cli.summary import say_result
 
-    given = given_for_stored_crawl(flags)
-    display = Display(given.options())
+    options = job.common.options() if job.is_for_all else job.sites[0].given.options()
+    display = Display(options, names_sites=job.is_for_all)
+    advice = _Advice(job, flags, display)
+    does_crawl = Command(name) is not Command.FINALIZE
+    say_on_interrupt(
+        lambda: advice.how_to_continue(None if job.is_for_all else job.sites[0].name) if does_crawl else "",
+        stores_state=any(site.given.options().keep_state for site in job.sites),
+    )
     with display.panel():
-        result = jobs.finalize(given, display)
-    say_result(result, display)
+        outcomes = run_job(Command(name), job, display)
+    for site, result in outcomes:
+        heading = site if job.is_for_all else None
+        display.turn_to(site)
+        if isinstance(result, CrawlError | UsageError):
+            say_error(advice.with_next_step(result, site) if does_crawl else result, heading)
+        elif isinstance(result, Exception):  # a bug, which has stopped no other site
+            raise result
+        else:
+            say_result(result, display, advice.state_flags(site), heading)
+    raise typer.Exit(gravest(outcomes).exit_code)
 
 
-def _run_job(job: Callable[[Given, Display], Any], given: Given, flags: Mapping[str, Any]) -> None:
-    """Runs a job that crawls under the display, and says how it ended, or how to continue."""
-    from crawler.cli.summary import say_result
+@dataclass(frozen=True)
+class _Advice:
+    """Commands that can be copied. Each is for the named site, or with None for the whole job."""
 
-    display = Display(given.options())
-    state_flags = "".join(f" --{name} {shlex.quote(flags[name])}" for name in STATE if flags[name])
+    job: Job
+    flags: Mapping[str, Any]
+    display: Display
 
-    def how_to_continue() -> str:
-        progress = display.meter.progress
+    def state_flags(self, site: str | None) -> str:
+        values = {**self.flags, "site": site}
+        return "".join(f" {flag_of(name)} {shlex.quote(values[name])}" for name in STATE if values[name])
+
+    def how_to_continue(self, site: str | None) -> str:
+        progress = None if self.job.is_for_all else self.display.meter.progress
         counts = f"{progress.fetched:,} fetched, {progress.queued:,} queued. " if progress else ""
-        if given.options().budget:  # which is not stored, so `resume` would go on without it
+        givens = [self.job.common, *(given for name, given in self.job.sites if site in (None, name))]
+        if any("budget" in given.values for given in givens):  # which is not stored, so `resume` would go without
             return f"{counts}The state is saved, and the same command continues."
-        return f"{counts}The state is saved. To continue:\n  crawler resume{state_flags}"
+        return f"{counts}The state is saved. To continue:\n  crawler resume{self.state_flags(site)}"
 
-    say_on_interrupt(how_to_continue)
-    try:
-        with display.panel():
-            result = job(given, display)
-    except CrawlPaused as pause:
-        raise CrawlPaused(f"{pause}\n{how_to_continue()}") from None
-    except PublishRefused as refusal:
-        shortcut = f"To do that without crawling again:\n  crawler finalize --force{state_flags}"
-        raise PublishRefused(f"{refusal}\n{shortcut}") from None
-    say_result(result, display, state_flags)
-    raise typer.Exit(result.conclusion.exit_code)
+    def with_next_step(self, error: CrawlError | UsageError, site: str | None) -> CrawlError | UsageError:
+        if isinstance(error, CrawlPaused):
+            return CrawlPaused(f"{error}\n{self.how_to_continue(site)}")
+        if isinstance(error, PublishRefused):
+            shortcut = f"To do that without crawling again:\n  crawler finalize --force{self.state_flags(site)}"
+            return PublishRefused(f"{error}\n{shortcut}")
+        return error

@@ -23,7 +23,9 @@ _WIDTH = 78
 
 
 class Display(Observer):
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, *, names_sites: bool = False) -> None:
+        self._names_sites = names_sites
+        self._site: str | None = None
         self.quiet = options.quiet
         self.meter = Meter()
         self._verbose = options.verbose
@@ -50,12 +52,20 @@ class Display(Observer):
         ):
             yield
 
+    def turn_to(self, site: str | None) -> None:
+        if self._names_sites and site != self._site:
+            self._site = site
+            self.meter = Meter()
+
     def note(self, message: str) -> None:
         if not self.quiet:
-            say(message)
+            say(self._with_site(message))
 
     def warn(self, message: str) -> None:
-        warn(message)
+        warn(self._with_site(message))
+
+    def _with_site(self, message: str) -> str:
+        return f"{self._site}: {message}" if self._site and self._site not in message else message
 
     def visited(self, url: str, status: int | None, outcome: str) -> None:
         if self._verbose:
@@ -72,7 +82,7 @@ class Display(Observer):
         if self._is_time_for_a_line(LINE_SECONDS):
             figures = ", ".join(f"{value} {name}" for name, value in _figures(self.meter, progress).items())
             on_a_budget = "" if progress.budget_used is None else f"{min(progress.budget_used, 1):.0%} of the budget"
-            say(
+            self.note(
                 "; ".join(
                     filter(None, [figures, on_a_budget and f"{on_a_budget}, {progress.finds}", progress.slowdown])
                 )
@@ -84,7 +94,7 @@ class Display(Observer):
     def _show_step(self, label: str, done: int, total: int, line_seconds: float) -> None:
         self._step = (label, done, total)
         if self._is_time_for_a_line(line_seconds):
-            say(f"{label}: {done:,} of {total:,}")
+            self.note(f"{label}: {done:,} of {total:,}")
 
     def _is_time_for_a_line(self, seconds: float) -> bool:
         if self._has_panel or self.quiet or time.monotonic() - self._last_line_at < seconds:

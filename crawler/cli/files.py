@@ -38,7 +38,8 @@ def build(
     from crawler.cli.summary import say_written
 
     options = given_alone(flags).options()
-    say_written(jobs.build(files, options, Display(options), encoding, base_url=base_url), options.quiet)
+    display = Display(options)
+    say_written(jobs.build(files, options, display, encoding, base_url=base_url), display)
 
 
 @command(_PANEL, "crawler check sitemap.xml", "crawler check https://example.com/sitemap.xml")

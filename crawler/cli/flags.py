@@ -13,19 +13,20 @@ from typing import Annotated, Any, TypeVar
 import typer
 from typer.core import TyperCommand
 
-from crawler.config.given import Given, from_arguments, with_state_and_credentials, with_whole_config
+from crawler.config.given import Given, from_arguments, read_config, with_state_and_credentials, with_whole_config
+from crawler.config.job import Job, job_of
 from crawler.config.options import OPTIONS, Group, Option, flag_of
 from crawler.config.values import Switch
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-STATE = ("config", "db")
+STATE = ("config", "db", "keep_state", "site")
 
 _DEFAULT_CONFIG = Path("crawler.toml")
 _FIRST_PANEL = "Start here (the rest can wait)"
 # The few flags that most jobs need, in words for someone who has read nothing else.
 _FIRST_HELP = {
-    "output": "Where to write the sitemap: a .xml, .txt or .gz file, or - for standard output.",
+    "output": "Where to write the sitemap: a .xml, .txt or .gz file, an s3:// URL, or - for standard output.",
     "exclude": "Neither fetch nor list URLs in which this regular expression is found, such as /cart/.",
     "rate": "Requests a second at most, to spare the site.",
     "budget": "For a big site: do the most useful work that fits in 4h, or in 50000 requests, and then publish.",
@@ -120,16 +121,17 @@ def given_alone(flags: Mapping[str, Any], urls: Sequence[str] = ()) -> Given:
     return given
 
 
-def given_for_job(flags: Mapping[str, Any], urls: Sequence[str], from_config: Collection[str]) -> Given:
+def job_to_start(flags: Mapping[str, Any], urls: Sequence[str], from_config: Collection[str]) -> Job:
     given = given_alone(flags, urls)
     path = _config_path(given)
-    return with_whole_config(given, path, from_config) if path else given
+    return job_of(given, read_config(path, from_config) if path else None, with_whole_config)
 
 
-def given_for_stored_crawl(flags: Mapping[str, Any]) -> Given:
+def job_of_stored_crawls(flags: Mapping[str, Any]) -> Job:
     given = given_alone(flags)
     path = _config_path(given)
-    return with_state_and_credentials(given, path, flags.keys()) if path else given
+    wanted = flags.keys() & {"db", "keep_state", "proxy", "auth", "header"}
+    return job_of(given, read_config(path, wanted) if path else None, with_state_and_credentials)
 
 
 def _config_path(given: Given) -> Path | None:

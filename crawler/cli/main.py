@@ -10,9 +10,9 @@ import typer
 from typer.core import TyperGroup
 
 from crawler.cli import crawling, files, reports  # noqa: F401 - they add the commands
-from crawler.cli.console import say, show, warn
+from crawler.cli.console import say, say_error, show, warn
 from crawler.cli.flags import app, epilog, simplify_help
-from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError, shortages_explained
+from crawler.errors import CrawlError, UsageError, shortages_explained
 from crawler.urls.normalise import without_credentials
 from crawler.version import __version__
 
@@ -67,14 +67,8 @@ def run(arguments: list[str]) -> int:
         return exit.exit_code
     except typer.TyperException as error:
         return _complain_of_usage(error)
-    except CrawlPaused as error:
-        say(str(error), "yellow", "Paused: ")
-        return error.exit_code
-    except PublishRefused as error:
-        say(str(error), "yellow")
-        return error.exit_code
     except (CrawlError, UsageError) as error:
-        say(str(error), "bold red", "Error: ")
+        say_error(error)
         return error.exit_code
     except OSError as error:
         say(f"Cannot write the output: {error.strerror or error}.", "bold red", "Error: ")

@@ -1,21 +1,25 @@
 """The commands that answer from the state file."""
 
 import json
+import math
 import shutil
 import sys
 import textwrap
-from contextlib import AbstractContextManager
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from crawler.api.state import CrawlView, Phase, Status, current_status, open_for_reading, seconds_since_publication
+from crawler.api.state import CrawlView, Phase, Status, current_status, open_job, seconds_since_publication
 from crawler.cli import crawling
-from crawler.cli.console import say, show, standard_output, text_output, warn
+from crawler.cli.console import say, say_error, show, standard_output, text_output
 from crawler.cli.display import Display
-from crawler.cli.flags import STATE, command, given_for_stored_crawl, takes
+from crawler.cli.flags import STATE, command, job_of_stored_crawls, takes
+from crawler.cli.metrics import metric_lines
 from crawler.config.given import checked
 from crawler.config.options import Group
 from crawler.config.values import Duration
@@ -24,6 +28,9 @@ from crawler.report.rows import start_of_rows, write_change_lines, write_changes
 from crawler.text import plural, tally
 from storage.records import RunRecord
 from storage.runs import last_run
+
+if TYPE_CHECKING:
+    from crawler.report.why import Explanation
 
 _PANEL = "Look into a crawl"
 _INDEXNOW = "https://api.indexnow.org/indexnow"
@@ -48,43 +55,83 @@ def _wants_jsonl(form: RowSyntax | None, output: str) -> bool:
     return form is RowSyntax.JSONL if form else output.lower().endswith((".jsonl", ".ndjson", ".json"))
 
 
-def _opened(flags: dict[str, Any]) -> AbstractContextManager[CrawlView]:
-    options = given_for_stored_crawl(flags).options()
-    return open_for_reading(options.state_path, Display(options))
+@contextmanager
+def _every_site(flags: dict[str, Any]) -> Iterator[list[CrawlView]]:
+    """A site whose state cannot be read stops no other, and makes the command fail at its end."""
+    job = job_of_stored_crawls(flags)
+    with open_job(job, Display(job.common.options())) as (crawls, failures):
+        for site, failure in failures.items():
+            say_error(failure, site)
+        if not crawls:
+            raise typer.Exit(1)
+        yield list(crawls.values())
+    if failures:
+        raise typer.Exit(1)
 
 
-@command(_PANEL, "crawler status --json", "crawler status --max-age 2d")
+@contextmanager
+def _one_site(flags: dict[str, Any], command: str) -> Iterator[CrawlView]:
+    job = job_of_stored_crawls(flags)
+    job.only_site(command)
+    with _every_site(flags) as (view,):
+        yield view
+
+
+class StatusSyntax(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    PROMETHEUS = "prometheus"
+
+
+@command(_PANEL, "crawler status --json", "crawler status --max-age 2d", "crawler status --format prometheus")
 @takes(*STATE)
 def status(
-    as_json: AsJson = False,
+    form: Annotated[
+        StatusSyntax, typer.Option("--format", case_sensitive=False, help="How to print.")
+    ] = StatusSyntax.TEXT,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
     max_age: Annotated[
         str | None, typer.Option("--max-age", metavar="TIME", help="Exit 1 unless a run published within this time.")
     ] = None,
     **flags: Any,
 ) -> None:
     """Show progress, counts and the last run, even while a crawl runs."""
-    max_seconds = None if max_age is None else checked("--max-age", Duration(), max_age)
-    with _opened(flags) as state:
-        counts = current_status(state)
-        run = last_run(state.db)
-        age = seconds_since_publication(state)
-    if as_json:
-        show(json.dumps(asdict(counts) | {"last_run": run and asdict(run)}))
+    max_seconds = math.inf if max_age is None else checked("--max-age", Duration(), max_age)
+    job = job_of_stored_crawls(flags)
+    with open_job(replace(job, others=()), Display(job.common.options())) as (crawls, failures):
+        standings = {
+            site or view.crawl.site: (current_status(view), last_run(view.db)) for site, view in crawls.items()
+        }
+        overdue = [
+            site or view.crawl.site for site, view in crawls.items() if seconds_since_publication(view) > max_seconds
+        ]
+    is_for_prometheus = form is StatusSyntax.PROMETHEUS and not as_json
+    if is_for_prometheus:
+        show("\n".join(metric_lines(standings, [str(site) for site in failures])))
+    elif as_json or form is StatusSyntax.JSON:
+        objects = [asdict(counts) | {"last_run": run and asdict(run)} for counts, run in standings.values()]
+        show(json.dumps(objects if job.is_for_all else objects[0]))
     else:
-        _show_status(counts, run)
-    if max_seconds is not None and age > max_seconds:
-        raise CrawlFailed(f"No sitemap was published within {max_age}. The last run: {_in_words(run, counts)}")
+        show("\n\n".join(_status_table(*standing) for standing in standings.values()))
+    for site, failure in failures.items():
+        say_error(failure, site)
+    for name in overdue:
+        late = CrawlFailed(f"No sitemap was published within {max_age}. The last run: {_in_words(*standings[name])}")
+        say_error(late, name if job.is_for_all else None)
+    is_told_by_a_gauge = is_for_prometheus and max_age is None
+    raise typer.Exit(1 if overdue or (failures and not is_told_by_a_gauge) else 0)
 
 
-def _show_status(counts: Status, run: RunRecord | None) -> None:
+def _status_table(counts: Status, run: RunRecord | None) -> str:
+    lines = []
     for name, value in asdict(counts).items():
         label = name.removesuffix("_at").replace("_", " ").capitalize()
         text = f"{value:,}" if isinstance(value, int) else value
-        show(f"{label:<14}{text or 'never'}")
-    show(f"{'Last run':<14}{_in_words(run, counts)}")
+        lines.append(f"{label:<14}{text or 'never'}")
+    return "\n".join([*lines, f"{'Last run':<14}{_in_words(counts, run)}"])
 
 
-def _in_words(run: RunRecord | None, counts: Status) -> str:
+def _in_words(counts: Status, run: RunRecord | None) -> str:
     if run is None:
         return "none is on record."
     began = f"{run.command} at {run.started_at}, {plural(run.requests, 'request')}"
@@ -99,10 +146,20 @@ def why(
     url: Annotated[str, typer.Argument(metavar="URL", help="A URL in any form, or its path.")], **flags: Any
 ) -> None:
     """Explain why a URL is listed or not."""
-    from crawler.report.why import explain
+    from crawler.report.why import explain, is_on_site
 
-    with _opened(flags) as state:
-        explanation = explain(*state, url)
+    with _every_site(flags) as views:
+        asked = [view for view in views if is_on_site(url, view.options.scope(view.crawl.site))]
+        if len(views) > 1 and not asked:
+            show(f"Not listed: it is on none of the crawled sites, {', '.join(view.crawl.site for view in views)}.")
+            return
+        for number, view in enumerate(asked or views):
+            if number:
+                show()
+            _show_explanation(explain(*view, url))
+
+
+def _show_explanation(explanation: "Explanation") -> None:
     show(explanation.url, "bold")
     show(explanation.verdict, "green" if explanation.listed else "yellow")
     show()
@@ -120,11 +177,13 @@ def export(form: RowFormat = None, output: OutputFile = "-", **flags: Any) -> No
     """Write a row for every known URL, with the reason for each one left out."""
     from crawler.report.export import COLUMNS, as_object, export_rows
 
-    with _opened(flags) as state, text_output(output, state.options.state_path, start_of_rows(COLUMNS)) as file:
-        if _wants_jsonl(form, output):
-            write_jsonl(map(as_object, export_rows(*state, with_entries=True)), file)
+    with _every_site(flags) as views, text_output(output, views[0].options.state_path, start_of_rows(COLUMNS)) as file:
+        wants_jsonl = _wants_jsonl(form, output)
+        rows = (row for view in views for row in export_rows(*view, with_entries=wants_jsonl))
+        if wants_jsonl:
+            write_jsonl(map(as_object, rows), file)
         else:
-            write_csv(COLUMNS, export_rows(*state), file)
+            write_csv(COLUMNS, rows, file)
 
 
 @command(_PANEL, "crawler findings -o findings.csv", "crawler findings --fail-on broken-link,redirect-chain")
@@ -143,21 +202,30 @@ def findings(
     from crawler.audit.site import JudgedCrawl
 
     gated = kinds_named(fail_on or ())
-    own_start = start_of_rows(FindingRow._fields)
-    with _opened(flags) as state, text_output(output, state.options.state_path, own_start) as file:
-        site = JudgedCrawl(*state)
+    counts: Counter[str] = Counter()
+
+    def rows_of(view: CrawlView, display: Display) -> Iterator[FindingRow]:
+        site = JudgedCrawl(*view)
+        display.turn_to(site.crawl.site)
         if not site.crawl.finished:
-            warn("The crawl is unfinished, so there may be more findings.")
+            display.warn("The crawl is unfinished, so there may be more findings.")
         elif site.unfetched:
-            warn(f"The crawl left {plural(site.unfetched, 'URL')} unfetched, so there may be more findings.")
+            display.warn(f"The crawl left {plural(site.unfetched, 'URL')} unfetched, so there may be more findings.")
         for kind in gated:
             if obstacle := kind.obstacle(site):
-                warn(f"There can be no {kind.key} finding, as {obstacle}.")
-        with finding_rows(site) as (counts, rows):
-            if _wants_jsonl(form, output):
-                write_jsonl(map(FindingRow._asdict, rows), file)
-            else:
-                write_csv(FindingRow._fields, rows, file)
+                display.warn(f"There can be no {kind.key} finding, as {obstacle}.")
+        with finding_rows(site) as (own_counts, rows):
+            counts.update(own_counts)
+            yield from rows
+
+    own_start = start_of_rows(FindingRow._fields)
+    with _every_site(flags) as views, text_output(output, views[0].options.state_path, own_start) as file:
+        display = Display(views[0].options, names_sites=len(views) > 1)
+        rows = (row for view in views for row in rows_of(view, display))
+        if _wants_jsonl(form, output):
+            write_jsonl(map(FindingRow._asdict, rows), file)
+        else:
+            write_csv(FindingRow._fields, rows, file)
     if failed := {kind.key: counts[kind.key] for kind in gated if counts[kind.key]}:
         raise CrawlFailed(f"Findings that --fail-on names: {tally(failed)}.")
 
@@ -168,7 +236,7 @@ def report(output: OutputFile = "report.html", **flags: Any) -> None:
     """Write one HTML page of what needs fixing, with charts."""
     from crawler.report.html import REPORT_START, render_report
 
-    with _opened(flags) as state, text_output(output, state.options.state_path, REPORT_START) as file:
+    with _one_site(flags, "report") as state, text_output(output, state.options.state_path, REPORT_START) as file:
         file.write(render_report(*state))
     if output != "-" and not flags["quiet"]:
         say(f"Wrote {output}.")
@@ -178,7 +246,7 @@ def report(output: OutputFile = "report.html", **flags: Any) -> None:
 @takes(*STATE)
 def changes(as_json: AsJson = False, **flags: Any) -> None:
     """List what the last crawl added to the sitemap, changed and removed."""
-    with _opened(flags) as state, standard_output() as file:
+    with _one_site(flags, "changes") as state, standard_output() as file:
         if as_json:
             write_changes_json(state.db, state.crawl, file)
         elif not write_change_lines(state.db, state.crawl, file):
@@ -198,7 +266,7 @@ def submit(
     """Send IndexNow every published change that it has not had yet."""
     from crawler.api import indexnow
 
-    options = given_for_stored_crawl(flags).options()
+    options = job_of_stored_crawls(flags).only_site("submit").given.options()
     display = Display(options)
     if not indexnow.submit(key, endpoint, key_location, options, display):
         display.note("There is nothing new to send.")

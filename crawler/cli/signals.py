@@ -11,13 +11,16 @@ from typing import NoReturn
 from crawler.errors import Interrupted
 
 GRACE_SECONDS = 1.6
+GRACE_SECONDS_TO_STORE = 300  # under --keep-state
 
 _advice: Callable[[], str] | None = None
+_grace_seconds = GRACE_SECONDS
 
 
-def say_on_interrupt(advice: Callable[[], str]) -> None:
-    global _advice  # a signal handler takes no arguments of ours
+def say_on_interrupt(advice: Callable[[], str], *, stores_state: bool) -> None:
+    global _advice, _grace_seconds  # a signal handler takes no arguments of ours
     _advice = advice
+    _grace_seconds = GRACE_SECONDS_TO_STORE if stores_state else GRACE_SECONDS
 
 
 def handle_signals() -> None:
@@ -33,7 +36,7 @@ def ignore_signals() -> None:
 def _interrupt(number: int, frame: FrameType | None) -> None:
     ignore_signals()
     # If unwinding stalls, leaving at once is as safe as any crash: the last commit stands.
-    timer = threading.Timer(GRACE_SECONDS, leave, (Interrupted(number),))
+    timer = threading.Timer(_grace_seconds, leave, (Interrupted(number),))
     timer.daemon = True
     timer.start()
     raise Interrupted(number)
@@ -42,6 +45,6 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 def leave(interruption: Interrupted) -> NoReturn:
     with suppress(OSError):
         clean_line = "\r\x1b[K\x1b[?25h" if os.isatty(2) else ""  # without the ^C, and with the cursor shown
-        message = f"Stopped. {_advice()}" if _advice else "Stopped."
+        message = f"Stopped. {_advice()}".strip() if _advice else "Stopped."
         os.write(2, f"{clean_line}{message}\n".encode(errors="replace"))
     os._exit(interruption.exit_code)

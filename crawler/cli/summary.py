@@ -1,47 +1,51 @@
 """What a run leaves on the screen."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from crawler.api.state import Status
 from crawler.audit.conclusion import Audit, Found
 from crawler.checks.order import Lane
-from crawler.cli.console import say, show, warn
+from crawler.cli.console import say, show
 from crawler.cli.display import Display, clock
 from crawler.config.sections import MAX_SECTIONS
 from crawler.events import Finds
 from crawler.lastmod.explanation import describe_template_change
+from crawler.listing.alternates import describe_unchecked
 from crawler.publish.publication import Publication
 from crawler.publish.writer import Written
 from crawler.sitemaps.problems import Severity
 from crawler.text import plural, tally
 
 if TYPE_CHECKING:
-    from crawler.api.jobs import JobResult  # slow to load, and `build` needs none of it
+    from crawler.api.site_run import SiteResult  # slow to load, and `build` needs none of it
 
 _FEW_URLS = 20
 
 
-def say_result(result: "JobResult[Any]", display: Display, state_flags: str = "") -> None:
+def say_result(result: "SiteResult", display: Display, state_flags: str, site: str | None) -> None:
+    """`site` heads the summary, in a job of several."""
+    if site and not display.quiet:
+        say(f"\n{site}", "bold")
     if isinstance(result.conclusion, Audit):
-        _say_audit(result, display, state_flags)
+        _say_audit(result, result.conclusion, display, state_flags, site)
     else:
-        _say_publication(result, display)
+        _say_publication(result, result.conclusion, display)
 
 
-def say_written(written: Written, quiet: bool) -> None:
+def say_written(written: Written, display: Display) -> None:
     if written.over_limits:
-        warn(
+        display.warn(
             "This file is past the protocol's limits (50,000 URLs, 50 MB, 1,000 news entries), "
             "so search engines may refuse it."
         )
     if written.empty_sections:
         names = ", ".join(written.empty_sections)
-        warn(f"No URL is in --section {names}. A pattern is searched in the whole URL; the first match wins.")
+        display.warn(f"No URL is in --section {names}. A pattern is searched in the whole URL; the first match wins.")
     if written.sections_past_the_limit:
         smallest = plural(written.sections_past_the_limit, "smallest section")
-        warn(f"There can be {MAX_SECTIONS} sections, so the URLs of the {smallest} are with the rest.")
-    if quiet:
+        display.warn(f"There can be {MAX_SECTIONS} sections, so the URLs of the {smallest} are with the rest.")
+    if display.quiet:
         return
     where = str(written.paths[-1]) if written.paths else "standard output"
     parts = f", an index of {plural(len(written.paths) - 1, 'part')}" if written.index_base_url else ""
@@ -57,9 +61,8 @@ def say_written(written: Written, quiet: bool) -> None:
         _row("Sections", ", ".join(f"{name or 'the rest'} ({count:,})" for name, count in sections))
 
 
-def _say_publication(result: "JobResult[Publication]", display: Display) -> None:
-    publication = result.conclusion
-    say_written(publication.written, display.quiet)
+def _say_publication(result: "SiteResult", publication: Publication, display: Display) -> None:
+    say_written(publication.written, display)
     if display.quiet:
         return
     _say_work(result)
@@ -77,30 +80,31 @@ def _say_publication(result: "JobResult[Publication]", display: Display) -> None
             "In doubt",
             f"{plural(publication.unconfirmed, 'page')} would have left, but a later check has to confirm that",
         )
+    if publication.unchecked_alternates:
+        _row("hreflang", describe_unchecked(publication.unchecked_alternates))
     if publication.template:
         _row("Template", describe_template_change(publication.template))
-    _row("Time", clock(display.meter.elapsed))
+    _row("Time", clock(result.seconds))
     if publication.left_out:
         say("`crawler why URL` explains any URL; `crawler report` shows what needs fixing.", "dim")
 
 
-def _say_audit(result: "JobResult[Audit]", display: Display, state_flags: str) -> None:
-    audit = result.conclusion
+def _say_audit(result: "SiteResult", audit: Audit, display: Display, state_flags: str, site: str | None) -> None:
     if failing := result.status.failing:
-        warn(f"{plural(failing, 'URL')} may work later. `crawler resume{state_flags}` tries again.")
+        display.warn(f"{plural(failing, 'URL')} may work later. `crawler resume{state_flags}` tries again.")
     if display.quiet:
         if errors := [found for found in audit.found if found.kind.severity is Severity.ERROR]:
-            _show_audit(audit, errors)
+            _show_audit(audit, errors, site)
         return
     _say_work(result)
-    _row("Time", clock(display.meter.elapsed))
+    _row("Time", clock(result.seconds))
     say("")
-    _show_audit(audit, audit.found)
+    _show_audit(audit, audit.found, site)
     if audit.found:
         say(f"`crawler findings{state_flags}` lists them all; `crawler report{state_flags}` writes a page.", "dim")
 
 
-def _show_audit(audit: Audit, found: list[Found]) -> None:
+def _show_audit(audit: Audit, found: list[Found], site: str | None) -> None:
     """An audit's findings are data, and go to standard output."""
     for kind, total, examples in found:
         style = "bold red" if kind.severity is Severity.ERROR else "bold yellow"
@@ -112,10 +116,13 @@ def _show_audit(audit: Audit, found: list[Found]) -> None:
             show(f"  and {total - len(examples):,} more", "dim")
     if found:
         show()
-    show(f"{audit.sitemap.sentence} {audit.message}", "bold red" if audit.exit_code else "bold green")
+    verdict = f"{audit.sitemap.sentence} {audit.message}"
+    show(f"{site}: {verdict}" if site else verdict, "bold red" if audit.exit_code else "bold green")
+    if audit.unchecked_alternates:
+        show(describe_unchecked(audit.unchecked_alternates), "yellow")
 
 
-def _say_work(result: "JobResult[Any]") -> None:
+def _say_work(result: "SiteResult") -> None:
     if result.finds:
         _say_checks(result.finds, result.status)
     else:

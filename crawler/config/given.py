@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from crawler.config.credentials import is_secret_header
 from crawler.config.options import CRAWL_OPTIONS, OPTIONS, Kept, Option, Options, flag_of
@@ -82,9 +82,8 @@ def nearest_name(wrong: str, names: Iterable[str]) -> str:
     return nearest
 
 
-def with_whole_config(given: Given, path: Path, accepted: Collection[str] = CRAWL_OPTIONS) -> Given:
-    """For a command that starts a job. `accepted` names the options that it takes from the file."""
-    config = _read(path, accepted)
+def with_whole_config(given: Given, config: Given) -> Given:
+    """For a command that starts a job."""
     values = dict(config.values)
     values.pop("auth", None)
     if "header" in values:
@@ -94,12 +93,9 @@ def with_whole_config(given: Given, path: Path, accepted: Collection[str] = CRAW
     return given.over(Given(values, config.urls, _login(config, given)))
 
 
-def with_state_and_credentials(given: Given, path: Path, accepted: Collection[str]) -> Given:
-    """For a command that works on a stored crawl, which has the rest. `accepted` names the command's options."""
-    config = _read(path, [name for name in ("db", "proxy", "auth", "header") if name in accepted])
-    values = {}
-    if "db" in config.values:
-        values["db"] = config.values["db"]
+def with_state_and_credentials(given: Given, config: Given) -> Given:
+    """For a command that works on a stored crawl, which has the rest."""
+    values = {name: config.values[name] for name in ("db", "keep_state") if name in config.values}
     if credentials_of(config.values.get("proxy", "")):
         values["proxy"] = config.values["proxy"]
     return given.over(Given(values, login=_login(config, given)))
@@ -123,12 +119,33 @@ class _StartUrls(Names):
     may_be_secret = True
 
 
-def _read(path: Path, wanted: Collection[str]) -> Given:
+class Config(NamedTuple):
+    top: Given
+    tables: list[Given]  # one for each [[site]]
+
+
+def read_config(path: Path, wanted: Collection[str] = CRAWL_OPTIONS) -> Config:
     """Every key's name and type is checked, but files are opened only for the `wanted` options."""
+    top = _load(path)
+    tables = top.pop("site", [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise UsageError(f"{path}: site takes a table for each site. Start each with the line [[site]].")
+    if tables and "url" in top:
+        raise UsageError(f"{path}: url is outside the [[site]] tables. Give that site a table too.")
+    config = Config(_read_table(top, str(path), path.parent, wanted), [])
+    for number, table in enumerate(tables, 1):
+        where = f"{path}, [[site]] {number}"
+        config.tables.append(_read_table(table, where, path.parent, wanted))
+        if not config.tables[-1].urls:
+            raise UsageError(f"{where}: url is missing.")
+    return config
+
+
+def _read_table(table: Mapping[str, Any], where: str, folder: Path, wanted: Collection[str]) -> Given:
     values: dict[str, Any] = {}
     urls: tuple[str, ...] = ()
     keys: dict[str, str] = {}
-    for key, written in _load(path).items():
+    for key, written in table.items():
         try:
             if key == "url":
                 urls = _StartUrls().normalise(_StartUrls().check(written), None)
@@ -137,9 +154,9 @@ def _read(path: Path, wanted: Collection[str]) -> Given:
             if keys.setdefault(option.name, key) != key:
                 raise InvalidValue(f"sets the same option as {keys[option.name]}. Keep one of them")
             if option.name in wanted:
-                values[option.name] = option.type.normalise(value, path.parent)
+                values[option.name] = option.type.normalise(value, folder)
         except InvalidValue as error:
-            raise UsageError(f"{path}: {key} {error}.") from None
+            raise UsageError(f"{where}: {key} {error}.") from None
     return Given(values, urls)
 
 
@@ -148,7 +165,7 @@ def _option_and_value(key: str, written: object) -> tuple[Option, Any]:
     option = _KEYS.get(name)
     if option is None:
         allowed = [known for known in _KEYS if _KEYS[known].kept is not Kept.NOWHERE]
-        raise InvalidValue(f"is not an option. The nearest is {nearest_name(name, ['url', *allowed])}")
+        raise InvalidValue(f"is not an option. The nearest is {nearest_name(name, ['url', 'site', *allowed])}")
     if option.kept is Kept.NOWHERE:
         raise InvalidValue(f"is for one run only. Remove it, and pass {flag_of(name)} on the command line")
     value = option.type.check(written)

@@ -96,7 +96,11 @@ class OutputOptions:
     """Where and how a sitemap is written."""
 
     output: str = option(
-        "sitemap.xml", values.OutputPath(), Group.OUTPUT, "Ends in .xml, .txt or .gz; - is standard output.", short="-o"
+        "sitemap.xml",
+        values.PathOrBucketUrl(),
+        Group.OUTPUT,
+        "A .xml, .txt or .gz file, also in a bucket; - is standard output.",
+        short="-o",
     )
     gzip: bool = option(False, Switch(), Group.OUTPUT, "Compress every file and add .gz.")
     urls_per_file: int = option(MAX_URLS, whole_number(1, MAX_URLS), Group.OUTPUT, "Split past N URLs.")
@@ -126,6 +130,12 @@ class Options(OutputOptions):
         None, FilePath(), Group.JOB, "The config file. Default: crawler.toml, if any.", short="-c", kept=Kept.NOWHERE
     )
     db: str = option("crawl.db", FilePath(), Group.JOB, "The state file.", kept=Kept.IN_CONFIG)
+    keep_state: str | None = option(
+        None, values.BucketUrl(), Group.JOB, "Keep the state file in a bucket between runs.", kept=Kept.IN_CONFIG
+    )
+    site: str | None = option(
+        None, values.SiteUrl(), Group.JOB, "Pick one of the config file's sites.", kept=Kept.NOWHERE
+    )
     fresh: bool = option(False, Switch(), Group.JOB, "Discard the stored crawl and start over.", kept=Kept.NOWHERE)
     budget: values.BudgetSize | None = option(
         None,

@@ -39,8 +39,8 @@ def from_stored(stored: Stored, state_path: Path) -> Options:
     return Options(db=str(state_path), **values)
 
 
-def stored_path(path: Path, options: Options) -> str:
-    return FilePath().to_stored(str(path), _folder_of(options.state_path))
+def stored_path(place: str, options: Options) -> str:
+    return FilePath().to_stored(place, _folder_of(options.state_path))
 
 
 def _folder_of(state_path: Path) -> Path:

@@ -12,8 +12,11 @@ import msgspec
 
 from crawler.urls.hosts import host_and_port
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, is_url, origin_of, resolve, without_credentials
+from crawler.urls.scope import start_url
 
 _URL_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_BUCKET_SCHEMES = ("s3://", "gs://", "az://")
+_IN_A_BUCKET = re.compile(r"\w+://[\w.-]+(/[^/?\0]+)*/?")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(\d{1,9}(\.\d+)?[smhdw] ?)+|\d{1,10}(\.\d+)?")
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,12}")
@@ -220,9 +223,28 @@ class FilePath(ValueType):
 class OutputPath(FilePath):
     def normalise(self, value: str, folder: Path | None) -> str:
         if _URL_SCHEME.match(value):
-            raise InvalidValue(
-                f"takes a path, not the URL {without_credentials(value)}. Write the files to a folder, then upload them"
-            )
+            raise InvalidValue("takes a path, not a URL. Write the file to a folder, then upload it")
+        return super().normalise(value, folder)
+
+
+class BucketUrl(ValueType):
+    """One that names only a bucket gets a final slash."""
+
+    expected = "a URL such as s3://bucket/name, gs://bucket/name or az://container/name, without credentials or a query"
+    metavar = "URL"
+
+    def normalise(self, value: str, folder: Path | None) -> str:
+        if not is_bucket(value) or not _IN_A_BUCKET.fullmatch(value):
+            raise InvalidValue(f"takes {self.expected}")  # the value may hold a secret
+        return value if value.count("/") > 2 else f"{value}/"
+
+
+class PathOrBucketUrl(FilePath):
+    metavar = "PATH|URL"
+
+    def normalise(self, value: str, folder: Path | None) -> str:
+        if _URL_SCHEME.match(value):
+            return BucketUrl().normalise(value, folder)
         return super().normalise(value, folder)
 
 
@@ -247,8 +269,12 @@ def read_text(path: Path) -> str:
     return data.decode(json.detect_encoding(data))
 
 
+def is_bucket(value: str) -> bool:
+    return value.startswith(_BUCKET_SCHEMES)
+
+
 def _is_file(value: str) -> bool:
-    return value != "-" and not is_url(value)
+    return value != "-" and not is_url(value) and not is_bucket(value)
 
 
 def path_under(folder: Path | None, path: str) -> str:
@@ -274,6 +300,13 @@ class BaseUrl(ValueType):
         if not url or "?" in url:
             raise self.refusal(without_credentials(value))
         return url.rstrip("/")
+
+
+class SiteUrl(ValueType):
+    metavar = "URL"
+
+    def normalise(self, value: str, folder: Path | None) -> str:
+        return start_url(value)
 
 
 class UserAgent(ValueType):

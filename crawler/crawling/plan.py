@@ -31,6 +31,7 @@ class RunPlan:
     wanted: Crawl  # the same, with this run's start URLs and options
     requires_cluster: bool = True  # or else it goes on without one that is gone
     is_given_sources: bool = False  # which are then read, even if they are the stored ones
+    has_more_to_fetch: bool = False  # even if the crawl is finished
 
     @property
     def activity(self) -> str:

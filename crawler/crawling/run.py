@@ -2,9 +2,11 @@
 
 import math
 import time
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from crawler.checks.order import Lane
+from crawler.config.options import Options
 from crawler.crawling.audit_entries import read_sitemaps
 from crawler.crawling.plan import Mode, RunPlan, UrlFilter, has_nothing_to_lose, holds_another_site
 from crawler.crawling.scheduler import Limits, RulesChanged, Scheduler
@@ -22,6 +24,7 @@ from crawler.fetch.reuse import find_option_set, is_usable
 from crawler.junk import sampler
 from crawler.junk.learned_ids import adopt_id, forget_ids_that_matter, volatile_ids
 from crawler.lastmod.comparison import Context
+from crawler.listing.alternates import SiteState, paths_named_by
 from crawler.listing.verdicts import Verdicts
 from crawler.net.budget import Budget
 from crawler.net.pace import Stopped, Traffic
@@ -37,11 +40,16 @@ from storage.state import NoSeedLeft, State
 ROBOTS_SECONDS = 86_400
 
 
-def carry_out(state: State, plan: RunPlan, traffic: Traffic, finds: Finds, observer: Observer) -> None:
-    """Finishes the crawl. Nothing that is stored changes until the site has answered."""
+def carry_out(
+    state: State, plan: RunPlan, others: Sequence[SiteState], traffic: Traffic, finds: Finds, observer: Observer
+) -> None:
+    """Finishes the crawl. Nothing that is stored changes until the site has answered.
+
+    `others` are the job's other sites. What they name here as alternates is fetched too, so that it can be verified.
+    """
     if plan.mode is Mode.START and (state.stored is None or has_nothing_to_lose(state.stored)):
         state.start_over(plan.wanted)
-    if not _has_work(state, plan):
+    if not plan.has_more_to_fetch and not _has_work(state, plan):
         state.change_options(plan.wanted.options)
         return
     urls = plan.wanted.start_urls
@@ -50,13 +58,23 @@ def carry_out(state: State, plan: RunPlan, traffic: Traffic, finds: Finds, obser
         with open_dispatcher(
             plan.options, urls, traffic, observer, requires_cluster=plan.requires_cluster
         ) as dispatcher:
-            _Run(state, plan, dispatcher, budget, finds, observer).finish()
+            _Run(state, plan, others, dispatcher, budget, finds, observer).finish()
     except Stopped:
         raise CrawlPaused(_why_stopped(plan, budget)) from None
     except (CrawlFailed, UsageError):
         if not state.crawl.start_paths:
             state.start_over(None)  # a mistyped URL must not block the corrected command
         raise
+
+
+def lacks_alternates(state: State, options: Options, others: Sequence[SiteState]) -> bool:
+    return any(queries.unreached(state.db, _alternates_to_fetch(state, options, others), state.crawl.walk))
+
+
+def _alternates_to_fetch(state: State, options: Options, others: Sequence[SiteState]) -> Iterable[str]:
+    if options.depth or options.max_pages or options.entries_only:  # which leave pages unreached on purpose
+        return ()
+    return paths_named_by(others, options.scope(state.crawl.site, volatile_ids(state.db)))
 
 
 def _why_stopped(plan: RunPlan, budget: Budget) -> str:
@@ -79,8 +97,17 @@ def _has_work(state: State, plan: RunPlan) -> bool:
 
 class _Run:
     def __init__(
-        self, state: State, plan: RunPlan, dispatcher: Dispatcher, budget: Budget, finds: Finds, observer: Observer
+        self,
+        state: State,
+        plan: RunPlan,
+        others: Sequence[SiteState],
+        dispatcher: Dispatcher,
+        budget: Budget,
+        finds: Finds,
+        observer: Observer,
     ) -> None:
+        self._others = others
+        self._may_become_whole = plan.is_partial
         self._budget = budget
         self._finds = finds
         self._state = state
@@ -194,18 +221,11 @@ class _Run:
             self._budget,
             self._plan.skips_after(time.time()),
         )
-        may_become_whole = self._plan.is_partial
         while True:
             scheduler = self._scheduler(start, limits)
             try:
                 scheduler.fetch(start.visits)
-                if self._state.crawl.is_partial:
-                    if may_become_whole and scheduler.has_checked_all:
-                        may_become_whole = False
-                        self._state.become_whole()
-                        continue
-                elif scheduler.is_cut_short:
-                    self._state.become_partial()
+                if self._changes_course(scheduler):
                     continue
                 scheduler.conclude()
             except RulesChanged as change:
@@ -223,6 +243,20 @@ class _Run:
                 if shortfall <= 0:
                     return scheduler.has_walked
                 limits = replace(limits, max_listable=scheduler.listable + shortfall)
+
+    def _changes_course(self, scheduler: Scheduler) -> bool:
+        """When the fetching has ended. Returns whether that has left the walk with more to do."""
+        if scheduler.queue_unreached(_alternates_to_fetch(self._state, self._options, self._others)):
+            return True
+        is_partial = self._state.crawl.is_partial
+        if is_partial and self._may_become_whole and scheduler.has_checked_all:
+            self._may_become_whole = False
+            self._state.become_whole()
+            return True
+        if not is_partial and scheduler.is_cut_short:
+            self._state.become_partial()
+            return True
+        return False
 
     def _adopt_id(self, start: Start, learned: LearnedId) -> Start:
         with self._state.transaction():

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -139,6 +139,13 @@ class Scheduler:
             is_done = self.has_enough or not self._has_queue
             self.has_checked_all = is_done and self._picker is not None and self._picker.has_checked_all
         self._picker = None
+
+    def queue_unreached(self, paths: Iterable[str]) -> bool:
+        """Once the walk has shown that no link leads to them. Returns whether there were any."""
+        if self._has_queue and not self._state.crawl.is_rolling:
+            return False
+        with self._state.transaction():
+            return self._frontier.add_unreached(paths)
 
     def conclude(self) -> None:
         """Probes for junk, retries failures, and marks the pages. Raises as `fetch` does, if that finds more to do."""

@@ -1,16 +1,75 @@
-"""hreflang, verified: search engines ignore a pair that does not name each other."""
+"""hreflang, verified across a job's sites: search engines ignore a pair that does not name each other."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from crawler.config.options import Options
+from crawler.junk.learned_ids import volatile_ids
+from crawler.listing import rules
+from crawler.listing.rule import OutcomeRule, PageRule, SiteRule
 from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.fields import normalise_language
-from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
-from storage import queries
+from crawler.text import plural, tally
+from crawler.urls.hosts import bare_host
+from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, origin_of
+from crawler.urls.scope import Scope
+from storage import listings, queries
+from storage.database import Database
 from storage.packing import unpack_alternates
-from storage.records import Target
+from storage.records import Crawl, Target
+
+_BY_EVIDENCE = (OutcomeRule, PageRule, SiteRule, rules.ForbiddenByRobots, rules.Exclusion)
+_SHOWN_HOSTS = 5
+
+
+class SiteState:
+    """One of a job's sites, as the others' alternates see it."""
+
+    def __init__(self, db: Database, crawl: Crawl, options: Options, approved: Verdicts | None = None) -> None:
+        """`approved` are the verdicts that it is about to publish."""
+        self.db = db
+        self.crawl = crawl
+        self._options = options
+        self._approved = approved
+        self._scope = options.scope(crawl.site, volatile_ids(db))
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        return self._approved or Verdicts(self.db, self.crawl, self._options)
+
+    def find(self, url: str) -> "_Page | None":
+        """Where the URL leads on this site, if the state can tell what is there."""
+        path = self._scope.path_of(url)
+        url_id = queries.id_of(self.db, path) if path else None
+        if url_id is None:
+            return None
+        end = self.verdicts.aliases.lands_on(url_id)
+        return _Page(self, end) if self._is_settled(url_id) and self._is_settled(end) else None
+
+    def _is_settled(self, url_id: int) -> bool:
+        """A bad night on one site must not take its pages out of the others' sitemaps."""
+        rule = self.verdicts.rule_against(url_id)
+        if rule is None:
+            return url_id not in self.verdicts.unconfirmed and queries.has_answer(self.db, url_id)
+        return isinstance(rule, _BY_EVIDENCE) and bool(self._approved or not listings.is_published(self.db, url_id))
+
+
+class _Page(NamedTuple):
+    site: SiteState
+    id: int
+
+    @property
+    def is_excluded(self) -> bool:
+        return isinstance(self.site.verdicts.rule_besides_include(self.id), rules.Exclusion)
+
+    def url_under(self, root: str) -> str:
+        return root + queries.url_by_id(self.site.db, self.id).published_path
+
+
+_End = _Page | str  # a URL, if no state can tell what is there
 
 
 @dataclass(frozen=True)
@@ -23,62 +82,72 @@ class Dropped:
 class LanguageGroup(NamedTuple):
     urls: dict[str, str]  # by tag
     dropped: list[Dropped]  # what the page declared in vain
+    unchecked: set[str]  # those of the URLs that are kept as declared
+
+    @property
+    def unchecked_hosts(self) -> list[str]:
+        return [origin_of(url).partition("://")[2] for url in self.unchecked]
 
 
 class Alternates:
-    def __init__(self, verdicts: Verdicts, root: str) -> None:
-        self._db = verdicts.db
-        self._verdicts = verdicts
+    def __init__(self, verdicts: Verdicts, root: str, sites: Sequence[SiteState] = ()) -> None:
+        """`sites` are the job's, and may include this one."""
+        self._site = SiteState(verdicts.db, verdicts.crawl, verdicts.options, verdicts)
+        self._sites = [self._site, *(site for site in sites if site.db is not verdicts.db)]
         self._root = root
         self._declared_by = lru_cache(maxsize=2000)(self._load_declared)
+        self._end_of = lru_cache(maxsize=20_000)(self._find_end)
         self._url_of = lru_cache(maxsize=20_000)(self._load_url)
 
     def verify(self, url_id: int, packed: str | None) -> LanguageGroup:
         """The alternates that count for a listed page, and those that are dropped."""
-        declared, dropped = self._valid(packed)
-        group: dict[str, Target] = {}
-        for tag, target in declared.items():
-            if why := self._why_dropped(url_id, target):
-                dropped.append(Dropped(tag, target, why))
+        page = _Page(self._site, url_id)
+        declared, dropped = self._valid(self._site, packed)
+        group: dict[str, _End] = {}
+        for tag, end in declared.items():
+            if why := self._why_dropped(page, end):
+                dropped.append(Dropped(tag, self._target_of(end), why))
             else:
-                group[tag] = target
-        if set(group.values()) <= {url_id}:
-            return LanguageGroup({}, dropped)
-        if url_id not in group.values():  # it takes the tags that the others give it
-            own_tags = [tag for target in group.values() for tag in self._tags_for(url_id, given_by=target)]
-            group = dict.fromkeys(own_tags, url_id) | group
-        return LanguageGroup({tag: self._url_of(group[tag]) for tag in sorted(group)}, dropped)
+                group[tag] = end
+        ends = set(group.values())
+        if ends <= {page}:
+            return LanguageGroup({}, dropped, set())
+        if page not in ends:  # it takes the tags that the others give it
+            own_tags = [tag for end in group.values() for tag in self._tags_for(page, given_by=end)]
+            group = dict.fromkeys(own_tags, page) | group
+        unchecked = {end for end in ends if isinstance(end, str)}
+        return LanguageGroup({tag: self._url_of(group[tag]) for tag in sorted(group)}, dropped, unchecked)
 
     def language_of(self, url_id: int, packed: str | None, html_language: str | None) -> str | None:
         """The hreflang that a page gives itself, whether or not its alternates name it back; or else that of <html>."""
         if packed is None:
             return html_language
-        declared, _ = self._valid(packed)
-        tags = sorted(tag for tag, target in declared.items() if target == url_id and tag != "x-default")
+        declared, _ = self._valid(self._site, packed)
+        tags = sorted(tag for tag, end in declared.items() if end == _Page(self._site, url_id) and tag != "x-default")
         agreeing = [tag for tag in tags if tag.lower() == html_language]
         return next(iter(agreeing or tags), html_language)
 
-    def _why_dropped(self, url_id: int, target: Target) -> str | None:
-        if isinstance(target, str) or target == url_id:
+    def _why_dropped(self, page: _Page, end: _End) -> str | None:
+        if isinstance(end, str) or end == page:
             return None
-        if rule := self._verdicts.rule_besides_include(target):
+        if rule := end.site.verdicts.rule_besides_include(end.id):
             return f"it is not listed ({rule.label})"
-        if not self._tags_for(url_id, given_by=target):
+        if not self._tags_for(page, given_by=end):
             return "it does not name this page back"
         return None
 
-    def _tags_for(self, url_id: int, *, given_by: Target) -> list[str]:
+    def _tags_for(self, page: _Page, *, given_by: _End) -> list[str]:
         if isinstance(given_by, str):
             return []
-        return [tag for tag, target in self._declared_by(given_by).items() if target == url_id]
+        return [tag for tag, end in self._declared_by(given_by).items() if end == page]
 
-    def _valid(self, packed: str | None) -> tuple[dict[str, Target], list[Dropped]]:
+    def _valid(self, site: SiteState, packed: str | None) -> tuple[dict[str, _End], list[Dropped]]:
         """The valid tags that a page gives to one URL each, followed through redirects; and the rest."""
-        ends_by_tag: dict[str, list[Target]] = defaultdict(list)
+        ends_by_tag: dict[str, list[_End]] = defaultdict(list)
         dropped = []
         for written, target in unpack_alternates(packed):
             tag = normalise_language(written)
-            end = self._verdicts.aliases.lands_on(target) if isinstance(target, int) else target
+            end = self._end_of(site, target)
             if not tag:
                 dropped.append(Dropped(written, target, "the tag is not valid"))
             elif isinstance(end, str) and not MIN_LENGTH <= len(end) <= MAX_LENGTH:
@@ -90,12 +159,47 @@ class Alternates:
             if len(ends) == 1:
                 valid[tag] = ends[0]
             else:
-                dropped += [Dropped(tag, end, "the tag is given to more than one URL") for end in ends]
+                dropped += [Dropped(tag, self._target_of(end), "the tag is given to more than one URL") for end in ends]
         return valid, dropped
 
-    def _load_declared(self, url_id: int) -> dict[str, Target]:
-        valid, _ = self._valid(queries.alternates_of(self._db, url_id))
+    def _find_end(self, site: SiteState, target: Target) -> _End:
+        """Several sites may share a host. Each excludes the others' folders."""
+        if isinstance(target, str):
+            url = target
+            own = []
+        else:
+            page = _Page(site, site.verdicts.aliases.lands_on(target))
+            if len(self._sites) == 1 or not page.is_excluded:
+                return page
+            url = page.url_under(site.verdicts.root)
+            own = [page]
+        found = [there for other in self._sites if other is not site and (there := other.find(url))]
+        return min([*own, *found], key=lambda page: page.is_excluded, default=url)
+
+    def _load_declared(self, page: _Page) -> dict[str, _End]:
+        valid, _ = self._valid(page.site, queries.alternates_of(page.site.db, page.id))
         return valid
 
-    def _load_url(self, target: Target) -> str:
-        return target if isinstance(target, str) else self._root + queries.url_by_id(self._db, target).published_path
+    def _target_of(self, end: _End) -> Target:
+        return end.id if isinstance(end, _Page) and end.site is self._site else self._url_of(end)
+
+    def _load_url(self, end: _End) -> str:
+        if isinstance(end, str):
+            return end
+        return end.url_under(self._root if end.site is self._site else end.site.verdicts.root)
+
+
+def paths_named_by(sites: Sequence[SiteState], scope: Scope) -> Iterator[str]:
+    """The paths in a scope that the pages of other sites name as their alternates."""
+    hosts = bare_host(scope.site), bare_host(origin_of(scope.published_root + "/"))
+    for site in sites:
+        urls = queries.alternates_on(site.db, hosts, site.crawl.last_finished_walk)
+        yield from filter(None, map(scope.path_of, urls))
+
+
+def describe_unchecked(by_host: Counter[str]) -> str:
+    hosts = tally({f"on {host}": count for host, count in by_host.most_common(_SHOWN_HOSTS)})
+    return (
+        f"{plural(by_host.total(), 'alternate')} could not be checked ({hosts}). "
+        "An alternate is checked once its host is a [[site]] of the config file, and that site's crawl has fetched it."
+    )

@@ -1,12 +1,13 @@
 """From what is stored of a listed page to its entry in the sitemap."""
 
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
 from crawler.dates import MAX_SECONDS_AHEAD, format_time, to_seconds
-from crawler.listing.alternates import Alternates
+from crawler.listing.alternates import Alternates, SiteState
 from crawler.listing.graph import LinkGraph
 from crawler.listing.verdicts import Verdicts
 from crawler.sitemaps.entry import CheckedEntry
@@ -24,15 +25,16 @@ _TRADITIONAL_CHINESE = {"hant", "tw", "hk", "mo"}
 
 
 class Entries:
-    def __init__(self, graph: LinkGraph) -> None:
+    def __init__(self, graph: LinkGraph, sites: Sequence[SiteState]) -> None:
         verdicts = graph.verdicts
         self.articles_without_language = 0
+        self.unchecked_alternates: Counter[str] = Counter()  # by host
         self._graph = graph
         self._verdicts = verdicts
         self._options = verdicts.options
         self._root = verdicts.root
         self._scope = verdicts.options.scope(verdicts.crawl.site)
-        self._alternates = Alternates(verdicts, verdicts.root)
+        self._alternates = Alternates(verdicts, verdicts.root, sites)
         self._allows = lru_cache(maxsize=10_000)(Robots(verdicts.crawl.robots).allows)
         self._now = time.time()
         self._latest_date = format_time(self._now + MAX_SECONDS_AHEAD)  # a later one is a wrong clock's
@@ -54,11 +56,16 @@ class Entries:
             modified=row.lastmod if row.lastmod and row.lastmod <= self._latest_date else None,
             priority=self._graph.priority(row.id),
             lang=language,
-            alternate=self._alternates.verify(row.id, row.alternates).urls if row.alternates else None,
+            alternate=self._language_group(row) if row.alternates else None,
             images=self._images(row.images) if row.images and self._options.images else (),
             videos=self._videos(facts) if facts and self._options.videos else (),
             news=self._news(facts, language) if facts and self._options.news else None,
         )
+
+    def _language_group(self, row: SitemapRow) -> dict[str, str]:
+        group = self._alternates.verify(row.id, row.alternates)
+        self.unchecked_alternates.update(group.unchecked_hosts)
+        return group.urls
 
     def _images(self, packed: bytes) -> list[str]:
         urls = filter(None, map(self._url, unpack_images(packed)))

@@ -1,7 +1,7 @@
-"""Files that appear whole or not at all."""
+"""Files on disk that appear whole or not at all."""
 
-import filecmp
 import glob
+import itertools
 import os
 import re
 import secrets
@@ -18,20 +18,10 @@ from typing import IO, BinaryIO
 from filelock import FileLock
 
 from crawler.errors import UsageError
+from crawler.publish.destination import Destination
 
 _MAX_NAME_BYTES = 220  # leaves room for what a draft's name adds
 _ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGHUP", "SIGINT", "SIGTERM")]
-
-
-def check_writable(path: Path) -> None:
-    """Raises UsageError now rather than after hours of work. Leaves nothing behind."""
-    try:
-        folder = next(parent for parent in _target_of(path).parents if parent.exists())
-        if len(os.fsencode(path.name)) > _MAX_NAME_BYTES:
-            raise UsageError(f"Cannot write {path}: its name is too long.")
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another path with --output.") from None
 
 
 def holds_another_kind(path: Path, is_of_the_kind: Callable[[IO[bytes]], bool]) -> bool:
@@ -46,11 +36,8 @@ def holds_another_kind(path: Path, is_of_the_kind: Callable[[IO[bytes]], bool]) 
 
 
 @contextmanager
-def locked(output: Path | None) -> Iterator[None]:
+def locked(output: Path) -> Iterator[None]:
     """Waits until no other run writes this output. The system releases the lock however a process ends."""
-    if output is None:
-        yield
-        return
     target = _target_of(output)
     target.parent.mkdir(parents=True, exist_ok=True)
     lock_path = target.with_name(f".{target.name}.lock")
@@ -80,27 +67,50 @@ def signals_held_back() -> Iterator[None]:
             signal.raise_signal(pending)
 
 
-class Drafts:
-    """An output's files, each written beside the one it replaces, to be renamed once all of them are whole.
-
-    The caller holds the output's lock, so any other drafts of it are those of a run that was killed.
-    """
+class Folder(Destination):
+    """Each draft lies beside the file that it replaces, and is renamed."""
 
     def __init__(self, output: Path) -> None:
+        super().__init__(output.name)
         self._output = output
         self._run = secrets.token_hex(8)
+        self._numbers = itertools.count()
         self._default_modes: dict[Path, int] = {}  # by folder
-        self._drafts: dict[Path, Path] = {}  # by target
-        self._remove_abandoned(output.parent)  # beside a link, this run may write nothing
+        self._names: dict[Path, str] = {}  # by target
+
+    def place_of(self, name: str) -> Path:
+        return self._output.parent / name
+
+    def check_writable(self) -> None:
+        path = self._output
+        try:
+            folder = next(parent for parent in _target_of(path).parents if parent.exists())
+            if len(os.fsencode(path.name)) > _MAX_NAME_BYTES:
+                raise UsageError(f"Cannot write {path}: its name is too long.")
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another path with --output.") from None
 
     @contextmanager
-    def create(self, path: Path) -> Iterator[BinaryIO]:
+    def locked(self) -> Iterator[None]:
+        """Under the lock, any other drafts of the output are those of a run that was killed."""
+        with locked(self._output):
+            self._remove_abandoned(self._output.parent)  # beside a link, this run may write nothing
+            yield
+
+    def on_disk(self, name: str) -> Path:
+        return self.place_of(name)
+
+    @contextmanager
+    def draft(self, name: str) -> Iterator[BinaryIO]:
         """Only its owner can read a draft."""
+        path = self.place_of(name)
         target = _target_of(path)
-        if target in self._drafts:
+        if self._names.setdefault(target, name) != name:
             raise UsageError(f"Cannot write {path}: it and another of the sitemap's files both lead to {target}.")
-        draft = target.with_name(f".{self._output.name}.{self._run}-{len(self._drafts)}.draft")
-        self._drafts[target] = draft
+        if name in self.drafts:
+            self.drafts[name].unlink(missing_ok=True)
+        draft = self.drafts[name] = target.with_name(f".{self.name}.{self._run}-{next(self._numbers)}.draft")
         try:
             self._prepare_folder(draft)
             file = open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
@@ -111,27 +121,17 @@ class Drafts:
             file.flush()
             os.fsync(file.fileno())
 
-    def would_change(self, path: Path) -> bool:
-        target = path.resolve()
-        filecmp.clear_cache()
-        try:
-            return not filecmp.cmp(self._drafts[target], target, shallow=False)
-        except (FileNotFoundError, PermissionError):
-            return True
-
-    def rename(self, paths: Collection[Path]) -> None:
-        """The folders are synced, so that these renames outlast a power cut if any later ones do."""
-        for target in map(Path.resolve, paths):
-            self._set_permissions(self._drafts[target], target)
-            self._drafts[target].replace(target)
+    def put(self, names: Collection[str]) -> None:
+        for name in names:
+            target = self.place_of(name).resolve()
+            self._set_permissions(self.drafts[name], target)
+            self.drafts[name].replace(target)
         for folder in self._default_modes:
             with suppress(OSError), _opened(folder, os.O_RDONLY) as descriptor:  # not every system can
                 os.fsync(descriptor)
 
-    def close(self) -> None:
-        for draft in self._drafts.values():
-            with suppress(OSError):
-                draft.unlink()
+    def remove(self, name: str) -> None:
+        self.place_of(name).unlink(missing_ok=True)
 
     def _prepare_folder(self, draft: Path) -> None:
         folder = draft.parent
@@ -194,9 +194,10 @@ def _stat(path: Path) -> os.stat_result | None:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Writes one file as a draft, and then renames it."""
-    check_writable(path)
-    with locked(path), closing(Drafts(path)) as drafts:
-        with drafts.create(path) as file:
-            yield file
-        if drafts.would_change(path):
-            drafts.rename([path])
+    with closing(Folder(path)) as folder:
+        folder.check_writable()
+        with folder.locked():
+            with folder.draft(path.name) as file:
+                yield file
+            if folder.would_change(path.name):
+                folder.put([path.name])

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Container, Iterator
 from itertools import islice
-from pathlib import Path
 from typing import NoReturn
 
 from crawler.config.options import Options
@@ -14,7 +13,8 @@ from crawler.listing.junk_rules import Copy
 from crawler.listing.rules import Queued
 from crawler.listing.sample import Samples
 from crawler.listing.verdicts import Verdicts
-from crawler.publish.names import is_part_of, output_path
+from crawler.publish.destination import Destination
+from crawler.publish.names import is_part_of
 from crawler.sitemaps.document import SitemapError
 from crawler.sitemaps.reader import IndexWalk, Trail, open_file, part_name
 from crawler.text import tally
@@ -39,15 +39,15 @@ def shrinks_too_much(lost: int, total: int, max_percent: float) -> bool:
     return is_most_of_it or is_too_many(lost, total, max_percent)
 
 
-def check(verdicts: Verdicts, layout: Layout, observer: Observer) -> None:
+def check(verdicts: Verdicts, destination: Destination | None, layout: Layout, observer: Observer) -> None:
     """Raises PublishRefused, or CrawlPaused if the crawl only has to catch up with the old sitemap."""
     db, crawl, options = verdicts.db, verdicts.crawl, verdicts.options
     _check_failures(db, crawl, options, observer)
     if verdicts.samples and crawl.published_at:
         _check_samples(verdicts.samples, verdicts)
-    if path := _old_file(options, observer):
-        old_sitemap = str(path)
-        old_urls = _urls_in(path, layout, options)
+    if destination and (name := _old_name(destination, observer)):
+        old_sitemap = str(destination.place_of(name))
+        old_urls = _urls_in(destination, name, layout, options)
     elif layout.cut:  # the state has published to this output
         old_sitemap = "the last sitemap"
         old_urls = (f"{crawl.published_root}{path}" for path in listings.published_paths(db))
@@ -108,55 +108,61 @@ def _advice(lost: Counter[str]) -> str:
     )
 
 
-def check_list(urls: Container[str], options: Options, observer: Observer) -> None:
+def check_list(urls: Container[str], destination: Destination, options: Options, observer: Observer) -> None:
     """For a sitemap that is built from lists. Raises PublishRefused."""
-    path = _old_file(options, observer)
-    if path is None:
+    name = _old_name(destination, observer)
+    if name is None:
         return
     total = 0
     lost = 0
     example = None
-    for loc in _urls_in(path, Layout(), options):
+    for loc in _urls_in(destination, name, Layout(), options):
         total += 1
         if loc not in urls and (resolve(loc) or loc) not in urls:
             lost += 1
             example = example or loc[:200]
     if shrinks_too_much(lost, total, options.max_shrink):
         raise PublishRefused(
-            f"Not published: {lost:,} of the {total:,} URLs in {path} would vanish, such as {example}. "
-            "Check that the list is whole. If this is right, publish with --force."
+            f"Not published: {lost:,} of the {total:,} URLs in {destination.place_of(name)} would vanish, "
+            f"such as {example}. Check that the list is whole. If this is right, publish with --force."
         )
 
 
-def _old_file(options: Options, observer: Observer) -> Path | None:
-    path = output_path(options)
-    if path is None:
-        return None
-    other_form = path.with_suffix("") if path.suffix.lower() == ".gz" else path.with_name(f"{path.name}.gz")
-    if not path.exists() and other_form.exists():
-        observer.warn(f"The output is {path}, so this run leaves {other_form} as it is.")
-        path = other_form
-    return path if path.exists() and path.stat().st_size else None
+def _old_name(destination: Destination, observer: Observer) -> str | None:
+    name = destination.name
+    other_form = name[: -len(".gz")] if name.lower().endswith(".gz") else f"{name}.gz"
+    if not destination.on_disk(name).exists() and destination.on_disk(other_form).is_file():
+        output, other = map(destination.place_of, (name, other_form))
+        observer.warn(f"The output is {output}, so this run leaves {other} as it is.")
+        name = other_form
+    path = destination.on_disk(name)
+    return name if path.exists() and path.stat().st_size else None
 
 
-def _urls_in(path: Path, layout: Layout, options: Options) -> Iterator[str]:
+def _urls_in(destination: Destination, name: str, layout: Layout, options: Options) -> Iterator[str]:
     """The old sitemap's URLs, less those in the files of --add-sitemap and in the news part, which repeats others."""
     added = {*layout.added, *options.add_sitemap}
 
     def is_wanted(part: str) -> bool:
-        return resolve(part) not in added and not is_part_of(path, NEWS_SECTION, part_name(part))
+        return resolve(part) not in added and not is_part_of(name, NEWS_SECTION, part_name(part))
 
     def refuse(trail: Trail, error: SitemapError) -> NoReturn:
         raise PublishRefused(
-            f"Not published: the old sitemap cannot be read whole, so what would vanish is unknown ({trail[-1]}: "
-            f"{error.with_line()}). To replace it anyway, publish with --force."
+            f"Not published: the old sitemap cannot be read whole, so what would vanish is unknown "
+            f"({destination.place_of(trail[-1])}: {error.with_line()}). To replace it anyway, publish with --force."
         )
 
+    walk = IndexWalk(
+        lambda part: open_file(destination.on_disk(part)),
+        refuse,
+        is_wanted=is_wanted,
+        is_file=lambda part: destination.on_disk(part.as_posix()).is_file(),
+    )
     try:
-        for _, item in IndexWalk(open_file, refuse, is_wanted=is_wanted).items(str(path)):
+        for _, item in walk.items(name):
             yield item.loc
     except SitemapError as error:
-        refuse((str(path),), error)
+        refuse((name,), error)
 
 
 def _warn_of_patterns(comparison: "_Comparison", old_sitemap: str, options: Options, observer: Observer) -> None:

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
 from crawler.config.options import MAX_URLS, OutputOptions
 from crawler.config.sections import SectionPatterns
+from crawler.config.values import is_bucket
 from crawler.errors import UsageError
-from crawler.publish.files import check_writable, holds_another_kind
+from crawler.publish.bucket import Bucket
+from crawler.publish.destination import Destination
+from crawler.publish.files import Folder, holds_another_kind
 from crawler.publish.parts import Format
 from crawler.publish.sections import REST
 from crawler.sitemaps.document import Document, SitemapError
@@ -21,13 +24,35 @@ from storage.records import Layout
 _EXTENSION = re.compile(r"(?<=.)(\.[^.]+)?(\.gz)?$", re.I)
 
 
-def output_path(output: OutputOptions) -> Path | None:
+def output_place(output: OutputOptions) -> str:
+    """Its path or URL, or - for standard output."""
+    if output.gzip and output.output != "-" and not output.output.lower().endswith(".gz"):
+        return output.output + ".gz"
+    return output.output
+
+
+def _opened(output: OutputOptions) -> AbstractContextManager[Destination | None]:
     """None stands for standard output."""
-    if output.output == "-":
-        return None
-    if output.gzip and not output.output.lower().endswith(".gz"):
-        return Path(output.output + ".gz")
-    return Path(output.output)
+    place = output_place(output)
+    if place == "-":
+        return nullcontext()
+    return closing(Bucket(place) if is_bucket(place) else Folder(Path(place)))
+
+
+@contextmanager
+def held_destination(output: OutputOptions) -> Iterator[Destination | None]:
+    """With its lock, so that what the guard has compared with is what is replaced."""
+    with _opened(output) as destination, destination.locked() if destination else nullcontext():
+        yield destination
+
+
+@contextmanager
+def _for_checking(output: OutputOptions) -> Iterator[Destination | None]:
+    try:
+        with _opened(output) as destination:
+            yield destination
+    except OSError as error:
+        raise UsageError(f"Cannot read {output.output}, to see whether it may be replaced: {error.strerror}.") from None
 
 
 def check_output(output: OutputOptions, *, has_news: bool = False) -> None:
@@ -35,51 +60,72 @@ def check_output(output: OutputOptions, *, has_news: bool = False) -> None:
         raise UsageError(
             f"Cannot write {output.output}: it is a folder. Name a file, such as {output.output}sitemap.xml."
         )
-    path = output_path(output)
-    if has_news and Format(output, path).is_text:
+    if has_news and Format(output).is_text:
         raise UsageError("A text sitemap cannot hold --news. Name an --output that ends in .xml.")
-    if path:
-        check_writable(path)
-        is_our_kind = partial(is_sitemap, may_be_text=Format(output, path).is_text)
-        if not output.force and holds_another_kind(path, is_our_kind):
+    with _for_checking(output) as destination:
+        if destination:
+            destination.check_writable()
+            is_our_kind = partial(is_sitemap, may_be_text=Format(output).is_text)
+            if not output.force and holds_another_kind(destination.on_disk(destination.name), is_our_kind):
+                raise UsageError(
+                    f"{output_place(output)} is no sitemap, and was left as it is. "
+                    "Name another --output, or replace it with --force."
+                )
+        elif has_news or output.asks_for_an_index:
             raise UsageError(
-                f"{path} is no sitemap, and was left as it is. Name another --output, or replace it with --force."
+                "Standard output is one file, and --section, --split-by, --add-sitemap and --news make several. "
+                "Name a file with --output."
             )
-    elif has_news or output.asks_for_an_index:
-        raise UsageError(
-            "Standard output is one file, and --section, --split-by, --add-sitemap and --news make several. "
-            "Name a file with --output."
-        )
 
 
 def check_first_parts(output: OutputOptions, layout: Layout) -> None:
     """Where the flags foretell parts, a crawl need not end before it finds that their names are taken."""
-    path = output_path(output)
-    if path is None or not (output.asks_for_an_index or output.urls_per_file < MAX_URLS):
+    if not (output.asks_for_an_index or output.urls_per_file < MAX_URLS):
         return
-    ours = {*layout.written, *map(part_name, part_urls(path))}
-    names = [name_of_part(path, section, 1) for section in (REST, *SectionPatterns(output.section).names)]
-    check_names_are_free([path.with_name(name) for name in names if name not in ours], output)
+    with _for_checking(output) as destination:
+        if destination:
+            ours = {*layout.names, *map(part_name, part_urls(destination)), *pending_names(destination)}
+            sections = (REST, *SectionPatterns(output.section).names)
+            names = [name_of_part(destination.name, section, 1) for section in sections]
+            check_names_are_free([name for name in names if name not in ours], destination, output)
 
 
-def check_names_are_free(paths: list[Path], output: OutputOptions) -> None:
-    for path in paths:
-        if not output.force and holds_another_kind(path, lambda file: False):
+def check_names_are_free(names: list[str], destination: Destination, output: OutputOptions) -> None:
+    for name in names:
+        if not output.force and holds_another_kind(destination.on_disk(name), lambda file: False):
             raise UsageError(
-                f"This would replace {path}, which is no part of {output.output}. Nothing was written. "
-                "Move it, name another --output, or replace it with --force."
+                f"This would replace {destination.place_of(name)}, which is no part of {output.output}. "
+                "Nothing was written. Move it, name another --output, or replace it with --force."
             )
 
 
-def name_of_part(output: Path, section: str, number: int) -> str:
+def name_of_part(output: str, section: str, number: int) -> str:
     stem, extension = _split_name(output)
     return f"{stem}-{section}-{number}{extension}" if section else f"{stem}-{number}{extension}"
 
 
-def is_part_of(output: Path, section: str, name: str) -> bool:
+def name_of_stand_in(part: str, token: str) -> str:
+    stem, extension = _split_name(part)
+    return f"{stem}.{token}{extension}"
+
+
+def is_part_of(output: str, section: str, name: str) -> bool:
     stem, extension = _split_name(output)
     start = f"{stem}-{section}" if section else stem
     return bool(re.fullmatch(f"{re.escape(start)}-[0-9]+{re.escape(extension)}", name))
+
+
+def name_of_journal(output: str) -> str:
+    """While a publication adds or removes parts, this file names them. The state may be lost with the machine."""
+    return f"{output}.pending"
+
+
+def pending_names(destination: Destination) -> set[str]:
+    """The parts that an unfinished publication may have left."""
+    journal = destination.on_disk(name_of_journal(destination.name))
+    stem, extension = _split_name(destination.name)
+    is_a_part = re.compile(rf"{re.escape(stem)}-[\w.-]+{re.escape(extension)}").fullmatch
+    return set(filter(is_a_part, journal.read_text("utf-8", "replace").splitlines())) if journal.exists() else set()
 
 
 def names_under(base_url: str, urls: Iterable[str]) -> set[str]:
@@ -92,17 +138,17 @@ def names_under(base_url: str, urls: Iterable[str]) -> set[str]:
     }
 
 
-def part_urls(output: Path) -> Iterator[str]:
-    """The URLs of the parts that the file now at `output` names, if it is an index."""
-    with suppress(SitemapError), open_file(output) as file:
+def part_urls(destination: Destination) -> Iterator[str]:
+    """The URLs of the parts that the output now names, if it is an index."""
+    with suppress(SitemapError), open_file(destination.on_disk(destination.name)) as file:
         for item in Document(file, tolerant=True):
             if not item.is_part:
                 return
             yield item.loc
 
 
-def _split_name(path: Path) -> tuple[str, str]:
+def _split_name(name: str) -> tuple[str, str]:
     """sitemap.xml.gz gives sitemap and .xml.gz."""
-    extension = _EXTENSION.search(path.name)
-    cut = extension.start() if extension else len(path.name)
-    return path.name[:cut], path.name[cut:]
+    extension = _EXTENSION.search(name)
+    cut = extension.start() if extension else len(name)
+    return name[:cut], name[cut:]

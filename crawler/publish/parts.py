@@ -11,7 +11,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import msgspec
@@ -81,9 +80,9 @@ class Part:
 
 
 class Format:
-    def __init__(self, output: OutputOptions, path: Path | None) -> None:
-        """The ending of `path` chooses it. None stands for standard output."""
-        name = path.name.lower() if path else ""
+    def __init__(self, output: OutputOptions) -> None:
+        """The output's ending chooses it."""
+        name = output.output.lower()
         self._lastmod = not output.no_lastmod
         self._priority = not output.no_priority
         self._gzip = output.gzip or name.endswith(".gz")

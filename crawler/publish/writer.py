@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import secrets
+import shutil
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -17,8 +19,18 @@ from msgspec.structs import replace
 from crawler.config.options import MAX_URLS, OutputOptions
 from crawler.config.sections import NEWS_SECTION
 from crawler.errors import UsageError
-from crawler.publish.files import Drafts, signals_held_back
-from crawler.publish.names import check_names_are_free, is_part_of, name_of_part, names_under, output_path, part_urls
+from crawler.publish.destination import Destination
+from crawler.publish.files import signals_held_back
+from crawler.publish.names import (
+    check_names_are_free,
+    is_part_of,
+    name_of_journal,
+    name_of_part,
+    name_of_stand_in,
+    names_under,
+    part_urls,
+    pending_names,
+)
 from crawler.publish.parts import Format, Part, PartWriter, date_in_index, ranges
 from crawler.publish.sections import REST, LineSpool, Sorter
 from crawler.sitemaps.entry import CheckedEntry
@@ -29,7 +41,7 @@ from storage.records import Layout, PartRecord
 
 @dataclass(frozen=True)
 class Written:
-    paths: list[Path]  # the parts, then the index; or the one file; or nothing, for standard output
+    paths: list[Path | str]  # the parts, then the index; or the one file; or nothing, for standard output
     urls: int
     changed: int  # files whose bytes differ from before
     index_base_url: str | None  # if there is an index
@@ -57,34 +69,36 @@ class _Drafted(NamedTuple):
     part: Part
 
 
-def write_entries(entries: Iterable[CheckedEntry], output: OutputOptions, site: Site = NO_SITE) -> Written:
+def write_entries(
+    entries: Iterable[CheckedEntry], output: OutputOptions, destination: Destination | None, site: Site = NO_SITE
+) -> Written:
     """Unless `output` says, parts are served from the site's root, or else from the first entry's origin.
 
-    The caller holds the output's lock.
+    The caller holds the destination's lock. Without a destination, the sitemap goes to standard output.
     """
     entries = iter(entries)
     first = next(entries, None)
     if first is None:
         raise UsageError("There are no entries, and an empty sitemap is not valid. Nothing was written.")
     entries = itertools.chain([first], entries)
-    path = output_path(output)
-    if path is None:
-        form = Format(output, None)
+    if destination is None:
+        form = Format(output)
         part = PartWriter(map(form.line, entries), form, None).write_part(sys.stdout.buffer)
         sys.stdout.buffer.flush()
         site.remember(Layout(cut=output.output))
         return Written(paths=[], urls=part.urls, changed=1, index_base_url=None, over_limits=part.is_over_limits)
     base_url = output.index_base_url or site.root or origin_of(first.url)
-    return _Files(output, path, base_url, site).write(entries)
+    return _Files(output, destination, base_url, site).write(entries)
 
 
 class _Files:
-    def __init__(self, output: OutputOptions, path: Path, base_url: str, site: Site) -> None:
+    def __init__(self, output: OutputOptions, destination: Destination, base_url: str, site: Site) -> None:
         self._output = output
-        self._path = path
+        self._destination = destination
+        self._name = destination.name
         self._base_url = base_url
         self._site = site
-        self._format = Format(output, path)
+        self._format = Format(output)
         self._max_urls = None if output.no_split else output.urls_per_file
         self._is_always_an_index = output.asks_for_an_index or site.news_apart
         self._cut = json.dumps([self._max_urls, output.section, output.split_by, site.root])
@@ -95,16 +109,17 @@ class _Files:
 
     def write(self, entries: Iterable[CheckedEntry]) -> Written:
         sorter = Sorter(self._output, self._format, self._site.root, {part.section for part in self._parts_before})
-        with closing(LineSpool()) as spool, closing(Drafts(self._path)) as drafts:
+        with closing(LineSpool()) as spool:
             sorter.sort(entries, spool, news_apart=self._site.news_apart)
-            drafted = self._draft_index(spool, drafts) if self._needs_an_index(spool) else []
-            parts = [(record.section, part) for record, part in drafted] or [(REST, self._draft_single(spool, drafts))]
-            changed = self._publish(drafts, [record for record, _ in drafted])
+            drafted = self._draft_parts(spool) if self._needs_an_index(spool) else []
+            parts = [(record.section, part) for record, part in drafted] or [(REST, self._draft_single(spool))]
+        records = [record for record, _ in drafted]
+        changed = self._publish(records)
         urls_by_section: Counter[str] = Counter()
         for section, part in parts:
             urls_by_section[section] += part.urls
         return Written(
-            paths=[*(self._path.with_name(record.name) for record, _ in drafted), self._path],
+            paths=[self._destination.place_of(name) for name in (*(record.name for record in records), self._name)],
             urls=urls_by_section.total() - urls_by_section[NEWS_SECTION],
             changed=changed,
             index_base_url=self._base_url if drafted else None,
@@ -123,21 +138,25 @@ class _Files:
         whole = self._format.empty_part()
         return any(whole.fill(batch, self._max_urls) < len(batch) for batch in spool.batches(REST))
 
-    def _draft_single(self, spool: LineSpool, drafts: Drafts) -> Part:
-        with drafts.create(self._path) as file:
+    def _draft_single(self, spool: LineSpool) -> Part:
+        with self._destination.draft(self._name) as file:
             return PartWriter(spool.lines(REST), self._format, None).write_part(file)
 
-    def _draft_index(self, spool: LineSpool, drafts: Drafts) -> list[_Drafted]:
-        drafted = [part for section in spool.sections for part in self._draft_section(section, spool, drafts)]
+    def _draft_parts(self, spool: LineSpool) -> list[_Drafted]:
+        """And their index."""
+        drafted = [part for section in spool.sections for part in self._draft_section(section, spool)]
         drafted.sort(key=lambda part: (part.record.section, part.record.number))
-        own = [(f"{self._base_url}/{quote(record.name)}", record.date) for record, _ in drafted]
-        added = [(url, None) for url in self._output.add_sitemap]
         self._check_names([record.name for record, _ in drafted])
-        with drafts.create(self._path) as file:
-            self._format.write_index(file, [*own, *added])
+        self._draft_index(record for record, _ in drafted)
         return drafted
 
-    def _draft_section(self, section: str, spool: LineSpool, drafts: Drafts) -> Iterator[_Drafted]:
+    def _draft_index(self, parts: Iterable[PartRecord]) -> None:
+        own = [(f"{self._base_url}/{quote(part.name)}", part.date) for part in parts]
+        added = [(url, None) for url in self._output.add_sitemap]
+        with self._destination.draft(self._name) as file:
+            self._format.write_index(file, [*own, *added])
+
+    def _draft_section(self, section: str, spool: LineSpool) -> Iterator[_Drafted]:
         before = [part for part in self._parts_before if part.section == section]
         if section == NEWS_SECTION:  # all of it is replaced within two days, so there is nothing to keep in place
             before = []
@@ -149,8 +168,8 @@ class _Files:
             numbers = itertools.chain([first_number], new_numbers)
             while writer.has_lines():
                 number = next(numbers)
-                name = name_of_part(self._path, section, number)
-                with drafts.create(self._path.with_name(name)) as file:
+                name = name_of_part(self._name, section, number)
+                with self._destination.draft(name) as file:
                     part = writer.write_part(file)
                 first_url = min(part.first_url, first_urls.get(number, part.first_url))
                 record = PartRecord(name, section, number, first_url, part.checksum, self._date(name, part))
@@ -167,30 +186,74 @@ class _Files:
             raise UsageError(
                 f"An index holds {MAX_URLS:,} files at most, and this would take {count:,}. Raise --urls-per-file."
             )
-        if clashes := self._added_names & {*names, self._path.name}:
+        if clashes := self._added_names & {*names, self._name}:
             raise UsageError(f"--add-sitemap names {min(clashes)}, which this sitemap would write too. Rename one.")
 
-    def _publish(self, drafts: Drafts, parts: list[PartRecord]) -> int:
-        """Renames the drafts that differ, and removes stale parts. Returns how many files changed."""
-        names = tuple(part.name for part in parts)
-        after = Layout(self._cut, tuple(parts), self._is_always_an_index, names, self._output.add_sitemap)
+    def _publish(self, parts: list[PartRecord]) -> int:
+        """Puts the drafts that differ in place, and removes stale parts. Returns how many files changed."""
+        destination = self._destination
+        after = Layout(self._cut, tuple(parts), self._is_always_an_index, self._output.add_sitemap)
         ever_added = tuple(dict.fromkeys(self._before.added + after.added))
-        served = {part_name(url) for url in part_urls(self._path) if url not in ever_added}
-        ours = {*self._before.written, *(name for name in served if is_part_of(self._path, REST, name))}
-        stale = sorted(ours - set(names) - self._added_names)
-        changed = [path for path in map(self._path.with_name, names) if drafts.would_change(path)]
-        index = [self._path] if drafts.would_change(self._path) else []
-        new = [path for path in changed if path.name not in served]
-        known = [path for path in changed if path.name in served]
-        check_names_are_free([path for path in new if path.name not in ours], self._output)
-        # A part that splits gives URLs to a new one, so it has to keep them until the index names that.
-        steps = (known, index) if served.issuperset(names) else (new, index, known)
-        # A kill may leave the old files, the new ones or both, so until the end the record covers them all.
-        self._site.remember(replace(after, written=(*names, *stale), added=ever_added))
+        served = {part_name(url) for url in part_urls(destination) if url not in ever_added}
+        pending = pending_names(destination)
+        ours = {*self._before.names, *pending, *(name for name in served if is_part_of(self._name, REST, name))}
+        changed = [part.name for part in parts if destination.would_change(part.name)]
+        index = [self._name] if destination.would_change(self._name) else []
+        new = [name for name in changed if name not in served]
+        known = [name for name in changed if name in served]
+        check_names_are_free([name for name in new if name not in ours], destination, self._output)
+        gains_parts = not served >= after.names
+        may_trade_urls = len(known) + gains_parts > 1 and (pending or not self._keeps_ranges(parts, served))
+        stand_ins = self._draft_stand_ins(known if may_trade_urls else [])
+        stale = sorted({*ours, *stand_ins.values()} - after.names - self._added_names)
         with signals_held_back():
-            for paths in steps:
-                drafts.rename(paths)
-            for name in stale:
-                self._path.with_name(name).unlink(missing_ok=True)
-        self._site.remember(after)
+            with self._journal({*pending, *new, *stand_ins, *stale}):
+                self._site.remember(replace(after, added=ever_added))
+                destination.put([*new, *stand_ins.values()])
+                if stand_ins or (known and gains_parts):
+                    self._put_interim_index(parts, set(known), stand_ins)
+                    index = [self._name]
+                destination.put(known)
+                destination.put(index)
+                for name in stale:
+                    destination.remove(name)
+            self._site.remember(after)
         return len(changed) + len(index)
+
+    def _keeps_ranges(self, parts: list[PartRecord], served: set[str]) -> bool:
+        """Whether a URL can leave a served part only for a new one."""
+        sections, sections_before = ({part.section for part in some} for some in (parts, self._parts_before))
+        return sections ^ sections_before <= {NEWS_SECTION} and served == {part.name for part in self._parts_before}
+
+    def _draft_stand_ins(self, names: list[str]) -> dict[str, str]:
+        """Parts that trade URLs cannot be replaced one by one, so copies of them are served in the meantime."""
+        token = secrets.token_hex(4)
+        stand_ins = {name: name_of_stand_in(name, token) for name in names}
+        for name, stand_in in stand_ins.items():
+            with self._destination.drafts[name].open("rb") as part, self._destination.draft(stand_in) as copy:
+                shutil.copyfileobj(part, copy)
+        return stand_ins
+
+    def _put_interim_index(self, parts: list[PartRecord], waiting: set[str], stand_ins: dict[str, str]) -> None:
+        """A part that gives URLs to another has to keep them until the index names that."""
+
+        def for_now(part: PartRecord) -> PartRecord:
+            if part.name in stand_ins:
+                return replace(part, name=stand_ins[part.name])
+            return self._by_name_before.get(part.name, part) if part.name in waiting else part
+
+        self._draft_index(map(for_now, parts))
+        self._destination.put([self._name])
+        self._draft_index(parts)
+
+    @contextmanager
+    def _journal(self, names: set[str]) -> Iterator[None]:
+        """It stays if the publication fails, so that the next one knows these files for its own."""
+        journal = name_of_journal(self._name)
+        if names:
+            with self._destination.draft(journal) as file:
+                file.write("".join(f"{name}\n" for name in sorted(names)).encode())
+            self._destination.put([journal])
+        yield
+        if names:
+            self._destination.remove(journal)

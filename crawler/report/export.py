@@ -1,12 +1,13 @@
 """One row for every known URL."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.listing import rules
+from crawler.listing.alternates import SiteState
 from crawler.listing.entries import Entries
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.sitemaps.fields import normalise_language
@@ -39,12 +40,14 @@ class ExportRow(NamedTuple):
 COLUMNS = ExportRow._fields[:-1]
 
 
-def export_rows(db: Database, crawl: Crawl, options: Options, *, with_entries: bool = False) -> Iterator[ExportRow]:
+def export_rows(
+    db: Database, crawl: Crawl, options: Options, sites: Sequence[SiteState], *, with_entries: bool = False
+) -> Iterator[ExportRow]:
     """In URL order, with URLs as they are published. Entries cost queries, and CSV has no use for them."""
-    site = JudgedCrawl(db, crawl, options)
+    site = JudgedCrawl(db, crawl, options, sites)
     verdicts = site.verdicts
     graph = site.graph
-    entries = Entries(graph)
+    entries = Entries(graph, sites)
     root = site.root
 
     @lru_cache(maxsize=10_000)

@@ -1,7 +1,7 @@
 """One HTML page that loads nothing."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from crawler.audit.findings import summaries
 from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.dates import format_time
+from crawler.listing.alternates import SiteState, describe_unchecked
 from crawler.report.charts import charts_of, history_of
 from crawler.report.coverage import coverage_of
 from crawler.text import plural, printable, sentence_case
@@ -40,8 +41,8 @@ class ChangeTable(NamedTuple):
     paths: list[str]
 
 
-def render_report(db: Database, crawl: Crawl, options: Options) -> str:
-    site = JudgedCrawl(db, crawl, options)
+def render_report(db: Database, crawl: Crawl, options: Options, sites: Sequence[SiteState]) -> str:
+    site = JudgedCrawl(db, crawl, options, sites)
     findings = summaries(site, MAX_ROWS)
     linked = (found.url for summary in findings if summary.kind.is_about_links for found in summary.most_linked)
     with site.graph.referrers(linked, MAX_REFERRERS) as referrers:
@@ -53,6 +54,7 @@ def render_report(db: Database, crawl: Crawl, options: Options) -> str:
             sitemap=score_of(site) if crawl.is_audit else None,
             history=None if crawl.is_audit else history_of(db),
             unfetched=site.unfetched,
+            unchecked_alternates=site.unchecked_alternates and describe_unchecked(site.unchecked_alternates),
             findings=findings,
             referrers=referrers,
             coverage=coverage_of(site),

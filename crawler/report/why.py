@@ -1,7 +1,7 @@
 """Why one URL is listed or not."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from crawler.errors import UsageError
 from crawler.junk.learned_ids import volatile_ids
 from crawler.lastmod.explanation import explain_lastmod
 from crawler.listing import junk_rules, rules
-from crawler.listing.alternates import Alternates
+from crawler.listing.alternates import SiteState
 from crawler.listing.graph import Clicks, exact_priority, priority_for
 from crawler.text import plural
 from crawler.urls.normalise import resolve, without_credentials
@@ -43,16 +43,21 @@ class Explanation:
     sections: list[Section]
 
 
-def explain(db: Database, crawl: Crawl, options: Options, text: str) -> Explanation:
+def is_on_site(text: str, scope: Scope) -> bool:
+    """A path is on every site."""
+    return scope.path_of(_url_meant(text, scope)) is not None
+
+
+def explain(db: Database, crawl: Crawl, options: Options, sites: Sequence[SiteState], text: str) -> Explanation:
     scope = options.scope(crawl.site)
     url = _url_meant(text, scope)
     path = scope.path_of(url)
     if path is None:
         return Explanation(url, False, f"Not listed: it is not on the crawled site, {crawl.site}.", [])
     if found := queries.by_path(db, path):
-        return _Explainer(JudgedCrawl(db, crawl, options), *found).explanation()
+        return _Explainer(JudgedCrawl(db, crawl, options, sites), *found).explanation()
     if found := queries.by_path(db, options.scope(crawl.site, volatile_ids(db)).without_ids(path)):
-        bare = _Explainer(JudgedCrawl(db, crawl, options), *found).explanation()
+        bare = _Explainer(JudgedCrawl(db, crawl, options, sites), *found).explanation()
         note = f"{path} has a volatile id, and is crawled without it. {junk_rules.WithVolatileId.to_keep}"
         return replace(bare, sections=[Section("Asked about", [note]), *bare.sections])
     return _never_met(db, crawl, path)
@@ -205,11 +210,11 @@ class _Explainer:
         clicks = Clicks(self._verdicts, until=self._url.id)
         if path := clicks.path_to(self._url.id):
             return _numbered([(clicks.depth(step), self._shown(step)) for step in path], "a start page")
-        origin = (
-            "from a sitemap"
-            if steps[0].id in queries.seeds(self._db)
-            else "kept, as the last run checked only some pages"
-        )
+        origin = "another site's alternate"
+        if steps[0].id in queries.seeds(self._db):
+            origin = "from a sitemap"
+        elif self._crawl.is_partial:
+            origin = "kept, as the last run checked only some pages"
         way = _numbered([(None, step.path) for step in steps], origin)
         return ["No path of links leads here from a start page. It was found so:", *way]
 
@@ -245,8 +250,8 @@ class _Explainer:
 
     def _alternates(self) -> Iterator[str]:
         declared = queries.alternates_of(self._db, self._url.id)
-        group = Alternates(self._verdicts, self._crawl.site).verify(self._url.id, declared)
+        group = self._site.alternates.verify(self._url.id, declared)
         for tag, url in group.urls.items():
-            yield f"{tag}  {url}"
+            yield f"{tag}  {url}" + (" is kept as declared, unchecked" if url in group.unchecked else "")
         for dropped in group.dropped:
             yield f"{dropped.tag}  {self._shown(dropped.target)} is dropped: {dropped.why}"

@@ -59,7 +59,9 @@ class IndexWalk:
         on_dead_part: Callable[[Trail, SitemapError], None],
         on_trailing_junk: Callable[[str], None] = lambda name: None,
         is_wanted: Callable[[str], bool] = lambda part_url: True,
+        is_file: Callable[[Path], bool] = Path.is_file,
     ) -> None:
+        self._is_file = is_file
         self._open_source = open_source
         self._on_dead_part = on_dead_part
         self._on_trailing_junk = on_trailing_junk
@@ -83,7 +85,7 @@ class IndexWalk:
             elif item.loc and self._is_wanted(item.loc):
                 locs.append(item.loc)
         for loc in locs:
-            part = part_source(trail[-1], loc)
+            part = part_source(trail[-1], loc, self._is_file)
             try:
                 if self._is_new(part, loc):
                     yield from self._read((*trail, part))
@@ -116,22 +118,18 @@ def part_name(loc: str) -> str:
     return unquote(path_part(loc)).replace("\\", "/").rpartition("/")[2]
 
 
-def part_source(index: str, loc: str) -> str:
+def part_source(index: str, loc: str, is_file: Callable[[Path], bool] = Path.is_file) -> str:
     """Where to read a part: at its URL if the index came from one, else below or beside the index."""
     if "://" in index:
         return resolve(loc, index, keep_escapes=True) or index
     folder = Path(index).parent
-    return str(_find_below(folder, loc) or folder / part_name(loc))
+    return str(next(filter(is_file, _paths_below(folder, loc)), folder / part_name(loc)))
 
 
-def _find_below(folder: Path, loc: str) -> Path | None:
-    """The file at the longest ending of the URL's path."""
+def _paths_below(folder: Path, loc: str) -> list[Path]:
+    """One for each ending of the URL's path, the longest first."""
     if "\0" in loc or len(loc) >= _MAX_FILE_NAME:
-        return None
+        return []
     segments = unquote(path_part(loc)).split("/")[3:]  # past the scheme and the host
     names = [name for name in segments if name != ".."]
-    for start in range(len(names)):
-        path = folder.joinpath(*names[start:])
-        if path.is_file():
-            return path
-    return None
+    return [folder.joinpath(*names[start:]) for start in range(len(names))]

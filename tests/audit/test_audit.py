@@ -10,12 +10,9 @@ from pathlib import Path
 
 import pytest
 from sites import NOINDEX, Answer, canonical, html, hub, moved, pages, plain, sequence, web
-from tools import ROOT, cases, cli, findings, listed, report, urls_by_kind
+from tools import ROOT, audited, cases, cli, findings, listed, report, urls_by_kind
 
-from crawler.api.jobs import audit_site
 from crawler.audit.grades import is_outdated
-from crawler.config.given import from_arguments
-from crawler.events import Observer
 
 NAMESPACE = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 
@@ -39,7 +36,7 @@ def modified(date):
 
 def audit(site, *paths, **options):
     urls = [site.origin + path for path in paths or ["/"]]
-    return audit_site(from_arguments(options, urls), Observer()).conclusion
+    return audited(*urls, **options).conclusion
 
 
 def found(site):

@@ -6,11 +6,20 @@ from pathlib import Path
 import pytest
 from tools import cases
 
-from crawler.config.given import Given, from_arguments, with_state_and_credentials, with_whole_config
+from crawler.config import given as reading
+from crawler.config.given import Given, from_arguments, read_config
 from crawler.config.options import OPTIONS, Options
 from crawler.errors import UsageError
 
 JOB = 'url = "https://example.com/"\nmax-pages = 5\nexclude = "/café"\n'
+
+
+def with_whole_config(given, path):
+    return reading.with_whole_config(given, read_config(path).top)
+
+
+def with_state_and_credentials(given, path, wanted):
+    return reading.with_state_and_credentials(given, read_config(path, wanted).top)
 
 
 def saved(content, name="crawler.toml"):

@@ -8,13 +8,10 @@ from pathlib import Path
 
 import pytest
 from sites import NOINDEX, Answer, html, hub, moved, pages, plain, sequence, web
-from tools import cases, findings, left_out, listed, rows, seeds, urls_in, values
+from tools import audited, cases, findings, left_out, listed, rows, seeds, urls_in, values
 from urllib3 import HTTPHeaderDict
 
 import crawler
-from crawler.api.jobs import audit_site
-from crawler.config.given import from_arguments
-from crawler.events import Observer
 from crawler.fetch import outage
 from crawler.net.download import has_challenge_header, is_challenge_page
 
@@ -306,5 +303,5 @@ def test_a_single_marked_answer_is_blocked_and_keeps_an_earlier_one(serve):
 def test_it_is_no_finding_of_an_audit(serve):
     site = serve(hub(MARKED))
     site.answers["/sitemap.xml"] = plain("\n".join(site.origin + path for path in hub(MARKED)))
-    audit_site(from_arguments({}, [site.url]), Observer())
+    audited(site.url)
     assert findings(site, "audit.db") == {}

@@ -1,6 +1,7 @@
 import gzip
 import os
 import random
+import re
 import resource
 import signal
 import stat
@@ -15,13 +16,12 @@ from pathlib import Path
 import pytest
 from sitemaps.samples import S, save
 from sites import html, web
-from tools import cases, cli, cli_process, listed, root_of, urls_in
+from tools import cases, cli, cli_process, listed, root_of, seeds, urls_in, write_to_the_output
 
 from crawler import crawl, write_sitemap
-from crawler.config.options import OutputOptions
 from crawler.errors import UsageError
-from crawler.publish.files import check_writable, replacing
-from crawler.publish.writer import Site, write_entries
+from crawler.publish.files import Folder, replacing
+from crawler.publish.writer import Site
 from crawler.sitemaps.entry import CheckedEntry
 from storage.records import Layout
 
@@ -65,7 +65,7 @@ import sys
 from pathlib import Path
 from crawler.config.options import OutputOptions
 from crawler.sitemaps.entry import CheckedEntry
-from crawler.publish.files import locked
+from crawler.publish.names import held_destination
 from crawler.publish.writer import Site, write_entries
 
 def pause(layout):
@@ -74,8 +74,9 @@ def pause(layout):
         sys.stdin.read()
         sys.stdin.close()
 
-with locked(Path("sitemap.xml")):
-    write_entries(map(CheckedEntry, {[*URLS, f"{S}/last"]}), OutputOptions(urls_per_file=1), Site(remember=pause))
+output = OutputOptions(urls_per_file=1)
+with held_destination(output) as folder:
+    write_entries(map(CheckedEntry, {[*URLS, f"{S}/last"]}), output, folder, Site(remember=pause))
 """
     process = spawn("-c", script, command=[sys.executable], stdin=subprocess.PIPE)
     assert process.stdout.readline() == "\n", process.stderr.read()
@@ -108,13 +109,13 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft():
 
 def test_a_folder_cannot_be_written():
     with pytest.raises(UsageError, match="it is a folder"):
-        check_writable(Path())
+        Folder(Path()).check_writable()
 
 
 def test_a_loop_of_links_cannot_be_written():
     Path("out").symlink_to("out")
     with pytest.raises(UsageError, match="symbolic links"):
-        check_writable(Path("out"))
+        Folder(Path("out")).check_writable()
 
 
 def test_a_links_target_is_replaced_in_one_step(elsewhere):
@@ -242,7 +243,7 @@ main()
     assert names_in() == ["list.txt", *SPLIT[:2], "sitemap.xml"]
 
 
-@pytest.mark.parametrize("seed", range(10))
+@seeds(60, quick=10)
 def test_a_url_that_stays_is_served_after_each_rename_and_after_any_kill(monkeypatch, seed):
     dice = random.Random(seed)
     layouts = [Layout()]
@@ -264,9 +265,12 @@ def test_a_url_that_stays_is_served_after_each_rename_and_after_any_kill(monkeyp
     urls = set(URLS)
     for _night in range(10):
         with suppress(InterruptedError):
+            if dice.random() < 0.2:  # the state of the last nights was lost
+                del layouts[dice.randrange(1, len(layouts) + 1) :]
             site = Site(layout=layouts[-1], remember=layouts.append)
-            write_entries(map(CheckedEntry, sorted(urls)), OutputOptions(urls_per_file=4), site)
+            write_to_the_output(map(CheckedEntry, sorted(urls)), site, urls_per_file=4)
             assert served() == urls
+            assert [name for name in names_in() if not re.fullmatch(r"sitemap(-\d+)?\.xml", name)] == []
         urls = {url for url in sorted(urls) if url == URLS[0] or dice.random() < 0.8}
         urls |= {f"{S}/{dice.randrange(1000)}" for _ in range(dice.randrange(8))}
         staying = urls & served()

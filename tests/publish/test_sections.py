@@ -64,7 +64,7 @@ def test_names_in_other_scripts_stay_apart():
         "the index itself": ({"add_sitemap": f"{S}/sitemap.xml"}, "would write too"),
         "an option below the table": ({"section": {"images": True}}, "put it above"),
         "standard output": ({"output": "-", "split_by": "folder"}, "one file"),
-        "a bucket": ({"output": "s3://bucket/sitemap.xml"}, "upload"),
+        "a URL that is no bucket's": ({"output": "ftp://host/sitemap.xml"}, "such as s3://"),
     },
 )
 def test_what_is_refused(options, message):
@@ -77,8 +77,3 @@ def test_a_section_without_urls_is_a_warning():
     assert (
         "No URL is in --section blog" in cli("build", "-", "-q", "--section", "blog=^/blog/", input=f"{S}/blog/").stderr
     )
-
-
-def test_a_bucket_in_a_config_file_is_refused():
-    Path("crawler.toml").write_text("url = 'http://127.0.0.1:9/'\noutput = 'gs://bucket/sitemap.xml'")
-    assert "upload" in cli("crawl", code=2).stderr

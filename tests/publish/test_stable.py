@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pytest
 from sitemaps.samples import NEWS, S
-from tools import cases, root_of, seeds
+from tools import cases, root_of, seeds, write_to_the_output
 
-from crawler.config.options import OutputOptions
 from crawler.dates import to_seconds
-from crawler.publish.files import Drafts
+from crawler.publish.files import Folder
 from crawler.publish.parts import Part, date_in_index
-from crawler.publish.writer import Site, write_entries
+from crawler.publish.writer import Site
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import CheckedEntry
 from storage.records import Layout, PartRecord
@@ -26,7 +25,7 @@ class Publisher:
         """The paths in each part."""
         site = Site(S, layout=self.layouts[-1], remember=self.layouts.append)
         entries = [CheckedEntry(S + path, **fields) for path in sorted(paths)]
-        *parts, index = write_entries(entries, OutputOptions(**self.options), site).paths
+        *parts, index = write_to_the_output(entries, site, **self.options).paths
         assert {path.name for path in Path().glob("sitemap*")} == {path.name for path in [*parts, index]}
         return {part.name: [loc.text.removeprefix(S) for loc in root_of(part).iter("{*}loc")] for part in parts}
 
@@ -110,12 +109,13 @@ def test_the_parts_of_a_killed_publication_are_removed_in_time(monkeypatch):
     publisher = Publisher(section=("a=/a", "b=/b"))
     publisher.publish(["/a"])
 
-    def killed_after_renaming(drafts, paths, rename=Drafts.rename):
-        rename(drafts, paths)
-        raise KeyboardInterrupt
+    def killed_after_the_index(folder, names, put=Folder.put):
+        put(folder, names)
+        if "sitemap.xml" in names:
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(Drafts, "rename", killed_after_renaming)
+        patched.setattr(Folder, "put", killed_after_the_index)
         publisher.publish(["/b"])
     assert list(publisher.publish(["/c"])) == ["sitemap-1.xml"]
 

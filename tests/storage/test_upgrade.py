@@ -129,7 +129,7 @@ def test_values_that_were_packed_into_others_get_their_own_columns():
         UPDATE pages SET failing_since = 5, status = 503, detail = 'HTTP 503: later' WHERE id = 7;
         UPDATE crawl SET record = json_set(record, '$.secrets', json('["--header Cookie", "--proxy"]'))"""
     )
-    with open_for_reading(Path("crawl.db"), Observer()) as (db, crawl, _):
+    with open_for_reading(Path("crawl.db"), Observer()) as (db, crawl, *_):
         english, flaky, gone = (queries.page_by_path(db, path) for path in ("/en", "/flaky", "/gone"))
     assert english.content == Content(1, True, 190731692911735, 178664024006093)
     assert (english.facts.title, english.facts.script_only, english.facts.noindex) == ('a "b"', True, None)

@@ -1,0 +1,285 @@
+"""One site's part in a job, step by step. A step that fails is put on record, and ends only this site's part."""
+
+import importlib.util
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+
+from crawler.api.kept import kept_state
+from crawler.api.state import Status, check_purpose, open_for_writing, state_errors, status_of
+from crawler.audit.conclusion import Audit, conclude_audit
+from crawler.config.given import Given
+from crawler.config.job import JobSite
+from crawler.config.options import AUDIT_OPTIONS, CRAWL_OPTIONS, OPTIONS, Options
+from crawler.config.stored import credential_names, to_stored
+from crawler.config.values import is_bucket
+from crawler.crawling.plan import RunPlan, plan_crawl, plan_resume
+from crawler.crawling.run import carry_out, lacks_alternates
+from crawler.dates import format_time
+from crawler.errors import CrawlError, CrawlFailed, UsageError, exit_code_of, shortages_explained
+from crawler.events import Finds, Observer
+from crawler.listing.alternates import SiteState
+from crawler.net.pace import Traffic
+from crawler.net.settings import http_settings
+from crawler.publish.names import check_output, output_place
+from crawler.publish.parts import Format
+from crawler.publish.publication import NewSitemap, Publication, check_part_names
+from crawler.text import printable
+from crawler.urls.normalise import origin_of, without_credentials
+from crawler.urls.scope import check_one_site, start_url
+from storage import runs
+from storage.database import writing
+from storage.errors import explained
+from storage.records import Crawl
+from storage.state import State
+
+_AFTER_A_SHORTAGE = "the state is saved, so raise the limit, or run `crawler resume` with fewer --workers"
+
+
+class Command(StrEnum):
+    CRAWL = "crawl"  # starts, continues or refreshes, as the state file calls for
+    AUDIT = "audit"
+    RESUME = "resume"
+    FINALIZE = "finalize"
+
+    @property
+    def takes_stored_options(self) -> bool:
+        return self in (Command.RESUME, Command.FINALIZE)
+
+
+@dataclass(frozen=True)
+class SiteResult:
+    status: Status
+    conclusion: Publication | Audit
+    traffic: Traffic
+    finds: Finds | None  # if it was a partial crawl
+    seconds: float
+
+
+class SiteRun:
+    def __init__(self, command: Command, site: JobSite, observer: Observer) -> None:
+        self.name = site.name
+        self.options = site.given.options()
+        self.traffic = Traffic()
+        self.result: SiteResult | None = None
+        self.error: Exception | None = None
+        self._command = command
+        self._given = site.given
+        self._observer = observer
+        self._finds = Finds()
+        self._seconds = 0.0
+        self._kept = kept_state(self.options, observer)
+        self._state: State | None = None
+        self._is_on_record = False  # a preview is not
+        self._sitemap: NewSitemap | None = None
+        self._state_held = ExitStack()
+        self._output_held = ExitStack()
+
+    @property
+    def state(self) -> State:
+        assert self._state
+        return self._state
+
+    @property
+    def size(self) -> int:
+        """In URLs, as far as they are known."""
+        status = status_of(self.state.db, self.state.crawl) if self.state.stored else None
+        return max(status.listed, status.fetched + status.queued) if status else 0
+
+    def as_seen_by_others(self) -> SiteState | None:
+        if not self._state or not self._state.stored:
+            return None
+        approved = self._sitemap.verdicts if self._sitemap and not self.error else None
+        return SiteState(self._state.db, self._state.stored, self.options, approved)
+
+    def attempt(self, step: Callable[[], None]) -> None:
+        began = time.monotonic()
+        self._observer.turn_to(self.name)
+        try:
+            with (
+                shortages_explained(_AFTER_A_SHORTAGE),
+                state_errors(),
+                explained(self.options.state_path, files=False),
+            ):
+                step()
+        except Exception as error:
+            self.error = error
+            is_explained = isinstance(error, CrawlError | UsageError)
+            self.end_record(exit_code_of(error), str(error) if is_explained else repr(error))
+        self._seconds += time.monotonic() - began
+
+    def end_record(self, exit_code: int, message: str) -> None:
+        if self._is_on_record:
+            now = format_time(time.time())
+            traffic = self.traffic
+            runs.end_run(self.state.db, exit_code, printable(message), now, traffic.requests, traffic.refused_requests)
+
+    def open(self) -> None:
+        """Locks the state file, and finds what can be found wrong before any request to the site."""
+        if self._kept:
+            self._kept.fetch()
+            self._kept.check_writable()
+        if self._command.takes_stored_options:
+            self._open_stored_crawl()
+        else:
+            self._open_for_a_start()
+
+    def _open_for_a_start(self) -> None:
+        urls = self._given.urls
+        is_audit = self._command is Command.AUDIT
+        if not urls:
+            raise UsageError("Give a URL to start from, or put one in crawler.toml as url.")
+        self.options = self._given.for_site(origin_of(start_url(urls[0]))).options()
+        if not is_audit:
+            check_one_site(urls)
+            _check_paths_differ(self.options)
+        is_new = not self.options.state_path.exists()
+        if is_new:  # or else it is checked later, so that an error is on record
+            _check_before_crawling(self.options, is_audit=is_audit)
+        db = self._state_held.enter_context(writing(self.options.state_path, self._observer.upgrading, create=True))
+        state = State(db)
+        if state.stored:
+            check_purpose(state.stored, self.options, is_audit=is_audit)
+        self._begin_record(state)
+        if not is_new:
+            _check_before_crawling(self.options, is_audit=is_audit)
+        check_part_names(db, self.options)
+
+    def _open_stored_crawl(self) -> None:
+        state, stored = self._state_held.enter_context(open_for_writing(self.options.state_path, self._observer))
+        crawl = state.crawl
+        self.options = self._given.for_site(crawl.site).options(stored)
+        if self._command is Command.RESUME:
+            _check_flags_fit(self._given, crawl)
+            self._begin_record(state)
+            _check_credentials(crawl, self.options)
+            _check_before_crawling(self.options, is_audit=crawl.is_audit)
+            check_part_names(state.db, self.options)
+            return
+        check_purpose(crawl, stored, is_audit=False)
+        if output_key(self.options) == output_key(stored):
+            self._begin_record(state)
+        else:  # a sitemap at another place must not pass for what the site serves
+            self._state = state
+            self.options = self._given.options(_less_what_a_preview_cannot_hold(stored, self.options))
+        _check_output(self.options)
+
+    def _begin_record(self, state: State) -> None:
+        self._state = state
+        runs.begin_run(state.db, self._command, format_time(time.time()))
+        self._is_on_record = True
+
+    def crawl(self, limits: Given, others: Sequence[SiteState]) -> None:
+        """`limits` has its share of the job's budget and time limit."""
+        self.options = limits.options(self.options)
+        plan = self._plan()
+        if changes := plan.describe_changes():
+            self._observer.note(changes)
+        carry_out(self.state, plan, others, self.traffic, self._finds, self._observer)
+
+    def _plan(self) -> RunPlan:
+        if self._command is Command.RESUME:
+            return plan_resume(self.state.crawl, self.options, self._given.values)
+        start_urls = [without_credentials(url.strip()) for url in self._given.urls]
+        return plan_crawl(self.state.stored, start_urls, self.options, is_audit=self._command is Command.AUDIT)
+
+    def fetch_alternates(self, others: Sequence[SiteState]) -> None:
+        """Those that the sites after it have named. Under a limit, they wait for the next run."""
+        is_limited = self.options.budget or self.options.time_limit is not None
+        if not is_limited and lacks_alternates(self.state, self.options, others):
+            plan = replace(plan_resume(self.state.crawl, self.options, ()), has_more_to_fetch=True)
+            carry_out(self.state, plan, others, self.traffic, self._finds, self._observer)
+
+    def ask_the_guard(self) -> None:
+        if not self.state.crawl.is_audit:
+            sitemap = NewSitemap(self.state, self.options, self._observer)
+            if self._is_on_record:
+                sitemap.note_counts(to_stored(self.options) if self._command is Command.FINALIZE else None)
+            self._output_held.enter_context(sitemap.guarded(is_preview=not self._is_on_record))
+            self._sitemap = sitemap
+
+    def conclude(self, sites: Sequence[SiteState]) -> None:
+        conclusion: Publication | Audit
+        began = time.monotonic()
+        with self._output_held:
+            if self._sitemap is None:
+                conclusion = conclude_audit(self.state, self.options, sites, self._observer)
+            else:
+                conclusion = self._sitemap.publish(sites) if self._is_on_record else self._sitemap.preview(sites)
+        self.end_record(conclusion.exit_code, conclusion.message)
+        finds = self._finds if self.state.crawl.is_partial and self.traffic.requests else None
+        status = status_of(self.state.db, self.state.crawl)
+        self.result = SiteResult(status, conclusion, self.traffic, finds, self._seconds + time.monotonic() - began)
+
+    def store(self) -> None:
+        """However the run has ended."""
+        if not (self._kept and self._is_on_record and self.state.stored):
+            return
+        try:
+            self._kept.store(self.state.db)
+        except CrawlFailed as failure:
+            before = self.error or (self.result and self.result.conclusion.message) or ""
+            raise CrawlFailed(f"{before} {failure}".strip()) from None
+
+    def close(self) -> None:
+        with self._state_held:
+            self._output_held.close()
+
+
+def output_key(options: Options) -> str:
+    """The same with and without --gzip."""
+    place = output_place(options)
+    return (place if place == "-" or is_bucket(place) else str(Path(place).resolve())).removesuffix(".gz")
+
+
+def _less_what_a_preview_cannot_hold(stored: Options, preview: Options) -> Options:
+    if preview.output == "-":
+        return replace(stored, section=(), split_by=None, add_sitemap=(), news=None)
+    return replace(stored, news=None) if Format(preview).is_text else stored
+
+
+def _check_credentials(stored: Crawl, options: Options) -> None:
+    given = credential_names(to_stored(options))
+    if missing := [name for name in credential_names(stored.options) if name not in given]:
+        raise UsageError(f"This crawl used credentials, which are never stored. Pass again: {', '.join(missing)}.")
+
+
+def _check_flags_fit(given: Given, stored: Crawl) -> None:
+    """`resume` takes the flags of both a crawl and an audit."""
+    for name in given.values:
+        if name not in (AUDIT_OPTIONS if stored.is_audit else CRAWL_OPTIONS):
+            job = "an audit, which writes no sitemap" if stored.is_audit else "a crawl"
+            raise UsageError(f"{OPTIONS[name].flag} has no meaning for {job}. Leave it out.")
+
+
+def _check_before_crawling(options: Options, *, is_audit: bool) -> None:
+    """Finds what can be found wrong before any request."""
+    if not is_audit:
+        _check_output(options)
+    http_settings(options)
+    if options.cluster:  # whose workers do any rendering
+        _check_extra("cluster", "distributed")
+    elif options.render:
+        _check_extra("render", "playwright")
+
+
+def _check_extra(extra: str, package: str) -> None:
+    if not importlib.util.find_spec(package):
+        raise UsageError(
+            f"--{extra} needs the {extra} extra. From a checkout of sitemap-crawl: pip install '.[{extra}]'; "
+            f"with pipx: pipx inject sitemap-crawl {package}"
+        )
+
+
+def _check_output(options: Options) -> None:
+    check_output(options, has_news=bool(options.news))
+    _check_paths_differ(options)
+
+
+def _check_paths_differ(options: Options) -> None:
+    place = output_place(options)
+    if place != "-" and Path(place).resolve() == options.state_path.resolve():
+        raise UsageError(f"--output and --db both name {place}. Give each its own file.")

@@ -1,0 +1,126 @@
+"""The sites that one command is for: a config file's [[site]] tables, or else just one."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from crawler.config.given import Config, Given
+from crawler.config.options import AUDIT_DB
+from crawler.errors import UsageError
+from crawler.urls.hosts import are_twins
+from crawler.urls.normalise import folder_of, origin_of, split
+from crawler.urls.scope import start_url
+
+Combine = Callable[[Given, Given], Given]  # the flags with what the config file gives for a site
+
+_LIMITS = ("budget", "time_limit")
+_STATE_OF_AN_AUDIT = re.compile(r"audit(-.*)?\.db")
+
+
+class JobSite(NamedTuple):
+    name: str | None  # if it has a table
+    given: Given  # with a budget or a time limit only if its table gives it one of its own
+
+
+@dataclass(frozen=True)
+class Job:
+    sites: list[JobSite]
+    common: Given  # with the budget and the time limit that the sites share
+    others: Sequence[JobSite] = ()  # those that were not picked. Their states still verify alternates.
+    is_for_all: bool = False  # so there is a result for each table, even if there is only one
+
+    def only_site(self, command: str) -> JobSite:
+        if len(self.sites) > 1:
+            raise UsageError(f"`crawler {command}` is for one site. Add --site with one of {_names(self.sites)}.")
+        return self.sites[0]
+
+
+def job_of(flags: Given, config: Config | None = None, combine: Combine = Given.over) -> Job:
+    """`--site`, a start URL or `--db` picks one site."""
+    config = config or Config(Given(), [])
+    common = combine(flags, _for_the_state_file(config.top, flags))
+    shared_top = _without(config.top, *_LIMITS)
+    site_flags = _without(flags, *_LIMITS)
+
+    def site_of(name: str, table: Given, own_flags: Given) -> JobSite:
+        table = _without(table, *flags.values.keys() & _LIMITS)
+        given = combine(own_flags, _for_the_state_file(table.with_url_password().over(shared_top), flags))
+        if flags.values.get("db") == AUDIT_DB:
+            given = Given({"db": _audit_db(name)}).over(given)
+        return JobSite(name, given)
+
+    alone = Job([JobSite(None, _without(common, *_LIMITS))], common)
+    if not config.tables:
+        if "site" in flags.values:
+            _pick(flags.values["site"], [JobSite(*pair) for pair in _named([config.top] if config.top.urls else [])])
+        return alone
+    tables = dict(_named(config.tables))
+    unpicked = [site_of(name, table, _for_every_site(flags)) for name, table in tables.items()]
+    if wanted := flags.values.get("site") or next(map(start_url, flags.urls), None):
+        picked = _pick(wanted, [JobSite(*pair) for pair in tables.items()])
+    elif flags.values.get("db", AUDIT_DB) == AUDIT_DB:
+        return Job([site_of(name, table, site_flags) for name, table in tables.items()], common, is_for_all=True)
+    elif owner := _owner_of(Path(flags.values["db"]), unpicked):
+        picked = owner
+    else:
+        return alone
+    others = [site for site in unpicked if site.name != picked]
+    return Job([site_of(picked, tables[picked], site_flags)], common, others)
+
+
+def _named(tables: Sequence[Given]) -> list[tuple[str, Given]]:
+    """A site goes by its origin, or by its whole start URL if another shares that."""
+    urls = [start_url(table.urls[0]) for table in tables]
+    origins = list(map(origin_of, urls))
+    names = [url if origins.count(origin) > 1 else origin for url, origin in zip(urls, origins, strict=True)]
+    for name in names:
+        if names.count(name) > 1:
+            raise UsageError(f"Two [[site]] tables have the url {name}. Keep one of them.")
+    return list(zip(names, tables, strict=True))
+
+
+def _pick(url: str, sites: Sequence[JobSite]) -> str:
+    """The name of the site whose start URL is nearest to this one."""
+    origin, path = split(url)
+    matches = []
+    for name, given in sites:
+        for own_url in [*given.urls, *filter(None, [given.values.get("public_url")])]:
+            own_origin, own_path = split(start_url(own_url))
+            folder = folder_of(own_path)
+            if name and are_twins(origin, own_origin):
+                matches.append((origin == own_origin, f"{path}/".startswith(folder) * len(folder), name))
+    if not matches:
+        known = f"Its sites are {_names(sites)}" if sites else "It has no [[site]] table"
+        raise UsageError(f"{origin} is not a site of the config file. {known}.")
+    return max(matches)[-1]
+
+
+def _owner_of(db: Path, sites: Sequence[JobSite]) -> str | None:
+    return next((site.name for site in sites if site.given.options().state_path.resolve() == db.resolve()), None)
+
+
+def _for_every_site(flags: Given) -> Given:
+    """A folder for the states holds those of the sites that were not picked too."""
+    folder = flags.values.get("keep_state", "")
+    return Given({"keep_state": folder} if folder.endswith("/") else {})
+
+
+def _for_the_state_file(config: Given, flags: Given) -> Given:
+    """The config file's stored state is a crawl's, and must never be taken for an audit's."""
+    is_an_audit = _STATE_OF_AN_AUDIT.fullmatch(Path(flags.values.get("db", "")).name)
+    return _without(config, "keep_state") if is_an_audit else config
+
+
+def _audit_db(site: str) -> str:
+    name = re.sub(r"[^\w.]+", "-", site.partition("://")[2]).strip("-")
+    return f"audit-{name}.db"
+
+
+def _without(given: Given, *names: str) -> Given:
+    return replace(given, values={name: value for name, value in given.values.items() if name not in names})
+
+
+def _names(sites: Sequence[JobSite]) -> str:
+    return ", ".join(str(site.name) for site in sites)
