@@ -154,3 +154,22 @@ def test_the_example_config_file_runs_a_crawl(serve):
 @each("script", [path for path in EXAMPLES if path.suffix == ".sh"])
 def test_an_example_script_is_valid_shell(script):
     assert subprocess.run(["sh", "-n", script]).returncode == 0
+
+
+def test_the_example_job_runs_without_a_disk(serve, bucket):
+    config = (ROOT / "examples/sites.toml").read_text().replace("s3://", bucket.url).replace("rate = 5", "")
+    sites = {country: serve(hub(pages("/a"))) for country in ("com", "de", "fr")}
+    for country, site in sites.items():
+        config = config.replace(f"https://example.{country}/", site.url)
+    Path("crawler.toml").write_text(config)
+    cli("crawl")
+    for country, site in sites.items():
+        assert bucket.served(f"example-{country}/sitemap.xml") == {site.url, f"{site.url}a"}
+        assert f"example-private/state/{country}.db" in bucket.names()
+
+
+def test_the_example_alerts_name_gauges_that_exist(serve):
+    cli("crawl", serve(hub(pages("/a"))).url)
+    named = set(re.findall(r"sitemap_crawl_\w+", (ROOT / "examples/alerts.yml").read_text()))
+    assert named
+    assert named <= set(re.findall(r"^\w+", cli("status", "--format", "prometheus").stdout, re.M))
