@@ -1,5 +1,6 @@
 """Crawl, audit, resume and finalize, for each of a job's sites in turn."""
 
+import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
@@ -81,7 +82,7 @@ def _crawl(runs: list[SiteRun], common: Options, unpicked: Sequence[SiteState]) 
         run.attempt(partial(run.crawl, Given(shares.limits_for(run)), others_than(run)))
         shares.end_turn(run, run.traffic.requests, time.monotonic() - began)
         if run is not going[-1] and run.options.rate:  # the next site may be on the same server
-            time.sleep(1 / run.options.rate)
+            threading.Event().wait(1 / run.options.rate)  # time.sleep fails under libfaketime
     for run in _going(going[:-1]):
         run.attempt(partial(run.fetch_alternates, others_than(run)))
 

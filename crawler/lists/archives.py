@@ -58,7 +58,7 @@ def sheet_lines(file: IO[bytes], name: str, observer: Observer) -> Iterator[str]
                 raise CalamineError("it shows no sheet")
             if len(titles) > 1:
                 observer.warn(f"Only the first sheet of {name} is read: {titles[0]!r:.100}.")
-            sheet = workbook.get_sheet_by_name(titles[0])
+            sheet = workbook.get_sheet_by_name(titles[0], load_merged_cells=False)
     except UsageError:
         raise  # a ValueError too
     except (CalamineError, *_UNREADABLE) as error:

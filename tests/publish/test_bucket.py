@@ -128,7 +128,7 @@ def test_a_librarys_message_loses_its_credentials():
     assert describe(error) == 'Cannot reach "https://store.test/a". Try again'
 
 
-@cases("flags", {"a part splits": [], "the parts are divided anew": ["--fresh"]})
+@cases("flags", {"a part splits": [], "the parts are divided anew": ["--fresh"]}, quick=1)
 def test_a_connection_that_is_lost_at_any_write_leaves_a_whole_sitemap(serve, bucket, flags):
     old, new = hub(pages(*PATHS)), hub(pages(*PATHS[:7], "/page-01", "/page-03", "/page-11"))
     site = serve(old)
