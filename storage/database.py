@@ -21,10 +21,10 @@ def writing(path: Path, upgrading: OnProgress, *, create: bool = False) -> Itera
     """The one writer's connection. A file that never came to hold a crawl is removed again."""
     _check_file(path, may_be_missing=create)
     holds_a_crawl = True
-    with _locked(path):
+    with locked(path):
         try:
             with explained(path):
-                _create_private(path)
+                create_private(path)
             with explained(path, files=False), _connect_writer(path, upgrading) as db:
                 try:
                     yield db
@@ -55,59 +55,6 @@ def reading(path: Path, upgrading: OnProgress) -> Iterator[Database]:
         yield db
 
 
-@contextmanager
-def copy_of(db: Database, path: Path) -> Iterator[Path]:
-    """A file that holds all that is committed, with no log beside it."""
-    with _spare_file(path) as copy:
-        with explained(copy, files=False), closing(sqlite3.connect(copy)) as target:
-            db.rollback()
-            db.backup(target)
-        yield copy
-
-
-@contextmanager
-def replacing(path: Path, source: str) -> Iterator[Path]:
-    """Gives a file to fill from `source`. If that is a whole state file then, it takes the place of any at `path`."""
-    _check_file(path, may_be_missing=True)
-    with _locked(path), _spare_file(path) as copy:
-        yield copy
-        if not _is_whole(copy):
-            raise StateError(
-                f"{source} is damaged, or is not a crawl's state file, and was left as it is. "
-                "Restore it from a backup, or remove it to start afresh."
-            )
-        _remove_side_files(path.resolve())
-        copy.replace(path.resolve())
-
-
-@contextmanager
-def _spare_file(path: Path) -> Iterator[Path]:
-    """Beside the state file, where there is room for one like it. The caller holds the lock."""
-    spare = Path(f"{path.resolve()}.spare")
-    spare.unlink(missing_ok=True)
-    _remove_side_files(spare)
-    _create_private(spare)
-    try:
-        yield spare
-    finally:
-        spare.unlink(missing_ok=True)
-
-
-def _remove_side_files(path: Path) -> None:
-    for ending in ("-wal", "-shm", "-journal"):
-        Path(f"{path}{ending}").unlink(missing_ok=True)
-
-
-def _is_whole(path: Path) -> bool:
-    if not path.stat().st_size or not _is_ours(path):
-        return False
-    try:
-        with closing(sqlite3.connect(path)) as db:
-            return bool(db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
-    except sqlite3.DatabaseError:
-        return False
-
-
 def is_in_use(path: Path) -> bool:
     if sys.platform != "win32":
         from storage.read_only import is_locked
@@ -134,7 +81,7 @@ def log_size(db: Database) -> int:
     return log.stat().st_size if log.exists() else 0
 
 
-def _create_private(path: Path) -> None:
+def create_private(path: Path) -> None:
     """The state names pages that are not meant to be found. SQLite gives its side files the same mode."""
     if not path.exists():
         path.resolve().touch(mode=0o660)
@@ -145,13 +92,13 @@ def _lock_path(path: Path) -> Path:
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout  # slow to load, and a reader takes no lock
 
     with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(_lock_path(path))
-        _create_private(_lock_path(path))
+        create_private(_lock_path(path))
         try:
             lock.acquire(timeout=0.3)  # `status` holds it for an instant
         except Timeout:
@@ -197,13 +144,13 @@ def _check_file(path: Path, *, may_be_missing: bool) -> None:
     _check_sqlite()
     with explained(path):
         exists = path.exists()
-        if exists and not _is_ours(path):
+        if exists and not is_ours(path):
             raise StateError(f"{path} is not a crawl's state file and was left as it is. Name another file with --db.")
     if not exists and not may_be_missing:
         raise StateError(f"There is no crawl at {path}. Start one with `crawler crawl URL`, or name a file with --db.")
 
 
-def _is_ours(path: Path) -> bool:
+def is_ours(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -236,7 +183,7 @@ def _upgrade_in_place(path: Path, upgrading: OnProgress) -> bool:
     if not _may_make_side_files(path):
         return False
     try:
-        with _locked(path), explained(path, files=False), _connect_writer(path, upgrading):
+        with locked(path), explained(path, files=False), _connect_writer(path, upgrading):
             return True
     except StateError:
         return False

@@ -70,6 +70,11 @@ def latest_counts(db: Database, limit: int) -> list[RunCounts]:
     return [RunCounts(*row) for row in rows][::-1]
 
 
+def history(db: Database) -> list[str]:
+    """A name for each run, oldest first."""
+    return [name for (name,) in db.execute("SELECT id || ' ' || command || ' ' || started_at FROM runs ORDER BY id")]
+
+
 def last_run(db: Database) -> RunRecord | None:
     row = db.execute(
         f"SELECT command, exit, message, started_at, ended_at, requests FROM runs WHERE {_IS_LAST}"

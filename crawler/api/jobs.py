@@ -19,7 +19,6 @@ from crawler.errors import Interrupted, UsageError, exit_code_of
 from crawler.events import Observer
 from crawler.listing.alternates import SiteState
 from crawler.publish.bucket import check_extra
-from crawler.publish.files import signals_held_back
 
 _BY_GRAVITY = (1, 2, 4, 3, 5, 0)  # exit codes
 
@@ -48,17 +47,16 @@ def run_job(command: Command, job: Job, observer: Observer) -> list[Outcome]:
             stack.enter_context(closing(run))
         try:
             for run in runs:
-                run.attempt(run.open)
+                run.attempt(partial(run.open, _going(runs[: runs.index(run)])))
             unpicked = stack.enter_context(open_others(job, observer))
             if command is not Command.FINALIZE:
                 _crawl(runs, job.common.options(), unpicked)
             _conclude(runs, unpicked)
+            for run in runs:
+                run.attempt(run.store)
         except (Interrupted, KeyboardInterrupt) as interruption:
             _stop(runs, interruption.exit_code if isinstance(interruption, Interrupted) else 130, observer)
             raise
-        with signals_held_back():
-            for run in runs:
-                run.attempt(run.store)
     return [Outcome(run.name, result) for run in runs if (result := run.error or run.result)]
 
 
@@ -75,7 +73,7 @@ def _crawl(runs: list[SiteRun], common: Options, unpicked: Sequence[SiteState]) 
         return [*_states(other for other in runs if other is not run), *unpicked]
 
     going = _going(runs)
-    sizes = {run: run.size if len(going) > 1 else 0 for run in going}
+    sizes = {run: run.size for run in going}
     shares = Shares(common, {run: run.options for run in going}, sizes)
     for run in going:
         began = time.monotonic()

@@ -1,13 +1,16 @@
 """--keep-state: the copy of a state file that is kept in a bucket between runs."""
 
-from contextlib import closing
+import json
+from contextlib import closing, suppress
 from pathlib import Path
 
 from crawler.config.options import Options
 from crawler.errors import CrawlFailed
 from crawler.events import Observer
 from crawler.publish.bucket import Bucket
-from storage.database import Database, copy_of, replacing
+from crawler.publish.files import locked
+from storage import copies, runs
+from storage.database import Database, reading
 from storage.errors import StateError
 
 _CONTENT_TYPE = "application/vnd.sqlite3"
@@ -21,13 +24,14 @@ def kept_url(options: Options) -> str | None:
 
 
 class KeptState:
-    """A note beside the state file names the stored version that it comes from, so an old file replaces no newer."""
+    """The runs on record tell which of two states comes from the other. A note on disk only saves the download."""
 
     def __init__(self, url: str, path: Path, observer: Observer) -> None:
         self._url = url
         self._path = path
         self._note = Path(f"{path}.kept")
         self._observer = observer
+        self._version: str | None = None  # of the stored state, when this run began
 
     def check_writable(self) -> None:
         with closing(Bucket(self._url)) as bucket:
@@ -37,46 +41,65 @@ class KeptState:
         """Unless the file on disk is as new. Raises CrawlFailed or StateError."""
         try:
             with closing(Bucket(self._url)) as bucket:
-                version = bucket.version_of(bucket.name)
-                if version is None or (self._path.exists() and version == self._known_version()):
+                self._version = bucket.version_of(bucket.name)
+                if self._version is None or self._has_all_that_is_stored():
                     return
-                if self._path.exists() and self._known_version() is None:
-                    raise CrawlFailed(
-                        f"Both {self._path} and {self._url} exist, and neither is known to come from the other. "
-                        "Remove the one that you do not want."
-                    )
                 self._observer.finalizing("Fetching the state", 0, 1)
-                with replacing(self._path, self._url) as download:
+                with locked(self._note), copies.spare_file(self._path) as download:
                     bucket.download(bucket.name, download)
-                self._remember(version)
+                    self._adopt(download)
         except OSError as error:
             raise CrawlFailed(f"Cannot fetch the state from {self._url}: {error.strerror}.") from None
+
+    def _adopt(self, download: Path) -> None:
+        copies.check_whole(download, self._url)
+        stored = self._history_of(download)
+        own = self._history_of(self._path)
+        if own and set(own).isdisjoint(stored):
+            raise CrawlFailed(
+                f"Both {self._path} and {self._url} exist, and they have no run in common. "
+                "Remove the one that you do not want."
+            )
+        is_ahead = bool(own) and stored[-1] in own[:-1]
+        if not is_ahead:
+            copies.put_in_place(download, self._path)
+            if own and own[-1] not in stored:
+                self._observer.warn(f"{self._url} has replaced {self._path}, whose last run was never stored.")
+        self._write_note(stored)
 
     def store(self, db: Database) -> None:
         """The caller holds the state file's lock. Raises CrawlFailed."""
         self._observer.finalizing("Storing the state", 0, 1)
         try:
-            with closing(Bucket(self._url)) as bucket, copy_of(db, self._path) as copy:
-                known = self._known_version()
-                self._remember(known or "")  # in case of a kill between the upload and its note
-                if bucket.version_of(bucket.name) not in (None, known):
+            with closing(Bucket(self._url)) as bucket, locked(self._note), copies.copy_of(db, self._path) as copy:
+                if bucket.version_of(bucket.name) not in (None, self._version):
                     self._observer.warn(
                         f"Another run stored {self._url} meanwhile, and its checks are lost. Let no two runs overlap."
                     )
                 bucket.upload(copy, bucket.name, _CONTENT_TYPE)
-                self._remember(bucket.version_of(bucket.name) or "")
+                self._version = bucket.version_of(bucket.name)
+                self._write_note(runs.history(db))
         except (OSError, StateError) as error:
             cause = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
             raise CrawlFailed(
                 f"Cannot store the state at {self._url}: {cause}. This run's work is only in {self._path}."
             ) from None
 
-    def _known_version(self) -> str | None:
-        url, _, version = self._note.read_text("utf-8").rpartition(" ") if self._note.exists() else ("", "", "")
-        return version if url == self._url else None
+    def _history_of(self, path: Path) -> list[str]:
+        if not path.exists() or not path.stat().st_size:
+            return []
+        with reading(path, self._observer.upgrading) as db:
+            return runs.history(db)
 
-    def _remember(self, version: str) -> None:
-        self._note.write_text(f"{self._url} {version}", "utf-8")
+    def _has_all_that_is_stored(self) -> bool:
+        with suppress(OSError, ValueError):
+            url, version, last_run = json.loads(self._note.read_bytes())
+            return (url, version) == (self._url, self._version) and last_run in self._history_of(self._path)
+        return False
+
+    def _write_note(self, history: list[str]) -> None:
+        with suppress(OSError):
+            self._note.write_text(json.dumps([self._url, self._version, *history[-1:]]))
 
 
 def kept_state(options: Options, observer: Observer) -> KeptState | None:

@@ -32,7 +32,7 @@ from crawler.urls.normalise import origin_of, without_credentials
 from crawler.urls.scope import check_one_site, start_url
 from storage import runs
 from storage.database import writing
-from storage.errors import explained
+from storage.errors import StateError, explained
 from storage.records import Crawl
 from storage.state import State
 
@@ -64,6 +64,7 @@ class SiteRun:
         self.name = site.name
         self.options = site.given.options()
         self.traffic = Traffic()
+        self.size = 0  # in URLs, as far as they are known
         self.result: SiteResult | None = None
         self.error: Exception | None = None
         self._command = command
@@ -83,14 +84,9 @@ class SiteRun:
         assert self._state
         return self._state
 
-    @property
-    def size(self) -> int:
-        """In URLs, as far as they are known."""
-        status = status_of(self.state.db, self.state.crawl) if self.state.stored else None
-        return max(status.listed, status.fetched + status.queued) if status else 0
-
     def as_seen_by_others(self) -> SiteState | None:
-        if not self._state or not self._state.stored:
+        has_a_bad_state = self.error and isinstance(self.error.__cause__, StateError)
+        if not self._state or not self._state.stored or has_a_bad_state:
             return None
         approved = self._sitemap.verdicts if self._sitemap and not self.error else None
         return SiteState(self._state.db, self._state.stored, self.options, approved)
@@ -117,7 +113,7 @@ class SiteRun:
             traffic = self.traffic
             runs.end_run(self.state.db, exit_code, printable(message), now, traffic.requests, traffic.refused_requests)
 
-    def open(self) -> None:
+    def open(self, earlier: Sequence["SiteRun"]) -> None:
         """Locks the state file, and finds what can be found wrong before any request to the site."""
         if self._kept:
             self._kept.fetch()
@@ -126,6 +122,13 @@ class SiteRun:
             self._open_stored_crawl()
         else:
             self._open_for_a_start()
+        if self.name and self.state.stored:
+            status = status_of(self.state.db, self.state.stored)
+            self.size = max(status.listed, status.fetched + status.queued)
+        if self._command.takes_stored_options and not self.state.crawl.is_audit:
+            for other in earlier:
+                if output_key(other.options) == output_key(self.options):
+                    raise UsageError(f"{other.name} has the output {self.options.output} too. Run `crawler crawl`.")
 
     def _open_for_a_start(self) -> None:
         urls = self._given.urls
@@ -215,7 +218,7 @@ class SiteRun:
         self.result = SiteResult(status, conclusion, self.traffic, finds, self._seconds + time.monotonic() - began)
 
     def store(self) -> None:
-        """However the run has ended."""
+        """However the run has ended. After a signal it is called again, and does what is left."""
         if not (self._kept and self._is_on_record and self.state.stored):
             return
         try:
@@ -223,6 +226,7 @@ class SiteRun:
         except CrawlFailed as failure:
             before = self.error or (self.result and self.result.conclusion.message) or ""
             raise CrawlFailed(f"{before} {failure}".strip()) from None
+        self._kept = None
 
     def close(self) -> None:
         with self._state_held:

@@ -7,7 +7,7 @@ import itertools
 import re
 import tempfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -18,7 +18,7 @@ from crawler.text import one_line
 
 _CHUNK_BYTES = 16 << 20  # s3fs would hold 500 MB of a big upload at once
 _CONTENT_TYPES = {".gz": "application/gzip", ".txt": "text/plain; charset=utf-8"}
-_SECRETS_OF_A_URL = re.compile(r"(?<=://)[^/\s]*@|\?[^\s\"']*")
+_SECRETS_OF_A_URL = re.compile(r"[^/\s]*:[^/\s]*@|(?<=://)[^/\s]*@|\?[^\s\"']*")
 
 
 class _Cloud(NamedTuple):
@@ -75,8 +75,14 @@ class Bucket(Destination):
             ) from None
 
     def locked(self) -> AbstractContextManager[None]:
-        digest = hashlib.sha256(self.place_of(self.name).encode()).hexdigest()
+        """Each user has a lock of their own, as one that a kill has left could not be opened by another."""
+        user = Path(self._temporary.name).stat().st_uid
+        digest = hashlib.sha256(f"{user} {self.place_of(self.name)}".encode()).hexdigest()
         return locked(Path(tempfile.gettempdir(), f"sitemap-crawl-{digest[:32]}"))
+
+    def uninterrupted(self) -> AbstractContextManager[None]:
+        """An upload may hang, so a signal ends it. The order of the files keeps the sitemap whole."""
+        return nullcontext()
 
     def on_disk(self, name: str) -> Path:
         if name not in self._downloads:

@@ -28,6 +28,10 @@ class Destination(ABC):
         """Waits until no other run on this machine writes the output."""
 
     @abstractmethod
+    def uninterrupted(self) -> AbstractContextManager[None]:
+        """Makes signals wait, if putting the files in place is sure to be quick."""
+
+    @abstractmethod
     def on_disk(self, name: str) -> Path:
         """A path at which to read the file that is served. It does not exist if none is."""
 

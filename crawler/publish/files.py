@@ -49,24 +49,6 @@ def locked(output: Path) -> Iterator[None]:
                 lock_path.unlink()  # a run that waits for it notices, and locks a new one
 
 
-@contextmanager
-def signals_held_back() -> Iterator[None]:
-    """Swaps the handlers. A mask would not do, as the main thread runs a handler whichever thread gets the signal."""
-    came: list[int] = []
-    handlers = {}
-    if threading.current_thread() is threading.main_thread():
-        for number in _ENDING_SIGNALS:
-            if signal.getsignal(number) is not None:  # or it could not be put back
-                handlers[number] = signal.signal(number, lambda number, _: came.append(number))
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for pending in came:
-            signal.raise_signal(pending)
-
-
 class Folder(Destination):
     """Each draft lies beside the file that it replaces, and is renamed."""
 
@@ -97,6 +79,23 @@ class Folder(Destination):
         with locked(self._output):
             self._remove_abandoned(self._output.parent)  # beside a link, this run may write nothing
             yield
+
+    @contextmanager
+    def uninterrupted(self) -> Iterator[None]:
+        """A mask would not do, as the main thread runs a handler whichever thread gets the signal."""
+        came: list[int] = []
+        handlers = {}
+        if threading.current_thread() is threading.main_thread():
+            for number in _ENDING_SIGNALS:
+                if signal.getsignal(number) is not None:  # or it could not be put back
+                    handlers[number] = signal.signal(number, lambda number, _: came.append(number))
+        try:
+            yield
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+            for pending in came:
+                signal.raise_signal(pending)
 
     def on_disk(self, name: str) -> Path:
         return self.place_of(name)

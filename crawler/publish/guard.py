@@ -14,7 +14,7 @@ from crawler.listing.rules import Queued
 from crawler.listing.sample import Samples
 from crawler.listing.verdicts import Verdicts
 from crawler.publish.destination import Destination
-from crawler.publish.names import is_part_of
+from crawler.publish.names import section_of
 from crawler.sitemaps.document import SitemapError
 from crawler.sitemaps.reader import IndexWalk, Trail, open_file, part_name
 from crawler.text import tally
@@ -144,7 +144,7 @@ def _urls_in(destination: Destination, name: str, layout: Layout, options: Optio
     added = {*layout.added, *options.add_sitemap}
 
     def is_wanted(part: str) -> bool:
-        return resolve(part) not in added and not is_part_of(name, NEWS_SECTION, part_name(part))
+        return resolve(part) not in added and section_of(name, part_name(part)) != NEWS_SECTION
 
     def refuse(trail: Trail, error: SitemapError) -> NoReturn:
         raise PublishRefused(

@@ -21,6 +21,8 @@ from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import folder_of, split
 from storage.records import Layout
 
+JOURNAL_START = "# sitemap-crawl is adding or removing these files.\n"
+
 _EXTENSION = re.compile(r"(?<=.)(\.[^.]+)?(\.gz)?$", re.I)
 
 
@@ -109,10 +111,11 @@ def name_of_stand_in(part: str, token: str) -> str:
     return f"{stem}.{token}{extension}"
 
 
-def is_part_of(output: str, section: str, name: str) -> bool:
+def section_of(output: str, name: str) -> str | None:
+    """None unless a part of the output could have this name."""
     stem, extension = _split_name(output)
-    start = f"{stem}-{section}" if section else stem
-    return bool(re.fullmatch(f"{re.escape(start)}-[0-9]+{re.escape(extension)}", name))
+    match = re.fullmatch(f"{re.escape(stem)}(?:-(.+))?-[0-9]+{re.escape(extension)}", name)
+    return (match[1] or REST) if match else None
 
 
 def name_of_journal(output: str) -> str:
@@ -122,7 +125,10 @@ def name_of_journal(output: str) -> str:
 
 def pending_names(destination: Destination) -> set[str]:
     """The parts that an unfinished publication may have left."""
-    journal = destination.on_disk(name_of_journal(destination.name))
+    name = name_of_journal(destination.name)
+    journal = destination.on_disk(name)
+    if holds_another_kind(journal, lambda file: file.read(len(JOURNAL_START)) == JOURNAL_START.encode()):
+        raise UsageError(f"Publishing needs the name {destination.place_of(name)}. Move the file that has it.")
     stem, extension = _split_name(destination.name)
     is_a_part = re.compile(rf"{re.escape(stem)}-[\w.-]+{re.escape(extension)}").fullmatch
     return set(filter(is_a_part, journal.read_text("utf-8", "replace").splitlines())) if journal.exists() else set()

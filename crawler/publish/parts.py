@@ -6,11 +6,13 @@ A crawl writes its URLs in order, so a part is a range of them, and its first UR
 import gzip
 import hashlib
 import math
+import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import msgspec
@@ -104,6 +106,13 @@ class Format:
         with self.compressing(file) as sink:
             sink.write(xml.index_document(parts, lastmod=self._lastmod))
 
+    def holds(self, path: Path, part: PartRecord) -> bool:
+        """Whether the file has the lines that the record speaks of."""
+        with suppress(OSError, EOFError, zlib.error), (gzip.open if self._gzip else open)(path, "rb") as file:
+            lines = file.read(xml.MAX_BYTES).removeprefix(self.start).removesuffix(self.end)
+            return _checksum(hashlib.sha1(lines, usedforsecurity=False).digest()) == part.checksum
+        return False
+
     def compressing(self, file: BinaryIO) -> gzip.GzipFile | nullcontext[BinaryIO]:
         if not self._gzip:
             return nullcontext(file)
@@ -136,8 +145,12 @@ class PartWriter:
                 sink.write(text)
                 digest.update(text)
             sink.write(self._format.end)
-        part.checksum = int.from_bytes(digest.digest()[:6])
+        part.checksum = _checksum(digest.digest())
         return part
+
+
+def _checksum(digest: bytes) -> int:
+    return int.from_bytes(digest[:6])
 
 
 class Range(NamedTuple):

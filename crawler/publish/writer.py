@@ -17,19 +17,19 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from crawler.config.options import MAX_URLS, OutputOptions
-from crawler.config.sections import NEWS_SECTION
+from crawler.config.sections import NEWS_SECTION, SectionPatterns, SplitBy
 from crawler.errors import UsageError
 from crawler.publish.destination import Destination
-from crawler.publish.files import signals_held_back
 from crawler.publish.names import (
+    JOURNAL_START,
     check_names_are_free,
-    is_part_of,
     name_of_journal,
     name_of_part,
     name_of_stand_in,
     names_under,
     part_urls,
     pending_names,
+    section_of,
 )
 from crawler.publish.parts import Format, Part, PartWriter, date_in_index, ranges
 from crawler.publish.sections import REST, LineSpool, Sorter
@@ -196,17 +196,18 @@ class _Files:
         ever_added = tuple(dict.fromkeys(self._before.added + after.added))
         served = {part_name(url) for url in part_urls(destination) if url not in ever_added}
         pending = pending_names(destination)
-        ours = {*self._before.names, *pending, *(name for name in served if is_part_of(self._name, REST, name))}
+        ours = {*self._before.names, *pending, *filter(self._is_named_as_our_part, served)}
         changed = [part.name for part in parts if destination.would_change(part.name)]
         index = [self._name] if destination.would_change(self._name) else []
         new = [name for name in changed if name not in served]
         known = [name for name in changed if name in served]
         check_names_are_free([name for name in new if name not in ours], destination, self._output)
         gains_parts = not served >= after.names
-        may_trade_urls = len(known) + gains_parts > 1 and (pending or not self._keeps_ranges(parts, served))
+        changes_several = len(known) > 1 or (known and gains_parts)
+        may_trade_urls = changes_several and not self._keeps_ranges(parts, served, known)
         stand_ins = self._draft_stand_ins(known if may_trade_urls else [])
         stale = sorted({*ours, *stand_ins.values()} - after.names - self._added_names)
-        with signals_held_back():
+        with destination.uninterrupted():
             with self._journal({*pending, *new, *stand_ins, *stale}):
                 self._site.remember(replace(after, added=ever_added))
                 destination.put([*new, *stand_ins.values()])
@@ -220,10 +221,23 @@ class _Files:
             self._site.remember(after)
         return len(changed) + len(index)
 
-    def _keeps_ranges(self, parts: list[PartRecord], served: set[str]) -> bool:
+    def _is_named_as_our_part(self, name: str) -> bool:
+        """The state may not know a part of ours, if the run that wrote it could not store the state."""
+        section = section_of(self._name, name)
+        if section is not None and self._output.split_by and self._before.parts:
+            return True
+        return section in (REST, NEWS_SECTION, *SectionPatterns(self._output.section).names)
+
+    def _keeps_ranges(self, parts: list[PartRecord], served: set[str], changed: list[str]) -> bool:
         """Whether a URL can leave a served part only for a new one."""
+        before = {part.name: part for part in self._parts_before}
         sections, sections_before = ({part.section for part in some} for some in (parts, self._parts_before))
-        return sections ^ sections_before <= {NEWS_SECTION} and served == {part.name for part in self._parts_before}
+        return (
+            self._output.split_by != SplitBy.LANGUAGE  # a page may change its language
+            and sections ^ sections_before <= {NEWS_SECTION}
+            and served == before.keys()
+            and all(self._format.holds(self._destination.on_disk(name), before[name]) for name in changed)
+        )
 
     def _draft_stand_ins(self, names: list[str]) -> dict[str, str]:
         """Parts that trade URLs cannot be replaced one by one, so copies of them are served in the meantime."""
@@ -252,7 +266,7 @@ class _Files:
         journal = name_of_journal(self._name)
         if names:
             with self._destination.draft(journal) as file:
-                file.write("".join(f"{name}\n" for name in sorted(names)).encode())
+                file.write((JOURNAL_START + "\n".join(sorted(names))).encode())
             self._destination.put([journal])
         yield
         if names:

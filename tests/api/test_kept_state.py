@@ -1,9 +1,11 @@
 """--keep-state, with each night in an empty folder."""
 
 import json
+import shutil
 import signal
 import sqlite3
 import stat
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -58,9 +60,94 @@ def test_a_state_on_disk_is_fetched_again_only_if_a_newer_is_stored(nights, buck
 
 def test_an_unrelated_state_on_disk_replaces_no_stored_one(nights):
     nights.run("container")
+    nights.site.closing.wait(1)  # runs are told apart by their second
     nights.run("laptop", "crawl", nights.site.url)
     assert "Remove the one" in nights.run("laptop", code=1).stderr
     assert nights.stored_exits() == [0]
+
+
+def test_an_old_backup_replaces_no_newer_stored_state_and_the_file_keeps_its_mode(nights):
+    nights.run("server")
+    shutil.copy("server/crawl.db", "backup.db")
+    nights.run("server")
+    shutil.copy("backup.db", "server/crawl.db")
+    Path("server/crawl.db").chmod(0o600)
+    assert "Warning" not in nights.run("server").stderr
+    assert (nights.stored_exits(), stat.S_IMODE(Path("server/crawl.db").stat().st_mode)) == ([0, 0, 0], 0o600)
+
+
+def test_a_state_that_is_ahead_is_kept_even_without_its_note(nights):
+    nights.run("server")
+    nights.run("server", "crawl", nights.site.url)
+    Path("server/crawl.db.kept").write_text("cut sh")
+    nights.run("server")
+    assert nights.stored_exits() == [0, 0, 0]
+
+
+def test_of_two_states_that_have_parted_the_stored_one_wins_with_a_warning(nights):
+    nights.run("laptop")
+    nights.run("laptop", "resume")
+    nights.run("container")
+    assert "whose last run was never stored" in nights.run("laptop").stderr
+    assert nights.stored_exits() == [0, 0, 0]
+
+
+def test_a_damaged_state_is_not_stored(nights):
+    nights.run("server")
+    with closing(sqlite3.connect("server/crawl.db")) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'urls'").fetchone()
+    with Path("server/crawl.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 4096)
+    assert "damaged" in nights.run("server", code=1).stderr
+    Path("server/crawl.db").unlink()
+    nights.run("server")
+    assert nights.stored_exits() == [0, 0]
+
+
+def test_a_reader_that_is_fetching_does_not_fail_the_nights_run(nights, bucket, spawn):
+    nights.run("container")
+    is_fetching = threading.Event()
+
+    def hold_up_the_first_download(method, key):
+        if (method, key) == ("GET", "state/crawl.db") and not is_fetching.is_set():
+            is_fetching.set()
+            nights.site.closing.wait(1)
+
+    bucket.denies = hold_up_the_first_download
+    reader = spawn("status", *nights.state)
+    assert is_fetching.wait(30)
+    nights.run(".")
+    assert (reader.wait(30), nights.stored_exits()) == (0, [0, 0])
+
+
+@cases("key", {"the sitemap": "sitemap.xml", "the state": "state/crawl.db"}, quick=1)
+def test_a_signal_ends_an_upload_that_hangs_and_the_state_is_stored(nights, bucket, spawn, key):
+    hangs = threading.Event()
+
+    def hang_once(written):
+        if written == key and not hangs.is_set():
+            hangs.set()
+            nights.site.closing.wait(60)
+
+    bucket.before_write = hang_once
+    process = spawn(*nights.crawl)
+    assert hangs.wait(30)
+    process.send_signal(signal.SIGTERM)
+    assert (process.wait(30), len(nights.stored_exits())) == (143, 1)
+
+
+def test_a_part_that_the_stored_state_never_heard_of_is_removed(nights, bucket):
+    crawl = [*nights.crawl, "--section", "jobs=/jobs/"]
+    nights.run("first", *crawl)
+    stored = bucket.get("state/crawl.db")
+    nights.site.answers = hub(pages(*PATHS, "/jobs/cook"))
+    nights.run("second", *crawl)
+    assert "sitemap-jobs-1.xml" in bucket.names()
+    bucket.put("state/crawl.db", stored)
+    nights.site.answers = hub(pages(*PATHS))
+    nights.run("third", *crawl)
+    assert "sitemap-jobs-1.xml" not in bucket.names()
 
 
 def test_a_state_on_disk_is_the_first_to_be_stored(nights):

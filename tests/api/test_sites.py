@@ -343,3 +343,9 @@ def test_python_gets_a_result_for_each_site(serve):
     with pytest.raises(crawler.CrawlFailed) as failure:
         crawler.crawl(config="crawler.toml")
     assert (failure.value.results[0], failure.value.results[1].listed) == (failure.value, 3)
+
+
+def test_two_sites_that_have_stored_one_output_are_not_both_finalized(both):
+    for site in (both.en, both.de):
+        cli("crawl", "--site", site.url, "-o", "shared.xml", "--force")
+    assert "has the output shared.xml too" in cli("finalize", code=2).stderr

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from buckets import SECRET
 from sitemaps.samples import S, save
-from sites import NOINDEX, html, hub, pages
+from sites import NOINDEX, Answer, html, hub, pages
 from tools import cases, cli, status
 
 from crawler import CrawlFailed, crawl, write_sitemap
@@ -126,6 +126,22 @@ def test_credentials_in_a_url_are_refused_and_not_shown(url):
 def test_a_librarys_message_loses_its_credentials():
     error = ConnectionError('Cannot reach "https://ann:pw@store.test/a?sig=hidden&b=1".\nTry again.')
     assert describe(error) == 'Cannot reach "https://store.test/a". Try again'
+    assert describe(ValueError("Invalid endpoint: ann:pw@store.test")) == "Invalid endpoint: store.test"
+
+
+def test_a_page_that_changes_its_language_is_served_at_every_write(serve, bucket):
+    def in_language(language, name):
+        return Answer(f'<html lang="{language}"><title>{name}</title><p>All about {name}</p></html>')
+
+    site = serve(hub({"/a": in_language("de", "a"), "/b": in_language("de", "b"), "/c": in_language("fr", "c")}))
+    options = {"output": f"{bucket.url}sitemap.xml", "split_by": "language"}
+    crawl(site.url, **options)
+    site.answers["/b"] = in_language("fr", "b")
+    served = []
+    bucket.before_write = lambda key: served.append(bucket.served())
+    crawl(site.url, **options)
+    assert bucket.served("sitemap-fr-1.xml") == {f"{site.url}b", f"{site.url}c"}
+    assert served == [urls_of(site)] * len(served) != []
 
 
 @cases("flags", {"a part splits": [], "the parts are divided anew": ["--fresh"]}, quick=1)

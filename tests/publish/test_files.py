@@ -243,6 +243,13 @@ main()
     assert names_in() == ["list.txt", *SPLIT[:2], "sitemap.xml"]
 
 
+def test_a_file_with_the_journals_name_is_left_alone():
+    save("sitemap.xml.pending", "mine")
+    with pytest.raises(UsageError, match="Move the file"):
+        write_sitemap(URLS, urls_per_file=1)
+    assert (names_in(), Path("sitemap.xml.pending").read_text()) == (["sitemap.xml.pending"], "mine")
+
+
 @seeds(60, quick=10)
 def test_a_url_that_stays_is_served_after_each_rename_and_after_any_kill(monkeypatch, seed):
     dice = random.Random(seed)
