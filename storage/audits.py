@@ -1,11 +1,12 @@
 """The sitemaps that an audit judges: their files, their entries, and what is wrong with them as files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from storage.database import Database
 from storage.frontier import add_url, note_linked_as
 from storage.lastmod import DateSource
+from storage.seeds import packed_group
 
 _ENTRIES = """
     SELECT e.number, e.url, e.lastmod, f.url, e.line, e.id, u.path, p.failing_since NOT NULL,
@@ -47,6 +48,7 @@ class SitemapEntry(NamedTuple):
     lastmod: str | None
     file: str
     line: int
+    alternates: Mapping[str, str]  # by tag, a path or a URL elsewhere
 
 
 class AuditedSitemaps(NamedTuple):
@@ -64,16 +66,16 @@ def replace_sitemaps(db: Database, sitemaps: AuditedSitemaps) -> None:
         db.execute(f"DELETE FROM {table}")
     db.executemany("INSERT INTO sitemap_files (url) VALUES (?)", [(url,) for url in sitemaps.files])
     db.executemany("INSERT OR IGNORE INTO sitemap_errors VALUES (?, ?, ?)", sitemaps.errors)
-    for url, path, spelling, lastmod, file, line in sitemaps.entries:
+    for url, path, spelling, lastmod, file, line, alternates in sitemaps.entries:
         url_id = None if path is None else add_url(db, path)
         if path and spelling:
             note_linked_as(db, path, spelling)
         db.execute(
-            """INSERT INTO entries (url, id, lastmod, file, line)
-            VALUES (?, ?, ?, (SELECT id FROM sitemap_files WHERE url = ?), ?)
+            """INSERT INTO entries (url, id, lastmod, file, line, alternates)
+            VALUES (?, ?, ?, (SELECT id FROM sitemap_files WHERE url = ?), ?, ?)
             ON CONFLICT (url) DO UPDATE SET lastmod = excluded.lastmod, file = excluded.file, line = excluded.line
             WHERE lastmod IS NULL AND excluded.lastmod NOT NULL""",
-            (url, url_id, lastmod, file, line),
+            (url, url_id, lastmod, file, line, packed_group(db, alternates)),
         )
 
 

@@ -20,6 +20,10 @@ SCRIPT = """
     ALTER TABLE urls ADD COLUMN linked_as TEXT;
     ALTER TABLE urls ADD COLUMN spelling TEXT;
 
+    -- The hreflang group that an audited sitemap gives.
+    ALTER TABLE entries ADD COLUMN alternates TEXT;
+    CREATE INDEX entries_with_alternates ON entries (id) WHERE alternates NOT NULL;
+
     -- The filter combinations that format 1 did not fetch, and the URLs that format 2's families held, keep their
     -- reasons. Any that still waited for one return to the queue.
     UPDATE urls SET state = 'self-feeding' WHERE state = 'facets';

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from storage.database import Database
 from storage.packing import pack_ids
-from storage.records import VISITED, Answer, Facts, Page, Url, UrlState
+from storage.records import VISITED, Answer, Crawl, Facts, Page, Url, UrlState
 from storage.rows import OUTCOMES, PAGE_COLUMNS, URL_COLUMNS, facts_from, page_from, url_and_page_from, url_from
 
 _BATCH = 200
@@ -18,7 +18,8 @@ IS_CURRENT = "p.walk >= :since AND u.state IN ('queued', 'listable', 'unlisted',
 
 
 # Those of --from-sitemap serve a page that states none.
-ALTERNATES = "coalesce(p.alternates, (SELECT alternates FROM seeds s WHERE s.id = p.id))"
+ALTERNATES = """coalesce(p.alternates, (SELECT alternates FROM seeds s WHERE s.id = p.id),
+    (SELECT alternates FROM entries e WHERE e.id = p.id AND alternates NOT NULL))"""
 
 _SEEDS = "SELECT id FROM seeds UNION ALL SELECT id FROM entries WHERE id NOT NULL"
 
@@ -260,20 +261,26 @@ def declared_alternates(db: Database) -> Iterator[tuple[int, str]]:
     return db.execute(f"SELECT id, {ALTERNATES} AS declared FROM pages p WHERE declared NOT NULL")
 
 
-def alternates_on(db: Database, hosts: tuple[str, str], since_walk: int) -> Iterator[str]:
-    """The URLs of other sites that listable pages name as alternates, if they hold one of these texts."""
+def alternates_on(db: Database, hosts: tuple[str, str], crawl: Crawl) -> Iterator[str]:
+    """The URLs of other sites that pages name as alternates, if they hold one of these texts.
+
+    A copy does not count, nor a page that was itself only fetched as an alternate: two would keep each other listed.
+    """
     rows = db.execute(
         f"""SELECT json_extract(a.value, '$[1]') AS url
         FROM pages p CROSS JOIN json_each({ALTERNATES}) a CROSS JOIN urls u ON u.id = p.id
         WHERE (instr(a.value, ?) OR instr(a.value, ?)) AND typeof(url) = 'text'
-            AND u.state = 'listable' AND u.walk >= ?""",
-        (*hosts, since_walk),
+            AND u.state = 'listable' AND u.walk >= ?
+            AND (u.parent NOT NULL OR u.id IN ({_SEEDS}) OR u.path IN (SELECT value FROM json_each(?)))
+            AND NOT EXISTS (SELECT 1 FROM marks m WHERE mark = 'copy' AND m.id = u.id)""",
+        (*hosts, crawl.last_finished_walk, json.dumps(crawl.start_paths)),
     )
     return (url for (url,) in rows)
 
 
-def has_answer(db: Database, url_id: int) -> bool:
-    return bool(db.execute("SELECT 1 FROM pages WHERE id = ?", (url_id,)).fetchone())
+def run_of_answer(db: Database, url_id: int) -> int | None:
+    row = db.execute("SELECT run FROM pages WHERE id = ?", (url_id,)).fetchone()
+    return row[0] if row else None
 
 
 def unreached(db: Database, paths: Iterable[str], walk: int) -> Iterator[list[str]]:

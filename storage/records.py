@@ -109,6 +109,7 @@ class Crawl:
     started_at: str | None = None
     ended_at: str | None = None  # of the last run that finished it
     published_at: str | None = None
+    published_run: int = 0  # the last run whose answers have passed the guard
     published_root: str | None = None  # what the listed paths were published under
     usual_loss: float = 0  # the share of their samples that the latest partial crawls took out
     # These hold from a publication until the next run:

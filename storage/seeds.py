@@ -9,7 +9,6 @@ from storage.database import Database
 from storage.frontier import add_url, note_linked_as
 from storage.hints import Clue
 from storage.packing import pack_alternates
-from storage.records import Target
 
 _ANY_FILE = 0  # several gave the URL, or format 1 did not say which
 
@@ -65,7 +64,7 @@ def replace_seeds(db: Database, seeds: Seeds) -> bool:
     db.execute("INSERT INTO old_seeds SELECT id, lastmod FROM seeds")
     db.execute("UPDATE seeds SET is_stale = 1")
     for seed in seeds.found:
-        alternates = pack_alternates([(tag, _target(db, alternate)) for tag, alternate in seed.alternates.items()])
+        alternates = packed_group(db, seed.alternates)
         db.execute(_ADD_SEED, (add_url(db, seed.path), file_id(seed.trail), seed.lastmod, alternates, _ANY_FILE))
         if seed.spelling:
             note_linked_as(db, seed.path, seed.spelling)
@@ -89,8 +88,9 @@ def _files_of(db: Database, trail: Sequence[str]) -> list[int]:
     return [_ANY_FILE, *(file_id for (file_id,) in rows)]
 
 
-def _target(db: Database, path_or_url: str) -> Target:
-    return add_url(db, path_or_url) if path_or_url.startswith("/") else path_or_url
+def packed_group(db: Database, alternates: Mapping[str, str]) -> str | None:
+    """`alternates` has a path, or a URL elsewhere, for each tag."""
+    return pack_alternates([(tag, add_url(db, url) if url.startswith("/") else url) for tag, url in alternates.items()])
 
 
 def _joined(trail: Sequence[str]) -> str:

@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
+from itertools import permutations
 from typing import NamedTuple
 
 from crawler.api.kept import kept_url
@@ -15,10 +16,13 @@ from crawler.config.given import Given
 from crawler.config.job import Job, JobSite
 from crawler.config.options import Options
 from crawler.config.values import is_bucket
+from crawler.crawling.run import AlternatePaths
 from crawler.errors import Interrupted, UsageError, exit_code_of
 from crawler.events import Observer
-from crawler.listing.alternates import SiteState
+from crawler.listing.alternates import SiteState, paths_named_by
 from crawler.publish.bucket import check_extra
+from crawler.publish.names import section_of
+from crawler.urls.scope import Scope
 
 _BY_GRAVITY = (1, 2, 4, 3, 5, 0)  # exit codes
 
@@ -48,10 +52,12 @@ def run_job(command: Command, job: Job, observer: Observer) -> list[Outcome]:
         try:
             for run in runs:
                 run.attempt(partial(run.open, _going(runs[: runs.index(run)])))
-            unpicked = stack.enter_context(open_others(job, observer))
+            unopened = [site for site, run in zip(job.sites, runs, strict=True) if not run.is_open]
+            others = partial(open_others, [*job.others, *unopened], observer)
             if command is not Command.FINALIZE:
-                _crawl(runs, job.common.options(), unpicked)
-            _conclude(runs, unpicked)
+                _crawl(runs, job.common.options(), others)
+            with others() as unpicked:
+                _conclude(runs, unpicked)
             for run in runs:
                 run.attempt(run.store)
         except (Interrupted, KeyboardInterrupt) as interruption:
@@ -68,21 +74,32 @@ def _states(runs: Iterable[SiteRun]) -> list[SiteState]:
     return list(filter(None, (run.as_seen_by_others() for run in runs)))
 
 
-def _crawl(runs: list[SiteRun], common: Options, unpicked: Sequence[SiteState]) -> None:
-    def others_than(run: SiteRun) -> list[SiteState]:
-        return [*_states(other for other in runs if other is not run), *unpicked]
+def _crawl(runs: list[SiteRun], common: Options, others: Callable[[], AbstractContextManager[list[SiteState]]]) -> None:
+    """A site gets a second turn if the later ones have named more of its pages, or have left it some of the budget."""
+
+    def named_on(run: SiteRun, scope: Scope) -> Iterator[str]:
+        with others() as unpicked:  # not for long, as a reader keeps another run's log from being emptied
+            yield from paths_named_by([*_states(other for other in runs if other is not run), *unpicked], scope)
+
+    def take_turn(step: Callable[[Given, AlternatePaths], None], waiting: list[SiteRun]) -> None:
+        run = waiting[0]
+        limits = Given(shares.limits_for(run, {other: other.size for other in waiting}))
+        began, requests_before = time.monotonic(), run.traffic.requests
+        run.attempt(partial(step, limits, partial(named_on, run)))
+        requests = run.traffic.requests - requests_before
+        shares.end_turn(run, requests, time.monotonic() - began)
+        if requests and run.options.rate and len(runs) > 1:  # the next site may be on the same server
+            threading.Event().wait(1 / run.options.rate)  # time.sleep fails under libfaketime
 
     going = _going(runs)
-    sizes = {run: run.size for run in going}
-    shares = Shares(common, {run: run.options for run in going}, sizes)
-    for run in going:
-        began = time.monotonic()
-        run.attempt(partial(run.crawl, Given(shares.limits_for(run)), others_than(run)))
-        shares.end_turn(run, run.traffic.requests, time.monotonic() - began)
-        if run is not going[-1] and run.options.rate:  # the next site may be on the same server
-            threading.Event().wait(1 / run.options.rate)  # time.sleep fails under libfaketime
-    for run in _going(going[:-1]):
-        run.attempt(partial(run.fetch_alternates, others_than(run)))
+    shares = Shares(common, {run: run.options for run in going})
+    is_half_done = any(run.has_unfinished_crawl for run in going)
+    for turn, run in enumerate(going):
+        take_turn(partial(run.crawl, job_is_half_done=is_half_done), going[turn:])
+    going = _going(going[:-1])
+    for turn, run in enumerate(going):
+        if shares.allows_another_turn(run):
+            take_turn(run.crawl_on, [run, *(later for later in going[turn + 1 :] if later.was_cut_short)])
 
 
 def _conclude(runs: list[SiteRun], unpicked: Sequence[SiteState]) -> None:
@@ -110,11 +127,13 @@ def _check_job(command: Command, job: Job) -> None:
         for url in filter(is_bucket, [options.output, options.keep_state or ""]):
             check_extra(url)
     owners: dict[str, JobSite] = {}
+    outputs = []
     for site in (*job.sites, *job.others):
         options = site.given.options()
         places = {"db": str(options.state_path.resolve()), "keep-state": kept_url(options)}
         if command is Command.CRAWL or "output" in site.given.values:
             places["output"] = output_key(options)
+            outputs.append(output_key(options))
         for key, place in places.items():
             if place and owners.setdefault(place, site) is not site:
                 raise UsageError(
@@ -122,3 +141,6 @@ def _check_job(command: Command, job: Job) -> None:
                 )
         if places["keep-state"] and places["keep-state"] == places.get("output"):
             raise UsageError(f"--output and --keep-state both name {places['output']}. Give each its own file.")
+    for output, other in permutations(outputs, 2):
+        if section_of(output, other) is not None:
+            raise UsageError(f"The output {other} has the name of a part of {output}. Rename it.")

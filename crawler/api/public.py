@@ -61,6 +61,7 @@ def crawl(url: str | Sequence[str] = (), *more_urls: str, **options: object) -> 
     worst = gravest(outcomes).result
     if isinstance(worst, CrawlError | UsageError) and job.is_for_all:
         worst.results = results
+        worst.add_note(f"The site is {gravest(outcomes).site}.")
     if isinstance(worst, Exception):
         raise worst
     published = [result for result in results if isinstance(result, CrawlResult)]

@@ -16,12 +16,13 @@ from crawler.config.job import JobSite
 from crawler.config.options import AUDIT_OPTIONS, CRAWL_OPTIONS, OPTIONS, Options
 from crawler.config.stored import credential_names, to_stored
 from crawler.config.values import is_bucket
-from crawler.crawling.plan import RunPlan, plan_crawl, plan_resume
-from crawler.crawling.run import carry_out, lacks_alternates
+from crawler.crawling.plan import Mode, RunPlan, plan_crawl, plan_resume
+from crawler.crawling.run import AlternatePaths, carry_out, lacks_alternates
 from crawler.dates import format_time
-from crawler.errors import CrawlError, CrawlFailed, UsageError, exit_code_of, shortages_explained
+from crawler.errors import CrawlError, CrawlFailed, CrawlPaused, UsageError, exit_code_of, shortages_explained
 from crawler.events import Finds, Observer
 from crawler.listing.alternates import SiteState
+from crawler.net.budget import Budget
 from crawler.net.pace import Traffic
 from crawler.net.settings import http_settings
 from crawler.publish.names import check_output, output_place
@@ -36,6 +37,7 @@ from storage.errors import StateError, explained
 from storage.records import Crawl
 from storage.state import State
 
+_MOST_OF_A_BUDGET = 0.8  # as a run that is cut short keeps some back
 _AFTER_A_SHORTAGE = "the state is saved, so raise the limit, or run `crawler resume` with fewer --workers"
 
 
@@ -65,6 +67,7 @@ class SiteRun:
         self.options = site.given.options()
         self.traffic = Traffic()
         self.size = 0  # in URLs, as far as they are known
+        self.was_cut_short = False  # by its share of the budget
         self.result: SiteResult | None = None
         self.error: Exception | None = None
         self._command = command
@@ -75,6 +78,7 @@ class SiteRun:
         self._kept = kept_state(self.options, observer)
         self._state: State | None = None
         self._is_on_record = False  # a preview is not
+        self._was_stopped = False  # the run before, by a signal or a kill
         self._sitemap: NewSitemap | None = None
         self._state_held = ExitStack()
         self._output_held = ExitStack()
@@ -83,6 +87,14 @@ class SiteRun:
     def state(self) -> State:
         assert self._state
         return self._state
+
+    @property
+    def is_open(self) -> bool:
+        return self._state is not None
+
+    @property
+    def has_unfinished_crawl(self) -> bool:
+        return self.state.stored is not None and not self.state.stored.finished
 
     def as_seen_by_others(self) -> SiteState | None:
         has_a_bad_state = self.error and isinstance(self.error.__cause__, StateError)
@@ -172,29 +184,41 @@ class SiteRun:
 
     def _begin_record(self, state: State) -> None:
         self._state = state
+        before = runs.last_run(state.db)
+        self._was_stopped = before is not None and (before.exit is None or before.exit > 128)
         runs.begin_run(state.db, self._command, format_time(time.time()))
         self._is_on_record = True
 
-    def crawl(self, limits: Given, others: Sequence[SiteState]) -> None:
+    def crawl(self, limits: Given, named: AlternatePaths, *, job_is_half_done: bool) -> None:
         """`limits` has its share of the job's budget and time limit."""
         self.options = limits.options(self.options)
         plan = self._plan()
+        has_had_its_turn = job_is_half_done and self._was_stopped and plan.before.run > plan.before.published_run
+        if has_had_its_turn and plan.mode is Mode.REFRESH and not self.options.budget:
+            plan = replace(plan, mode=Mode.CONTINUE)  # or a job that is stopped each night would never publish
         if changes := plan.describe_changes():
             self._observer.note(changes)
-        carry_out(self.state, plan, others, self.traffic, self._finds, self._observer)
+        budget = Budget(self.options.budget, self.traffic)
+        carry_out(self.state, plan, named, budget, self._finds, self._observer)
+        self.was_cut_short = budget.share_used > _MOST_OF_A_BUDGET and self.state.crawl.is_partial
+
+    def crawl_on(self, limits: Given, named: AlternatePaths) -> None:
+        """A second turn, if there is more to do. The first turn's work stands if this one cannot begin."""
+        if not (self.was_cut_short or lacks_alternates(self.state, self.options, named)):
+            return
+        options = limits.options(self.options)
+        plan = replace(plan_resume(self.state.crawl, options, ()), has_more_to_fetch=True)
+        try:
+            carry_out(self.state, plan, named, Budget(options.budget, self.traffic), self._finds, self._observer)
+        except (CrawlPaused, CrawlFailed):
+            if not self.state.crawl.finished:
+                raise
 
     def _plan(self) -> RunPlan:
         if self._command is Command.RESUME:
             return plan_resume(self.state.crawl, self.options, self._given.values)
         start_urls = [without_credentials(url.strip()) for url in self._given.urls]
         return plan_crawl(self.state.stored, start_urls, self.options, is_audit=self._command is Command.AUDIT)
-
-    def fetch_alternates(self, others: Sequence[SiteState]) -> None:
-        """Those that the sites after it have named. Under a limit, they wait for the next run."""
-        is_limited = self.options.budget or self.options.time_limit is not None
-        if not is_limited and lacks_alternates(self.state, self.options, others):
-            plan = replace(plan_resume(self.state.crawl, self.options, ()), has_more_to_fetch=True)
-            carry_out(self.state, plan, others, self.traffic, self._finds, self._observer)
 
     def ask_the_guard(self) -> None:
         if not self.state.crawl.is_audit:

@@ -89,15 +89,15 @@ def open_job(job: Job, observer: Observer) -> Iterator[JobView]:
         crawls, failures = _open_each(job.sites, stack, observer)
         if failures and not job.is_for_all:
             raise next(iter(failures.values()))
-        sites = [*_states_of(crawls.values()), *stack.enter_context(open_others(job, observer))]
+        sites = [*_states_of(crawls.values()), *stack.enter_context(open_others(job.others, observer))]
         yield JobView({name: view._replace(sites=sites) for name, view in crawls.items()}, failures)
 
 
 @contextmanager
-def open_others(job: Job, observer: Observer) -> Iterator[list[SiteState]]:
-    """The sites that were not picked. The alternates on one that cannot be opened are counted as unchecked."""
+def open_others(sites: Iterable[JobSite], observer: Observer) -> Iterator[list[SiteState]]:
+    """Sites that the command does not work on. The alternates on one that cannot be opened are counted as unchecked."""
     with ExitStack() as stack:
-        yield _states_of(_open_each(job.others, stack, observer).crawls.values())
+        yield _states_of(_open_each(sites, stack, observer).crawls.values())
 
 
 def _open_each(sites: Iterable[JobSite], stack: ExitStack, observer: Observer) -> JobView:

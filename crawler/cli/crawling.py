@@ -72,7 +72,7 @@ def resume(**flags: Any) -> None:
     *STATE, "exclude", Group.LISTED, Group.OUTPUT, Group.GUARD, Group.MESSAGES, but=("ignore_content",), **_NO_DEFAULTS
 )
 def finalize(**flags: Any) -> None:
-    """Write the sitemap from the state file, with no network. Flags apply to this run only."""
+    """Write the sitemap from the state file, without crawling. Flags apply to this run only."""
     _run_job("finalize", job_of_stored_crawls(flags), flags)
 
 
@@ -120,7 +120,8 @@ class _Advice:
         progress = None if self.job.is_for_all else self.display.meter.progress
         counts = f"{progress.fetched:,} fetched, {progress.queued:,} queued. " if progress else ""
         givens = [self.job.common, *(given for name, given in self.job.sites if site in (None, name))]
-        if any("budget" in given.values for given in givens):  # which is not stored, so `resume` would go without
+        has_a_budget = any("budget" in given.values for given in givens)
+        if has_a_budget or (site is None and self.job.is_for_all):  # `resume` knows no budget, and starts no site
             return f"{counts}The state is saved, and the same command continues."
         return f"{counts}The state is saved. To continue:\n  crawler resume{self.state_flags(site)}"
 

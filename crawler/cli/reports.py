@@ -153,10 +153,12 @@ def why(
         if len(views) > 1 and not asked:
             show(f"Not listed: it is on none of the crawled sites, {', '.join(view.crawl.site for view in views)}.")
             return
-        for number, view in enumerate(asked or views):
-            if number:
-                show()
-            _show_explanation(explain(*view, url))
+        explanations = [explain(*view, url) for view in asked or views]
+    listed = {explanation.url for explanation in explanations if explanation.listed}  # sites may share a host
+    for number, explanation in enumerate(one for one in explanations if one.listed or one.url not in listed):
+        if number:
+            show()
+        _show_explanation(explanation)
 
 
 def _show_explanation(explanation: "Explanation") -> None:

@@ -106,6 +106,8 @@ def _say_audit(result: "SiteResult", audit: Audit, display: Display, state_flags
 
 def _show_audit(audit: Audit, found: list[Found], site: str | None) -> None:
     """An audit's findings are data, and go to standard output."""
+    if site and found:
+        show(site, "bold")
     for kind, total, examples in found:
         style = "bold red" if kind.severity is Severity.ERROR else "bold yellow"
         show(f"{kind.title}: {total:,}  ({kind.severity} {kind.key})", style)

@@ -58,8 +58,10 @@ def job_of(flags: Given, config: Config | None = None, combine: Combine = Given.
         return alone
     tables = dict(_named(config.tables))
     unpicked = [site_of(name, table, _for_every_site(flags)) for name, table in tables.items()]
-    if wanted := flags.values.get("site") or next(map(start_url, flags.urls), None):
-        picked = _pick(wanted, [JobSite(*pair) for pair in tables.items()])
+    if wanted := [*filter(None, [flags.values.get("site")]), *map(start_url, flags.urls)]:
+        picked, *more = sorted({_pick(url, [JobSite(*pair) for pair in tables.items()]) for url in wanted})
+        if more:
+            raise UsageError(f"{picked} and {more[0]} are two sites. Name one, or none for the whole job.")
     elif flags.values.get("db", AUDIT_DB) == AUDIT_DB:
         return Job([site_of(name, table, site_flags) for name, table in tables.items()], common, is_for_all=True)
     elif owner := _owner_of(Path(flags.values["db"]), unpicked):
@@ -94,7 +96,10 @@ def _pick(url: str, sites: Sequence[JobSite]) -> str:
     if not matches:
         known = f"Its sites are {_names(sites)}" if sites else "It has no [[site]] table"
         raise UsageError(f"{origin} is not a site of the config file. {known}.")
-    return max(matches)[-1]
+    *nearness, name = max(matches)
+    if len(ties := {match[-1] for match in matches if list(match[:-1]) == nearness}) > 1:
+        raise UsageError(f"{url} could be any of {', '.join(sorted(ties))}. Name one of them.")
+    return name
 
 
 def _owner_of(db: Path, sites: Sequence[JobSite]) -> str | None:

@@ -122,10 +122,15 @@ class _EntryReader:
             fragment = printable(fields["url"].partition("#")[2][:200])
             written = f"{url}#{fragment}" if fragment else url
             path = self._scope.path_of(url)
-            found = SitemapEntry(written, path, self._scope.spelling_of(fields["url"]), lastmod, file, item.line)
+            spelling = self._scope.spelling_of(fields["url"])
+            found = SitemapEntry(written, path, spelling, lastmod, file, item.line, self._alternates(fields))
             self.entries.add(found)
             self._first = self._first or found
             self._has_entry_on_the_site |= path is not None
+
+    def _alternates(self, fields: Mapping[str, Any]) -> dict[str, str]:
+        urls = {tag[:40]: resolve(written) for tag, written in fields.get("alternate", {}).items()}
+        return {tag: self._scope.path_of(url) or url for tag, url in urls.items() if url}
 
     def _note_problem(self, problem: Problem) -> None:
         if problem.severity is Severity.ERROR:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from crawler.checks.order import Lane
@@ -24,10 +24,9 @@ from crawler.fetch.reuse import find_option_set, is_usable
 from crawler.junk import sampler
 from crawler.junk.learned_ids import adopt_id, forget_ids_that_matter, volatile_ids
 from crawler.lastmod.comparison import Context
-from crawler.listing.alternates import SiteState, paths_named_by
 from crawler.listing.verdicts import Verdicts
 from crawler.net.budget import Budget
-from crawler.net.pace import Stopped, Traffic
+from crawler.net.pace import Stopped
 from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import folder_of, split
 from crawler.urls.robots import GOOGLEBOT, Robots, rules_for
@@ -39,13 +38,15 @@ from storage.state import NoSeedLeft, State
 
 ROBOTS_SECONDS = 86_400
 
+AlternatePaths = Callable[[Scope], Iterable[str]]  # that other sites name in a scope
+
 
 def carry_out(
-    state: State, plan: RunPlan, others: Sequence[SiteState], traffic: Traffic, finds: Finds, observer: Observer
+    state: State, plan: RunPlan, named: AlternatePaths, budget: Budget, finds: Finds, observer: Observer
 ) -> None:
     """Finishes the crawl. Nothing that is stored changes until the site has answered.
 
-    `others` are the job's other sites. What they name here as alternates is fetched too, so that it can be verified.
+    What the job's other sites name here as alternates is fetched too, so that it can be verified.
     """
     if plan.mode is Mode.START and (state.stored is None or has_nothing_to_lose(state.stored)):
         state.start_over(plan.wanted)
@@ -53,12 +54,11 @@ def carry_out(
         state.change_options(plan.wanted.options)
         return
     urls = plan.wanted.start_urls
-    budget = Budget(plan.options.budget, traffic)
     try:
         with open_dispatcher(
-            plan.options, urls, traffic, observer, requires_cluster=plan.requires_cluster
+            plan.options, urls, budget.traffic, observer, requires_cluster=plan.requires_cluster
         ) as dispatcher:
-            _Run(state, plan, others, dispatcher, budget, finds, observer).finish()
+            _Run(state, plan, named, dispatcher, budget, finds, observer).finish()
     except Stopped:
         raise CrawlPaused(_why_stopped(plan, budget)) from None
     except (CrawlFailed, UsageError):
@@ -67,14 +67,14 @@ def carry_out(
         raise
 
 
-def lacks_alternates(state: State, options: Options, others: Sequence[SiteState]) -> bool:
-    return any(queries.unreached(state.db, _alternates_to_fetch(state, options, others), state.crawl.walk))
+def lacks_alternates(state: State, options: Options, named: AlternatePaths) -> bool:
+    return any(queries.unreached(state.db, _alternates_to_fetch(state, options, named), state.crawl.walk))
 
 
-def _alternates_to_fetch(state: State, options: Options, others: Sequence[SiteState]) -> Iterable[str]:
+def _alternates_to_fetch(state: State, options: Options, named: AlternatePaths) -> Iterable[str]:
     if options.depth or options.max_pages or options.entries_only:  # which leave pages unreached on purpose
         return ()
-    return paths_named_by(others, options.scope(state.crawl.site, volatile_ids(state.db)))
+    return named(options.scope(state.crawl.site, volatile_ids(state.db)))
 
 
 def _why_stopped(plan: RunPlan, budget: Budget) -> str:
@@ -100,13 +100,13 @@ class _Run:
         self,
         state: State,
         plan: RunPlan,
-        others: Sequence[SiteState],
+        named: AlternatePaths,
         dispatcher: Dispatcher,
         budget: Budget,
         finds: Finds,
         observer: Observer,
     ) -> None:
-        self._others = others
+        self._named = named
         self._may_become_whole = plan.is_partial
         self._budget = budget
         self._finds = finds
@@ -246,7 +246,7 @@ class _Run:
 
     def _changes_course(self, scheduler: Scheduler) -> bool:
         """When the fetching has ended. Returns whether that has left the walk with more to do."""
-        if scheduler.queue_unreached(_alternates_to_fetch(self._state, self._options, self._others)):
+        if scheduler.queue_unreached(_alternates_to_fetch(self._state, self._options, self._named)):
             return True
         is_partial = self._state.crawl.is_partial
         if is_partial and self._may_become_whole and scheduler.has_checked_all:

@@ -40,21 +40,23 @@ class SiteState:
     def verdicts(self) -> Verdicts:
         return self._approved or Verdicts(self.db, self.crawl, self._options)
 
-    def find(self, url: str) -> "_Page | None":
+    def find(self, url: str, *, trusts_any_answer: bool) -> "_Page | None":
         """Where the URL leads on this site, if the state can tell what is there."""
         path = self._scope.path_of(url)
         url_id = queries.id_of(self.db, path) if path else None
         if url_id is None:
             return None
         end = self.verdicts.aliases.lands_on(url_id)
-        return _Page(self, end) if self._is_settled(url_id) and self._is_settled(end) else None
+        return _Page(self, end) if trusts_any_answer or (self._is_settled(url_id) and self._is_settled(end)) else None
 
     def _is_settled(self, url_id: int) -> bool:
         """A bad night on one site must not take its pages out of the others' sitemaps."""
+        run = queries.run_of_answer(self.db, url_id)
         rule = self.verdicts.rule_against(url_id)
-        if rule is None:
-            return url_id not in self.verdicts.unconfirmed and queries.has_answer(self.db, url_id)
-        return isinstance(rule, _BY_EVIDENCE) and bool(self._approved or not listings.is_published(self.db, url_id))
+        is_unpublished = not self._approved and (rule is not None or (run or 0) > self.crawl.published_run)
+        if url_id in self.verdicts.unconfirmed or (is_unpublished and listings.is_published(self.db, url_id)):
+            return False
+        return isinstance(rule, _BY_EVIDENCE) if rule else run is not None
 
 
 class _Page(NamedTuple):
@@ -173,8 +175,8 @@ class Alternates:
                 return page
             url = page.url_under(site.verdicts.root)
             own = [page]
-        found = [there for other in self._sites if other is not site and (there := other.find(url))]
-        return min([*own, *found], key=lambda page: page.is_excluded, default=url)
+        found = (other.find(url, trusts_any_answer=other is self._site) for other in self._sites if other is not site)
+        return min([*own, *filter(None, found)], key=lambda page: page.is_excluded, default=url)
 
     def _load_declared(self, page: _Page) -> dict[str, _End]:
         valid, _ = self._valid(page.site, queries.alternates_of(page.site.db, page.id))
@@ -193,7 +195,7 @@ def paths_named_by(sites: Sequence[SiteState], scope: Scope) -> Iterator[str]:
     """The paths in a scope that the pages of other sites name as their alternates."""
     hosts = bare_host(scope.site), bare_host(origin_of(scope.published_root + "/"))
     for site in sites:
-        urls = queries.alternates_on(site.db, hosts, site.crawl.last_finished_walk)
+        urls = queries.alternates_on(site.db, hosts, site.crawl)
         yield from filter(None, map(scope.path_of, urls))
 
 
@@ -201,5 +203,5 @@ def describe_unchecked(by_host: Counter[str]) -> str:
     hosts = tally({f"on {host}": count for host, count in by_host.most_common(_SHOWN_HOSTS)})
     return (
         f"{plural(by_host.total(), 'alternate')} could not be checked ({hosts}). "
-        "An alternate is checked once its host is a [[site]] of the config file, and that site's crawl has fetched it."
+        "That takes a [[site]] table for the host, and a good run there that reaches them."
     )

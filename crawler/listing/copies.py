@@ -166,11 +166,11 @@ class CopyFinder:
         self._looks.add_new([_look_of(blocks_in(page))])
 
     def _begins_a_language_group(self, url: Url, page: Page, paths_with_alternates: HashSet) -> bool:
-        """A filter or a sort order repeats the hreflang tags of its path, and that makes it no page."""
-        if page.links.alternates is None:
-            return False
+        """A filter repeats the hreflang tags of its path, and an empty day has its own. Neither is a page for that."""
         path = path_part(url.path)
-        bare = queries.page_by_path(self._db, path) if path != url.path else None
+        if page.links.alternates is None or path == url.path:
+            return False
+        bare = queries.page_by_path(self._db, path)
         return not (bare and bare.links.alternates) and paths_with_alternates.add_new([crc32(path.encode())])
 
     def _judge_families(self) -> None:

@@ -14,13 +14,14 @@ class Budget:
     """A little is kept back for the questions of junk detection, which come last."""
 
     def __init__(self, size: BudgetSize | None, traffic: Traffic) -> None:
+        self.traffic = traffic
         self._size = size or BudgetSize()
-        self._traffic = traffic
+        self._sent_before = traffic.requests  # in an earlier turn of the same run
         self._began = time.monotonic()
 
     @property
     def share_used(self) -> float:
-        return max(self._traffic.requests / self._size.requests, self._elapsed / self._size.seconds)
+        return max(self._sent / self._size.requests, self._elapsed / self._size.seconds)
 
     @property
     def is_spent(self) -> bool:
@@ -41,8 +42,12 @@ class Budget:
 
     def _requests_left(self, requests: float, seconds: float) -> float:
         """A time is reckoned by the pace so far."""
-        pace = max(1, self._traffic.requests) / self._elapsed
-        return min(requests - self._traffic.requests, (seconds - self._elapsed) * pace)
+        pace = max(1, self._sent) / self._elapsed
+        return min(requests - self._sent, (seconds - self._elapsed) * pace)
+
+    @property
+    def _sent(self) -> int:
+        return self.traffic.requests - self._sent_before
 
     @property
     def _elapsed(self) -> float:

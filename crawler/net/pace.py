@@ -82,7 +82,7 @@ class Pace:
 
     def __init__(self, rate: float | None, workers: int, traffic: Traffic, max_requests: float = math.inf) -> None:
         self.traffic = traffic
-        self._max_requests = max_requests
+        self._max_requests = traffic.requests + max_requests
         self.crawl_delay = 0.0
         self.back_off = BackOff()
         self.stopped = threading.Event()

@@ -127,6 +127,7 @@ class NewSitemap:
         published = replace(crawl, listed=verdicts.listed, most_inbound=self._graph.most_inbound)
         published = replace(published, finalize_options=self._finalize_options, usual_loss=self._usual_loss)
         published = replace(published, published_root=self._root, published_at=format_time(time.time()))
+        published = replace(published, published_run=crawl.run)
         self._state.note_publication(published, self._graph.priorities, verdicts.unconfirmed)
         counts = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
         if counts:

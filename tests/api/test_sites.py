@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -11,12 +12,14 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lxml import etree
 from prometheus_client.parser import text_string_to_metric_families
 from sites import NOINDEX, Answer, canonical, hreflang, html, hub, moved, pages, plain, web
 from tools import cases, cli, report, urls_in
 
 import crawler
 from crawler.api.shares import LEAST, first_share
+from storage.database import writing
 
 BAD_DEPLOY = html(head=NOINDEX)
 
@@ -105,11 +108,46 @@ def test_an_alternate_that_its_own_site_does_not_link_to_is_fetched(both, order,
     write_job(**{name: getattr(both, name) for name in order})
     both.de.answers["/"] = html(*both.paths[2:])
     del both.de.answers["/page-a"]
-    for night in range(3):
+    for _night in range(3):
         cli("crawl", *flags)
-        if night or not flags:
-            assert with_tag("de", "en", both.en) == with_tag("en", "de", both.de) == set(both.paths[1:])
+        assert with_tag("de", "en", both.en) == with_tag("en", "de", both.de) == set(both.paths[1:])
     assert "No path of links leads here" in cli("why", f"{both.de.url}page-b").stdout
+
+
+@cases("flags", {"whole": [], "on a budget": ["--budget", 1000]})
+def test_a_new_alternate_of_a_later_site_is_checked_the_same_night(both, flags):
+    cli("crawl")
+    both.de.answers |= {"/": html(*both.paths, "/new"), "/new": both.page(both.de, "/new")}
+    both.en.log.clear()
+    cli("crawl", *flags)
+    assert (alternates("de", both.de)["/new"], both.en.paths().count("/page-a")) == ({}, 1)
+
+
+def test_pages_that_no_site_links_to_do_not_keep_each_other_listed(both):
+    cli("crawl")
+    for site in (both.en, both.de):
+        site.answers["/"] = html(*both.paths[1:])
+    cli("crawl")
+    cli("crawl")
+    assert set(alternates("en", both.en)) == set(alternates("de", both.de)) == {"/", *both.paths[1:]}
+
+
+def test_hreflang_does_not_make_pages_of_an_endless_calendar(both):
+    def month(request):
+        if not (match := re.fullmatch(r"/cal/(\d+)/(\d+)", request.path)):
+            return Answer(status=404)
+        year, number = divmod(int(match[1]) * 12 + int(match[2]), 12)
+        tags = hreflang(en=both.en.origin + request.path, de=both.de.origin + request.path)
+        links = f'<a href="/cal/{year}/{number + 1}">Next</a>'
+        return Answer(f"<head><title>Calendar</title>{tags}</head><p>No events</p>{links}")
+
+    for site in (both.en, both.de):
+        site.fallback = month
+        site.answers["/"] = html(*both.paths, "/cal/2026/1")
+    for _night in range(3):
+        cli("crawl")
+        assert [status["listed"] for status in statuses()] == [10, 10]
+        assert max(status["fetched"] for status in statuses()) < 150
 
 
 def test_a_rolling_crawl_gets_to_an_alternate_that_is_not_linked(serve):
@@ -157,6 +195,66 @@ def test_an_audit_covers_every_site_and_their_alternates(both):
     assert "Faulty hreflang" in cli("report", "--db", "audit.db", "--site", both.en.url, "-o", "-").stdout
 
 
+def test_an_audit_checks_the_alternates_that_only_a_sitemap_declares(serve):
+    en, de = serve(hub(pages("/a"))), serve(hub({}))
+    entry = {"url": f"{en.url}a", "lang": "en", "alternate": {"de": f"{de.url}gone"}}
+    sitemap = crawler.sitemap([en.url, entry])
+    sitemap.remove(sitemap[-1])
+    en.answers["/sitemap.xml"] = plain(etree.tostring(sitemap).decode(), "application/xml")
+    de.answers["/sitemap.xml"] = plain(de.url)
+    assert "1 alternate could not be checked" in cli("audit", en.url).stdout
+    write_job(en=en, de=de)
+    assert "Faulty hreflang: 1" in cli("audit").stdout
+
+
+def test_the_tags_of_a_refused_run_count_for_nothing(both):
+    cli("crawl")
+    before = Path("en/sitemap.xml").read_bytes()
+    both.de.answers |= dict.fromkeys(both.paths[1:], Answer(status=404)) | {"/page-a": html(text="no tags")}
+    cli("crawl", code=4)
+    assert Path("en/sitemap.xml").read_bytes() == before
+
+
+def test_a_page_in_doubt_keeps_its_alternates(serve):
+    both = Countries(serve, [f"/page-{number}" for number in range(60)])
+    cli("crawl")
+    good = dict(both.de.answers)
+    both.de.answers |= {path: both.page(both.de, path, NOINDEX) for path in both.paths}
+    cli("crawl", code=4)
+    both.de.answers = good
+    assert "In doubt" in cli("crawl", "--budget", 40).stderr
+    assert with_tag("en", "de", both.de) == with_tag("de", "en", both.en) == set(both.paths)
+
+
+def test_a_site_that_another_run_holds_still_verifies_alternates(both):
+    both.de.answers["/page-a"] = Answer(status=404)
+    cli("crawl")
+    with writing(Path("de.db"), lambda *_: None):
+        cli("crawl", code=5)
+    assert with_tag("de", "en", both.en) == set(both.paths[1:])
+
+
+def test_a_job_that_was_stopped_goes_on_where_it_was(serve, spawn):
+    first, second, third = serve(web(5)), serve(web(40, wait=0.05)), serve(web(5))
+    write_job(first=first, second=second, third=third)
+    process = spawn("crawl", "-w", 1)
+    second.await_requests(5)
+    process.terminate()
+    assert "the same command continues" in process.communicate(timeout=30)[1]
+    first.log.clear()
+    cli("crawl")
+    assert (first.log, [status["listed"] for status in statuses()]) == ([], [5, 40, 5])
+    cli("crawl")
+    assert len(first.paths()) >= 5
+
+
+def test_what_later_sites_leave_of_a_budget_goes_back_to_the_first(serve):
+    big, small = serve(web(300)), serve(web(3))
+    write_job("budget = 200", big=big, small=small)
+    cli("crawl")
+    assert 185 <= len(big.log) + len(small.log) <= 200
+
+
 def test_a_bad_deploy_on_one_site_changes_no_other_sitemap(both):
     cli("crawl")
     before = {name: Path(name, "sitemap.xml").read_bytes() for name in ("en", "de")}
@@ -191,6 +289,8 @@ def test_sites_may_be_folders_of_one_host(serve):
     assert (with_tag("de", "en", site), with_tag("en", "de", site)) == ({"/en/a"}, {"/de/a"})
     assert metrics()["listed_urls"] == {f"{site.url}en/": 3, f"{site.url}de/": 2}
     assert statuses("--site", f"{site.url}de")["listed"] == 2
+    assert "could be any of" in cli("crawl", "--site", site.url, code=2).stderr
+    assert "Not listed" not in cli("why", "/de/a").stdout
 
 
 def test_a_staging_copy_is_known_by_its_public_url(serve):
@@ -349,3 +449,9 @@ def test_two_sites_that_have_stored_one_output_are_not_both_finalized(both):
     for site in (both.en, both.de):
         cli("crawl", "--site", site.url, "-o", "shared.xml", "--force")
     assert "has the output shared.xml too" in cli("finalize", code=2).stderr
+
+
+def test_no_output_may_have_the_name_of_anothers_part():
+    tables = (f'[[site]]\nurl = "http://127.0.0.1:{n}"\ndb = "{n}.db"\n' for n in (1, 9))
+    Path("crawler.toml").write_text("{}{}output = 'sitemap-2.xml'".format(*tables))
+    assert "has the name of a part" in cli("crawl", code=2).stderr
