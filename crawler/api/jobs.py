@@ -52,7 +52,7 @@ def run_job(command: Command, job: Job, observer: Observer) -> list[Outcome]:
         try:
             for run in runs:
                 run.attempt(partial(run.open, _going(runs[: runs.index(run)])))
-            unopened = [site for site, run in zip(job.sites, runs, strict=True) if not run.is_open]
+            unopened = [JobSite(run.name, Given({"db": run.options.db})) for run in runs if not run.is_open]
             others = partial(open_others, [*job.others, *unopened], observer)
             if command is not Command.FINALIZE:
                 _crawl(runs, job.common.options(), others)
