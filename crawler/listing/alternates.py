@@ -34,7 +34,7 @@ class SiteState:
         self.crawl = crawl
         self._options = options
         self._approved = approved
-        self._scope = options.scope(crawl.site, volatile_ids(db))
+        self.scope = options.scope(crawl.site, volatile_ids(db))
 
     @cached_property
     def verdicts(self) -> Verdicts:
@@ -42,7 +42,7 @@ class SiteState:
 
     def find(self, url: str, *, trusts_any_answer: bool) -> "_Page | None":
         """Where the URL leads on this site, if the state can tell what is there."""
-        path = self._scope.path_of(url)
+        path = self.scope.path_of(url)
         url_id = queries.id_of(self.db, path) if path else None
         if url_id is None:
             return None
@@ -95,10 +95,15 @@ class Alternates:
     def __init__(self, verdicts: Verdicts, root: str, sites: Sequence[SiteState] = ()) -> None:
         """`sites` are the job's, and may include this one."""
         self._site = SiteState(verdicts.db, verdicts.crawl, verdicts.options, verdicts)
-        self._sites = [self._site, *(site for site in sites if site.db is not verdicts.db)]
+        others = [site for site in sites if site.db is not verdicts.db]
+        self._sites_by_host: dict[str, list[SiteState]] = defaultdict(list)
+        for site in (self._site, *others) if others else ():
+            for host in set(_hosts_of(site.scope)):
+                self._sites_by_host[host].append(site)
         self._root = root
         self._declared_by = lru_cache(maxsize=2000)(self._load_declared)
         self._end_of = lru_cache(maxsize=20_000)(self._find_end)
+        self._pages_at = lru_cache(maxsize=2000)(self._find_pages)
         self._url_of = lru_cache(maxsize=20_000)(self._load_url)
 
     def verify(self, url_id: int, packed: str | None) -> LanguageGroup:
@@ -171,12 +176,16 @@ class Alternates:
             own = []
         else:
             page = _Page(site, site.verdicts.aliases.lands_on(target))
-            if len(self._sites) == 1 or not page.is_excluded:
+            if not self._sites_by_host or not page.is_excluded:
                 return page
             url = page.url_under(site.verdicts.root)
             own = [page]
-        found = (other.find(url, trusts_any_answer=other is self._site) for other in self._sites if other is not site)
-        return min([*own, *filter(None, found)], key=lambda page: page.is_excluded, default=url)
+        found = [*own, *(page for page in self._pages_at(url) if page.site is not site)]
+        return min(found, key=lambda page: page.is_excluded) if len(found) > 1 else next(iter(found), url)
+
+    def _find_pages(self, url: str) -> list[_Page]:
+        sites = self._sites_by_host.get(bare_host(origin_of(url)), ())
+        return list(filter(None, (site.find(url, trusts_any_answer=site is self._site) for site in sites)))
 
     def _load_declared(self, page: _Page) -> dict[str, _End]:
         valid, _ = self._valid(page.site, queries.alternates_of(page.site.db, page.id))
@@ -193,10 +202,13 @@ class Alternates:
 
 def paths_named_by(sites: Sequence[SiteState], scope: Scope) -> Iterator[str]:
     """The paths in a scope that the pages of other sites name as their alternates."""
-    hosts = bare_host(scope.site), bare_host(origin_of(scope.published_root + "/"))
     for site in sites:
-        urls = queries.alternates_on(site.db, hosts, site.crawl)
+        urls = queries.alternates_on(site.db, _hosts_of(scope), site.crawl)
         yield from filter(None, map(scope.path_of, urls))
+
+
+def _hosts_of(scope: Scope) -> tuple[str, str]:
+    return bare_host(scope.site), bare_host(origin_of(scope.published_root + "/"))
 
 
 def describe_unchecked(by_host: Counter[str]) -> str:
