@@ -16,7 +16,9 @@ from crawler.publish.destination import Destination
 from crawler.publish.files import locked
 from crawler.text import one_line
 
-_CHUNK_BYTES = 16 << 20  # s3fs would hold 500 MB of a big upload at once
+# By itself, s3fs holds 500 MB of a big file at once.
+_S3_UPLOAD = {"chunksize": 16 << 20, "max_concurrency": 4}
+_S3_DOWNLOAD = {"max_concurrency": 1}
 _CONTENT_TYPES = {".gz": "application/gzip", ".txt": "text/plain; charset=utf-8"}
 _SECRETS_OF_A_URL = re.compile(r"[^/\s]*:[^/\s]*@|(?<=://)[^/\s]*@|\?[^\s\"']*")
 
@@ -24,12 +26,13 @@ _SECRETS_OF_A_URL = re.compile(r"[^/\s]*:[^/\s]*@|(?<=://)[^/\s]*@|\?[^\s\"']*")
 class _Cloud(NamedTuple):
     package: str
     upload_options: Callable[[str], dict[str, Any]]  # for a content type
+    download_options: dict[str, Any]
 
 
 _CLOUDS = {
-    "s3": _Cloud("s3fs", lambda kind: {"ContentType": kind, "chunksize": _CHUNK_BYTES, "max_concurrency": 4}),
-    "gs": _Cloud("gcsfs", lambda kind: {"content_type": kind}),
-    "az": _Cloud("adlfs", lambda kind: {"content_settings": {"content_type": kind}}),
+    "s3": _Cloud("s3fs", lambda kind: {"ContentType": kind, **_S3_UPLOAD}, _S3_DOWNLOAD),
+    "gs": _Cloud("gcsfs", lambda kind: {"content_type": kind}, {}),
+    "az": _Cloud("adlfs", lambda kind: {"content_settings": {"content_type": kind}}, {}),
 }
 
 
@@ -120,7 +123,7 @@ class Bucket(Destination):
 
     def download(self, name: str, path: Path) -> None:
         with self._connected() as store:
-            store.get_file(self.place_of(name), str(path))
+            store.get_file(self.place_of(name), str(path), **_cloud_of(self._folder).download_options)
 
     def upload(self, path: Path, name: str, content_type: str) -> None:
         """A store replaces a file only once all of it has come."""
