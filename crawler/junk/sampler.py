@@ -172,6 +172,8 @@ class Sampler:
         """An earlier answer is settled only where two in three are barren, as an empty category may fill."""
         if claimed.previous is None:
             return _Rank.NEW if claimed.url.id > self._last_old_id else _Rank.UNFETCHED
+        if 0 < self._crawl.published_run < claimed.previous.check.run:  # it may be a bad night's
+            return _Rank.BARREN
         if claimed.url.id not in self._barren or kind.step.is_dated or 2 * kind.yields > kind.misses:
             return _Rank.BARREN
         return _Rank.SETTLED if kind.step.is_far or self.judge.indexing.takes(claimed.previous) else _Rank.BARREN

@@ -120,8 +120,8 @@ def risky_night(site, dice, spawn, **options):
         return night(site, **options)
 
 
-# In the last two, the stale pages of a list show all the items of a later one.
-@pytest.mark.parametrize("seed", [0, *map(slow, [*range(1, 24), 184, 282])])
+# In 184 and 282, the stale pages of a list show all the items of a later one. In 458, a bad night meets a new one.
+@pytest.mark.parametrize("seed", [0, *map(slow, [*range(1, 24), 184, 282, 458])])
 def test_no_real_page_is_lost_and_an_ample_budget_ends_at_a_fresh_crawls_sitemap(
     serve, spawn, days_later, monkeypatch, seed
 ):
