@@ -1,5 +1,6 @@
 """The ways a job can end badly. Each message names the cause and the next step."""
 
+import importlib.util
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -41,6 +42,14 @@ class UsageError(ValueError):
 
     exit_code = 2
     results: Sequence[Any] = ()
+
+
+def require_extra(extra: str, package: str, *, needed_by: str) -> None:
+    if not importlib.util.find_spec(package):
+        raise UsageError(
+            f"{needed_by} needs the {extra} extra. From a checkout of sitemap-crawl: pip install '.[{extra}]'; "
+            f"with pipx: pipx inject sitemap-crawl {package}"
+        )
 
 
 def exit_code_of(error: Exception) -> int:

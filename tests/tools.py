@@ -23,14 +23,13 @@ from urllib3 import HTTPHeaderDict
 
 import crawler
 from crawler.api.jobs import run_job
-from crawler.api.site_run import Command
 from crawler.api.state import open_for_reading
 from crawler.audit.findings import finding_rows
 from crawler.audit.site import JudgedCrawl
 from crawler.cli.console import messages
 from crawler.cli.main import run
-from crawler.config.given import from_arguments
-from crawler.config.job import job_of
+from crawler.config.given import from_arguments, with_whole_config
+from crawler.config.job import Command, job_of
 from crawler.config.options import OutputOptions
 from crawler.events import Observer
 from crawler.media_types import decode_html
@@ -126,7 +125,7 @@ def write_to_the_output(entries, site, **options):
 
 
 def audited(*urls, **options):
-    job = job_of(from_arguments({"db": "audit.db"} | options, urls))
+    job = job_of(from_arguments({"db": "audit.db"} | options, urls), None, with_whole_config)
     ((_, result),) = run_job(Command.AUDIT, job, Observer())
     if isinstance(result, Exception):
         raise result

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from crawler.api.kept import kept_url
 from crawler.api.shares import Shares
-from crawler.api.site_run import Command, SiteResult, SiteRun, output_key
+from crawler.api.site_run import SiteResult, SiteRun, output_key
 from crawler.api.state import open_others
 from crawler.config.given import Given
-from crawler.config.job import Job, JobSite
+from crawler.config.job import Command, Job, JobSite
 from crawler.config.options import Options
 from crawler.config.values import is_bucket
 from crawler.crawling.run import AlternatePaths
@@ -50,8 +50,8 @@ def run_job(command: Command, job: Job, observer: Observer) -> list[Outcome]:
         for run in runs:
             stack.enter_context(closing(run))
         try:
-            for run in runs:
-                run.attempt(partial(run.open, _going(runs[: runs.index(run)])))
+            for turn, run in enumerate(runs):
+                run.attempt(partial(run.open, _going(runs[:turn])))
             unopened = [JobSite(run.name, Given({"db": run.options.db})) for run in runs if not run.is_open]
             others = partial(open_others, [*job.others, *unopened], observer)
             if command is not Command.FINALIZE:
@@ -132,8 +132,8 @@ def _check_job(command: Command, job: Job) -> None:
         options = site.given.options()
         places = {"db": str(options.state_path.resolve()), "keep-state": kept_url(options)}
         if command is Command.CRAWL or "output" in site.given.values:
-            places["output"] = output_key(options)
-            outputs.append(output_key(options))
+            places["output"] = output = output_key(options)
+            outputs.append(output)
         for key, place in places.items():
             if place and owners.setdefault(place, site) is not site:
                 raise UsageError(

@@ -11,10 +11,10 @@ from lxml import etree
 
 from crawler.api.files import write_list
 from crawler.api.jobs import gravest, run_job
-from crawler.api.site_run import Command, SiteResult
+from crawler.api.site_run import SiteResult
 from crawler.api.state import Status
 from crawler.config.given import from_arguments, nearest_name, read_config, with_whole_config
-from crawler.config.job import job_of
+from crawler.config.job import Command, job_of
 from crawler.config.options import CRAWL_OPTIONS, MAX_URLS, Group
 from crawler.errors import CrawlError, UsageError
 from crawler.events import Observer
@@ -58,10 +58,10 @@ def crawl(url: str | Sequence[str] = (), *more_urls: str, **options: object) -> 
     job = job_of(given, config, with_whole_config)
     outcomes = run_job(Command.CRAWL, job, Observer())
     results = [_public(outcome.result) for outcome in outcomes]
-    worst = gravest(outcomes).result
+    worst_site, worst = gravest(outcomes)
     if isinstance(worst, CrawlError | UsageError) and job.is_for_all:
         worst.results = results
-        worst.add_note(f"The site is {gravest(outcomes).site}.")
+        worst.add_note(f"The site is {worst_site}.")
     if isinstance(worst, Exception):
         raise worst
     published = [result for result in results if isinstance(result, CrawlResult)]

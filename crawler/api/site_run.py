@@ -1,25 +1,31 @@
 """One site's part in a job, step by step. A step that fails is put on record, and ends only this site's part."""
 
-import importlib.util
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from pathlib import Path
 
 from crawler.api.kept import kept_state
 from crawler.api.state import Status, check_purpose, open_for_writing, state_errors, status_of
 from crawler.audit.conclusion import Audit, conclude_audit
 from crawler.config.given import Given
-from crawler.config.job import JobSite
+from crawler.config.job import Command, JobSite
 from crawler.config.options import AUDIT_OPTIONS, CRAWL_OPTIONS, OPTIONS, Options
 from crawler.config.stored import credential_names, to_stored
 from crawler.config.values import is_bucket
 from crawler.crawling.plan import Mode, RunPlan, plan_crawl, plan_resume
 from crawler.crawling.run import AlternatePaths, carry_out, lacks_alternates
 from crawler.dates import format_time
-from crawler.errors import CrawlError, CrawlFailed, CrawlPaused, UsageError, exit_code_of, shortages_explained
+from crawler.errors import (
+    CrawlError,
+    CrawlFailed,
+    CrawlPaused,
+    UsageError,
+    exit_code_of,
+    require_extra,
+    shortages_explained,
+)
 from crawler.events import Finds, Observer
 from crawler.listing.alternates import SiteState
 from crawler.net.budget import Budget
@@ -39,17 +45,6 @@ from storage.state import State
 
 _MOST_OF_A_BUDGET = 0.8  # as a run that is cut short keeps some back
 _AFTER_A_SHORTAGE = "the state is saved, so raise the limit, or run `crawler resume` with fewer --workers"
-
-
-class Command(StrEnum):
-    CRAWL = "crawl"  # starts, continues or refreshes, as the state file calls for
-    AUDIT = "audit"
-    RESUME = "resume"
-    FINALIZE = "finalize"
-
-    @property
-    def takes_stored_options(self) -> bool:
-        return self in (Command.RESUME, Command.FINALIZE)
 
 
 @dataclass(frozen=True)
@@ -289,17 +284,9 @@ def _check_before_crawling(options: Options, *, is_audit: bool) -> None:
         _check_output(options)
     http_settings(options)
     if options.cluster:  # whose workers do any rendering
-        _check_extra("cluster", "distributed")
+        require_extra("cluster", "distributed", needed_by="--cluster")
     elif options.render:
-        _check_extra("render", "playwright")
-
-
-def _check_extra(extra: str, package: str) -> None:
-    if not importlib.util.find_spec(package):
-        raise UsageError(
-            f"--{extra} needs the {extra} extra. From a checkout of sitemap-crawl: pip install '.[{extra}]'; "
-            f"with pipx: pipx inject sitemap-crawl {package}"
-        )
+        require_extra("render", "playwright", needed_by="--render")
 
 
 def _check_output(options: Options) -> None:

@@ -11,7 +11,7 @@ from crawler.cli.console import say_error
 from crawler.cli.display import Display
 from crawler.cli.flags import STATE, command, job_of_stored_crawls, job_to_start, takes
 from crawler.cli.signals import say_on_interrupt
-from crawler.config.job import Job
+from crawler.config.job import Command, Job
 from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS, STORED_OPTIONS, Group, flag_of
 from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError
 
@@ -37,7 +37,7 @@ def crawl(
     **flags: Any,
 ) -> None:
     """Bring a site's sitemap up to date: start a crawl, continue it, or refresh it."""
-    _run_job("crawl", job_to_start(flags, urls or (), CRAWL_OPTIONS), flags)
+    _run_job(Command.CRAWL, job_to_start(flags, urls or (), CRAWL_OPTIONS), flags)
 
 
 @command(
@@ -57,14 +57,14 @@ def audit(
     """Find what is wrong in a site's own sitemap, and what is missing. Exits 1 if there is an error."""
     flags["db"] = flags["db"] or AUDIT_DB
     from_config = AUDIT_OPTIONS.keys() - {"db", "keep_state"}  # the config's state file is the crawl's
-    _run_job("audit", job_to_start(flags, urls or (), from_config), flags)
+    _run_job(Command.AUDIT, job_to_start(flags, urls or (), from_config), flags)
 
 
 @command(PANEL, "crawler resume", "crawler resume --depth 5")
 @takes(*Group, but=("fresh",), **_NO_DEFAULTS)
 def resume(**flags: Any) -> None:
     """Continue with the stored options, and retry pages that failed temporarily."""
-    _run_job("resume", job_of_stored_crawls(flags), flags)
+    _run_job(Command.RESUME, job_of_stored_crawls(flags), flags)
 
 
 @command(PANEL, "crawler finalize --gzip", "crawler finalize --include /blog/ -o blog.xml")
@@ -73,25 +73,24 @@ def resume(**flags: Any) -> None:
 )
 def finalize(**flags: Any) -> None:
     """Write the sitemap from the state file, without crawling. Flags apply to this run only."""
-    _run_job("finalize", job_of_stored_crawls(flags), flags)
+    _run_job(Command.FINALIZE, job_of_stored_crawls(flags), flags)
 
 
-def _run_job(name: str, job: Job, flags: Mapping[str, Any]) -> None:
+def _run_job(command: Command, job: Job, flags: Mapping[str, Any]) -> None:
     """Runs a job under the display, and says how each site's run ended, or how to continue."""
     from crawler.api.jobs import gravest, run_job
-    from crawler.api.site_run import Command
     from crawler.cli.summary import say_result
 
     options = job.common.options() if job.is_for_all else job.sites[0].given.options()
     display = Display(options, names_sites=job.is_for_all)
     advice = _Advice(job, flags, display)
-    does_crawl = Command(name) is not Command.FINALIZE
+    does_crawl = command is not Command.FINALIZE
     say_on_interrupt(
         lambda: advice.how_to_continue(None if job.is_for_all else job.sites[0].name) if does_crawl else "",
         stores_state=any(site.given.options().keep_state for site in job.sites),
     )
     with display.panel():
-        outcomes = run_job(Command(name), job, display)
+        outcomes = run_job(command, job, display)
     for site, result in outcomes:
         heading = site if job.is_for_all else None
         display.turn_to(site)

@@ -21,6 +21,7 @@ from crawler.cli.display import Display
 from crawler.cli.flags import STATE, command, job_of_stored_crawls, takes
 from crawler.cli.metrics import metric_lines
 from crawler.config.given import checked
+from crawler.config.job import Job
 from crawler.config.options import Group
 from crawler.config.values import Duration
 from crawler.errors import CrawlFailed
@@ -56,9 +57,8 @@ def _wants_jsonl(form: RowSyntax | None, output: str) -> bool:
 
 
 @contextmanager
-def _every_site(flags: dict[str, Any]) -> Iterator[list[CrawlView]]:
+def _every_site(job: Job) -> Iterator[list[CrawlView]]:
     """A site whose state cannot be read stops no other, and makes the command fail at its end."""
-    job = job_of_stored_crawls(flags)
     with open_job(job, Display(job.common.options())) as (crawls, failures):
         for site, failure in failures.items():
             say_error(failure, site)
@@ -73,7 +73,7 @@ def _every_site(flags: dict[str, Any]) -> Iterator[list[CrawlView]]:
 def _one_site(flags: dict[str, Any], command: str) -> Iterator[CrawlView]:
     job = job_of_stored_crawls(flags)
     job.only_site(command)
-    with _every_site(flags) as (view,):
+    with _every_site(job) as (view,):
         yield view
 
 
@@ -99,12 +99,9 @@ def status(
     max_seconds = math.inf if max_age is None else checked("--max-age", Duration(), max_age)
     job = job_of_stored_crawls(flags)
     with open_job(replace(job, others=()), Display(job.common.options())) as (crawls, failures):
-        standings = {
-            site or view.crawl.site: (current_status(view), last_run(view.db)) for site, view in crawls.items()
-        }
-        overdue = [
-            site or view.crawl.site for site, view in crawls.items() if seconds_since_publication(view) > max_seconds
-        ]
+        views = {site or view.crawl.site: view for site, view in crawls.items()}
+        standings = {name: (current_status(view), last_run(view.db)) for name, view in views.items()}
+        overdue = [name for name, view in views.items() if seconds_since_publication(view) > max_seconds]
     is_for_prometheus = form is StatusSyntax.PROMETHEUS and not as_json
     if is_for_prometheus:
         show("\n".join(metric_lines(standings, [str(site) for site in failures])))
@@ -148,7 +145,7 @@ def why(
     """Explain why a URL is listed or not."""
     from crawler.report.why import explain, is_on_site
 
-    with _every_site(flags) as views:
+    with _every_site(job_of_stored_crawls(flags)) as views:
         asked = [view for view in views if is_on_site(url, view.options.scope(view.crawl.site))]
         if len(views) > 1 and not asked:
             show(f"Not listed: it is on none of the crawled sites, {', '.join(view.crawl.site for view in views)}.")
@@ -179,7 +176,8 @@ def export(form: RowFormat = None, output: OutputFile = "-", **flags: Any) -> No
     """Write a row for every known URL, with the reason for each one left out."""
     from crawler.report.export import COLUMNS, as_object, export_rows
 
-    with _every_site(flags) as views, text_output(output, views[0].options.state_path, start_of_rows(COLUMNS)) as file:
+    job = job_of_stored_crawls(flags)
+    with _every_site(job) as views, text_output(output, views[0].options.state_path, start_of_rows(COLUMNS)) as file:
         wants_jsonl = _wants_jsonl(form, output)
         rows = (row for view in views for row in export_rows(*view, with_entries=wants_jsonl))
         if wants_jsonl:
@@ -221,7 +219,8 @@ def findings(
             yield from rows
 
     own_start = start_of_rows(FindingRow._fields)
-    with _every_site(flags) as views, text_output(output, views[0].options.state_path, own_start) as file:
+    job = job_of_stored_crawls(flags)
+    with _every_site(job) as views, text_output(output, views[0].options.state_path, own_start) as file:
         display = Display(views[0].options, names_sites=len(views) > 1)
         rows = (row for view in views for row in rows_of(view, display))
         if _wants_jsonl(form, output):

@@ -1,8 +1,9 @@
 """The sites that one command is for: a config file's [[site]] tables, or else just one."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,17 @@ _LIMITS = ("budget", "time_limit")
 _STATE_OF_AN_AUDIT = re.compile(r"audit(-.*)?\.db")
 
 
+class Command(StrEnum):
+    CRAWL = "crawl"  # starts, continues or refreshes, as the state file calls for
+    AUDIT = "audit"
+    RESUME = "resume"
+    FINALIZE = "finalize"
+
+    @property
+    def takes_stored_options(self) -> bool:
+        return self in (Command.RESUME, Command.FINALIZE)
+
+
 class JobSite(NamedTuple):
     name: str | None  # if it has a table
     given: Given  # with a budget or a time limit only if its table gives it one of its own
@@ -33,11 +45,12 @@ class Job:
 
     def only_site(self, command: str) -> JobSite:
         if len(self.sites) > 1:
-            raise UsageError(f"`crawler {command}` is for one site. Add --site with one of {_names(self.sites)}.")
+            names = ", ".join(str(site.name) for site in self.sites)
+            raise UsageError(f"`crawler {command}` is for one site. Add --site with one of {names}.")
         return self.sites[0]
 
 
-def job_of(flags: Given, config: Config | None = None, combine: Combine = Given.over) -> Job:
+def job_of(flags: Given, config: Config | None, combine: Combine) -> Job:
     """`--site`, a start URL or `--db` picks one site."""
     config = config or Config(Given(), [])
     common = combine(flags, _for_the_state_file(config.top, flags))
@@ -54,12 +67,12 @@ def job_of(flags: Given, config: Config | None = None, combine: Combine = Given.
     alone = Job([JobSite(None, _without(common, *_LIMITS))], common)
     if not config.tables:
         if "site" in flags.values:
-            _pick(flags.values["site"], [JobSite(*pair) for pair in _named([config.top] if config.top.urls else [])])
+            _pick(flags.values["site"], _named([config.top] if config.top.urls else []))
         return alone
-    tables = dict(_named(config.tables))
+    tables = _named(config.tables)
     unpicked = [site_of(name, table, _for_every_site(flags)) for name, table in tables.items()]
     if wanted := [*filter(None, [flags.values.get("site")]), *map(start_url, flags.urls)]:
-        picked, *more = sorted({_pick(url, [JobSite(*pair) for pair in tables.items()]) for url in wanted})
+        picked, *more = sorted({_pick(url, tables) for url in wanted})
         if more:
             raise UsageError(f"{picked} and {more[0]} are two sites. Name one, or none for the whole job.")
     elif flags.values.get("db", AUDIT_DB) == AUDIT_DB:
@@ -72,7 +85,7 @@ def job_of(flags: Given, config: Config | None = None, combine: Combine = Given.
     return Job([site_of(picked, tables[picked], site_flags)], common, others)
 
 
-def _named(tables: Sequence[Given]) -> list[tuple[str, Given]]:
+def _named(tables: Sequence[Given]) -> dict[str, Given]:
     """A site goes by its origin, or by its whole start URL if another shares that."""
     urls = [start_url(table.urls[0]) for table in tables]
     origins = list(map(origin_of, urls))
@@ -80,21 +93,21 @@ def _named(tables: Sequence[Given]) -> list[tuple[str, Given]]:
     for name in names:
         if names.count(name) > 1:
             raise UsageError(f"Two [[site]] tables have the url {name}. Keep one of them.")
-    return list(zip(names, tables, strict=True))
+    return dict(zip(names, tables, strict=True))
 
 
-def _pick(url: str, sites: Sequence[JobSite]) -> str:
+def _pick(url: str, tables: Mapping[str, Given]) -> str:
     """The name of the site whose start URL is nearest to this one."""
     origin, path = split(url)
     matches = []
-    for name, given in sites:
+    for name, given in tables.items():
         for own_url in [*given.urls, *filter(None, [given.values.get("public_url")])]:
             own_origin, own_path = split(start_url(own_url))
             folder = folder_of(own_path)
-            if name and are_twins(origin, own_origin):
+            if are_twins(origin, own_origin):
                 matches.append((origin == own_origin, f"{path}/".startswith(folder) * len(folder), name))
     if not matches:
-        known = f"Its sites are {_names(sites)}" if sites else "It has no [[site]] table"
+        known = f"Its sites are {', '.join(tables)}" if tables else "It has no [[site]] table"
         raise UsageError(f"{origin} is not a site of the config file. {known}.")
     *nearness, name = max(matches)
     if len(ties := {match[-1] for match in matches if list(match[:-1]) == nearness}) > 1:
@@ -125,7 +138,3 @@ def _audit_db(site: str) -> str:
 
 def _without(given: Given, *names: str) -> Given:
     return replace(given, values={name: value for name, value in given.values.items() if name not in names})
-
-
-def _names(sites: Sequence[JobSite]) -> str:
-    return ", ".join(str(site.name) for site in sites)

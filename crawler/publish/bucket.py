@@ -2,7 +2,6 @@
 
 import errno
 import hashlib
-import importlib.util
 import itertools
 import re
 import tempfile
@@ -11,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from crawler.errors import UsageError
+from crawler.errors import UsageError, require_extra
 from crawler.publish.destination import Destination
 from crawler.publish.files import locked
 from crawler.text import one_line
@@ -37,12 +36,7 @@ _CLOUDS = {
 
 
 def check_extra(url: str) -> None:
-    package = _cloud_of(url).package
-    if not importlib.util.find_spec(package):
-        raise UsageError(
-            f"{url} needs the bucket extra. From a checkout of sitemap-crawl: pip install '.[bucket]'; "
-            f"with pipx: pipx inject sitemap-crawl {package}"
-        )
+    require_extra("bucket", _cloud_of(url).package, needed_by=url)
 
 
 def _cloud_of(url: str) -> _Cloud:

@@ -124,10 +124,16 @@ class NewSitemap:
         ended = past_seconds(crawl.ended_at, time.time()) if crawl.finished else None
         remember = partial(listings.save_layout, db, _layout_key(self._options))
         publication = self._write(Site(crawl_ended=ended, layout=self._layout, remember=remember), sites)
-        published = replace(crawl, listed=verdicts.listed, most_inbound=self._graph.most_inbound)
-        published = replace(published, finalize_options=self._finalize_options, usual_loss=self._usual_loss)
-        published = replace(published, published_root=self._root, published_at=format_time(time.time()))
-        published = replace(published, published_run=crawl.run)
+        published = replace(
+            crawl,
+            listed=verdicts.listed,
+            most_inbound=self._graph.most_inbound,
+            finalize_options=self._finalize_options,
+            usual_loss=self._usual_loss,
+            published_root=self._root,
+            published_at=format_time(time.time()),
+            published_run=crawl.run,
+        )
         self._state.note_publication(published, self._graph.priorities, verdicts.unconfirmed)
         counts = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
         if counts:
