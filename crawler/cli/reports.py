@@ -179,7 +179,9 @@ def export(form: RowFormat = None, output: OutputFile = "-", **flags: Any) -> No
     job = job_of_stored_crawls(flags)
     with _every_site(job) as views, text_output(output, views[0].options.state_path, start_of_rows(COLUMNS)) as file:
         wants_jsonl = _wants_jsonl(form, output)
-        rows = (row for view in views for row in export_rows(*view, with_entries=wants_jsonl))
+        rows = (
+            row for view in views for row in export_rows(*view, with_entries=wants_jsonl, is_for_all=job.is_for_all)
+        )
         if wants_jsonl:
             write_jsonl(map(as_object, rows), file)
         else:

@@ -42,12 +42,20 @@ class SiteState:
 
     def find(self, url: str, *, trusts_any_answer: bool) -> "_Page | None":
         """Where the URL leads on this site, if the state can tell what is there."""
-        path = self.scope.path_of(url)
-        url_id = queries.id_of(self.db, path) if path else None
+        url_id = self._id_of(url)
         if url_id is None:
             return None
         end = self.verdicts.aliases.lands_on(url_id)
         return _Page(self, end) if trusts_any_answer or (self._is_settled(url_id) and self._is_settled(end)) else None
+
+    def covers(self, url: str) -> bool:
+        """Whether it knows the URL, and its options do not rule it out."""
+        url_id = self._id_of(url)
+        return url_id is not None and not isinstance(self.verdicts.rule_against(url_id), rules.Exclusion)
+
+    def _id_of(self, url: str) -> int | None:
+        path = self.scope.path_of(url)
+        return queries.id_of(self.db, path) if path else None
 
     def _is_settled(self, url_id: int) -> bool:
         """A bad night on one site must not take its pages out of the others' sitemaps."""

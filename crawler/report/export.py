@@ -41,9 +41,18 @@ COLUMNS = ExportRow._fields[:-1]
 
 
 def export_rows(
-    db: Database, crawl: Crawl, options: Options, sites: Sequence[SiteState], *, with_entries: bool = False
+    db: Database,
+    crawl: Crawl,
+    options: Options,
+    sites: Sequence[SiteState],
+    *,
+    with_entries: bool = False,
+    is_for_all: bool = False,
 ) -> Iterator[ExportRow]:
-    """In URL order, with URLs as they are published. Entries cost queries, and CSV has no use for them."""
+    """In URL order, with URLs as they are published. Entries cost queries, and CSV has no use for them.
+
+    In an export of all a job's sites, a URL that this one excludes is left to another that covers it.
+    """
     site = JudgedCrawl(db, crawl, options, sites)
     verdicts = site.verdicts
     graph = site.graph
@@ -57,7 +66,11 @@ def export_rows(
         found = queries.url_if_known(db, target)
         return root + found.published_path if found else None
 
+    neighbours = [other for other in sites if is_for_all and other.db is not db]
     for url, page in queries.in_path_order(db):
+        is_excluded = isinstance(verdicts.rule_against(url.id), rules.Exclusion)
+        if is_excluded and any(other.covers(root + url.published_path) for other in neighbours):
+            continue
         reason = verdicts.reason(url.id)
         target = page.target if page else None
         entry = None

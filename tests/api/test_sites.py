@@ -293,6 +293,19 @@ def test_sites_may_be_folders_of_one_host(serve):
     assert "Not listed" not in cli("why", "/de/a").stdout
 
 
+def test_an_export_has_a_url_of_a_shared_host_from_the_site_that_it_belongs_to(serve):
+    site = serve(pages("/en/a", "/de/a") | {"/en/": html("a", "/de/a", "/de/gone", "/shop"), "/de/": html("a", "gone")})
+    write_job("no-parent = true", en=f"{site.url}en/", de=f"{site.url}de/")
+    cli("crawl")
+
+    def reasons(path, *flags):
+        rows = csv.DictReader(io.StringIO(cli("export", *flags).stdout))
+        return [row["reason"] for row in rows if row["url"] == site.origin + path]
+
+    assert (reasons("/de/a"), reasons("/de/gone"), reasons("/shop")) == ([""], ["http-error"], ["excluded"])
+    assert reasons("/de/a", "--site", f"{site.url}en/") == ["excluded"]
+
+
 def test_a_staging_copy_is_known_by_its_public_url(serve):
     tags = hreflang(en="https://example.com/a", de="https://example.de/a")
     en = serve(hub({"/a": html(head=tags, text="en")}))
