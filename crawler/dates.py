@@ -98,6 +98,11 @@ def has_passed(normalised: str | None, now: float) -> bool:
     return normalised is not None and to_seconds(normalised) < now
 
 
+def is_too_early(normalised: str | None) -> bool:
+    """For Google, as a lastmod."""
+    return normalised is not None and normalised < "1970"
+
+
 def is_recent_change(changed_at: int | None, checked_at: int) -> bool:
     """A change may yet be undone until a check a week later finds it standing, however long the next check takes."""
     return changed_at is not None and checked_at - changed_at < DOUBT_SECONDS

@@ -23,9 +23,10 @@ class Finds:
 
 @dataclass(frozen=True)
 class Progress:
+    activity: str  # such as "Crawling"
     fetched: int
     queued: int
-    listed: int
+    listed: int | None  # if it makes a sitemap
     failed: int
     remaining: int  # the queue, less what junk detection and --max-pages will leave of it
     slowdown: str | None  # the back-off or delay in force

@@ -21,6 +21,9 @@ class IdSet:
     def __bool__(self) -> bool:
         return any(self._bits)
 
+    def __len__(self) -> int:
+        return int.from_bytes(self._bits).bit_count()
+
     def add(self, url_id: int) -> None:
         byte, bit = divmod(url_id, 8)
         if byte >= len(self._bits):

@@ -16,10 +16,11 @@ _ENTRIES = """
 """
 
 
-class FileError(NamedTuple):
+class FileProblem(NamedTuple):
     file: str
     line: int  # 0 for the file as a whole
     message: str
+    severity: str
 
 
 class AuditedEntry(NamedTuple):
@@ -55,17 +56,17 @@ class AuditedSitemaps(NamedTuple):
     """One reading of them all."""
 
     files: list[str]
-    errors: Iterable[FileError]
+    problems: Iterable[FileProblem]
     entries: Iterable[SitemapEntry]
     is_complete: bool  # every file could be downloaded
 
 
 def replace_sitemaps(db: Database, sitemaps: AuditedSitemaps) -> None:
     """Of several entries for one URL the first counts, or the first with a date."""
-    for table in ("sitemap_files", "sitemap_errors", "entries"):
+    for table in ("sitemap_files", "sitemap_problems", "entries"):
         db.execute(f"DELETE FROM {table}")
     db.executemany("INSERT INTO sitemap_files (url) VALUES (?)", [(url,) for url in sitemaps.files])
-    db.executemany("INSERT OR IGNORE INTO sitemap_errors VALUES (?, ?, ?)", sitemaps.errors)
+    db.executemany("INSERT OR IGNORE INTO sitemap_problems VALUES (?, ?, ?, ?)", sitemaps.problems)
     for url, path, spelling, lastmod, file, line, alternates in sitemaps.entries:
         url_id = None if path is None else add_url(db, path)
         if path and spelling:
@@ -84,8 +85,21 @@ def files(db: Database) -> list[str]:
     return [url for (url,) in db.execute("SELECT url FROM sitemap_files ORDER BY id")]
 
 
-def errors(db: Database) -> Iterator[FileError]:
-    return map(FileError._make, db.execute("SELECT file, line, message FROM sitemap_errors ORDER BY rowid"))
+def problems(db: Database, severity: str) -> Iterator[FileProblem]:
+    query = "SELECT file, line, message, severity FROM sitemap_problems WHERE severity = ? ORDER BY rowid"
+    return map(FileProblem._make, db.execute(query, (severity,)))
+
+
+def usual_days(db: Database) -> dict[str, str]:
+    """By file, the day that more than half of its dated entries give."""
+    rows = db.execute(
+        """SELECT url, day FROM sitemap_files JOIN (
+            SELECT file, substr(lastmod, 1, 10) AS day, count(*) AS same,
+                sum(count(*)) OVER (PARTITION BY file) AS dated
+            FROM entries WHERE lastmod NOT NULL GROUP BY file, day
+        ) ON id = file WHERE 2 * same > dated"""
+    )
+    return dict(rows)
 
 
 def last_entry_number(db: Database) -> int:

@@ -24,6 +24,21 @@ SCRIPT = """
     ALTER TABLE entries ADD COLUMN alternates TEXT;
     CREATE INDEX entries_with_alternates ON entries (id) WHERE alternates NOT NULL;
 
+    ALTER TABLE sitemap_errors RENAME TO sitemap_problems;
+    ALTER TABLE sitemap_problems ADD COLUMN severity TEXT NOT NULL DEFAULT 'error';
+
+    -- For a check of a move. moves.MoveRow describes the columns.
+    CREATE TABLE old_urls (
+        number INTEGER PRIMARY KEY,
+        url TEXT NOT NULL UNIQUE,
+        is_stale INTEGER NOT NULL DEFAULT 0,
+        final_url TEXT,
+        final_status INTEGER,
+        hops INTEGER,
+        verdict TEXT,
+        detail TEXT
+    );
+
     -- The filter combinations that format 1 did not fetch, and the URLs that format 2's families held, keep their
     -- reasons. Any that still waited for one return to the queue.
     UPDATE urls SET state = 'self-feeding' WHERE state = 'facets';

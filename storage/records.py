@@ -74,6 +74,8 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     noindex: str | None = None  # the tag or header that says so
     unavailable_after: str | None = None  # when it will be noindex
     bad_canonical: str | None = None  # what is wrong with its canonical tags
+    canonical_origin: str | None = None  # of its canonical, if that is not its own
+    bad_hreflang: str | None = None  # why search engines pass over its hreflang tags
     script_only: bool = False  # it has scripts but no links
     says_not_found: bool = False
     gist: int | None = None  # stands for the fingerprint, where a firewall's page would differ on each request
@@ -96,6 +98,7 @@ class Crawl:
     start_paths: list[str] = field(default_factory=list)  # with their redirects; empty until the site has answered
     root_folders: list[str] = field(default_factory=list)  # for --no-parent
     is_audit: bool = False  # it judges the site's own sitemaps, and never publishes one
+    checks_a_move: bool = False  # it only follows old URLs, and has no frontier
     has_unread_sitemap: bool = False  # an audit could not download one of its files
     robots: str = ""  # the rules for this crawler
     google_robots: str | None = None  # those for Googlebot, if they are others
@@ -116,6 +119,10 @@ class Crawl:
     listed: int | None = None
     most_inbound: int | None = None
     finalize_options: dict[str, Any] | None = None  # if `finalize` published it, perhaps with other flags
+
+    @property
+    def noun(self) -> str:
+        return "audit" if self.is_audit else "crawl"
 
     def without_counts(self) -> "Crawl":
         return replace(self, listed=None, most_inbound=None, finalize_options=None)

@@ -9,6 +9,7 @@ from typing import IO
 from crawler.config.given import checked
 from crawler.config.options import Options, OutputOptions
 from crawler.config.values import BaseUrl
+from crawler.dates import is_too_early
 from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.lists.merge import completed, merged
@@ -16,13 +17,14 @@ from crawler.lists.sources import SourceReader
 from crawler.publish.names import check_output, held_destination, output_place
 from crawler.publish.writer import Written, write_entries
 from crawler.sitemaps.document import SitemapError
-from crawler.sitemaps.entry import EntryLike
+from crawler.sitemaps.entry import CheckedEntry, EntryLike
 from crawler.sitemaps.problems import Problem, Totals
 from crawler.sitemaps.reader import Trail, open_file
+from crawler.text import plural
 from crawler.urls.normalise import is_url, origin_of, resolve, without_credentials
 
-_STANDARD_INPUT = "standard input"
-_ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding NAME, such as windows-1252 or windows-1251"
+STANDARD_INPUT = "standard input"
+ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding NAME, such as windows-1252 or windows-1251"
 
 
 def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) -> Written:
@@ -44,7 +46,7 @@ def build(
 
     check_output(output)
     if encoding is not None:
-        _check_codec(encoding)
+        check_codec(encoding)
     if base_url is not None:
         base_url = checked("--base-url", BaseUrl(), base_url) + "/"  # it is a folder
     place = output_place(output)
@@ -56,7 +58,7 @@ def build(
     with merged(_entries(sources, observer, encoding, base_url)) as spooled, held_destination(output) as destination:
         if destination and not output.force:
             guard.check_list(spooled.urls, destination, output, observer)
-        return write_entries(spooled.entries, output, destination)
+        return write_entries(_without_early_dates(spooled.entries, observer), output, destination)
 
 
 def check_source(source: str, options: Options, report: Callable[[Problem], None]) -> Totals:
@@ -75,7 +77,18 @@ def check_source(source: str, options: Options, report: Callable[[Problem], None
         raise UsageError(f"Cannot read {without_credentials(source)}: {error}.") from None
 
 
-def _check_codec(encoding: str) -> None:
+def _without_early_dates(entries: Iterable[CheckedEntry], observer: Observer) -> Iterator[CheckedEntry]:
+    left_out = 0
+    for entry in entries:
+        if is_too_early(entry.modified):
+            entry.modified = None
+            left_out += 1
+        yield entry
+    if left_out:
+        observer.warn(f"Left out the lastmod of {plural(left_out, 'URL')}, as Google refuses a date before 1970.")
+
+
+def check_codec(encoding: str) -> None:
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
@@ -87,24 +100,24 @@ def _check_codec(encoding: str) -> None:
 def _entries(
     sources: Sequence[str], observer: Observer, encoding: str | None, base_url: str | None
 ) -> Iterator[tuple[str, EntryLike]]:
-    reader = SourceReader(_open, observer, _refuse)
+    reader = SourceReader(_open, observer, refuse_part)
     for source in sources:
-        name = _STANDARD_INPUT if source == "-" else source
+        name = STANDARD_INPUT if source == "-" else source
         try:
-            for _, position, entry in reader.read(name, encoding, _ENCODING_ADVICE):
+            for _, position, entry in reader.read(name, encoding, ENCODING_ADVICE):
                 try:
                     yield position, completed(entry, base_url)
                 except (ValueError, RecursionError) as error:
                     raise UsageError(f"{position}: {error}.") from None
         except SitemapError as error:
-            _refuse((name,), error)
+            refuse_part((name,), error)
 
 
 def _open(name: str) -> AbstractContextManager[IO[bytes]]:
-    return nullcontext(sys.stdin.buffer) if name == _STANDARD_INPUT else open_file(name)
+    return nullcontext(sys.stdin.buffer) if name == STANDARD_INPUT else open_file(name)
 
 
-def _refuse(trail: Trail, error: SitemapError) -> None:
-    """A part that cannot be read is an error, as `build` has no memory of what it held."""
-    named_by = f", a part of {trail[-2]}" if len(trail) > 1 else ""
-    raise UsageError(f"Cannot read {trail[-1]}{named_by}: {error.with_line()}.") from None
+def refuse_part(trail: Trail, error: SitemapError) -> None:
+    """A part that cannot be read is an error, as nothing remembers what it held."""
+    named_by = f", a part of {without_credentials(trail[-2])}" if len(trail) > 1 else ""
+    raise UsageError(f"Cannot read {without_credentials(trail[-1])}{named_by}: {error.with_line()}.") from None

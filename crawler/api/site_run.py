@@ -14,6 +14,7 @@ from crawler.config.job import Command, JobSite
 from crawler.config.options import AUDIT_OPTIONS, CRAWL_OPTIONS, OPTIONS, Options
 from crawler.config.stored import credential_names, to_stored
 from crawler.config.values import is_bucket
+from crawler.crawling.audit_entries import site_of_file
 from crawler.crawling.plan import Mode, RunPlan, plan_crawl, plan_resume
 from crawler.crawling.run import AlternatePaths, carry_out, lacks_alternates
 from crawler.dates import format_time
@@ -138,8 +139,10 @@ class SiteRun:
                     raise UsageError(f"{other.name} has the output {self.options.output} too. Run `crawler crawl`.")
 
     def _open_for_a_start(self) -> None:
-        urls = self._given.urls
         is_audit = self._command is Command.AUDIT
+        sites_in_files = [site_of_file(file) for file in self.options.sitemap_file]  # or they are refused at once
+        self._given = replace(self._given, urls=self._given.urls or [*filter(None, sites_in_files)][:1])
+        urls = self._given.urls
         if not urls:
             raise UsageError("Give a URL to start from, or put one in crawler.toml as url.")
         self.options = self._given.for_site(origin_of(start_url(urls[0]))).options()
@@ -267,7 +270,9 @@ def _less_what_a_preview_cannot_hold(stored: Options, preview: Options) -> Optio
 def _check_credentials(stored: Crawl, options: Options) -> None:
     given = credential_names(to_stored(options))
     if missing := [name for name in credential_names(stored.options) if name not in given]:
-        raise UsageError(f"This crawl used credentials, which are never stored. Pass again: {', '.join(missing)}.")
+        raise UsageError(
+            f"This {stored.noun} used credentials, which are never stored. Pass again: {', '.join(missing)}."
+        )
 
 
 def _check_flags_fit(given: Given, stored: Crawl) -> None:

@@ -76,7 +76,6 @@ def state_errors() -> Iterator[None]:
 @contextmanager
 def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlView]:
     """With the options that the sitemap was published under, so that every answer agrees with it."""
-    _check_audit_is_not_meant(path)
     with state_errors(), reading(path, observer.upgrading) as db:
         crawl = _existing(load_crawl(db), path)
         yield CrawlView(db, crawl, from_stored(crawl.finalize_options or crawl.options, path))
@@ -145,6 +144,7 @@ def _check_audit_is_not_meant(path: Path) -> None:
 
 def check_purpose(stored: Crawl, options: Options, *, is_audit: bool) -> None:
     """Not even --fresh turns the one into the other, as a slip would cost a crawl's dates."""
+    _existing(stored, options.state_path)
     if stored.is_audit and not is_audit:
         raise CrawlFailed(f"{options.state_path} holds an audit, which never publishes. Name another file with --db.")
     if is_audit and not stored.is_audit:
@@ -154,6 +154,8 @@ def check_purpose(stored: Crawl, options: Options, *, is_audit: bool) -> None:
 def _existing(crawl: Crawl | None, path: Path) -> Crawl:
     if crawl is None:
         raise CrawlFailed(f"{path} holds no crawl yet. Start one with `crawler crawl URL`.")
+    if crawl.checks_a_move:
+        raise CrawlFailed(f"{path} holds a check of a move. To continue that, run the same `crawler redirects` again.")
     return crawl
 
 

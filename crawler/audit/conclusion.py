@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from crawler.audit.findings import summaries
 from crawler.audit.grades import Grade
-from crawler.audit.kinds import FindingKind
+from crawler.audit.groups import KindSummary, summaries
+from crawler.audit.kinds import Finding, FindingKind
 from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.events import Observer
@@ -19,7 +19,7 @@ from crawler.text import plural
 from storage import audits
 from storage.state import State
 
-_EXAMPLES = 3
+_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Score:
     wrong: int
     not_checked: int
     missing: int | None  # None if no link was followed
+    later_pages: int  # of lists, which have no entry and need none
     unfetched: int
     has_unread_file: bool
 
@@ -41,6 +42,14 @@ class Score:
         if not self.total:
             return "The sitemap has no usable entry." if self.files else "No sitemap could be read."
         return f"{self._of_entries} {self._of_missing}".strip()
+
+    @property
+    def aside(self) -> str:
+        if not self.later_pages:
+            return ""
+        if self.later_pages == 1:
+            return "1 later page of a list has no entry, and needs none."
+        return f"{self.later_pages:,} later pages of lists have no entry, and need none."
 
     @property
     def _of_missing(self) -> str:
@@ -76,6 +85,7 @@ def score_of(site: JudgedCrawl) -> Score:
         wrong=sum(count for grade, count in counts.items() if grade.is_wrong),
         not_checked=counts[Grade.NOT_CHECKED],
         missing=None if site.options.entries_only else sum(1 for _ in site.missing_ids()),
+        later_pages=len(site.later_pages),
         unfetched=site.unfetched,
         has_unread_file=site.crawl.has_unread_sitemap,
     )
@@ -85,6 +95,8 @@ class Example(NamedTuple):
     url: str
     detail: str
     related: str | None
+    form: str | None = None  # if it stands for a group
+    stands_for: int = 1
 
 
 class Found(NamedTuple):
@@ -120,16 +132,18 @@ def conclude_audit(state: State, options: Options, sites: Sequence[SiteState], o
             observer.warn(warning)
     for entry, judgement in islice(site.grades.with_grade(Grade.NOT_CHECKED), 1):
         observer.warn(f"Some entries could not be checked, such as {entry.url}. {judgement.detail}.")
-    return Audit(score_of(site), _found(site), site.unchecked_alternates)
+    found = [_found(site, summary) for summary in summaries(site, _EXAMPLES) if summary.total]
+    return Audit(score_of(site), found, site.unchecked_alternates)
 
 
-def _found(site: JudgedCrawl) -> list[Found]:
-    found = []
-    for kind, total, most_linked, _ in summaries(site, _EXAMPLES):
-        examples = [
-            Example(site.url_of(one.url), one.detail, site.url_of(one.related[-1]) if one.related else None)
-            for one in most_linked
-        ]
-        if total:
-            found.append(Found(kind, total, examples))
-    return found
+def _found(site: JudgedCrawl, summary: KindSummary) -> Found:
+    def example(found: Finding) -> Example:
+        return Example(site.url_of(found.url), found.detail, site.url_of(found.related[-1]) if found.related else None)
+
+    examples = []
+    for group in summary.groups:
+        if group.form:
+            examples.append(example(group.rows[0].finding)._replace(form=group.form, stands_for=group.total))
+        else:
+            examples += [example(row.finding) for row in group.rows]
+    return Found(summary.kind, summary.total, examples[:_EXAMPLES])

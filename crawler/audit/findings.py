@@ -1,19 +1,25 @@
-"""Every kind of finding, the findings that matter most, and a row for each."""
+"""Every kind of finding, in the order in which to fix them, and a row for each finding."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from typing import NamedTuple
 
 from crawler.audit import site_findings, sitemap_findings
-from crawler.audit.kinds import Finding, FindingKind, KindSummary
+from crawler.audit.kinds import Finding, FindingKind
 from crawler.audit.site import JudgedCrawl
 from crawler.config.given import nearest_name
 from crawler.errors import UsageError
 from crawler.listing.graph import Referrers
+from crawler.sitemaps.problems import Severity
 from storage.records import Target
 
-KINDS = {kind.key: kind for kind in (*sitemap_findings.KINDS, *site_findings.KINDS)}
+_IN_ORDER = sorted(
+    [*sitemap_findings.KINDS, *site_findings.KINDS],
+    key=lambda kind: (kind.severity is not Severity.ERROR, not kind.is_urgent),
+)
+KINDS = {kind.key: kind for kind in _IN_ORDER}
 
 MAX_LISTED = 100  # URLs in one field
 
@@ -30,9 +36,11 @@ def kinds_named(lists: Iterable[str]) -> list[FindingKind]:
     return [KINDS[name] for name in dict.fromkeys(names)]
 
 
-def summaries(site: JudgedCrawl, limit: int) -> list[KindSummary]:
-    kinds = KINDS.values() if site.crawl.is_audit else site_findings.KINDS
-    return [kind.summary(site, limit) for kind in kinds]
+def kinds_for(site: JudgedCrawl) -> list[FindingKind]:
+    return [kind for kind in KINDS.values() if site.crawl.is_audit or kind in site_findings.KINDS]
+
+
+IsNew = Callable[[FindingKind, Finding], bool]  # it is asked once about each finding
 
 
 class FindingRow(NamedTuple):
@@ -49,19 +57,24 @@ class FindingRow(NamedTuple):
 
 
 @contextmanager
-def finding_rows(site: JudgedCrawl) -> Iterator[tuple[Counter[str], Iterator[FindingRow]]]:
-    """The number of findings by kind, and their rows. They are found twice, so that none has to be held."""
+def finding_rows(
+    site: JudgedCrawl, is_wanted: IsNew = lambda kind, found: True
+) -> Iterator[tuple[Counter[str], Iterator[FindingRow]]]:
+    """The number of wanted findings by kind, and their rows. They are found twice, so that none has to be held."""
     counts: Counter[str] = Counter()
+    wanted: dict[str, bytearray] = defaultdict(bytearray)
 
     def counted_urls() -> Iterator[Target]:
         for kind in KINDS.values():
             for found in kind.findings(site):
-                counts[kind.key] += 1
-                yield found.url
+                wanted[kind.key].append(is_wanted(kind, found))
+                if wanted[kind.key][-1]:
+                    counts[kind.key] += 1
+                    yield found.url
 
     def rows(referrers: Referrers) -> Iterator[FindingRow]:
         for key in counts:
-            for found in KINDS[key].findings(site):
+            for found in compress(KINDS[key].findings(site), wanted[key]):
                 yield from _rows_of(site, KINDS[key], found, referrers)
 
     with site.graph.referrers(counted_urls(), MAX_LISTED) as referrers:

@@ -1,11 +1,12 @@
 """An audit's grade for each entry of the sitemap, by the rules that decide what a crawl lists."""
 
 from array import array
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from crawler.dates import to_seconds
+from crawler.dates import DAY, to_seconds
 from crawler.junk.learned_ids import volatile_ids
 from crawler.listing import junk_rules, rules
 from crawler.listing.rule import AnswerRule, Rule
@@ -16,7 +17,7 @@ from storage import audits, queries
 from storage.audits import AuditedEntry
 from storage.records import Outcome, Page, Target
 
-_DAY_SECONDS = 86_400
+_LEAST_STAMPED = 3  # entries
 
 
 class Grade(IntEnum):
@@ -46,11 +47,11 @@ class Judgement(NamedTuple):
 _RIGHT = Judgement(Grade.RIGHT)
 
 
-def is_outdated(lastmod: str | None, declared: str | None) -> bool:
-    """Whether the page declares a later day in every time zone."""
-    if lastmod is None or declared is None or declared <= lastmod:
+def is_outdated(date: str | None, other: str | None) -> bool:
+    """Whether the other date is a later day in every time zone."""
+    if date is None or other is None or other <= date:
         return False
-    return _moment(declared) - _moment(lastmod) >= _DAY_SECONDS
+    return _moment(other) - _moment(date) >= DAY
 
 
 def _moment(date: str) -> float:
@@ -137,6 +138,10 @@ class Grades:
         self._worst_by_id = bytearray(verdicts.size)
         self._is_named = bytearray(verdicts.size)
         self._outdated = array("I")
+        self._usual_days = audits.usual_days(self._db)
+        # Of the entries that give their file's usual day, by file:
+        self._later_than_declared: dict[str, array[int]] = defaultdict(lambda: array("I"))
+        self._borne_out: Counter[str] = Counter()
         for entry in audits.entries(self._db):
             self._add(entry, verdicts)
 
@@ -151,6 +156,12 @@ class Grades:
 
     def outdated(self) -> Iterator[AuditedEntry]:
         return (audits.entry(self._db, number) for number in self._outdated)
+
+    def stamped(self) -> Iterator[AuditedEntry]:
+        """Those whose date is only when their file was made: most entries give it, and most of their pages do not."""
+        for file, numbers in self._later_than_declared.items():
+            if len(numbers) >= _LEAST_STAMPED and len(numbers) > self._borne_out[file]:
+                yield from (audits.entry(self._db, number) for number in numbers)
 
     def worst_for(self, url_id: int) -> Grade | None:
         grade = self._worst_by_id[url_id]
@@ -169,5 +180,16 @@ class Grades:
         self._worst_by_id[url_id] = max(self._worst_by_id[url_id], grade)
         self._is_named[url_id] = True
         self._is_named[verdicts.aliases.original_of(url_id) or url_id] = True
-        if entry.lastmod and grade is Grade.RIGHT and is_outdated(entry.lastmod, entry.declared_date):
+        if grade is Grade.RIGHT:
+            self._compare_dates(entry)
+
+    def _compare_dates(self, entry: AuditedEntry) -> None:
+        if entry.lastmod is None or entry.declared_date is None:
+            return
+        if is_outdated(entry.lastmod, entry.declared_date):
             self._outdated.append(entry.number)
+        elif entry.lastmod[:10] == self._usual_days.get(entry.file):
+            if is_outdated(entry.declared_date, entry.lastmod):
+                self._later_than_declared[entry.file].append(entry.number)
+            else:
+                self._borne_out[entry.file] += 1

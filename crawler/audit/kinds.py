@@ -1,6 +1,5 @@
 """What a finding is. `site_findings.py` and `sitemap_findings.py` have the kinds, each as one function."""
 
-import heapq
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +18,7 @@ class Finding(NamedTuple):
 
 Finder = Callable[[JudgedCrawl], Iterator[Finding]]
 Obstacle = Callable[[JudgedCrawl], str | None]  # why a kind cannot be looked for, if it cannot
+Identity = Callable[[str, str], str]  # from a finding's path and detail, what stays the same from month to month
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class FindingKind:
     severity: Severity
     remedy: str
     find: Finder
+    is_urgent: bool  # a warning that comes before the others
+    identity: Identity
     obstacles: Sequence[Obstacle]
     is_about_links: bool  # so the report shows who links to the URL
 
@@ -36,29 +38,6 @@ class FindingKind:
 
     def findings(self, site: JudgedCrawl) -> Iterator[Finding]:
         return iter(()) if self.obstacle(site) else self.find(site)
-
-    def summary(self, site: JudgedCrawl, limit: int) -> "KindSummary":
-        """Counts the findings, and holds only the `limit` with the most links."""
-        total = 0
-
-        def counted() -> Iterator[Finding]:
-            nonlocal total
-            for found in self.findings(site):
-                total += 1
-                yield found
-
-        def links_to(found: Finding) -> int:
-            return site.links_to(found.url) if isinstance(found.url, int) else 0
-
-        most_linked = heapq.nlargest(limit, counted(), key=links_to)
-        return KindSummary(self, total, most_linked, self.obstacle(site))
-
-
-class KindSummary(NamedTuple):
-    kind: FindingKind
-    total: int
-    most_linked: list[Finding]
-    obstacle: str | None  # to looking for them
 
 
 class FindingKinds(list[FindingKind]):
@@ -72,6 +51,8 @@ class FindingKinds(list[FindingKind]):
         remedy: str,
         *,
         severity: Severity = Severity.WARNING,
+        is_urgent: bool = False,
+        identity: Identity = lambda path, detail: path,
         unless: Sequence[Obstacle] = (),
         is_about_links: bool = False,
     ) -> Callable[[Finder], Finder]:
@@ -79,7 +60,7 @@ class FindingKinds(list[FindingKind]):
         obstacles = [*self._shared_obstacles, *unless]
 
         def decorate(find: Finder) -> Finder:
-            self.append(FindingKind(key, title, severity, remedy, find, obstacles, is_about_links))
+            self.append(FindingKind(key, title, severity, remedy, find, is_urgent, identity, obstacles, is_about_links))
             return find
 
         return decorate
@@ -87,3 +68,8 @@ class FindingKinds(list[FindingKind]):
 
 def no_links(site: JudgedCrawl) -> str | None:
     return "the audit fetched the entries alone" if site.options.entries_only else None
+
+
+def path_and_detail(path: str, detail: str) -> str:
+    """For a kind of which one URL can have several."""
+    return f"{path} {detail}"

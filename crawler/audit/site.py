@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from crawler.audit.grades import Grades
+from crawler.audit.later_pages import is_later_page
 from crawler.config.options import Options
 from crawler.junk.findings import JunkFindings
 from crawler.listing import rules
@@ -89,10 +90,19 @@ class JudgedCrawl:
         return [last] if before and last not in before else []
 
     def is_missing(self, url_id: int) -> bool:
-        """Whether the audited sitemap lacks a page that is listable and linked."""
-        if not self.verdicts.is_listed(url_id) or self.grades.names(url_id) or self.options.entries_only:
-            return False
-        return url_id not in self.failing and bool(self.graph.inbound[url_id] or self.graph.clicks.depth(url_id))
+        """Whether the audited sitemap lacks a page that is listable and linked, and is no later page of a list."""
+        return self._lacks_an_entry(url_id) and url_id not in self.later_pages
 
     def missing_ids(self) -> Iterator[int]:
         return filter(self.is_missing, self.verdicts.listed_ids())
+
+    @cached_property
+    def later_pages(self) -> IdSet:
+        """Those that have no entry."""
+        without_entry = filter(self._lacks_an_entry, self.verdicts.listed_ids())
+        return IdSet(url_id for url_id in without_entry if is_later_page(self.verdicts, url_id))
+
+    def _lacks_an_entry(self, url_id: int) -> bool:
+        if not self.verdicts.is_listed(url_id) or self.grades.names(url_id) or self.options.entries_only:
+            return False
+        return url_id not in self.failing and bool(self.graph.inbound[url_id] or self.graph.clicks.depth(url_id))

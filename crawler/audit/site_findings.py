@@ -4,12 +4,13 @@ import itertools
 from collections.abc import Iterator
 from functools import partial
 
-from crawler.audit.kinds import Finding, FindingKinds, no_links
+from crawler.audit.kinds import Finding, FindingKinds, no_links, path_and_detail
 from crawler.audit.site import JudgedCrawl
 from crawler.junk import limits
 from crawler.listing import entries, junk_rules, rules
 from crawler.sets import IdSet
 from crawler.text import plural, sentence_case
+from crawler.urls.normalise import origin_of
 from crawler.urls.robots import Robots
 from storage import marks, queries, relations
 from storage.marks import Mark
@@ -21,6 +22,7 @@ KINDS = FindingKinds()
     "broken-link",
     "Broken links",
     "Fix or remove the links to these URLs.",
+    is_urgent=True,
     unless=[no_links],
     is_about_links=True,
 )
@@ -41,6 +43,7 @@ def _stands_on_an_earlier_answer(site: JudgedCrawl, url_id: int) -> bool:
     "soft-404",
     "Soft 404s",
     "These pages do not exist, yet answer 200. Have them answer 404, and remove the links to them.",
+    is_urgent=True,
     is_about_links=True,
 )
 def soft_404s(site: JudgedCrawl) -> Iterator[Finding]:
@@ -62,7 +65,7 @@ def redirect_chains(site: JudgedCrawl) -> Iterator[Finding]:
     for url_id in _redirects(site):
         chain = redirects_from(url_id)
         if chain[-1] in chain[:-1]:
-            is_shown_by_another_member = url_id == chain[-1] and url_id != min(chain)
+            is_shown_by_another_member = url_id == chain[-1] and url_id != min(chain, key=site.published_path)
             if not is_shown_by_another_member:
                 yield Finding(url_id, "A loop", chain[1:])
         elif (url_id not in later_hops or site.links_to(url_id)) and len(hops := site.hops_from(url_id)) > 1:
@@ -90,7 +93,7 @@ def _redirects(site: JudgedCrawl) -> Iterator[int]:
 @KINDS.add(
     "ignored-canonical",
     "Ignored canonicals",
-    "These pages name a canonical that cannot be used. Name a page that works, or none.",
+    "A canonical tag names a page's preferred address, and these cannot be used. Name the address that works.",
 )
 def ignored_canonicals(site: JudgedCrawl) -> Iterator[Finding]:
     aliases = site.verdicts.aliases
@@ -103,18 +106,27 @@ def ignored_canonicals(site: JudgedCrawl) -> Iterator[Finding]:
         is_found_above = aliases.canonical_fault(url_id) is not None
         if facts.bad_canonical and site.verdicts.links_count[url_id] and not is_redirect and not is_found_above:
             yield Finding(url_id, f"A canonical is ignored, as {facts.bad_canonical}")
+    own_origins = (site.crawl.site, origin_of(f"{site.root}/"))
+    for url_id, facts in queries.pages_with_fact(site.db, "canonical_origin"):
+        names_itself = site.verdicts.is_listed(url_id) and aliases.canonical_fault(url_id) is None
+        if names_itself and facts.canonical_origin not in own_origins:
+            yield Finding(url_id, f"Its canonical is on {facts.canonical_origin}, but the site is on {site.root}")
 
 
 @KINDS.add(
     "dropped-hreflang",
     "Faulty hreflang",
-    "Search engines ignore these alternates. Each must be indexable, and name the page back.",
+    "Search engines ignore these links to other languages. Each needs a full URL in the head, and a link back.",
+    identity=path_and_detail,
     unless=[no_links],
 )
 def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
     for url_id, group in site.language_groups():
         for dropped in group.dropped:
             yield Finding(url_id, f"{dropped.tag}: {dropped.why}", [dropped.target])
+    for url_id, facts in queries.pages_with_fact(site.db, "bad_hreflang"):
+        if site.verdicts.is_listed(url_id):
+            yield Finding(url_id, f"Google ignores an alternate, as {facts.bad_hreflang}")
 
 
 @KINDS.add(
@@ -124,23 +136,35 @@ def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
 )
 def duplicate_content(site: JudgedCrawl) -> Iterator[Finding]:
     for ids in relations.same_content(site.db):
-        listed = sorted(filter(site.verdicts.is_listed, ids))
+        listed = sorted(filter(site.verdicts.is_listed, ids), key=site.published_path)  # the same in every crawl
         second_spellings = sorted(filter(site.verdicts.aliases.original_of, ids))
         if listed and (others := listed[1:] + second_spellings):
             yield Finding(listed[0], f"The same as {plural(len(others), 'other page')}", others)
 
 
-@KINDS.add("incomplete-video", "Incomplete videos", "A sitemap cannot list these. Add what each lacks to its JSON-LD.")
+@KINDS.add(
+    "incomplete-video",
+    "Incomplete videos",
+    "A sitemap cannot list these. Add what each lacks to its JSON-LD.",
+    identity=path_and_detail,
+)
 def incomplete_videos(site: JudgedCrawl) -> Iterator[Finding]:
     for url_id, video in entries.incomplete_videos(site.verdicts):
         name = f'"{video.title}"' if video.title else "A video"
         yield Finding(url_id, f"{name} lacks {', '.join(video.missing)}")
 
 
+def _pattern_of_trap(example: str, detail: str) -> str:
+    """Its example and its counts depend on the order of the answers."""
+    description, is_past_a_limit, pattern = detail.partition(". Pattern: ")
+    return pattern if is_past_a_limit else description.partition(": ")[0]
+
+
 @KINDS.add(
     "trap",
     "Crawler traps",
     "These URLs have no end, and use up a search engine's visits. Remove the links, or forbid them in robots.txt.",
+    identity=_pattern_of_trap,
     unless=[no_links],
     is_about_links=True,
 )
@@ -161,7 +185,7 @@ def _links_left_unread(site: JudgedCrawl) -> str | None:
     if not any(map(site.graph.clicks.depth, site.verdicts.listed_ids())):
         return "no start page leads to a listable page"
     if any(map(site.graph.clicks.depth, site.verdicts.left_out_by(rules.Queued))):
-        return "the crawl stopped before it had followed every link"
+        return f"the {site.crawl.noun} stopped before it had followed every link"
     return None
 
 
@@ -185,7 +209,7 @@ def _what_may_hide_a_link(site: JudgedCrawl) -> str:
     if site.crawl.is_partial:
         return ", as far as the pages' last checks show"
     if any(site.verdicts.left_out_by(rules.PastDepth)):
-        return ", as far as --depth let the crawl see"
+        return f", within the levels that the {site.crawl.noun} was limited to"
     failing = filter(site.failing.__contains__, site.verdicts.left_out_by(rules.Failed))
     unread = itertools.chain(failing, site.verdicts.left_out_by(rules.BodyTooLarge))
     if first := next(filter(site.graph.clicks.depth, unread), None):
@@ -194,13 +218,14 @@ def _what_may_hide_a_link(site: JudgedCrawl) -> str:
 
 
 def _no_robots(site: JudgedCrawl) -> str | None:
-    return "--ignore-robots was given" if site.options.ignore_robots else None
+    return "robots.txt was ignored on request" if site.options.ignore_robots else None
 
 
 @KINDS.add(
     "blocked-for-google",
     "Blocked for Google",
-    "robots.txt lets other crawlers fetch these pages, but not Googlebot. Lift the rule, or exclude them.",
+    "robots.txt lets other crawlers fetch these pages, but not Googlebot. Lift the rule, or do not list them.",
+    is_urgent=True,
     unless=[_no_robots],
 )
 def blocked_for_google(site: JudgedCrawl) -> Iterator[Finding]:

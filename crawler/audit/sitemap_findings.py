@@ -1,5 +1,6 @@
 """What an audit finds wrong with a sitemap."""
 
+import re
 from collections.abc import Iterator
 
 from crawler.audit.grades import Grade
@@ -15,10 +16,17 @@ from storage.records import Target
 
 
 def _no_audit(site: JudgedCrawl) -> str | None:
-    return None if site.crawl.is_audit else "only `crawler audit` judges a sitemap"
+    return None if site.crawl.is_audit else "only an audit judges a sitemap"
 
 
 KINDS = FindingKinds(_no_audit)
+
+_PLACE = re.compile(r"[Ll]ine \d+|entry at \S+|https?://[^/\s]+")
+
+
+def _without_places(path: str, detail: str) -> str:
+    """Lines move as the file grows, and a staging site has another origin."""
+    return f"{path} {_PLACE.sub('', detail)}"
 
 
 @KINDS.add(
@@ -26,10 +34,10 @@ KINDS = FindingKinds(_no_audit)
     "Sitemap errors",
     "A search engine may skip the entry, or the whole file. Correct what generates it.",
     severity=Severity.ERROR,
+    identity=_without_places,
 )
 def invalid_sitemaps(site: JudgedCrawl) -> Iterator[Finding]:
-    for file, line, message in audits.errors(site.db):
-        yield Finding(file, f"Line {line}: {message}" if line else sentence_case(message))
+    return _problems(site, Severity.ERROR)
 
 
 @KINDS.add(
@@ -82,13 +90,31 @@ def _how_far(depth: int | None) -> str:
 
 @KINDS.add(
     "wrong-lastmod",
-    "Outdated lastmod",
+    "Wrong dates in the sitemap",
     "Search engines stop trusting dates that are wrong. Give the date of the last edit.",
 )
 def wrong_lastmods(site: JudgedCrawl) -> Iterator[Finding]:
     for entry in site.grades.outdated():
         detail = f"The sitemap says {entry.lastmod}, and the page says {entry.declared_date}"
         yield Finding(_as_written(site, entry), detail, place=_place(entry))
+    for entry in site.grades.stamped():
+        detail = f"The sitemap says {entry.lastmod}, the day of most entries, and the page says {entry.declared_date}"
+        yield Finding(_as_written(site, entry), detail, place=_place(entry))
+
+
+@KINDS.add(
+    "sitemap-warning",
+    "Sitemap warnings",
+    "The sitemap is valid, but a search engine may pass over these parts of it. Correct what generates it.",
+    identity=_without_places,
+)
+def sitemap_warnings(site: JudgedCrawl) -> Iterator[Finding]:
+    return _problems(site, Severity.WARNING)
+
+
+def _problems(site: JudgedCrawl, severity: Severity) -> Iterator[Finding]:
+    for file, line, message, _ in audits.problems(site.db, severity):
+        yield Finding(file, f"Line {line}: {message}" if line else sentence_case(message))
 
 
 def _entries(site: JudgedCrawl, grade: Grade) -> Iterator[Finding]:

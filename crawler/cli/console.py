@@ -6,7 +6,9 @@ A site's text is never read as markup or as control codes.
 import io
 import os
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -77,6 +79,13 @@ def show(line: str = "", style: str = "") -> None:
     else:
         with standard_output() as file:
             file.write(printable(line) + "\n")
+
+
+def wrapped(text: str, indent: str = "", hanging: str = "") -> list[str]:
+    """For the terminal, or else for 80 columns. A URL or a flag stays whole."""
+    width = max(40, shutil.get_terminal_size().columns)
+    wrapper = textwrap.TextWrapper(width, indent, hanging or indent, break_long_words=False, break_on_hyphens=False)
+    return wrapper.wrap(text)
 
 
 @contextmanager

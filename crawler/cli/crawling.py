@@ -14,6 +14,7 @@ from crawler.cli.signals import say_on_interrupt
 from crawler.config.job import Command, Job
 from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS, STORED_OPTIONS, Group, flag_of
 from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError
+from crawler.urls.scope import names_a_file
 
 PANEL = "Crawl"
 
@@ -44,20 +45,22 @@ def crawl(
     PANEL,
     "crawler audit https://example.com/",
     "crawler audit https://example.com/sitemap.xml --entries-only",
-    "crawler report --db audit.db",
+    "crawler audit http://localhost:8000/ public/sitemap.xml --public-url https://example.com",
 )
 @takes(*AUDIT_OPTIONS, first_panel=True, db=AUDIT_DB)
 def audit(
     urls: Annotated[
         list[str] | None,
-        typer.Argument(metavar="URL", help="A site, or its sitemap, or both. Default: the config's."),
+        typer.Argument(metavar="URL|FILE", help="A site, or its sitemap, or both. Default: the config's."),
     ] = None,
     **flags: Any,
 ) -> None:
     """Find what is wrong in a site's own sitemap, and what is missing. Exits 1 if there is an error."""
     flags["db"] = flags["db"] or AUDIT_DB
     from_config = AUDIT_OPTIONS.keys() - {"db", "keep_state"}  # the config's state file is the crawl's
-    _run_job(Command.AUDIT, job_to_start(flags, urls or (), from_config), flags)
+    files = [argument for argument in urls or () if names_a_file(argument)]
+    flags["sitemap_file"] = [*(flags["sitemap_file"] or ()), *files] or None
+    _run_job(Command.AUDIT, job_to_start(flags, [url for url in urls or () if url not in files], from_config), flags)
 
 
 @command(PANEL, "crawler resume", "crawler resume --depth 5")

@@ -12,6 +12,7 @@ from crawler.cli.console import messages, say, warn
 from crawler.config.options import Options
 from crawler.events import Meter, Observer, Progress
 from crawler.text import plural, printable, sentence_case
+from storage.records import FAILURES
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -30,6 +31,8 @@ class Display(Observer):
         self.meter = Meter()
         self._verbose = options.verbose
         self._step: tuple[str, int, int] | None = None  # of any work but crawling: its label, done and total
+        self._latest_url = ""
+        self._latest_error = ""
         self._has_panel = False
         self._last_line_at = time.monotonic()
 
@@ -56,6 +59,7 @@ class Display(Observer):
         if self._names_sites and site != self._site:
             self._site = site
             self.meter = Meter()
+            self._latest_url = self._latest_error = ""
 
     def note(self, message: str) -> None:
         if not self.quiet:
@@ -68,6 +72,9 @@ class Display(Observer):
         return f"{self._site}: {message}" if self._site and self._site not in message else message
 
     def visited(self, url: str, status: int | None, outcome: str) -> None:
+        self._latest_url = url
+        if status is None or status >= 400 or outcome.partition(":")[0] in FAILURES:
+            self._latest_error = f"{outcome.partition(': ')[2] or status or outcome}  {url}"
         if self._verbose:
             say(f"{status or '---'} {url}  {outcome}")
 
@@ -108,7 +115,7 @@ class Display(Observer):
         if step := self._step:
             return _bar(*step)
         if progress := self.meter.progress:
-            return _crawl_panel(self.meter, progress)
+            return _crawl_panel(self.meter, progress, self._latest_url, self._latest_error)
         return Text(f"Starting  {clock(self.meter.elapsed)}", "dim")
 
 
@@ -123,18 +130,19 @@ def _figures(meter: Meter, progress: Progress) -> dict[str, str]:
     if used := progress.budget_used:
         sign = "<"
         seconds_left = max(0, meter.elapsed / used - meter.elapsed)
-    return {
+    figures = {
         "fetched": f"{progress.fetched:,}",
         "queued": f"{progress.queued:,}",
-        "listed": f"{progress.listed:,}",
+        "listed": "" if progress.listed is None else f"{progress.listed:,}",
         "failed": f"{progress.failed:,}",
         "pages/s": "?" if rate is None else format(rate, ",.0f" if rate >= 10 else ".1f"),
         "elapsed": clock(meter.elapsed),
         "remaining": "?" if seconds_left is None else sign + clock(seconds_left),
     }
+    return {name: text for name, text in figures.items() if text}
 
 
-def _crawl_panel(meter: Meter, progress: Progress) -> "RenderableType":
+def _crawl_panel(meter: Meter, progress: Progress, latest_url: str, latest_error: str) -> "RenderableType":
     from rich.console import Group
     from rich.table import Table
     from rich.text import Text
@@ -142,21 +150,25 @@ def _crawl_panel(meter: Meter, progress: Progress) -> "RenderableType":
     figures = _figures(meter, progress)
     width = min(_WIDTH, messages().width)
     if width < 70:
-        del figures["listed"], figures["elapsed"]
+        figures = {name: text for name, text in figures.items() if name not in ("listed", "elapsed")}
     table = Table(box=None, padding=0, header_style="dim")
     for name in figures:
         style = "red" if name == "failed" and progress.failed else "bold"
         table.add_column(name, justify="right", width=width // len(figures), no_wrap=True, style=style)
     table.add_row(*figures.values())
     status = Text("Still finding new URLs, so the total will grow." if meter.trend.is_finding_urls else "", "dim")
-    bar = _bar("Crawling", progress.fetched, progress.fetched + progress.remaining, " of known URLs")
+    bar = _bar(progress.activity, progress.fetched, progress.fetched + progress.remaining, " of known URLs")
     if progress.budget_used is not None:
         status = Text(f"Found so far: {progress.finds}.")
-        bar = _bar("Crawling", round(100 * min(progress.budget_used, 1)), 100, " of the budget")
+        bar = _bar(progress.activity, round(100 * min(progress.budget_used, 1)), 100, " of the budget")
     if progress.slowdown:
         status = Text(printable(sentence_case(progress.slowdown)), "yellow")
-    status.truncate(width, overflow="ellipsis")
-    return Group(bar, table, status)
+    lines = [Text.assemble(("Latest URL    ", "dim"), printable(latest_url))]
+    if latest_error:
+        lines.append(Text.assemble(("Latest error  ", "dim"), (printable(" ".join(latest_error.split())), "red")))
+    for line in (*lines, status):
+        line.truncate(width, overflow="ellipsis")
+    return Group(bar, table, *lines, status)
 
 
 def _bar(label: str, done: int, total: int, of_what: str = "") -> "RenderableType":

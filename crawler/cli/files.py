@@ -17,6 +17,13 @@ _PANEL = "Without a crawl"
 _SHOWN_OF_A_KIND = 5
 _MAX_KINDS = 200  # of each severity
 
+EncodingFlag = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The list's encoding, such as windows-1251. Default: detect it.")
+]
+BaseUrlFlag = Annotated[
+    str | None, typer.Option(metavar="URL", help="Complete paths, such as /prices, with this address.")
+]
+
 
 @command(_PANEL, "crawler build urls.csv --gzip", "cat urls.txt | crawler build - -o -")
 @takes(Group.OUTPUT, "max_shrink", "force", "quiet")
@@ -25,12 +32,8 @@ def build(
         list[str],
         typer.Argument(metavar="FILE", help="Text, CSV, JSON, workbooks, sitemaps or feeds; - is standard input."),
     ],
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The list's encoding, such as windows-1251. Default: detect it.")
-    ] = None,
-    base_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Complete paths, such as /prices, with this address.")
-    ] = None,
+    encoding: EncodingFlag = None,
+    base_url: BaseUrlFlag = None,
     **flags: Any,
 ) -> None:
     """Write a sitemap from lists of URLs, or from other sitemaps."""

@@ -15,7 +15,7 @@ from typer.core import TyperCommand
 
 from crawler.config.given import Given, from_arguments, read_config, with_state_and_credentials, with_whole_config
 from crawler.config.job import Job, job_of
-from crawler.config.options import OPTIONS, Group, Option, flag_of
+from crawler.config.options import AUDIT_DB, OPTIONS, Group, Option, flag_of
 from crawler.config.values import Switch
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -132,6 +132,20 @@ def job_of_stored_crawls(flags: Mapping[str, Any]) -> Job:
     path = _config_path(given)
     wanted = flags.keys() & {"db", "keep_state", "proxy", "auth", "header"}
     return job_of(given, read_config(path, wanted) if path else None, with_state_and_credentials)
+
+
+def job_to_read(flags: Mapping[str, Any]) -> Job:
+    """Of the audits, if no crawl has a state file here."""
+    crawls = job_of_stored_crawls(flags)
+    if flags["db"] or _has_a_state(crawls):
+        return crawls
+    audits = job_of_stored_crawls({**flags, "db": AUDIT_DB})
+    return audits if _has_a_state(audits) else crawls
+
+
+def _has_a_state(job: Job) -> bool:
+    every_options = (site.given.options() for site in job.sites)
+    return any(options.keep_state or options.state_path.exists() for options in every_options)
 
 
 def _config_path(given: Given) -> Path | None:

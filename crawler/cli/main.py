@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from crawler.cli import crawling, files, reports  # noqa: F401 - they add the commands
+from crawler.cli import crawling, files, moves, reports  # noqa: F401 - they add the commands
 from crawler.cli.console import say, say_error, show, warn
 from crawler.cli.flags import app, epilog, simplify_help
 from crawler.errors import CrawlError, UsageError, shortages_explained

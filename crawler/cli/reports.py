@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,13 +19,13 @@ from crawler.api.state import CrawlView, Phase, Status, current_status, open_job
 from crawler.cli import crawling
 from crawler.cli.console import say, say_error, show, standard_output, text_output
 from crawler.cli.display import Display
-from crawler.cli.flags import STATE, command, job_of_stored_crawls, takes
+from crawler.cli.flags import STATE, command, job_of_stored_crawls, job_to_read, takes
 from crawler.cli.metrics import metric_lines
 from crawler.config.given import checked
 from crawler.config.job import Job
 from crawler.config.options import Group
 from crawler.config.values import Duration
-from crawler.errors import CrawlFailed
+from crawler.errors import CrawlFailed, UsageError
 from crawler.report.rows import start_of_rows, write_change_lines, write_changes_json, write_csv, write_jsonl
 from crawler.text import plural, tally
 from storage.records import RunRecord
@@ -40,6 +41,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OutputFile = Annotated[
     str, typer.Option("-o", "--output", metavar="FILE", help="Where to write; - is standard output.")
 ]
+BaselineFile = Annotated[
+    Path | None,
+    typer.Option("--baseline", metavar="FILE", help="Compare with what `crawler findings` wrote earlier."),
+]
 
 
 class RowSyntax(StrEnum):
@@ -52,7 +57,7 @@ RowFormat = Annotated[
 ]
 
 
-def _wants_jsonl(form: RowSyntax | None, output: str) -> bool:
+def wants_jsonl(form: RowSyntax | None, output: str) -> bool:
     return form is RowSyntax.JSONL if form else output.lower().endswith((".jsonl", ".ndjson", ".json"))
 
 
@@ -71,7 +76,7 @@ def _every_site(job: Job) -> Iterator[list[CrawlView]]:
 
 @contextmanager
 def _one_site(flags: dict[str, Any], command: str) -> Iterator[CrawlView]:
-    job = job_of_stored_crawls(flags)
+    job = job_to_read(flags)
     job.only_site(command)
     with _every_site(job) as (view,):
         yield view
@@ -97,9 +102,10 @@ def status(
 ) -> None:
     """Show progress, counts and the last run, even while a crawl runs."""
     max_seconds = math.inf if max_age is None else checked("--max-age", Duration(), max_age)
-    job = job_of_stored_crawls(flags)
+    job = job_to_read(flags)
     with open_job(replace(job, others=()), Display(job.common.options())) as (crawls, failures):
         views = {site or view.crawl.site: view for site, view in crawls.items()}
+        audited = {name for name, view in views.items() if view.crawl.is_audit}
         standings = {name: (current_status(view), last_run(view.db)) for name, view in views.items()}
         overdue = [name for name, view in views.items() if seconds_since_publication(view) > max_seconds]
     is_for_prometheus = form is StatusSyntax.PROMETHEUS and not as_json
@@ -109,7 +115,7 @@ def status(
         objects = [asdict(counts) | {"last_run": run and asdict(run)} for counts, run in standings.values()]
         show(json.dumps(objects if job.is_for_all else objects[0]))
     else:
-        show("\n\n".join(_status_table(*standing) for standing in standings.values()))
+        show("\n\n".join(_status_table(*standings[name], is_audit=name in audited) for name in standings))
     for site, failure in failures.items():
         say_error(failure, site)
     for name in overdue:
@@ -119,9 +125,13 @@ def status(
     raise typer.Exit(1 if overdue or (failures and not is_told_by_a_gauge) else 0)
 
 
-def _status_table(counts: Status, run: RunRecord | None) -> str:
+def _status_table(counts: Status, run: RunRecord | None, *, is_audit: bool) -> str:
+    values = asdict(counts)
+    if is_audit:
+        values = {("indexable" if name == "listed" else name): value for name, value in values.items()}
+        del values["published_at"], values["oldest_check_at"]
     lines = []
-    for name, value in asdict(counts).items():
+    for name, value in values.items():
         label = name.removesuffix("_at").replace("_", " ").capitalize()
         text = f"{value:,}" if isinstance(value, int) else value
         lines.append(f"{label:<14}{text or 'never'}")
@@ -145,7 +155,7 @@ def why(
     """Explain why a URL is listed or not."""
     from crawler.report.why import explain, is_on_site
 
-    with _every_site(job_of_stored_crawls(flags)) as views:
+    with _every_site(job_to_read(flags)) as views:
         asked = [view for view in views if is_on_site(url, view.options.scope(view.crawl.site))]
         if len(views) > 1 and not asked:
             show(f"Not listed: it is on none of the crawled sites, {', '.join(view.crawl.site for view in views)}.")
@@ -176,19 +186,17 @@ def export(form: RowFormat = None, output: OutputFile = "-", **flags: Any) -> No
     """Write a row for every known URL, with the reason for each one left out."""
     from crawler.report.export import COLUMNS, as_object, export_rows
 
-    job = job_of_stored_crawls(flags)
+    job = job_to_read(flags)
     with _every_site(job) as views, text_output(output, views[0].options.state_path, start_of_rows(COLUMNS)) as file:
-        wants_jsonl = _wants_jsonl(form, output)
-        rows = (
-            row for view in views for row in export_rows(*view, with_entries=wants_jsonl, is_for_all=job.is_for_all)
-        )
-        if wants_jsonl:
+        as_jsonl = wants_jsonl(form, output)
+        rows = (row for view in views for row in export_rows(*view, with_entries=as_jsonl, is_for_all=job.is_for_all))
+        if as_jsonl:
             write_jsonl(map(as_object, rows), file)
         else:
             write_csv(COLUMNS, rows, file)
 
 
-@command(_PANEL, "crawler findings -o findings.csv", "crawler findings --fail-on broken-link,redirect-chain")
+@command(_PANEL, "crawler findings -o findings.csv", "crawler findings --baseline last.csv --fail-on broken-link")
 @takes(*STATE)
 def findings(
     form: RowFormat = None,
@@ -197,50 +205,63 @@ def findings(
         list[str] | None,
         typer.Option("--fail-on", metavar="KIND,...", help="Exit 1 if there is a finding of one of these kinds."),
     ] = None,
+    baseline: BaselineFile = None,
     **flags: Any,
 ) -> None:
-    """Write a row for everything that needs fixing, with the pages that link to it."""
+    """Write a row for everything that needs fixing, or with --baseline for what is new."""
+    from crawler.audit.baseline import Baseline
     from crawler.audit.findings import FindingRow, finding_rows, kinds_named
     from crawler.audit.site import JudgedCrawl
 
     gated = kinds_named(fail_on or ())
     counts: Counter[str] = Counter()
+    if baseline and baseline.resolve() == Path(output).resolve():
+        raise UsageError(f"{baseline} would be left with only the new findings. Name another --output.")
 
     def rows_of(view: CrawlView, display: Display) -> Iterator[FindingRow]:
         site = JudgedCrawl(*view)
+        earlier = Baseline(baseline, site) if baseline else None
+        noun = site.crawl.noun
         display.turn_to(site.crawl.site)
         if not site.crawl.finished:
-            display.warn("The crawl is unfinished, so there may be more findings.")
+            display.warn(f"The {noun} is unfinished, so there may be more findings.")
         elif site.unfetched:
-            display.warn(f"The crawl left {plural(site.unfetched, 'URL')} unfetched, so there may be more findings.")
+            display.warn(f"The {noun} left {plural(site.unfetched, 'URL')} unfetched, so there may be more findings.")
         for kind in gated:
             if obstacle := kind.obstacle(site):
                 display.warn(f"There can be no {kind.key} finding, as {obstacle}.")
-        with finding_rows(site) as (own_counts, rows):
+        with finding_rows(site, earlier.is_new) if earlier else finding_rows(site) as (own_counts, rows):
             counts.update(own_counts)
             yield from rows
+        if earlier:
+            display.note(f"Against {baseline}: {earlier.conclude()}.")
 
     own_start = start_of_rows(FindingRow._fields)
-    job = job_of_stored_crawls(flags)
+    job = job_to_read(flags)
     with _every_site(job) as views, text_output(output, views[0].options.state_path, own_start) as file:
         display = Display(views[0].options, names_sites=len(views) > 1)
         rows = (row for view in views for row in rows_of(view, display))
-        if _wants_jsonl(form, output):
+        if wants_jsonl(form, output):
             write_jsonl(map(FindingRow._asdict, rows), file)
         else:
             write_csv(FindingRow._fields, rows, file)
     if failed := {kind.key: counts[kind.key] for kind in gated if counts[kind.key]}:
-        raise CrawlFailed(f"Findings that --fail-on names: {tally(failed)}.")
+        raise CrawlFailed(f"{'New findings' if baseline else 'Findings'} that --fail-on names: {tally(failed)}.")
 
 
-@command(_PANEL, "crawler report -o audit.html")
+@command(_PANEL, "crawler report -o audit.html", 'crawler report --title "Acme, March" --baseline february.csv')
 @takes(*STATE, "quiet")
-def report(output: OutputFile = "report.html", **flags: Any) -> None:
+def report(
+    output: OutputFile = "report.html",
+    title: Annotated[str | None, typer.Option("--title", metavar="TEXT", help="Default: the site's address.")] = None,
+    baseline: BaselineFile = None,
+    **flags: Any,
+) -> None:
     """Write one HTML page of what needs fixing, with charts."""
     from crawler.report.html import REPORT_START, render_report
 
     with _one_site(flags, "report") as state, text_output(output, state.options.state_path, REPORT_START) as file:
-        file.write(render_report(*state))
+        file.write(render_report(*state, title=title, baseline_file=baseline))
     if output != "-" and not flags["quiet"]:
         say(f"Wrote {output}.")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from crawler.api.state import Status
 from crawler.audit.conclusion import Audit, Found
 from crawler.checks.order import Lane
-from crawler.cli.console import say, show
+from crawler.cli.console import messages, say, show, wrapped
 from crawler.cli.display import Display, clock
 from crawler.config.sections import MAX_SECTIONS
 from crawler.events import Finds
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from crawler.api.site_run import SiteResult  # slow to load, and `build` needs none of it
 
 _FEW_URLS = 20
+_LABEL_WIDTH = 12
 
 
 def say_result(result: "SiteResult", display: Display, state_flags: str, site: str | None) -> None:
@@ -101,7 +102,8 @@ def _say_audit(result: "SiteResult", audit: Audit, display: Display, state_flags
     say("")
     _show_audit(audit, audit.found, site)
     if audit.found:
-        say(f"`crawler findings{state_flags}` lists them all; `crawler report{state_flags}` writes a page.", "dim")
+        say(f"Every finding, as CSV:  crawler findings{state_flags}", "dim")
+        say(f"A page to read or send: crawler report{state_flags}", "dim")
 
 
 def _show_audit(audit: Audit, found: list[Found], site: str | None) -> None:
@@ -110,18 +112,26 @@ def _show_audit(audit: Audit, found: list[Found], site: str | None) -> None:
         show(site, "bold")
     for kind, total, examples in found:
         style = "bold red" if kind.severity is Severity.ERROR else "bold yellow"
-        show(f"{kind.title}: {total:,}  ({kind.severity} {kind.key})", style)
-        for url, detail, related in examples:
-            line = f"  {url}  {detail}" + (f" -> {related}" if related else "")
-            show(line.replace("\n", " "))
-        if total > len(examples):
-            show(f"  and {total - len(examples):,} more", "dim")
+        _show_wrapped(f"{kind.title}: {total:,}  ({kind.severity} {kind.key})", style)
+        for url, detail, related, form, stands_for in examples:
+            if form:
+                _show_wrapped(f"{form} ×{stands_for:,}, such as", indent="  ")
+            line = f"{url}  {detail}" + (f" -> {related}" if related else "")
+            _show_wrapped(line, indent="    " if form else "  ", hanging="      ")
+        if rest := total - sum(example.stands_for for example in examples):
+            show(f"  and {rest:,} more", "dim")
     if found:
         show()
     verdict = f"{audit.sitemap.sentence} {audit.message}"
-    show(f"{site}: {verdict}" if site else verdict, "bold red" if audit.exit_code else "bold green")
+    _show_wrapped(f"{site}: {verdict}" if site else verdict, "bold red" if audit.exit_code else "bold green")
+    _show_wrapped(audit.sitemap.aside, "dim")
     if audit.unchecked_alternates:
-        show(describe_unchecked(audit.unchecked_alternates), "yellow")
+        _show_wrapped(describe_unchecked(audit.unchecked_alternates), "yellow")
+
+
+def _show_wrapped(text: str, style: str = "", indent: str = "", hanging: str = "") -> None:
+    for line in wrapped(text, indent, hanging):
+        show(line, style)
 
 
 def _say_work(result: "SiteResult") -> None:
@@ -154,4 +164,7 @@ def _in_runs(urls: int, urls_a_run: int) -> str:
 
 
 def _row(label: str, text: str) -> None:
-    say(text, "dim", f"  {label:<10}")
+    """A log keeps it on one line, to be searched."""
+    for line in wrapped(text, " " * _LABEL_WIDTH) if messages().is_terminal else [text]:
+        say(line.lstrip(), "dim", f"  {label}".ljust(_LABEL_WIDTH))
+        label = ""

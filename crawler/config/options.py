@@ -151,6 +151,9 @@ class Options(OutputOptions):
         None, Duration(), Group.JOB, "In a refresh, skip pages checked more recently than this: 7d."
     )
 
+    sitemap_file: tuple[str, ...] = option(
+        (), values.Files(), Group.AUDIT, "Judge this sitemap or list on disk. It can also be an argument."
+    )
     entries_only: bool = option(
         False, Switch(), Group.AUDIT, "Fetch the sitemap's entries, and follow no link.", on_change=Effect.REWALK
     )

@@ -263,6 +263,16 @@ class FilesOrUrls(Names):
         return tuple(FilePath().from_stored(source, folder) for source in stored)
 
 
+class Files(FilesOrUrls):
+    expected = "a path, or a list of those"
+    metavar = "FILE"
+
+    def normalise_item(self, item: str, folder: Path | None) -> str:
+        if not _is_file(item):
+            raise self.refusal(without_credentials(item))
+        return super().normalise_item(item, folder)
+
+
 def read_text(path: Path) -> str:
     """A file of settings, in any form of Unicode. Raises OSError or UnicodeError."""
     data = path.read_bytes()

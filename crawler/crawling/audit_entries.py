@@ -1,5 +1,6 @@
 """Reads the sitemaps that an audit judges. Whatever is wrong with a file is stored, and stops nothing."""
 
+import io
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -10,136 +11,209 @@ from typing import IO, Any
 from crawler.config.options import Options
 from crawler.crawling.start import Start
 from crawler.dates import date_or_none
-from crawler.errors import CrawlFailed
+from crawler.errors import CrawlFailed, UsageError
+from crawler.events import Observer
 from crawler.fetch.files import download_robots, opener
-from crawler.lists.sources import entry_of_item
+from crawler.lists.merge import page_url
+from crawler.lists.sources import SourceReader, entry_of_item, fields_of, is_xml
 from crawler.net.sender import RequestSender
 from crawler.sitemaps.check import check_sitemap
-from crawler.sitemaps.document import Item, SitemapError
+from crawler.sitemaps.document import SitemapError
+from crawler.sitemaps.entry import EntryLike, WholeGroup
 from crawler.sitemaps.problems import Problem, Severity
-from crawler.sitemaps.reader import IndexWalk, Trail
+from crawler.sitemaps.reader import IndexWalk, Trail, is_sitemap, open_file
 from crawler.text import printable
-from crawler.urls.normalise import origin_of, resolve, without_credentials
-from crawler.urls.robots import sitemaps_in
+from crawler.urls.normalise import is_url, normalised, origin_of, resolve, split, without_credentials
+from crawler.urls.robots import GOOGLEBOT, Robots, rules_for, sitemaps_in
 from crawler.urls.scope import Scope
-from storage.audits import AuditedSitemaps, FileError, SitemapEntry
+from storage.audits import AuditedSitemaps, FileProblem, SitemapEntry
 from storage.spool import RecordSpool
 
 
-def read_sitemaps(start: Start, options: Options, scope: Scope, sender: RequestSender) -> AuditedSitemaps:
+def read_sitemaps(
+    start: Start, options: Options, scope: Scope, sender: RequestSender, observer: Observer
+) -> AuditedSitemaps:
     """Those that were given, or else those of robots.txt, or else the one at the usual place."""
-    named = start.sitemaps or _named_by_robots(start, options, sender)
     with tempfile.TemporaryDirectory() as folder:
-        downloads = _Downloads(scope, sender, Path(folder))
-        reader = _EntryReader(scope, downloads)
-        for written in dict.fromkeys(named):
-            reader.read(written, "it cannot be read")
-        if not named:
-            reader.read("/sitemap.xml", "no sitemap is named in robots.txt, and this one cannot be read")
+        files = _Files(scope, sender, Path(folder))
+        if not options.ignore_robots:  # which is about its rules, and is also the way past one that fails
+            files.robots[start.site] = start.robots.file
+        reader = _EntryReader(scope, files, observer)
+        for url in dict.fromkeys(start.sitemaps):
+            reader.read_given(url)
+        for file in options.sitemap_file:
+            reader.read_from_disk(file)
+        if not start.sitemaps and not options.sitemap_file:
+            reader.read_the_sites_own(start.root_folders[0])
+        if not options.ignore_robots:
+            reader.check_robots()
     reader.check_site()
-    files = [url for url, result in downloads.results.items() if isinstance(result, Path)]
-    return AuditedSitemaps(files, reader.errors, reader.entries, is_complete=len(files) == len(downloads.results))
+    return AuditedSitemaps(list(files.read), reader.problems, reader.entries, is_complete=not files.unreadable)
 
 
-def _named_by_robots(start: Start, options: Options, sender: RequestSender) -> list[str]:
-    file = start.robots.file
-    if options.ignore_robots:  # which is about its rules, and is also the way past one that fails
-        with suppress(CrawlFailed):
-            file = download_robots(start.site, sender) or b""
-    return sitemaps_in(file)
+def site_of_file(file: str) -> str | None:
+    """The root of the first URL in a sitemap or list on disk. Raises UsageError if there is no such file."""
+    try:
+        open_file(file).close()
+    except SitemapError as error:
+        raise UsageError(f"Cannot read {file}: {error}.") from None
+    with suppress(SitemapError):  # which the audit reports
+        for _, _, entry in _reader_of_disk(Observer()).read(file):
+            if url := resolve(str(fields_of(entry).get("url"))):
+                return f"{origin_of(url)}/"
+    return None
 
 
-class _Downloads:
-    """Each file is read twice, strictly for its errors and tolerantly for its entries, but is fetched once."""
+def _reader_of_disk(observer: Observer) -> SourceReader:
+    return SourceReader(open_file, observer, on_dead_part=lambda *_: None)
+
+
+class _Files:
+    """Each is read twice, strictly for its errors and tolerantly for its entries, but is fetched once."""
 
     def __init__(self, scope: Scope, sender: RequestSender, folder: Path) -> None:
-        self.results: dict[str, Path | SitemapError] = {}
+        self.read: dict[str, Path] = {}
+        self.unreadable: dict[str, SitemapError] = {}
+        self.final_urls: dict[str, str] = {}  # by the URL that was asked for
+        self.robots: dict[str, bytes] = {}  # by origin
+        self.are_published = False  # or else the site's own files name each other as they will be published
         self._scope = scope._replace(strip_params=frozenset(), drop_query=False, volatile_ids=())
-        self._download = opener(sender, scope.site)
+        self._sender = sender
+        self._download = opener(sender, scope.site, self.final_urls)
         self._folder = folder
 
-    def open(self, url: str) -> IO[bytes]:
-        if url not in self.results:
-            self.results[url] = self._save(url)
-        result = self.results[url]
-        if isinstance(result, SitemapError):
-            raise result
-        return result.open("rb")
+    def open(self, name: str) -> IO[bytes]:
+        if is_url(name) and split(name)[1] == "/robots.txt":
+            return io.BytesIO(self.robots_of(origin_of(name)))
+        if name not in self.read and name not in self.unreadable:
+            try:
+                self.read[name] = self._save(name)
+            except SitemapError as error:
+                self.unreadable[name] = error
+        if name in self.unreadable:
+            raise self.unreadable[name]
+        return self.read[name].open("rb")
 
-    def _save(self, url: str) -> Path | SitemapError:
-        path = self._folder / str(len(self.results))
-        try:
-            with self._download(self._on_the_crawled_site(url)) as source, path.open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-        except SitemapError as error:
-            return error
+    def is_there(self, url: str) -> bool:
+        """For a guess. If it is wrong, it is forgotten."""
+        with suppress(SitemapError):
+            if is_sitemap(self.open(url)):
+                return True
+        for results in (self.read, self.unreadable, self.final_urls):
+            results.pop(url, None)
+        return False
+
+    def robots_of(self, origin: str) -> bytes:
+        if origin not in self.robots:
+            self.robots[origin] = b""
+            with suppress(CrawlFailed):
+                self.robots[origin] = download_robots(origin, self._scope.site, self._sender) or b""
+        return self.robots[origin]
+
+    def _save(self, name: str) -> Path:
+        path = self._folder / str(len(self.read))
+        with self._download(self._place_of(name)) as source, path.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
         return path
 
-    def _on_the_crawled_site(self, url: str) -> str:
-        """A build's index names its parts as they will be published."""
-        path = self._scope.path_of(url) if self._scope.public_url else None
-        return self._scope.site + path if path else url
+    def _place_of(self, name: str) -> str:
+        is_on_staging = self._scope.public_url and is_url(name) and not self.are_published
+        path = self._scope.path_of(name) if is_on_staging else None
+        return self._scope.site + path if path else name
 
 
 class _EntryReader:
-    def __init__(self, scope: Scope, downloads: _Downloads) -> None:
-        self.errors: RecordSpool[FileError] = RecordSpool()
+    def __init__(self, scope: Scope, files: _Files, observer: Observer) -> None:
+        self.problems: RecordSpool[FileProblem] = RecordSpool()
         self.entries: RecordSpool[SitemapEntry] = RecordSpool()
         self._first: SitemapEntry | None = None
         self._has_entry_on_the_site = False
         self._scope = scope
-        self._downloads = downloads
+        self._files = files
+        self._observer = observer
 
-    def read(self, written: str, if_unreadable: str) -> None:
-        url = resolve(written, self._scope.site + "/", keep_escapes=True)
-        if url is None:
-            shown = without_credentials(written)[:200]
-            self._note(f"{self._scope.site}/robots.txt", 0, f"its sitemap {shown} is no http(s) URL")
-            return
-        try:
-            check_sitemap(url, self._downloads.open, self._note_problem)
-        except SitemapError as error:
-            self._note(url, 0, f"{if_unreadable}: {error}")
-            return
-        with suppress(SitemapError):  # which the check has met too
-            for trail, item in IndexWalk(self._downloads.open, self._note_dead_part).items(url):
-                self._add(item, trail[-1])
+    def read_given(self, url: str) -> None:
+        self._files.are_published = origin_of(url) != self._scope.site
+        self._read(url)
+
+    def read_from_disk(self, file: str) -> None:
+        """A list is no sitemap, and is not held to the protocol."""
+        with self._files.open(file) as opened:
+            if is_xml(opened):
+                self._read(file)
+                return
+        for _, position, entry in _reader_of_disk(self._observer).read(file):
+            url = page_url(entry, position, self._scope.site)
+            number = position.rpartition(" ")[2]  # of its line, row or item
+            self._add({**fields_of(entry), "url": url}, file, int(number) if number.isdecimal() else 0)
+
+    def read_the_sites_own(self, folder: str) -> None:
+        site = self._scope.site
+        named = dict.fromkeys(sitemaps_in(self._files.robots_of(site)))
+        for written in named:
+            if not is_url(written) or not resolve(written):
+                shown = without_credentials(written)[:200]
+                self._note(f"{site}/robots.txt", 0, f"the Sitemap line {shown} is not an absolute http(s) URL")
+            if url := resolve(written, f"{site}/", keep_escapes=True):
+                self._read(url)
+        if not named:
+            in_the_folder = f"{site}{folder}sitemap.xml"
+            url = in_the_folder if folder != "/" and self._files.is_there(in_the_folder) else f"{site}/sitemap.xml"
+            self._read(url, "no sitemap is named in robots.txt, and this one cannot be read")
+
+    def check_robots(self) -> None:
+        for asked, final_url in self._files.final_urls.items():
+            for url in dict.fromkeys([asked, final_url]):
+                origin, path = split(normalised(url))
+                if rule := Robots(rules_for(self._files.robots_of(origin), GOOGLEBOT)).rule_against(path):
+                    self._note(url, 0, f"Google never reads it, as robots.txt forbids that ({rule[:200]})")
 
     def check_site(self) -> None:
         if self._first and not self._has_entry_on_the_site:
+            root = self._scope.published_root
             other = origin_of(self._first.url)
-            message = (
-                f"no entry is on {self._scope.published_root}; the first is on {other}. If the site is published "
-                f"there, add --public-url {other}. If that is the site to audit, give its URL before the sitemap's"
+            self._note(self._first.file, self._first.line, f"no entry is on {root}; the first is on {other}")
+            self._observer.warn(
+                f"If the site is published on {other}, add --public-url {other}. "
+                "If that is the site to audit, give its URL before the sitemap's."
             )
-            self._note(self._first.file, self._first.line, message)
 
-    def _add(self, item: Item, file: str) -> None:
-        entry = entry_of_item(item, file)
-        fields: Mapping[str, Any] = entry if isinstance(entry, Mapping) else {"url": entry}
+    def _read(self, source: str, if_unreadable: str = "it cannot be read") -> None:
+        final_urls = None if self._scope.public_url else self._files.final_urls  # a staging site is not their place
+        try:
+            check_sitemap(source, self._files.open, self._note_problem, final_urls)
+        except SitemapError as error:
+            self._note(source, 0, f"{if_unreadable}: {error}")
+            return
+        with suppress(SitemapError):  # which the check has met too
+            for trail, item in IndexWalk(self._files.open, self._note_dead_part).items(source):
+                self._add(entry_of_item(item, trail[-1]), trail[-1], item.line)
+
+    def _add(self, entry: EntryLike, file: str, line: int) -> None:
+        fields = fields_of(entry)
         if url := resolve(fields["url"]):
-            lastmod = date_or_none(fields.get("modified"))
+            lastmod = date_or_none(str(fields.get("modified") or ""))
             fragment = printable(fields["url"].partition("#")[2][:200])
             written = f"{url}#{fragment}" if fragment else url
             path = self._scope.path_of(url)
             spelling = self._scope.spelling_of(fields["url"])
-            found = SitemapEntry(written, path, spelling, lastmod, file, item.line, self._alternates(fields))
+            found = SitemapEntry(written, path, spelling, lastmod, file, line, self._alternates(fields))
             self.entries.add(found)
             self._first = self._first or found
             self._has_entry_on_the_site |= path is not None
 
     def _alternates(self, fields: Mapping[str, Any]) -> dict[str, str]:
-        urls = {tag[:40]: resolve(written) for tag, written in fields.get("alternate", {}).items()}
+        group = fields["alternate"] if isinstance(fields.get("alternate"), WholeGroup) else {}
+        urls = {tag[:40]: resolve(written) for tag, written in group.items() if isinstance(written, str)}
         return {tag: self._scope.path_of(url) or url for tag, url in urls.items() if url}
 
     def _note_problem(self, problem: Problem) -> None:
-        if problem.severity is Severity.ERROR:
-            self._note(problem.file, problem.line, problem.message)
+        self._note(problem.file, problem.line, problem.message, problem.severity)
 
     def _note_dead_part(self, trail: Trail, error: SitemapError) -> None:
         is_below_a_nested_index = len(trail) > 2  # where the check does not go
         if is_below_a_nested_index:
             self._note(trail[-1], error.line or 0, f"it cannot be read: {error}")
 
-    def _note(self, file: str, line: int, message: str) -> None:
-        self.errors.add(FileError(file, line, printable(message)))
+    def _note(self, file: str, line: int, message: str, severity: Severity = Severity.ERROR) -> None:
+        self.problems.add(FileProblem(file, line, printable(message), severity))

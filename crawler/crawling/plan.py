@@ -63,7 +63,8 @@ class RunPlan:
         """Of the sitemaps under audit. An option that changes how URLs are read changes them too."""
         if self.before.finished and self.before.has_unread_sitemap:
             return True
-        return self.wanted.is_audit and (self._has_a_new_start or self.effect is Effect.REFETCH)
+        has_other_files = self.before.options.get("sitemap_file", []) != self.wanted.options["sitemap_file"]
+        return self.wanted.is_audit and (self._has_a_new_start or has_other_files or self.effect is Effect.REFETCH)
 
     @property
     def needs_new_walk(self) -> bool:
@@ -96,7 +97,7 @@ class RunPlan:
         if not changes:
             return None
         consequence = " So every page is fetched anew." if self.effect is Effect.REFETCH else ""
-        return f"Unlike the stored crawl: {'; '.join(changes)}.{consequence}"
+        return f"Unlike the stored {self.before.noun}: {'; '.join(changes)}.{consequence}"
 
 
 def plan_crawl(stored: Crawl | None, start_urls: list[str], options: Options, *, is_audit: bool = False) -> RunPlan:

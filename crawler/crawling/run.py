@@ -185,7 +185,9 @@ class _Run:
         seeds = (
             reader.read(() if self._options.entries_only else self._options.from_sitemap) if plan.reads_seeds else None
         )
-        sitemaps = read_sitemaps(start, self._options, scope, self._sender) if plan.reads_entries else None
+        sitemaps = (
+            read_sitemaps(start, self._options, scope, self._sender, self._observer) if plan.reads_entries else None
+        )
         crawl = replace(plan.wanted, site=start.site, start_paths=start.paths, root_folders=start.root_folders)
         crawl = replace(crawl, needs_new_walk=plan.needs_new_walk or crawl != plan.wanted, is_partial=plan.is_partial)
         if plan.mode is not Mode.CONTINUE:
@@ -236,7 +238,8 @@ class _Run:
                     limits = replace(limits, robots_expire_at=time.monotonic() + ROBOTS_SECONDS)
                 continue
             if self._sender.pace.stopped.is_set() and not self._budget.is_spent:
-                self._observer.note("The time limit has come. Only retries were left, so the crawl is finished.")
+                noun = self._state.crawl.noun
+                self._observer.note(f"The time limit has come. Only retries were left, so the {noun} is finished.")
                 return scheduler.has_walked
             if not self._state.crawl.needs_new_walk:
                 shortfall = self._shortfall() if scheduler.has_enough and not self._state.crawl.is_partial else 0

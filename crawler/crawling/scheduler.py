@@ -35,7 +35,7 @@ from storage.state import State
 
 COMMIT_SECONDS = 0.2
 
-_MAX_TASKS = 1000  # in an outage, nearly all of them wait for a retry
+MAX_TASKS = 1000  # in an outage, nearly all of them wait for a retry
 _GATHERED = 40  # On a fast site, so many answers may wait to be recorded together.
 _RECORDED_AT_ONCE = 16  # After so many answers, the workers get their next requests.
 _STALLED_SECONDS = 1
@@ -254,7 +254,7 @@ class Scheduler:
         workers = self._options.workers
         backlog = max(0, len(self._answered) - _GATHERED)
         in_line = self._dispatcher.open_requests + self._retrier.outages.waiting + backlog
-        if in_line >= 2 * workers or len(self._tasks) >= _MAX_TASKS + workers:
+        if in_line >= 2 * workers or len(self._tasks) >= MAX_TASKS + workers:
             return False
         if self._rules_have_changed or self._walls.has_question or self._has_junk_question:
             return False
@@ -366,10 +366,12 @@ class Scheduler:
         if time.monotonic() - self._estimated_at > _ESTIMATE_SECONDS:
             self._share_to_fetch = self._sampler.share_to_fetch()
             self._estimated_at = time.monotonic()
+        is_audit = self._state.crawl.is_audit
         progress = Progress(
+            activity="Auditing" if is_audit else "Crawling",
             fetched=self._finds.checked.total() if self._state.crawl.is_partial else self._frontier.count_fetched(),
             queued=queued,
-            listed=self.listable,
+            listed=None if is_audit else self.listable,
             failed=self._counts[UrlState.FAILED],
             remaining=int(min(queued * self._share_to_fetch, max(0, self._limits.max_listable - self.listable))),
             slowdown=slowdown,

@@ -8,7 +8,7 @@ from crawler.dates import is_the_present, plausible_date
 from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.fetch.files import opener
-from crawler.lists.sources import SourceReader
+from crawler.lists.sources import SourceReader, fields_of
 from crawler.net.sender import RequestSender
 from crawler.sitemaps.document import SitemapError
 from crawler.sitemaps.entry import EntryLike, WholeGroup
@@ -98,7 +98,7 @@ class SeedReader:
             self._trail = trail
             self._names = _names(trail)
             self._requested_at = time.time()
-        fields: Mapping[str, Any] = entry if isinstance(entry, Mapping) else {"url": entry}
+        fields = fields_of(entry)
         path = self._path_of(self._url_of(fields))
         if path is None:
             return False

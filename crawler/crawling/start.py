@@ -63,7 +63,8 @@ class StartFinder:
         starts_with_a_page = urls[0] in pages
         if not starts_with_a_page:
             pages.insert(0, origin_of(urls[0]) + "/")
-        return replace(self._from_pages(pages, needs_page=starts_with_a_page), sitemaps=sitemaps)
+        needs_page = starts_with_a_page and not self._options.sitemap_file
+        return replace(self._from_pages(pages, needs_page=needs_page), sitemaps=sitemaps)
 
     def _from_pages(self, urls: Sequence[str], *, needs_page: bool) -> Start:
         first, *others = urls
@@ -138,7 +139,7 @@ class StartFinder:
             return site + path
         if not may_lead_to(origin_of(first_url), origin_of(target)):
             raise _NoStartPage(
-                f"{first_url} redirects to another site, {target}. If that is the site to crawl, start from there."
+                f"{first_url} redirects to another site, {target}. If that is the site you want, start from there."
             )
         return target
 
@@ -182,7 +183,7 @@ def _is_no_page(response: Response) -> bool:
 
 def _twin_named_by(start: Start) -> str | None:
     visit = start.visits.get(start.paths[-1])
-    named = visit.page.canonical_origin if visit and visit.page else None
+    named = visit.page.facts.canonical_origin if visit and visit.page else None
     return named if named and named != start.site and are_twins(named, start.site) else None
 
 
@@ -191,7 +192,7 @@ def _path_on_site(url: str, first_url: str, scope: Scope) -> str:
     if path is None and origin_of(url) == origin_of(first_url):  # it moves with the first
         path = scope.path_of(scope.site + split(url)[1])
     if path is None:
-        raise UsageError(f"{url} is not on {scope.site}. Crawl each site with a --db and --output of its own.")
+        raise UsageError(f"{url} is not on {scope.site}. Give each site a command and a --db of its own.")
     return path
 
 

@@ -249,7 +249,7 @@ class Walls:
             raise CrawlPaused(
                 f"A firewall, a waiting room or an ended session answers in the site's place: {urls} "
                 f"gave {seen}, and now so does {streak.witness.path}, which did not before. Let the "
-                "crawler through, or log in again. If the whole site has really become that, crawl it with --fresh."
+                "crawler through, or log in again. If the whole site has really become that, start over with --fresh."
             )
         self.notice = Slowdown(Cause.OUTAGE, f"every URL gives {seen}; waiting for the site")
         self._fetcher.dispatcher.run(sleep(min(max(waited, outage.FIRST_PROBE_INTERVAL), outage.PROBE_INTERVAL)))

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -69,7 +69,7 @@ class Retrier:
         if may_be_an_outage(visit):
             return visit
         task.last_failure = None
-        path = visit.spelling or task.url.path
+        path = visit.spelling if visit.spelling and task.url.path.startswith("/") else task.url.path
         if is_a_working_page(visit, task.usable):
             self.outages.note_success(path, visit.sent_at)
         ask_again = partial(self._fetcher.fetch, [path], task.usable, in_full=True)
@@ -126,7 +126,7 @@ def is_a_working_page(visit: Visit, usable: Page | None) -> bool:
 
 
 class Fetcher:
-    """One try at a path of the site."""
+    """One try at a path of the site, or at a whole URL elsewhere."""
 
     def __init__(
         self, dispatcher: Dispatcher, options: Options, scope: Scope, may_fetch: Callable[[str], bool]
@@ -150,7 +150,7 @@ class Fetcher:
     ) -> Steps[Visit]:
         """By the first spelling of the path that the site knows. `usable` is what it answered before."""
         for path in dict.fromkeys(filter(None, spellings)):
-            request = (request or self.request)._replace(url=self.scope.site + path)
+            request = (request or self.request)._replace(url=self._url_of(path))
             if usable and usable.uses_jar:
                 visit = yield from self._with_cookie_jar(request)
             elif usable and not in_full and (conditions := self._conditions(path, usable)):
@@ -163,15 +163,20 @@ class Fetcher:
                 break
         return visit
 
-    def fetch_now(self, spellings: Iterable[str | None], usable: Page | None = None, *, in_full: bool = False) -> Visit:
-        """With retries. It returns once that is done."""
+    def fetch_with_retries(
+        self, spellings: Sequence[str | None], usable: Page | None = None, *, in_full: bool = False
+    ) -> Steps[Visit]:
         waits = retry_waits(self.options.retries)
-        visit = self.dispatcher.run(self.fetch(spellings, usable, in_full=in_full))
+        visit = yield from self.fetch(spellings, usable, in_full=in_full)
         while (wait := next_wait(visit, waits)) is not None:
-            self.dispatcher.run(sleep(wait))
+            yield from sleep(wait)
             retry = self.request._replace(purpose=Purpose.RETRY)
-            visit = self.dispatcher.run(self.fetch(spellings, usable, retry, in_full=in_full))
+            visit = yield from self.fetch(spellings, usable, retry, in_full=in_full)
         return visit
+
+    def fetch_now(self, spellings: Sequence[str | None], usable: Page | None = None, *, in_full: bool = False) -> Visit:
+        """With retries. It returns once that is done."""
+        return self.dispatcher.run(self.fetch_with_retries(spellings, usable, in_full=in_full))
 
     def ask(self, path: str) -> Reply | None:
         """Puts a question of junk detection to the site."""
@@ -184,7 +189,10 @@ class Fetcher:
         return Reply(visit.page if visit.outcome is Outcome.PAGE else None)
 
     def probe(self, path: str) -> Steps[Visit]:
-        return send(self.request._replace(url=self.scope.site + path, render=False, purpose=Purpose.PROBE))
+        return send(self.request._replace(url=self._url_of(path), render=False, purpose=Purpose.PROBE))
+
+    def _url_of(self, path: str) -> str:
+        return self.scope.site + path if path.startswith("/") else path
 
     def _conditions(self, path: str, usable: Page) -> dict[str, str]:
         if self.options.render or is_kept_out(usable, self.options) or is_due_in_full(path, usable, time.time()):

@@ -37,7 +37,7 @@ def fetch_robots(site: str, options: Options, sender: RequestSender, known_rules
     """
     if options.ignore_robots:
         return Robots()
-    file = download_robots(site, sender)
+    file = download_robots(site, site, sender)
     if file is None:
         file = f"User-agent: *\n{known_rules}".encode()
     robots = Robots(rules_for(file, product_token(options.user_agent)), file)
@@ -45,10 +45,10 @@ def fetch_robots(site: str, options: Options, sender: RequestSender, known_rules
     return robots
 
 
-def download_robots(site: str, sender: RequestSender) -> bytes | None:
-    """None if the answer is a refusal or a web page."""
-    answer = sender.get(f"{site}/robots.txt", site, _read_start, _MAX_REDIRECTS)
-    problem = f"Cannot read {site}/robots.txt: {answer.detail}."
+def download_robots(origin: str, site: str, sender: RequestSender) -> bytes | None:
+    """None if the answer is a refusal or a web page. Credentials go to `site` alone."""
+    answer = sender.get(f"{origin}/robots.txt", site, _read_start, _MAX_REDIRECTS)
+    problem = f"Cannot read {origin}/robots.txt: {answer.detail}."
     is_challenge = answer.failure and answer.failure.kind is FailureKind.FIREWALL_CHALLENGE
     if answer.status is None or answer.status in _ADVICE or is_challenge:
         raise CrawlFailed(f"{problem} {advice_on(answer.status, answer.failure)}")

@@ -115,4 +115,4 @@ def _pause_if_hopeless(probe: Visit, waited: float) -> None:
     if failure and failure.retry_after and failure.asks_too_long_a_wait:
         raise CrawlPaused(f"The site asks for a wait of {failure.retry_after / 60:,.0f} minutes ({probe.detail}).")
     if waited > MAX_OUTAGE_SECONDS or (failure and failure.kind is FailureKind.UNTRUSTED_CERTIFICATE):
-        raise CrawlPaused(f"The site is down or has blocked the crawl: {probe.detail}.")
+        raise CrawlPaused(f"The site is down or has blocked the crawler: {probe.detail}.")

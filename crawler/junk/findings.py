@@ -110,11 +110,11 @@ def _has(path: str, name: str) -> bool:
 def _verdict_in_words(kind: Kind) -> tuple[str, str]:
     form = kind.step.form
     if not kind.is_closed:
-        return f"Known junk {form}", "an earlier crawl fetched them in vain, and each is asked for again within 30 days"
+        return f"Known junk {form}", "an earlier run fetched them in vain, and each is asked for again within 30 days"
     if kind.is_self_feeding:
         evidence = f"they are found on each other's pages, and the last {kind.barren:,} brought nothing of their own"
         return f"Self-feeding URLs {form}", evidence
-    what = "had anything of its own, or was" if kind.copies else "was listable or"
+    what = "had anything of its own, or was" if kind.copies else "was indexable or"
     return f"Fruitless URLs {form}", f"{kind.barren:,} were fetched in a row, and none {what} the only way to a page"
 
 

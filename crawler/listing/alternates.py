@@ -146,7 +146,7 @@ class Alternates:
         if isinstance(end, str) or end == page:
             return None
         if rule := end.site.verdicts.rule_besides_include(end.id):
-            return f"it is not listed ({rule.label})"
+            return f"it is not indexable ({rule.label})"
         if not self._tags_for(page, given_by=end):
             return "it does not name this page back"
         return None
@@ -219,9 +219,11 @@ def _hosts_of(scope: Scope) -> tuple[str, str]:
     return bare_host(scope.site), bare_host(origin_of(scope.published_root + "/"))
 
 
-def describe_unchecked(by_host: Counter[str]) -> str:
+def count_unchecked(by_host: Counter[str]) -> str:
     hosts = tally({f"on {host}": count for host, count in by_host.most_common(_SHOWN_HOSTS)})
-    return (
-        f"{plural(by_host.total(), 'alternate')} could not be checked ({hosts}). "
-        "That takes a [[site]] table for the host, and a good run there that reaches them."
-    )
+    return f"{plural(by_host.total(), 'alternate')} could not be checked ({hosts})."
+
+
+def describe_unchecked(by_host: Counter[str]) -> str:
+    advice = "That takes a [[site]] table for the host, and a good run there that reaches them."
+    return f"{count_unchecked(by_host)} {advice}"

@@ -45,7 +45,7 @@ class WithVolatileId(StateRule, JunkRule):
     state = UrlState.VOLATILE_ID
     reason = "duplicate"
     label = "has a session id"
-    sentence = "it has an id that names a visit and not a page, and is crawled without that"
+    sentence = "it has an id that names a visit and not a page, and is fetched without that"
     to_keep = "If the parameter tells pages apart, crawl with --keep 'NAME='."
 
     def remedy(self, url: Url, page: Page | None) -> str:
@@ -56,14 +56,14 @@ class Fruitless(StateRule, JunkRule):
     state = UrlState.FRUITLESS
     reason = "pattern"
     label = "skipped as junk"
-    sentence = "a sample of the URLs like it brought no page, so this crawl did not fetch it"
+    sentence = "a sample of the URLs like it brought no page, so it was not fetched"
 
 
 class SelfFeeding(StateRule, JunkRule):
     state = UrlState.SELF_FEEDING
     reason = PastLimit.reason
     label = PastLimit.label
-    sentence = "the URLs like it only lead to more of their kind, so this crawl did not fetch it"
+    sentence = "the URLs like it only lead to more of their kind, so it was not fetched"
 
 
 class _Marked(SiteRule, JunkRule):

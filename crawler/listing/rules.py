@@ -60,7 +60,7 @@ class ForbiddenByRobots(StateRule):
 class Exclusion(Rule):
     reason = "excluded"
     label = "excluded by an option"
-    sentence = "the crawl's options rule it out"
+    sentence = "the options rule it out"
 
     def evidence(self, url: Url) -> str:
         pattern = self.options.patterns.excluded_by(self.crawl.site + url.path)
@@ -100,7 +100,7 @@ class Logout(StateRule):
     state = UrlState.LOGOUT
     reason = Exclusion.reason
     label = "logs out"
-    sentence = "it looks like a link that logs out, and the crawl has credentials"
+    sentence = "it looks like a link that logs out, and credentials were given"
 
     def remedy(self, url: Url, page: Page | None) -> str:
         return "If it is a page, crawl with a --keep pattern that spells out its word for logging out."
@@ -110,7 +110,7 @@ class PastDepth(StateRule):
     state = UrlState.PAST_DEPTH
     reason = "depth"
     label = "too deep"
-    sentence = "it is deeper than the crawl goes"
+    sentence = "it is deeper than the limit"
 
     def evidence(self, url: Url) -> str:
         return f"It is at level {url.depth}, and --depth is {self.options.depth}."

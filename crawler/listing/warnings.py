@@ -33,7 +33,7 @@ def warnings_about(verdicts: Verdicts) -> Iterator[str]:
 def start_page_warnings(verdicts: Verdicts) -> Iterator[str]:
     home = verdicts.home_page()
     if home and home.facts.script_only and not verdicts.options.render:
-        yield "The start page has scripts but no links. If scripts build this site, crawl it with --render."
+        yield "The start page has scripts but no links. If scripts build this site, add --render."
     if home and home.links.nofollow and not home.links.followed:
         yield "Every link on the start page is nofollow. To follow them anyway, add --follow-nofollow."
 

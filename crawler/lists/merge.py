@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from crawler.errors import UsageError
+from crawler.lists.sources import fields_of
 from crawler.sitemaps.entry import CheckedEntry, EntryLike, WholeGroup
 from crawler.sitemaps.fields import check_entry, check_url
 from crawler.urls.normalise import resolve, without_credentials
@@ -37,6 +38,16 @@ def completed(value: Any, base_url: str | None) -> Any:
         shown = without_credentials(value)[:200]
         raise ValueError(f"{shown!r} is not an absolute URL, but a path. Name the site with --base-url URL")
     return resolve(value, base_url) or value
+
+
+def page_url(entry: EntryLike, position: str, base_url: str | None) -> str:
+    """An unchecked entry's URL as it is written, whatever its other fields hold. Raises UsageError."""
+    try:
+        url: str = completed(fields_of(entry).get("url") or "", base_url)
+        check_url(url)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{position}: {error}.") from None
+    return url
 
 
 def _completed_field(field: str, value: Any, base_url: str | None) -> Any:

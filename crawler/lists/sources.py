@@ -7,7 +7,7 @@ import shutil
 import stat
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO, Any
 
@@ -42,7 +42,7 @@ class SourceReader:
         """
         skipped: Counter[str] = Counter()
         with self._open(source) as opened, _rereadable(opened) as file:
-            found = self._sitemap(source, file) if _is_xml(file) else self._list(source, file, encoding, advice)
+            found = self._sitemap(source, file) if is_xml(file) else self._list(source, file, encoding, advice)
             for trail, position, entry in found:
                 if isinstance(entry, Skip):
                     skipped[entry] += 1
@@ -85,7 +85,7 @@ def _rereadable(file: IO[bytes]) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def _is_xml(file: IO[bytes]) -> bool:
+def is_xml(file: IO[bytes]) -> bool:
     with suppress(SitemapError), from_the_start(file) as rewound:
         return Document(rewound).is_xml()
     return False
@@ -96,6 +96,11 @@ def _why_to_skip(item: Element | None) -> Skip | None:
     if item is None or (post_type := item.findtext("{*}post_type")) is None:
         return None
     return why_to_skip_post(item.findtext("{*}status", "").strip(), post_type.strip())
+
+
+def fields_of(entry: EntryLike) -> Mapping[str, Any]:
+    """For an entry that was read from a file."""
+    return entry if isinstance(entry, Mapping) else {"url": entry}
 
 
 def entry_of_item(item: Item, source: str) -> EntryLike:

@@ -21,7 +21,7 @@ from crawler.sitemaps.fields import CHANGEFREQS
 
 _HEAD_LINES = 200
 _LINES_FOR_REGULARITY = 50  # among more, one cell with a comma of its own becomes likely
-_MAX_CELL_LENGTH = 1 << 24
+MAX_CELL_LENGTH = 1 << 24
 _DOS_END_OF_FILE = "\x1a"
 _INVISIBLE = "\ufeff\u200b"
 _DELIMITERS = "\t;,|"
@@ -55,7 +55,7 @@ class Header(NamedTuple):
 
 
 def text_rows(text: Iterator[str]) -> Iterator[Row]:
-    csv.field_size_limit(_MAX_CELL_LENGTH)
+    csv.field_size_limit(MAX_CELL_LENGTH)
     head = list(itertools.islice(text, _HEAD_LINES))
     lines = (line.rstrip(_DOS_END_OF_FILE) for line in itertools.chain(head, text))
     preamble, below = _split(head, _HAS_URL_OR_PATH)

@@ -149,6 +149,11 @@ def refresh_target(content: str) -> str | None:
     return target or None
 
 
+def is_instant(refresh: str) -> bool:
+    found = _REFRESH.fullmatch(refresh.strip())
+    return found is not None and not int(found[1] or 0)
+
+
 def script_targets(script: str) -> list[str]:
     """The strings of a short script that sends every browser on, whatever the case. One of them says where."""
     if len(script) > _MAX_STUB_SCRIPT:

@@ -15,9 +15,11 @@ from crawler.dates import has_passed
 from crawler.media_types import Html
 from crawler.parse.headers import (
     Directive,
+    HeaderLink,
     Headers,
     header_links,
     is_for_us,
+    is_instant,
     is_plain_canonical,
     language_tag,
     refresh_target,
@@ -31,17 +33,18 @@ from crawler.parse.markup import Markup, read_markup
 from crawler.parse.media import article_of, videos_of
 from crawler.parse.stated_dates import StatedDates, stated_dates
 from crawler.urls.normalise import MAX_LENGTH, has_unusual_escape, normalised, origin_of, resolve, split
-from crawler.urls.scope import Scope
+from crawler.urls.scope import Scope, has_scheme
 from crawler.urls.shapes import has_query_or_date
 from storage.packing import checksum, unpack_ids
 from storage.records import Blocks, Facts
 
 # Raise this when the same answer would give other facts. Pages stored by an older parser are then fetched in full.
-PARSER_VERSION = 8
+PARSER_VERSION = 9
 MAX_IMAGES = 1000
 
 _NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
 _DOWNLOADS = (".pdf", ".zip", ".gz", ".exe", ".dmg", ".iso", ".doc", ".docx", ".xls", ".xlsx", ".mp3", ".mp4")
+_AFTER_THE_HEAD = "it stands after the head has ended, as that does at any text or element such as <img>"
 _HOST = re.compile(r"(?:https?:)?//")
 _resolve_cached = lru_cache(maxsize=5000)(resolve)
 
@@ -70,11 +73,11 @@ class ParsedPage(NamedTuple):
     links: PageLinks
     spellings: list[tuple[str, str]]  # paths that it writes with other escapes, each with how
     canonical: str | None  # if it is another URL
-    canonical_origin: str | None  # even if it is a twin's, and so the same URL to the crawl
     alternates: list[tuple[str, str]]  # hreflang and URL
     images: list[str]  # as `Scope.to_reference` gives them
     header_refresh: str | None
     meta_refresh: str | None
+    refreshes_at_once: bool  # Google takes that for a permanent redirect, and a delay for a temporary one
     dates: StatedDates
     passages: Passages
     fingerprint: int
@@ -133,7 +136,9 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
         title=markup.title,
         noindex=robots.noindex,
         unavailable_after=robots.unavailable_after,
-        bad_canonical=bad_canonical,
+        bad_canonical=_AFTER_THE_HEAD if markup.in_body.canonicals and not canonicals else bad_canonical,
+        canonical_origin=None if bad_canonical else _other_origin(canonicals, url),
+        bad_hreflang=_fault_of_alternates(markup, headers, url),
         script_only=bool(markup.scripts) and not has_links,
         says_not_found=blocks.says_not_found(title, markup.main, target),
         gist=blocks.gist(markup.main, target),
@@ -146,11 +151,11 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
         links=links,
         spellings=list(_spellings(markup, base, options.scope)),
         canonical=canonical,
-        canonical_origin=next((origin_of(named.url) for named in canonicals if named.url and not bad_canonical), None),
         alternates=_alternates(markup, base, headers, url),
         images=_images(markup.images, base, options.scope),
         header_refresh=refresh_url(headers, url),
         meta_refresh=_meta_refresh(markup, base),
+        refreshes_at_once=is_instant(markup.refresh or markup.noscript_refresh or "".join(headers.getlist("refresh"))),
         dates=stated_dates(markup, headers, own_urls, now),
         passages=passages,
         fingerprint=blocks.fingerprint(markup.main),
@@ -272,12 +277,30 @@ def _choose_canonical(declared: list[_Canonical], scope: Scope, url: str) -> tup
     return next(iter(others), None), problem
 
 
+def _other_origin(canonicals: Iterable[_Canonical], url: str) -> str | None:
+    """It may be a twin's, and so the same URL to the crawl."""
+    origin = next((origin_of(named.url) for named in canonicals if named.url), None)
+    return None if origin == origin_of(url) else origin
+
+
 def _alternates(markup: Markup, base: _Base, headers: Headers, url: str) -> list[tuple[str, str]]:
     declared = [(tag, base.resolve(reference)) for tag, reference in markup.relations.alternates]
-    for link in header_links(headers, url):
-        if "alternate" in link.relations and (tag := link.parameters.get("hreflang")):
-            declared.append((tag, link.url))
+    declared += [(link.parameters["hreflang"], link.url) for link in _alternates_in(headers, url)]
     return [(tag.strip()[:40], target) for tag, target in declared if target]
+
+
+def _alternates_in(headers: Headers, url: str) -> list[HeaderLink]:
+    links = header_links(headers, url)
+    return [link for link in links if "alternate" in link.relations and link.parameters.get("hreflang")]
+
+
+def _fault_of_alternates(markup: Markup, headers: Headers, url: str) -> str | None:
+    if set(markup.in_body.alternates) - set(markup.relations.alternates):
+        return _AFTER_THE_HEAD
+    references = [reference for _, reference in markup.relations.alternates]
+    references += [link.reference for link in _alternates_in(headers, url)]
+    relative = next((reference for reference in references if not has_scheme(reference)), None)
+    return None if relative is None else f"its URL is relative: {relative[:200]}"
 
 
 def _media_reference(written: str, base: _Base, url: str, scope: Scope) -> str | None:

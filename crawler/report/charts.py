@@ -62,7 +62,7 @@ class Tie(NamedTuple):
 
 def charts_of(site: JudgedCrawl) -> Iterator[Chart]:
     pages = "Indexable pages" if site.crawl.is_audit else "Listed pages"
-    yield Chart("Outcomes", "Every URL that the crawl met", _outcomes(site))
+    yield Chart("Outcomes", f"Every URL that the {site.crawl.noun} met", _outcomes(site))
     if not site.options.entries_only:
         yield Chart("Click depth", f"{pages} by the fewest clicks from the start page", _depths(site))
         yield Chart("Most linked pages", "Distinct pages that link to each", _most_linked(site))

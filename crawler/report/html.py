@@ -1,38 +1,44 @@
 """One HTML page that loads nothing."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
 
+from crawler.audit.baseline import Baseline
 from crawler.audit.conclusion import score_of
-from crawler.audit.findings import summaries
+from crawler.audit.groups import summaries
 from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.dates import format_time
-from crawler.listing.alternates import SiteState, describe_unchecked
+from crawler.listing.alternates import SiteState, count_unchecked
 from crawler.report.charts import charts_of, history_of
 from crawler.report.coverage import coverage_of
 from crawler.text import plural, printable, sentence_case
+from crawler.urls.normalise import is_url
 from crawler.version import __version__
 from storage import listings
 from storage.database import Database
 from storage.listings import Change
 from storage.records import Crawl, Target
 
-REPORT_START = r"(?s)\s*<!doctype html>.*<title>(Sitemap audit|Site report) for http"
+REPORT_START = r'(?s)\s*<!doctype html>.*(content="sitemap-crawl |<title>(Sitemap audit|Site report) for http)'
 
 MAX_ROWS = 100
 MAX_REFERRERS = 3
 MAX_JUNK = 25  # of each kind
 
+_ADVICE_ON_A_FLAG = re.compile(r", [^,]* --[a-z].*")
+
 
 class Anchor(NamedTuple):
     text: str
-    url: str
+    url: str | None  # None for a file on disk
 
 
 class ChangeTable(NamedTuple):
@@ -41,12 +47,23 @@ class ChangeTable(NamedTuple):
     paths: list[str]
 
 
-def render_report(db: Database, crawl: Crawl, options: Options, sites: Sequence[SiteState]) -> str:
+def render_report(
+    db: Database,
+    crawl: Crawl,
+    options: Options,
+    sites: Sequence[SiteState],
+    *,
+    title: str | None = None,
+    baseline_file: Path | None = None,
+) -> str:
     site = JudgedCrawl(db, crawl, options, sites)
-    findings = summaries(site, MAX_ROWS)
-    linked = (found.url for summary in findings if summary.kind.is_about_links for found in summary.most_linked)
+    baseline = Baseline(baseline_file, site) if baseline_file else None
+    findings = summaries(site, MAX_ROWS, baseline.is_new) if baseline else summaries(site, MAX_ROWS)
+    linked = (row.finding.url for summary in findings if summary.kind.is_about_links for row in summary.rows)
     with site.graph.referrers(linked, MAX_REFERRERS) as referrers:
         page = _template(site).render(
+            title=title,
+            comparison=baseline and baseline.conclude(MAX_ROWS),
             crawl=crawl,
             root=site.root,
             listed=site.verdicts.listed,
@@ -54,13 +71,13 @@ def render_report(db: Database, crawl: Crawl, options: Options, sites: Sequence[
             sitemap=score_of(site) if crawl.is_audit else None,
             history=None if crawl.is_audit else history_of(db),
             unfetched=site.unfetched,
-            unchecked_alternates=site.unchecked_alternates and describe_unchecked(site.unchecked_alternates),
+            unchecked_alternates=site.unchecked_alternates and count_unchecked(site.unchecked_alternates),
             findings=findings,
             referrers=referrers,
             coverage=coverage_of(site),
             junk=site.junk.largest(MAX_JUNK),
             changes=list(_change_tables(db, crawl)) if crawl.first_run > 1 and not crawl.is_audit else None,
-            charts=list(charts_of(site)),
+            charts=[chart for chart in charts_of(site) if any(bar.value for bar in chart.bars)],
             now=format_time(time.time()),
             version=__version__,
         )
@@ -80,6 +97,7 @@ def _template(site: JudgedCrawl) -> jinja2.Template:
         plural=plural,
         sentence_case=sentence_case,
         when=lambda moment: f"{moment[:10]} at {moment[11:16]} UTC",
+        for_a_client=partial(_ADVICE_ON_A_FLAG.sub, ""),
         short=partial(_short, site),
         anchor=partial(_anchor, site),
         path_anchor=partial(_path_anchor, site),
@@ -96,7 +114,7 @@ def _change_tables(db: Database, crawl: Crawl) -> Iterator[ChangeTable]:
 def _anchor(site: JudgedCrawl, target: Target) -> Anchor:
     if isinstance(target, int):
         return _path_anchor(site, site.published_path(target))
-    return Anchor(_short(site, target), target)
+    return Anchor(_short(site, target), target if is_url(target) else None)
 
 
 def _path_anchor(site: JudgedCrawl, path: str) -> Anchor:
@@ -104,4 +122,6 @@ def _path_anchor(site: JudgedCrawl, path: str) -> Anchor:
 
 
 def _short(site: JudgedCrawl, url: str) -> str:
+    if not is_url(url):  # the folders of the agency's machine are nothing to its client
+        return Path(url).name
     return url.removeprefix(site.root) if url.startswith(f"{site.root}/") else url

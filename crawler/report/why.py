@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from crawler.audit.grades import EntryJudge, is_outdated
+from crawler.audit.later_pages import is_later_page
 from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.dates import format_time
@@ -53,12 +54,12 @@ def explain(db: Database, crawl: Crawl, options: Options, sites: Sequence[SiteSt
     url = _url_meant(text, scope)
     path = scope.path_of(url)
     if path is None:
-        return Explanation(url, False, f"Not listed: it is not on the crawled site, {crawl.site}.", [])
+        return Explanation(url, False, f"{_not_listed(crawl)}: it is not on the {crawl.noun}ed site, {crawl.site}.", [])
     if found := queries.by_path(db, path):
         return _Explainer(JudgedCrawl(db, crawl, options, sites), *found).explanation()
     if found := queries.by_path(db, options.scope(crawl.site, volatile_ids(db)).without_ids(path)):
         bare = _Explainer(JudgedCrawl(db, crawl, options, sites), *found).explanation()
-        note = f"{path} has a volatile id, and is crawled without it. {junk_rules.WithVolatileId.to_keep}"
+        note = f"{path} has a volatile id, and is fetched without it. {junk_rules.WithVolatileId.to_keep}"
         return replace(bare, sections=[Section("Asked about", [note]), *bare.sections])
     return _never_met(db, crawl, path)
 
@@ -78,7 +79,7 @@ def _url_meant(text: str, scope: Scope) -> str:
 
 
 def _never_met(db: Database, crawl: Crawl, path: str) -> Explanation:
-    so_far = "" if crawl.finished else " so far (the crawl is unfinished)"
+    so_far = "" if crawl.finished else f" so far (the {crawl.noun} is unfinished)"
     meaning = [
         f"No page that was read{so_far} links to it. It may be an orphan, be linked only by scripts, or lie behind a "
         "page that was not fetched."
@@ -92,7 +93,13 @@ def _never_met(db: Database, crawl: Crawl, path: str) -> Explanation:
     similar = {path.rstrip("/"), path + "/", path.lower(), path_part(path)} - {path}
     if known := sorted(crawl.site + other for other in similar if queries.id_of(db, other)):
         sections.append(Section("Similar URLs", known))
-    return Explanation(crawl.site + path, False, "Not listed: the crawl never met this URL.", sections)
+    return Explanation(
+        crawl.site + path, False, f"{_not_listed(crawl)}: the {crawl.noun} never met this URL.", sections
+    )
+
+
+def _not_listed(crawl: Crawl) -> str:
+    return "No entry" if crawl.is_audit else "Not listed"
 
 
 def _numbered(steps: list[tuple[int | None, str]], origin: str) -> list[str]:
@@ -129,7 +136,7 @@ class _Explainer:
         listed = self._word_for_listed
         verdict = f"{listed.capitalize()}: it answers 200, and nothing rules it out."
         if self._crawl.is_audit:
-            sections.insert(0, Section("Sitemap", list(self._entries()) or ["It has no entry."]))
+            sections.insert(0, Section("Sitemap", list(self._entries()) or [self._why_no_entry()]))
         if rule:
             verdict = f"Not {listed} ({rule.reason}): {rule.sentence}."
         elif self._page is None:
@@ -145,6 +152,10 @@ class _Explainer:
 
     def _shown(self, target: Target) -> str:
         return target if isinstance(target, str) else queries.url_by_id(self._db, target).path
+
+    def _why_no_entry(self) -> str:
+        is_later = is_later_page(self._verdicts, self._url.id)
+        return "It has no entry, and as a later page of a list it needs none." if is_later else "It has no entry."
 
     def _entries(self) -> Iterator[str]:
         judge = EntryJudge(self._verdicts)
@@ -180,7 +191,7 @@ class _Explainer:
             yield f"Failing since {since} ({page.covered_failure}); the last good answer stands for 7 days."
         if page.failure and page.failure.is_broken_link:
             since = format_time(page.failure.since)
-            yield f"It has never worked, and has failed in each crawl since {since}, so it counts as a broken link."
+            yield f"It has never worked, and has failed in each run since {since}, so it counts as a broken link."
         if page.facts.noindex:
             yield page.facts.noindex + (" (ignored, by --ignore-noindex)" if self._site.options.ignore_noindex else "")
 

@@ -12,7 +12,7 @@ from crawler.sitemaps import xml
 from crawler.sitemaps.check_elements import ElementChecker
 from crawler.sitemaps.document import Document, Element, Item, SitemapError, feed_date_of
 from crawler.sitemaps.problems import Problem, Reporter, Totals
-from crawler.sitemaps.reader import Opener, part_source
+from crawler.sitemaps.reader import Opener, part_name, part_source
 from crawler.urls import robots
 from crawler.urls.normalise import folder_of, origin_of, resolve
 from storage.spool import UrlSpool, url_spool
@@ -78,6 +78,8 @@ class _Checker:
         url_of_source = {} if "://" in index else {index: "the index"}
         for url, line in parts.items():
             source = part_source(index, url)
+            self._reporter.move_to(index, line)
+            self._check_place(url, index)
             try:
                 if source in url_of_source:
                     raise SitemapError(
@@ -99,6 +101,15 @@ class _Checker:
             elif origin_of(link.alternate) in self._origins:
                 self._reporter.warn(f"the hreflang alternate {link.alternate} has no entry here to name it back")
 
+    def _check_place(self, part: str, index: str) -> None:
+        places = [index, self._final_urls[index]] if index in self._final_urls else []
+        if not places or part.startswith(tuple(map(folder_of, places))):
+            return
+        if origin_of(part) in map(origin_of, places):
+            self._reporter.warn(f"Google wants a part in or below its index's folder {folder_of(index)}: {part}")
+        else:
+            self._reporter.warn(f"a part on another host or scheme counts only if the owner of both submits it: {part}")
+
     def _check_items(self, document: Document, parts: dict[str, int], is_part: bool) -> None:
         """Adds to `parts` as it goes, so that those above a syntax error are still followed."""
         elements = ElementChecker(document, self._spool, self._reporter)
@@ -116,14 +127,14 @@ class _Checker:
                 first_line = parts.setdefault(url, item.line)
                 if first_line != item.line:
                     self._reporter.warn(f"duplicate of the part on line {first_line}")
-        if count == 0:
+        if count == 0 and not _is_for_news(document, self._reporter.file):
             self._reporter.error("it is empty, and a sitemap needs at least one entry", line=1)
 
     def _check_feed_item(self, item: Item) -> None:
         """Its date may have any form that `build` reads, as each kind of feed has its own."""
         if item.element is not None and (written := feed_date_of(item.element)):
             date = self._reporter.run(normalise_date, written, "the item's date: ")
-            self._reporter.check_not_future("the item's date", date)
+            self._reporter.check_is_plausible("the item's date", date)
 
     def _check_item(self, item: Item, element: Element | None, elements: ElementChecker) -> str | None:
         """Returns its normalised URL, if it has one. `element` is its <url> or <sitemap>."""
@@ -186,6 +197,13 @@ class _Checker:
                 f"URLs on another host or scheme than {origin_of(self._covered)} count only if their own robots.txt "
                 f"names this sitemap, or their owner submits it: {url}"
             )
+
+
+def _is_for_news(document: Document, file: str) -> bool:
+    """Such a file is empty on a quiet weekend. Some generators declare every extension in every file."""
+    if xml.EXTENSIONS["news"] not in document.namespaces:
+        return False
+    return xml.EXTENSIONS["video"] not in document.namespaces or "news" in part_name(file).lower()
 
 
 def _file_errors(document: Document) -> Iterator[str]:

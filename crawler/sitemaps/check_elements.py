@@ -27,7 +27,6 @@ _CHILDREN = {
 }
 _REPEATABLE = {"tag", "price", "id", "content_segment_loc"}
 _EXTENSIBLE = {"url", "sitemap"}
-_WITHOUT_SECONDS = re.compile(r"(T\d\d:\d\d)(?=[Z+-])")
 # These replace values that have been checked already, so that a bad one is reported once.
 _VALID_DATE = "2000-01-01"
 _VALID_URL = "https://example.com/"
@@ -148,6 +147,8 @@ class ElementChecker:
 
     def _check_video(self, texts: dict[str, Any], page_url: str | None) -> None:
         video = {key: text for key, text in texts.items() if key in fields.VIDEO_FIELDS}
+        if "title" in video:  # only the schema limits its length
+            video["title"] = video["title"].strip()[: fields.MAX_VIDEO_TITLE]
         for key in ("expiration_date", "publication_date"):
             if key in video:
                 self._reporter.check_date(key, video[key])
@@ -162,8 +163,8 @@ class ElementChecker:
 
     def _check_news(self, texts: dict[str, Any]) -> None:
         news = {key: text for key, text in texts.items() if key in fields.NEWS_FIELDS}
-        if "publication_date" in news:  # which Google lets leave out its seconds
-            self._reporter.check_date("publication_date", _WITHOUT_SECONDS.sub(r"\1:00", news["publication_date"]))
+        if "publication_date" in news:
+            self._reporter.check_date("publication_date", news["publication_date"])
             news["publication_date"] = _VALID_DATE
         self._reporter.run(fields.check_news, news)
         self._news_count += 1

@@ -71,6 +71,7 @@ class Document:
         self._skipped_lines = 0  # before the content
         self.size = 0  # decompressed
         self.root: str | None = None  # the root element's tag, with its namespace
+        self.namespaces: set[str] = set()  # that the root declares
         self.is_feed = False
         self.encoding = "utf-8"
         self.late_declaration = False
@@ -198,6 +199,7 @@ class Document:
         if (root is not element and root.tag != "rss") or tree.docinfo.doctype:
             raise SitemapError("it is not a sitemap: it has a DOCTYPE, or another root element", 1)
         self.root = str(root.tag)
+        self.namespaces = set(root.nsmap.values())
         self.is_feed = etree.QName(root).localname in ("rss", "feed")
         return element
 

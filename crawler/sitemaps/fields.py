@@ -12,6 +12,7 @@ from crawler.text import NOT_XML
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, resolve, without_credentials
 
 MAX_IMAGES = 1000
+MAX_VIDEO_TITLE = 100
 CHANGEFREQS = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "never")
 
 Check = Callable[[Any], Any]
@@ -160,7 +161,7 @@ def _check_record(what: str, value: Any, checks: Mapping[str, Check], needed: It
 # In the schema's order.
 VIDEO_FIELDS: dict[str, Check] = {
     "thumbnail_loc": check_url,
-    "title": _text("a video's title", 100),
+    "title": _text("a video's title", MAX_VIDEO_TITLE),
     "description": _text("a video's description", 2048),
     "content_loc": check_url,
     "player_loc": check_url,

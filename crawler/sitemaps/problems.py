@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from crawler.dates import date_or_none, to_seconds
+from crawler.dates import DAY, date_or_none, is_too_early, to_seconds
 from crawler.sitemaps import fields
 from crawler.urls.normalise import MIN_LENGTH
 
@@ -17,8 +17,7 @@ _Checked = TypeVar("_Checked")
 _WORD = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\S+""")
 _VALUE = re.compile(r"""^['"]|[\d/]""")
 
-_DAY_SECONDS = 86_400
-_W3C_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-](0\d|1[0-4]):[0-5]\d))?", re.ASCII)
+_W3C_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-](0\d|1[0-4]):[0-5]\d))?", re.ASCII)
 _DECIMAL = re.compile(r"\+?(\d+\.?\d*|\.\d+)", re.ASCII)
 _ILLEGAL_IN_URL = re.compile(r'[\0- "<>\\^`{|}\x7f]|%(?![0-9A-Fa-f]{2})')
 _WELL_FORMED_URL = re.compile(r"https?://[^/?#@]+([/?#].*)?", re.I | re.S)
@@ -101,7 +100,7 @@ class Reporter:
     def check_value(self, name: str, text: str) -> None:
         """For a child of <url> or <sitemap> in the sitemap's own namespace."""
         if name == "lastmod":
-            self.check_not_future(name, self.check_date(name, text.strip()))
+            self.check_is_plausible(name, self.check_date(name, text.strip()))
         elif name == "priority" and not (_DECIMAL.fullmatch(text.strip()) and float(text.strip()) <= 1):
             self.error(f"priority is {text[:50]!r}, not a number from 0.0 to 1.0")
         elif name == "changefreq" and text not in fields.CHANGEFREQS:
@@ -114,6 +113,8 @@ class Reporter:
             self.error(f"{name} is {text[:50]!r}, not a date such as 2024-01-31 or 2024-01-31T09:00:00Z")
         return date
 
-    def check_not_future(self, name: str, date: str | None) -> None:
-        if date and to_seconds(date) > time.time() + _DAY_SECONDS:
+    def check_is_plausible(self, name: str, date: str | None) -> None:
+        if date and to_seconds(date) > time.time() + DAY:
             self.warn(f"{name} {date} is in the future")
+        elif is_too_early(date):
+            self.warn(f"{name} {date} is before 1970, so Google takes it for an invalid date")

@@ -1,6 +1,6 @@
 """The forms of a URL: what is left of it when the parts that vary from page to page are masked.
 
-Every way of grouping URLs by their spelling is here: junk's shapes, a trap's pattern and a report's sections.
+Every way of grouping URLs by their spelling is here: junk's shapes, a trap's pattern, a report's groups and sections.
 """
 
 import re
@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from zlib import crc32
 
 from crawler.urls.normalise import folder_of
-from crawler.urls.parameters import path_part
+from crawler.urls.parameters import parameters_of, path_part
 
 ANY_PATH = "**"
 
@@ -20,7 +20,7 @@ _KEPT_SEGMENTS = 2
 _COUNTERS = 1 << 22
 
 _FILE_ENDING = re.compile(r"\.[a-z]{2,4}$")
-_DIGITS = re.compile(r"(?<!%)(?<!%\d)\d+")  # but not an escape's digits
+_DIGITS = re.compile(r"(?<!%)(?<!%[\dA-Fa-f])\d+")  # but not an escape's digits
 
 
 class Form(NamedTuple):
@@ -69,7 +69,7 @@ class Shapes:
                 shape.append(segment)
                 kept += 1
             else:
-                shape.append(_ANY + "".join(_FILE_ENDING.findall(segment)))
+                shape.append(_masked(segment))
         return "/".join(shape)
 
     def _is_common(self, place: int, segment: str) -> bool:
@@ -78,6 +78,30 @@ class Shapes:
 
 def _counter_for(place: int, segment: str) -> int:
     return crc32(segment.encode(), place) % _COUNTERS
+
+
+def family_of(target: str) -> Form:
+    """Its first folder, its depth, its file ending and its parameters' names. A report groups URLs by these."""
+    first, *others = path_part(target).split("/")[1:]
+    masked = [segment and _masked(segment) for segment in others]
+    path = "/".join(["", _DIGITS.sub(_ANY, first) if any(others) else first and _masked(first), *masked])
+    return Form(path, tuple(sorted({_DIGITS.sub("#", name) for name, _ in parameters_of(target)})))
+
+
+def shared_path(path: str, other: str) -> str:
+    """What two paths of one family have in common, such as /tag/*/page/*/."""
+    return "/".join(map(_shared_segment, path.split("/"), other.split("/")))
+
+
+def _shared_segment(segment: str, other: str) -> str:
+    if segment == other:
+        return segment
+    without_numbers = _DIGITS.sub(_ANY, segment)
+    return without_numbers if without_numbers == _DIGITS.sub(_ANY, other) else _masked(other)
+
+
+def _masked(segment: str) -> str:
+    return _ANY + "".join(_FILE_ENDING.findall(segment))
 
 
 def shape_of(target: str) -> str:

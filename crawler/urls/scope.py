@@ -1,5 +1,6 @@
 """Which URLs belong to a crawl: its start URLs, its site and its patterns. The site's URLs are known by their path."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -16,6 +17,7 @@ _is_plain_path = re.compile(r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*+)*/?").fullmatc
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/|(mailto|tel|data|javascript):", re.I)
 _FILE_EXTENSION = re.compile(r"\.[a-z]{3,5}$", re.I)
 _FILE_PATH = re.compile(r"\.|/(?!/)")
+_LIST_PATH = re.compile(r"(?!localhost/)([\w-]+/.*|[^/]*)\.(xml|gz|txt|csv|tsv|jsonl?|xlsx?|ods)", re.I)
 
 
 class Scope(NamedTuple):
@@ -154,6 +156,13 @@ class UrlPatterns:
 
 def has_scheme(text: str) -> bool:
     return bool(_SCHEME.match(text.strip()))
+
+
+def names_a_file(text: str) -> bool:
+    """For an argument that may be a URL without its scheme. A mistyped file name must not be asked for as a host."""
+    if has_scheme(text):
+        return False
+    return bool(_FILE_PATH.match(text) or _LIST_PATH.fullmatch(text)) or os.path.isfile(text)  # noqa: PTH113
 
 
 def start_url(text: str) -> str:

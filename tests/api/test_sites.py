@@ -96,7 +96,9 @@ def test_an_alternate_on_another_site_is_verified_by_the_same_rule(both):
         == {"en": f"{en.url}page-f", "de": f"{de.url}neu"}
     )
     rows = [row for row in csv.DictReader(io.StringIO(cli("findings").stdout)) if row["kind"] == "dropped-hreflang"]
-    assert {row["related"] for row in rows} == {f"{de.url}page-{letter}" for letter in "bcdeg"}
+    assert {row["related"] for row in rows if "relative" not in row["detail"]} == {
+        f"{de.url}page-{letter}" for letter in "bcdeg"
+    }
     assert f"{de.url}page-b is dropped" in cli("why", f"{en.url}page-b").stdout
     exported = {row["url"]: row for row in map(json.loads, cli("export", "--format", "jsonl").stdout.splitlines())}
     assert (exported[f"{en.url}page-b"]["alternate"], exported[f"{de.url}page-b"]["status"]) == ({}, 404)

@@ -9,38 +9,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from audits import NAMESPACE, audit, found, index, modified, urlset
 from sites import NOINDEX, Answer, canonical, html, hub, moved, pages, plain, sequence, web
-from tools import ROOT, audited, cases, cli, findings, listed, report, urls_by_kind
+from tools import ROOT, cases, cli, findings, listed, report
 
 from crawler.audit.grades import is_outdated
-
-NAMESPACE = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
-
-
-def urlset(root, *urls, **dates):
-    def entry(url):
-        lastmod = f"<lastmod>{dates[url[1:]]}</lastmod>" if url[1:] in dates else ""
-        return f"<url><loc>{root if url.startswith('/') else ''}{url}</loc>{lastmod}</url>\n"
-
-    return plain(f"<urlset {NAMESPACE}>\n{''.join(map(entry, urls))}</urlset>", "text/xml")
-
-
-def index(root, *paths):
-    parts = "".join(f"<sitemap><loc>{root}{path}</loc></sitemap>" for path in paths)
-    return plain(f"<sitemapindex {NAMESPACE}>{parts}</sitemapindex>", "text/xml")
-
-
-def modified(date):
-    return html(text="dated", head=f'<meta property="article:modified_time" content="{date}">')
-
-
-def audit(site, *paths, **options):
-    urls = [site.origin + path for path in paths or ["/"]]
-    return audited(*urls, **options).conclusion
-
-
-def found(site):
-    return urls_by_kind(site, "audit.db")
 
 
 @pytest.fixture
@@ -52,12 +25,12 @@ def site(serve):
             "/dated": modified("2024-05-05"),
             "/moved": moved("/a"),
             "/hidden": html(head=NOINDEX),
-            "/robots.txt": plain("User-agent: *\nDisallow: /secret\nSitemap: /maps/index.xml # ours"),
             **pages("/a", "/forgotten", "/island"),
         }
     )
     entries = ("/", "/a", "/dated", "/island", "/gone", "/moved", "/hidden", "/secret")
-    site.answers["/maps/index.xml"] = index(site.origin, "/pages.xml")
+    site.answers["/robots.txt"] = plain(f"User-agent: *\nDisallow: /secret\nSitemap: {site.url}index.xml # ours")
+    site.answers["/index.xml"] = index(site.origin, "/pages.xml")
     site.answers["/pages.xml"] = urlset(site.origin, *entries, dated="2020-01-01")
     return site
 
@@ -84,7 +57,7 @@ def test_an_audit_from_start_to_report(site):
     assert "4 wrong 1 dead, 1 redirected, 2 not indexable 1 missing" in report("audit.db")["verdict"]
     assert "That entry is dead" in cli("why", "/gone", "--db", "audit.db").stdout
     assert json.loads(cli("status", "--json", "--db", "audit.db").stdout)["last_run"]["exit"] == 1
-    assert "add --db audit.db" in cli("findings", code=1).stderr
+    assert "add --db audit.db" in cli("resume", code=1).stderr
 
 
 def test_entries_only_fetches_nothing_else_and_can_be_widened(site):
@@ -188,7 +161,7 @@ def test_entries_are_judged_as_written(serve):
     twin = site.origin.replace("http:", "https:") + "/a"
     site.answers["/sitemap.xml"] = urlset(site.origin, site.origin, twin, "/b?utm_source=map", "/café", "/café")
     verdict = audit(site).sitemap
-    assert found(site) == {"redirected-entry": {twin, "/b?utm_source=map"}}
+    assert found(site) == {"redirected-entry": {twin, "/b?utm_source=map"}, "sitemap-warning": {"/sitemap.xml"}}
     assert (verdict.right, verdict.wrong, verdict.missing) == (2, 2, 0)
 
 
@@ -211,7 +184,7 @@ def test_entries_that_were_not_checked_are_no_errors(serve):
         "cut off": (plain(f"<urlset {NAMESPACE}><url><loc>"), "malformed"),
         "damaged gzip": (plain(gzip.compress(b"x" * 99)[:15]), "gzip"),
         "binary": (plain(bytes(range(256))), "Line "),
-        "of another site": (urlset("https://example.com", "/"), "add --public-url https://example.com"),
+        "of another site": (urlset("https://example.com", "/"), "the first is on https://example.com"),
     },
 )
 def test_an_unusable_sitemap_is_a_finding(serve, answer, cause):
@@ -247,8 +220,8 @@ def test_a_start_page_and_a_sitemap_on_another_host(serve):
     site = serve({"/docs": html("/docs/a"), **pages("/docs/a")})
     store = serve({"/s.xml": urlset(site.origin, "/docs")})
     cli("audit", site.url + "docs", store.url + "s.xml", "--auth", "user:secret")
-    assert found(site) == {"missing-entry": {"/docs/a"}}
-    assert [request.headers["Authorization"] for request in store.log] == [None]
+    assert found(site) == {"missing-entry": {"/docs/a"}, "sitemap-warning": {store.url + "s.xml"}}
+    assert {request.headers["Authorization"] for request in store.log} == {None}
 
 
 @cases(
@@ -317,7 +290,7 @@ def test_entries_that_lead_nowhere_or_are_refused(serve):
     answers = {"/old": moved("/gone"), "/busy": Answer(status=429, headers={"Retry-After": "0"})}
     site = with_sitemap(serve(pages("/") | answers), "/", "/#/about", "/old", "/busy")
     assert audit(site, retries=0).sitemap.not_checked == 1
-    (redirected,) = findings(site, "audit.db").values()
+    redirected = findings(site, "audit.db")["redirected-entry"]
     assert "where it leads is not indexable" in redirected["/old"].detail
     assert "fragment" in redirected["/#/about"].detail
 

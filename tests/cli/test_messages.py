@@ -121,7 +121,7 @@ def test_without_a_terminal_there_is_a_plain_line_a_minute(monkeypatch):
     shown = display.Display(Options())
     for second in range(130):
         clock[0] = second
-        shown.crawling(Progress(10 * second, 600, 10 * second, 0, 600, None))
+        shown.crawling(Progress("Crawling", 10 * second, 600, 10 * second, 0, 600, None))
     assert len(lines) == 2
     assert lines[0] == "600 fetched, 600 queued, 600 listed, 0 failed, 10 pages/s, 0:01:00 elapsed, >0:01:00 remaining"
 

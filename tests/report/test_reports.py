@@ -98,7 +98,7 @@ def test_the_report_names_each_fault_and_who_links_to_it(site):
     assert "<img src=x id=injected>" in cards["ignored-canonical"]
     assert "de: it does not name this page back" in cards["dropped-hreflang"]
     assert "(/a){2}" in cards["trap"]
-    assert "/orphan No link leads here, as far as --depth let the crawl see" in cards["orphan"]
+    assert "/orphan No link leads here, within the levels that the crawl was limited to" in cards["orphan"]
     assert cards["duplicate-content"].endswith("/twin-a The same as 1 other page /twin-b")
     assert "not-html" not in cards["shape"]
     assert "A document 1" in cards["shape"]
@@ -113,7 +113,8 @@ def test_long_tables_are_capped_and_say_so(serve, monkeypatch):
     broken = report()["broken-link"]
     assert broken.count("HTTP 404") == 7
     assert "Broken links 30" in broken
-    assert "crawler findings" in broken
+    assert "/* ×30" in broken
+    assert broken.endswith("This report leaves out 23 more.")
 
 
 def test_the_report_charts_the_runs(serve):

@@ -31,7 +31,7 @@ FULL = Page(
     CookieGate.NEEDS_JAR,
     Validators("etag", "date", "robots", 9),
     Content(10, True, 11, 12),
-    Facts('a "title"\0 é', "noindex", "2030-01-01", "canonical", True),
+    Facts('a "title"\0 é', "noindex", "2030-01-01", "canonical", "http://a.test", "relative", True),
     Lastmod("2020", DateSource.HEADER, "2021", True, 13, "2022", "Text went."),
     Links(b"a", b"b", b"c", "[]", b"d"),
     History(14, 15, 16),

@@ -1,0 +1,53 @@
+"""The old URLs of a move, each with its verdict once it has one."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from storage.database import Database
+
+_BATCH = 1000
+
+
+class MoveRow(NamedTuple):
+    """Scripts read these by name and by place, so a new one goes last."""
+
+    url: str
+    final_url: str
+    final_status: int | None
+    hops: int
+    verdict: str
+    detail: str
+
+
+def replace_old_urls(db: Database, urls: Iterable[str]) -> None:
+    """One that is there already keeps its verdict."""
+    db.execute("UPDATE old_urls SET is_stale = 1")
+    db.executemany("INSERT INTO old_urls (url) VALUES (?) ON CONFLICT (url) DO UPDATE SET is_stale = 0", zip(urls))
+    db.execute("DELETE FROM old_urls WHERE is_stale")
+
+
+def unchecked(db: Database) -> Iterator[str]:
+    """It holds no cursor, so verdicts can be committed meanwhile."""
+    query = "SELECT number, url FROM old_urls WHERE number > ? AND verdict IS NULL ORDER BY number LIMIT ?"
+    last = 0
+    while batch := db.execute(query, (last, _BATCH)).fetchall():
+        last = batch[-1][0]
+        yield from (url for _, url in batch)
+
+
+def count_unchecked(db: Database) -> int:
+    return int(db.execute("SELECT count(*) FROM old_urls WHERE verdict IS NULL").fetchone()[0])
+
+
+def save(db: Database, rows: Iterable[MoveRow]) -> None:
+    db.executemany(
+        """UPDATE old_urls SET final_url = :final_url, final_status = :final_status, hops = :hops,
+            verdict = :verdict, detail = :detail WHERE url = :url""",
+        map(MoveRow._asdict, rows),
+    )
+
+
+def rows(db: Database) -> Iterator[MoveRow]:
+    """Those that have a verdict, in the order of the list."""
+    query = f"SELECT {', '.join(MoveRow._fields)} FROM old_urls WHERE verdict NOT NULL ORDER BY number"
+    return map(MoveRow._make, db.execute(query))
