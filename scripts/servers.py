@@ -101,7 +101,7 @@ class Nginx:
 
 
 @contextmanager
-def nginx(root: Path, folder: Path) -> Iterator[Nginx]:
+def nginx(root: Path, folder: Path, rules: str = "") -> Iterator[Nginx]:
     port = free_port()
     temporary = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (folder / "nginx.conf").write_text(
@@ -109,7 +109,7 @@ def nginx(root: Path, folder: Path) -> Iterator[Nginx]:
         "types { text/html html; } default_type application/octet-stream;"
         "log_format brief '$request_method $status $body_bytes_sent $request_uri'; "
         f"access_log {folder}/access.log brief;"
-        f"server {{ listen 127.0.0.1:{port}; root {root}; }} }}"
+        f"server {{ listen 127.0.0.1:{port}; root {root}; {rules} }} }}"
     )
     with running("nginx", "-c", folder / "nginx.conf", "-e", folder / "error.log"):
         await_port(port)

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import IO
 
@@ -56,6 +56,7 @@ def checked_move(move: Move, options: Options, observer: Observer) -> Iterator[I
     """A row for each old URL. The check is finished once the block ends, so a kill before that loses nothing."""
     if move.encoding is not None:
         check_codec(move.encoding)
+    options = replace(options, processes=0)  # each would take as much memory as all the rest
     with state_errors(), writing(options.state_path, observer.upgrading, create=True) as db:
         state = State(db)
         if state.stored and not state.stored.checks_a_move:

@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -18,6 +18,7 @@ from crawler.listing import rules
 from crawler.lists.text_rows import MAX_CELL_LENGTH
 from storage import queries
 
+_MAX_TITLE_LINES = 20
 _ORIGIN = re.compile(r"^https?://[^/]+")
 # A spreadsheet may have changed other characters, and put an apostrophe before a cell.
 _UNSTABLE = re.compile(r"[^!-~]|^'|(?<= )'")
@@ -137,7 +138,7 @@ def _findings_in(text: IO[str]) -> Iterator[EarlierFinding]:
         return
     lines_again = chain([first], lines)
     is_json = first.lstrip().startswith("{")
-    rows = map(_object, lines_again) if is_json else _csv_rows(first, lines_again)
+    rows = map(_object, lines_again) if is_json else _csv_rows(lines_again)
     for number, row in enumerate(rows, 1):
         kind, url, detail = (row.get(name) for name in EarlierFinding._fields)
         if not (isinstance(kind, str) and isinstance(url, str) and isinstance(detail, str)):
@@ -154,10 +155,13 @@ def _object(line: str) -> dict[str, Any]:
         raise ValueError(f"{line.strip()[:60]!r} is not one JSON object") from None
 
 
-def _csv_rows(header: str, lines: Iterator[str]) -> Iterator[dict[str, Any]]:
+def _csv_rows(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
+    """A title may stand above the header."""
     csv.field_size_limit(MAX_CELL_LENGTH)
-    rows = csv.reader(lines, delimiter=max(",;\t|", key=header.count), strict=True)
-    names = [name.strip().lower() for name in next(rows)]
-    if not set(EarlierFinding._fields) <= set(names):
-        raise ValueError("its first line does not name the columns kind, url and detail")
-    return (dict(zip(names, cells, strict=False)) for cells in rows)
+    for line in islice(lines, _MAX_TITLE_LINES):
+        delimiter = max(",;\t|", key=line.count)
+        names = [name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter))]
+        if set(EarlierFinding._fields) <= set(names):
+            rows = csv.reader(lines, delimiter=delimiter, strict=True)
+            return (dict(zip(names, cells, strict=False)) for cells in rows)
+    raise ValueError("it has no header with the columns kind, url and detail")

@@ -10,6 +10,7 @@ from crawler.junk import limits
 from crawler.listing import entries, junk_rules, rules
 from crawler.sets import IdSet
 from crawler.text import plural, sentence_case
+from crawler.urls.forms import family_of
 from crawler.urls.normalise import origin_of
 from crawler.urls.robots import Robots
 from storage import marks, queries, relations
@@ -21,7 +22,7 @@ KINDS = FindingKinds()
 @KINDS.add(
     "broken-link",
     "Broken links",
-    "Fix or remove the links to these URLs.",
+    "Visitors who follow these links get an error. Fix or remove the links.",
     is_urgent=True,
     unless=[no_links],
     is_about_links=True,
@@ -42,7 +43,7 @@ def _stands_on_an_earlier_answer(site: JudgedCrawl, url_id: int) -> bool:
 @KINDS.add(
     "soft-404",
     "Soft 404s",
-    "These pages do not exist, yet answer 200. Have them answer 404, and remove the links to them.",
+    "These pages do not exist, yet the server says that they do. Have it answer 404, and remove the links to them.",
     is_urgent=True,
     is_about_links=True,
 )
@@ -50,44 +51,6 @@ def soft_404s(site: JudgedCrawl) -> Iterator[Finding]:
     for url_id, made_up in marks.marked(site.db, Mark.SOFT_404):
         if isinstance(site.verdicts.rule_against(url_id), junk_rules.Soft404):
             yield Finding(url_id, f"The made-up URL {made_up} answers 200 with the same content")
-
-
-@KINDS.add(
-    "redirect-chain",
-    "Redirect chains and loops",
-    "Redirect straight to where each chain ends.",
-    unless=[no_links],
-    is_about_links=True,
-)
-def redirect_chains(site: JudgedCrawl) -> Iterator[Finding]:
-    redirects_from = site.verdicts.aliases.redirects_from
-    later_hops = IdSet(hop for url_id in _redirects(site) for hop in redirects_from(url_id)[1:2])
-    for url_id in _redirects(site):
-        chain = redirects_from(url_id)
-        if chain[-1] in chain[:-1]:
-            is_shown_by_another_member = url_id == chain[-1] and url_id != min(chain, key=site.published_path)
-            if not is_shown_by_another_member:
-                yield Finding(url_id, "A loop", chain[1:])
-        elif (url_id not in later_hops or site.links_to(url_id)) and len(hops := site.hops_from(url_id)) > 1:
-            yield Finding(url_id, f"{len(hops)} redirects in a row", hops)
-
-
-@KINDS.add(
-    "link-to-redirect",
-    "Links to redirects",
-    "Link straight to where each leads.",
-    unless=[no_links],
-    is_about_links=True,
-)
-def links_to_redirects(site: JudgedCrawl) -> Iterator[Finding]:
-    for url_id in filter(site.links_to, _redirects(site)):
-        page = site.page(url_id)
-        if page and marks.evidence_for(site.db, Mark.RANDOM, url_id) is None:
-            yield Finding(url_id, page.answer.detail or "It redirects", site.end_of_redirects(url_id))
-
-
-def _redirects(site: JudgedCrawl) -> Iterator[int]:
-    return site.verdicts.left_out_by(rules.Redirect)
 
 
 @KINDS.add(
@@ -130,15 +93,61 @@ def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
 
 
 @KINDS.add(
+    "redirect-chain",
+    "Redirect chains and loops",
+    "Each step slows a visit, and a loop never ends. Redirect straight to the final address.",
+    unless=[no_links],
+    is_about_links=True,
+)
+def redirect_chains(site: JudgedCrawl) -> Iterator[Finding]:
+    redirects_from = site.verdicts.aliases.redirects_from
+    later_hops = IdSet(hop for url_id in _redirects(site) for hop in redirects_from(url_id)[1:2])
+    for url_id in _redirects(site):
+        chain = redirects_from(url_id)
+        if chain[-1] in chain[:-1]:
+            is_shown_by_another_member = url_id == chain[-1] and url_id != min(chain, key=site.published_path)
+            if not is_shown_by_another_member:
+                yield Finding(url_id, "A loop", chain[1:])
+        elif (url_id not in later_hops or site.links_to(url_id)) and len(hops := site.hops_from(url_id)) > 1:
+            yield Finding(url_id, f"{len(hops)} redirects in a row", hops)
+
+
+@KINDS.add(
+    "link-to-redirect",
+    "Links to redirects",
+    "These links work, but take a detour. Link straight to where each leads.",
+    unless=[no_links],
+    is_about_links=True,
+)
+def links_to_redirects(site: JudgedCrawl) -> Iterator[Finding]:
+    for url_id in filter(site.links_to, _redirects(site)):
+        page = site.page(url_id)
+        if page and marks.evidence_for(site.db, Mark.RANDOM, url_id) is None:
+            yield Finding(url_id, page.answer.detail or "It redirects", site.end_of_redirects(url_id))
+
+
+def _redirects(site: JudgedCrawl) -> Iterator[int]:
+    return site.verdicts.left_out_by(rules.Redirect)
+
+
+@KINDS.add(
     "duplicate-content",
     "Duplicate content",
-    "The pages of each group have the same main text. Name one of them as canonical.",
+    "These pages have the same main text, so search engines pick one. Choose it yourself, with a canonical tag.",
 )
 def duplicate_content(site: JudgedCrawl) -> Iterator[Finding]:
+    of_traps = site.junk.parameters_of_traps()
+
+    def is_a_copy(url_id: int) -> bool:
+        """Which of a trap's URLs are fetched is chance, and the trap is a finding of its own."""
+        if not site.verdicts.aliases.original_of(url_id):
+            return False
+        return of_traps.isdisjoint(family_of(site.published_path(url_id)).names)
+
     for ids in relations.same_content(site.db):
         listed = sorted(filter(site.verdicts.is_listed, ids), key=site.published_path)  # the same in every crawl
-        second_spellings = sorted(filter(site.verdicts.aliases.original_of, ids))
-        if listed and (others := listed[1:] + second_spellings):
+        copies = sorted(filter(is_a_copy, ids))
+        if listed and (others := listed[1:] + copies):
             yield Finding(listed[0], f"The same as {plural(len(others), 'other page')}", others)
 
 

@@ -43,7 +43,7 @@ def invalid_sitemaps(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "dead-entry",
     "Dead entries",
-    "Take these out of the sitemap, or bring the pages back.",
+    "The sitemap sends search engines to pages that do not work. Take these out, or bring the pages back.",
     severity=Severity.ERROR,
 )
 def dead_entries(site: JudgedCrawl) -> Iterator[Finding]:
@@ -53,7 +53,7 @@ def dead_entries(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "redirected-entry",
     "Redirected entries",
-    "List the URL that each leads to instead, if that is indexable.",
+    "The sitemap has old or wrong addresses. Put in the address that each leads to, if that is indexable.",
     severity=Severity.ERROR,
 )
 def redirected_entries(site: JudgedCrawl) -> Iterator[Finding]:
@@ -73,7 +73,7 @@ def non_indexable_entries(site: JudgedCrawl) -> Iterator[Finding]:
 @KINDS.add(
     "missing-entry",
     "Missing from the sitemap",
-    "Add these pages to the sitemap, or mark them noindex.",
+    "Search engines may be slow to find these pages. Add them to the sitemap, or mark them noindex to keep them out.",
     unless=[no_links],
     is_about_links=True,
 )

@@ -50,6 +50,9 @@ class JunkFindings:
     def traps(self) -> Iterator[JunkFinding]:
         return (self._of_kind(kind) for kind in self._holding() if kind.is_self_feeding)
 
+    def parameters_of_traps(self) -> set[str]:
+        return {name for kind in self._holding() if kind.is_self_feeding for name in kind.step.form.names}
+
     def about(self, url: Url) -> Iterator[JunkFinding]:
         for held, _ in kinds.held_among(self._db, [url.id]):
             yield from self._of_kinds([kind for kind in self._holding() if kind.id == held.kind])

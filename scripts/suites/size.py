@@ -70,6 +70,25 @@ def _resume(bench: Bench, site: Generated, folder: Path, *, is_cut_short: bool =
     return usage, first_request[0]
 
 
+def move(bench: Bench) -> Rows:
+    """Each old URL redirects to a page of its own. With a kill -9 half way through."""
+    urls = bench.pages
+    folder = bench.new_folder()
+    (folder / "index.html").write_text("<title>A page</title>" + '<p>Some words, and <a href="/a">a link</a>.</p>' * 50)
+    rules = "rewrite ^/old/(.*) /new/$1.html permanent; try_files /index.html =404;"
+    with nginx(folder, bench.work, rules) as site:
+        (folder / "old.txt").write_text("".join(f"https://example.com/old/item-{n}\n" for n in range(urls)))
+        command = (bench.plain / "crawler", "redirects", "old.txt", "--on", site.url, "-o", "moves.csv")
+        log = bench.work / "access.log"
+        half_way = urls * len("GET 200 2371 /new/item-50000.html")
+        killed = measure(*command, cwd=folder, watch=lambda: log.stat().st_size > half_way, exits=(-9,))
+        continued = measure(*command, cwd=folder)
+        repeated = len(site.requests()) - 2 * urls
+    if (moved := (folder / "moves.csv").read_text().count(",moved,")) != urls:
+        sys.exit(f"Only {moved:,} of {urls:,} URLs have moved.")
+    yield f"redirects, {urls:,} old URLs", f"{killed} to the kill; then {continued}; {repeated} further requests"
+
+
 def budget(bench: Bench) -> Rows:
     """An ordinary night, on a finished and published crawl."""
     folder = bench.new_folder()

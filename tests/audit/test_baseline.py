@@ -51,7 +51,7 @@ def test_a_baseline_as_a_spreadsheet_saves_it(site):
     table = list(csv.reader(io.StringIO(Path("before.csv").read_text())))
     for encoding, delimiter in [("utf-8-sig", ","), ("cp1252", ";"), ("utf-16", "\t")]:
         with Path("saved.csv").open("w", encoding=encoding, newline="") as file:
-            rows = [["note", *table[0]], *(["", *row] for row in reversed(table[1:])), [""] * 9]
+            rows = [["March"], ["note", *table[0]], *(["", *row] for row in reversed(table[1:])), [""] * 9]
             csv.writer(file, delimiter=delimiter).writerows(rows)
         assert "2 fixed, 1 new, 2 still open." in new_rows(baseline="saved.csv")[1]
 
@@ -60,7 +60,7 @@ def test_a_file_that_is_no_baseline_is_refused_and_nothing_is_lost(site):
     cli("export", "-o", "export.csv")
     Path("cut.jsonl").write_text(Path("before.jsonl").read_text()[:-20])
     Path("other.csv").write_text("kind,url,detail\nbroken,/a,x\n")
-    causes = {"export.csv": "does not name the columns", "cut.jsonl": "not one JSON", "other.csv": "unknown kind"}
+    causes = {"export.csv": "no header with the columns", "cut.jsonl": "not one JSON", "other.csv": "unknown kind"}
     before = Path("before.csv").read_text()
     for name, cause in (causes | {"none.csv": "is not a file"}).items():
         assert cause in cli("findings", "--baseline", name, "-o", "before.csv", code=2).stderr
@@ -76,7 +76,7 @@ def test_the_report_leads_with_what_is_wrong_what_is_new_and_what_to_do(site):
     assert page.findtext(".//title") == page.findtext(".//h1") == "Acme <b>March</b>"
     first = text_of(page.get_element_by_id("first"))
     assert first.startswith("3 things need fixing. Since the last crawl: 2 fixed, 1 new, 2 still open")
-    assert "What to do first Broken links 2 1 new Fix or remove" in first
+    assert "What to do first Broken links 2 1 new Visitors who" in first
     rows = [text_of(row) for row in page.xpath("//*[@id='broken-link']//tr[td]")]
     assert [row.partition(" HTTP")[0] for row in rows] == ["new /new", "/open"]
     assert re.findall(r"/\w+", text_of(page.get_element_by_id("fixed"))) == ["/fixed", "/unlinked"]
