@@ -20,10 +20,11 @@ class MoveRow(NamedTuple):
 
 
 def replace_old_urls(db: Database, urls: Iterable[str]) -> None:
-    """One that is there already keeps its verdict."""
+    """One that is there already keeps its verdict, unless that is for lack of an answer."""
     db.execute("UPDATE old_urls SET is_stale = 1")
     db.executemany("INSERT INTO old_urls (url) VALUES (?) ON CONFLICT (url) DO UPDATE SET is_stale = 0", zip(urls))
     db.execute("DELETE FROM old_urls WHERE is_stale")
+    db.execute("UPDATE old_urls SET verdict = NULL WHERE final_status IS NULL")
 
 
 def unchecked(db: Database) -> Iterator[str]:

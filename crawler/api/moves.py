@@ -24,9 +24,10 @@ from crawler.lists.merge import page_url
 from crawler.lists.sources import SourceReader
 from crawler.net.pace import Stopped, Traffic
 from crawler.net.sender import RequestSender
+from crawler.net.settings import http_settings
 from crawler.sitemaps.document import SitemapError
 from crawler.text import plural
-from crawler.urls.normalise import is_url, origin_of, resolve, without_credentials
+from crawler.urls.normalise import credentials_of, is_url, origin_of, resolve, without_credentials
 from crawler.urls.scope import Scope, start_url
 from storage import moves
 from storage.database import writing
@@ -48,7 +49,8 @@ class Move:
 class _OldUrls:
     urls: RecordSpool[str]
     first_origin: str
-    named: list[str]  # the origins that the user vouches for. The first gets the credentials.
+    site: str  # which alone gets the credentials
+    named: list[str]  # the origins that the user vouches for
 
 
 @contextmanager
@@ -66,7 +68,7 @@ def checked_move(move: Move, options: Options, observer: Observer) -> Iterator[I
         try:
             with open_dispatcher(options, old.named, Traffic(), observer, requires_cluster=True) as dispatcher:
                 public_url = options.public_url or (old.first_origin if move.on else None)
-                fetcher = Fetcher(dispatcher, options, Scope(old.named[0], public_url), may_fetch=lambda path: True)
+                fetcher = Fetcher(dispatcher, options, Scope(old.site, public_url), may_fetch=lambda path: True)
                 _Check(state, fetcher, move.on, observer).finish()
         except Stopped:
             raise CrawlPaused("The time limit has come.") from None
@@ -76,34 +78,44 @@ def checked_move(move: Move, options: Options, observer: Observer) -> Iterator[I
 
 def _read_old_urls(move: Move, options: Options, observer: Observer) -> _OldUrls:
     """Like an audit, it takes the first URL of a file on disk for a site that the user has named."""
-    old = _OldUrls(RecordSpool(), "", [move.on] if move.on else [])
+    named = [origin_of(start_url(url)) for url in [move.on or "", *move.sources] if is_url(url)]
+    site = next(iter(named), None)
+    has_to_guess_who_gets_them = site is None and bool(http_settings(options).credentials)
+    urls: RecordSpool[str] = RecordSpool()
+    first_origin = ""
     for source in move.sources:
         is_first = True
-        for url in _urls_in(source, move, options, observer):
-            if is_first:
-                old.named.append(origin_of(start_url(source) if is_url(source) else url))
-                old.first_origin = old.first_origin or origin_of(url)
-                is_first = False
-            old.urls.add(url)
+        for url in _urls_in(source, site, move, options, observer):
+            first_origin = first_origin or origin_of(url)
+            if is_first and not is_url(source):
+                named.append(origin_of(url))
+            if has_to_guess_who_gets_them and origin_of(url) != first_origin:
+                raise UsageError(
+                    f"The credentials could be for {first_origin} or for {origin_of(url)}. "
+                    "Name the site with --on, or check each origin by itself."
+                )
+            is_first = False
+            urls.add(url)
         if is_first:
             raise UsageError(f"{STANDARD_INPUT if source == '-' else without_credentials(source)} holds no URL.")
-    return old
+    return _OldUrls(urls, first_origin, site or first_origin, named)
 
 
-def _urls_in(source: str, move: Move, options: Options, observer: Observer) -> Iterator[str]:
+def _urls_in(source: str, site: str | None, move: Move, options: Options, observer: Observer) -> Iterator[str]:
     name = STANDARD_INPUT if source == "-" else source
-    site = move.on or (origin_of(start_url(source)) if is_url(source) else None)
     base_url = move.base_url or site
+    if is_url(source) and (password := credentials_of(source)):  # which is for that file's own host
+        options = replace(options, auth=password, header=())
+        site = origin_of(start_url(source))
     with closing(RequestSender(options, [source, move.on or ""])) as sender:
         open_source = opener(sender, site)
 
         def open_any(name: str) -> AbstractContextManager[IO[bytes]]:
             return nullcontext(sys.stdin.buffer) if name == STANDARD_INPUT else open_source(name)
 
+        reader = SourceReader(open_any, observer, refuse_part, prefers_old=True)
         try:
-            for _, position, entry in SourceReader(open_any, observer, refuse_part).read(
-                name, move.encoding, ENCODING_ADVICE
-            ):
+            for _, position, entry in reader.read(name, move.encoding, ENCODING_ADVICE):
                 written = page_url(entry, position, base_url and f"{base_url}/")
                 yield resolve(written, keep_escapes=True) or written
         except SitemapError as error:
@@ -119,7 +131,7 @@ def _begin(state: State, old: _OldUrls, move: Move, options: Options, observer: 
     if stored and not stored.finished and stored.options == terms and not options.fresh:
         observer.note(f"Continuing the check of {stored.started_at}. To start over, add --fresh.")
     else:
-        state.start_over(Crawl(old.named[0], [], terms, checks_a_move=True, started_at=format_time(time.time())))
+        state.start_over(Crawl(old.site, [], terms, checks_a_move=True, started_at=format_time(time.time())))
     with state.transaction():
         moves.replace_old_urls(state.db, old.urls)
 
@@ -133,12 +145,10 @@ class _Check:
         self._left = moves.count_unchecked(state.db)
         self._checked = 0
         self._wrong = 0
-        known_to_work = set()
+        self._tracer = Tracer(fetcher, on)
         for row in moves.rows(state.db):
             self._count(row)
-            if row.final_status:
-                known_to_work |= {origin_of(row.url), origin_of(row.final_url)}
-        self._tracer = Tracer(fetcher, on, known_to_work)
+            self._tracer.recall(row)
         self._in_hand = 0
         self._answered: list[MoveRow] = []
         self._saved_at = time.monotonic()

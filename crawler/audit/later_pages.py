@@ -10,9 +10,8 @@ from storage import queries
 from storage.records import Outcome, Page
 
 _WORDS = "(?:[a-z]+[-_])?(?:paged?|pg|pagina|seite|strona|sayfa)(?:[-_]?(?:no|num|number))?"
-_TURNS_A_PAGE = re.compile(
-    rf"{_WORDS}|cpage|pagen_\d+|(?:limit)?start|offset|skip|after|before|cursor|page(?:from|until)", re.I
-)
+_CURSOR = re.compile("after|before|cursor|page(?:from|until)", re.I)
+_TURNS_A_PAGE = re.compile(rf"{_WORDS}|cpage|pagen_\d+|(?:limit)?start|offset|skip|{_CURSOR.pattern}", re.I)
 _NUMBER_AT_THE_END = re.compile(r"(?<![\d%])([1-9]\d{0,5})(/|\.html?)?$")
 _WORD_AT_THE_END = re.compile(rf"/({_WORDS}|[a-z]+)$|[-_,](page)$", re.I)
 _WORD = re.compile(r"[^\W\d]+")
@@ -24,16 +23,15 @@ class Turn(NamedTuple):
 
     first_pages: list[str]  # how the first page may be spelled
     word: str  # for the number, if there is one
-    before: str
-    number: str
+    before: str  # the number
     after: str
 
 
 def turns_in(target: str) -> Iterator[Turn]:
     for name, value in parameters_of(target):
-        if value.isdecimal() or _TURNS_A_PAGE.fullmatch(name):
+        if value.isdecimal() or _CURSOR.fullmatch(name):
             before, _, after = target.rpartition(f"{name}={value}")
-            yield Turn([without_parameter(target, name)], name, f"{before}{name}=", value, after)
+            yield Turn([without_parameter(target, name)], name, f"{before}{name}=", after)
     path = path_part(target)
     number = _NUMBER_AT_THE_END.search(path)
     if number is None:
@@ -45,13 +43,16 @@ def turns_in(target: str) -> Iterator[Turn]:
         stems[before[: word.start()]] = word[1] or word[2]
     for stem, named in stems.items():
         first_pages = [f"{stem}{ending}{query}" for ending in ("/", "", ".html", "/index.html")]
-        yield Turn(first_pages, named, before, number[1], target[number.end(1) :])
+        yield Turn(first_pages, named, before, target[number.end(1) :])
 
 
-def continues_title(first: str, later: str) -> bool:
+def _continues_title(first: str, later: str) -> bool:
+    """It is the same, or adds something like "Page 2"."""
     first_words = set(_WORD.findall(first))
     later_words = set(_WORD.findall(later))
-    return first_words <= later_words and len(later_words - first_words) <= _WORDS_OF_A_PAGER
+    added = len(later_words - first_words)
+    is_numbered = any(map(str.isdecimal, later)) and added <= _WORDS_OF_A_PAGER
+    return first_words <= later_words and (is_numbered or not added)
 
 
 def is_later_page(verdicts: Verdicts, url_id: int) -> bool:
@@ -66,13 +67,15 @@ def is_later_page(verdicts: Verdicts, url_id: int) -> bool:
 
 def _continues(first: Page, page: Page, turn: Turn, verdicts: Verdicts) -> bool:
     """Without a word such as "page" it takes more, as an item that is hidden here would never be reported."""
+    first_title = first.facts.title or ""
     title = page.facts.title or ""
-    has_its_title = continues_title(first.facts.title or "", title)
+    has_its_title = _continues_title(first_title, title)
+    is_a_list = page.activity.cards > 0
     if _TURNS_A_PAGE.fullmatch(turn.word):
-        return has_its_title or page.activity.cards > 0
-    is_titled_as_a_page = has_its_title and (title == first.facts.title or turn.number in title)
-    is_a_list_or_an_article = page.activity.cards > 0 or not turn.word
-    if not (is_titled_as_a_page and is_a_list_or_an_article):
+        return has_its_title or is_a_list
+    is_a_sequel = title != first_title and _WORD.findall(title) == _WORD.findall(first_title)
+    may_be_part_of_an_article = not turn.word and turn.before.endswith("/") and not is_a_sequel
+    if not (has_its_title and (is_a_list or may_be_part_of_an_article)):
         return False
     return _is_a_url_of_its_own(verdicts, turn, 2) and not _is_a_url_of_its_own(verdicts, turn, 1)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from crawler.content.blocks import NO_TEXT
 from crawler.text import plural, sentence_case
 from crawler.urls.normalise import folder_of, is_index_file, normalised, split
 from crawler.urls.parameters import parameters_of, path_part, strip_parameters
@@ -40,9 +41,10 @@ class Hop(NamedTuple):
     is_permanent: bool = False
     failure: str | None = None
     barrier: str | None = None  # to indexing it
+    text: int = NO_TEXT  # the fingerprint of its page
 
 
-def judge_move(old_url: str, way: Sequence[Hop], home: str | None) -> MoveRow:
+def judge_move(old_url: str, way: Sequence[Hop], home: Hop | None) -> MoveRow:
     """`way` ends on a redirect only if it has no end. `home` is where the last URL's own root leads."""
     last = way[-1]
     hops = len(way) if last.location else len(way) - 1
@@ -50,7 +52,7 @@ def judge_move(old_url: str, way: Sequence[Hop], home: str | None) -> MoveRow:
     return MoveRow(old_url, last.url, last.status, hops, verdict, detail)
 
 
-def _verdict_on(way: Sequence[Hop], home: str | None) -> tuple[MoveVerdict, str]:
+def _verdict_on(way: Sequence[Hop], home: Hop | None) -> tuple[MoveVerdict, str]:
     *redirects, last = way
     if last.location:
         return MoveVerdict.LOOP, "Its redirects never end"
@@ -62,7 +64,7 @@ def _verdict_on(way: Sequence[Hop], home: str | None) -> tuple[MoveVerdict, str]
         return MoveVerdict.NOT_INDEXABLE, sentence_case(last.barrier)
     if not redirects:
         return MoveVerdict.KEPT, ""
-    if _falls_back_to_home(way[0].url, last.url, home):
+    if _falls_back_to_home(way[0], last, home):
         return MoveVerdict.TO_HOME, "Google may take a redirect to the home page for a 404"
     if len(redirects) > 1:
         return MoveVerdict.CHAIN, f"{plural(len(redirects), 'redirect')}, first to {redirects[1].url}"
@@ -73,13 +75,15 @@ def _is_error_page(hop: Hop) -> bool:
     return bool(_ERROR_PAGE.fullmatch(split(hop.url)[1]))
 
 
-def _falls_back_to_home(old_url: str, new_url: str, home: str | None) -> bool:
-    """On any origin, as the old home page has rightly moved to the new one. A rule for all URLs may keep the query."""
-    old = _bare_target(old_url)
-    new = _bare_target(new_url)
+def _falls_back_to_home(first: Hop, last: Hop, home: Hop | None) -> bool:
+    """On any origin, as the old home page has rightly moved to the new one. A rule for all URLs may leave a query."""
+    old = _bare_target(first.url)
+    new = _bare_target(last.url)
     if parameters_of(old) == parameters_of(new):
         old, new = path_part(old), path_part(new)
-    homes = ("", _as_folder(_bare_target(home))) if home else ("",)
+    elif home and last.text == home.text != NO_TEXT:
+        new = path_part(new)
+    homes = ("", _as_folder(_bare_target(home.url))) if home else ("",)
     return _as_folder(new) in homes and _as_folder(old) not in homes
 
 

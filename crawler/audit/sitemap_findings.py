@@ -9,6 +9,7 @@ from crawler.audit.site import JudgedCrawl
 from crawler.listing import rules
 from crawler.listing.junk_rules import Soft404
 from crawler.sitemaps.problems import Severity
+from crawler.sitemaps.reader import part_name
 from crawler.text import plural, sentence_case
 from storage import audits
 from storage.audits import AuditedEntry
@@ -25,8 +26,8 @@ _PLACE = re.compile(r"[Ll]ine \d+|entry at \S+|https?://[^/\s]+")
 
 
 def _without_places(path: str, detail: str) -> str:
-    """Lines move as the file grows, and a staging site has another origin."""
-    return f"{path} {_PLACE.sub('', detail)}"
+    """Lines move as the file grows, and a staging site has it on another origin, or on disk."""
+    return f"{part_name(path)} {_PLACE.sub('', detail)}"
 
 
 @KINDS.add(

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
+from http import HTTPStatus
 from typing import Annotated, Any
 
 import typer
@@ -57,7 +58,7 @@ def redirects(
     from crawler.api.moves import Move, checked_move
 
     flags["db"] = flags["db"] or _DB
-    options = given_alone(flags, list(filter(is_url, [on or sources[0]]))).options()
+    options = given_alone(flags, [url for url in [on or "", *sources] if is_url(url)][:1]).options()
     if options.public_url and not on:
         raise UsageError("--public-url says where the site of --on is published. Add --on, or leave it out.")
     move = Move(sources, _origin(on), base_url and checked("--base-url", BaseUrl(), base_url), encoding)
@@ -109,8 +110,10 @@ class _Summary:
             for row in self._examples[verdict]:
                 way = f"{row.url} -> {row.final_url}" if row.hops else row.url
                 say("\n".join(wrapped(f"{way}  {row.detail}", "  ", "      ")))
+        if any(row.final_status == HTTPStatus.UNAUTHORIZED for row in self._examples[MoveVerdict.DEAD]):
+            say("If the site needs credentials, pass --auth or --header.", "yellow")
         total = self.wrong.total() + self._right.total()
-        verb = "is" if self._right.total() == 1 else "are"
+        verb = "is" if 1 in (total, self._right.total()) else "are"
         right = f"{self._right.total():,} of {plural(total, 'old URL')} {verb} right"
         sentence = f"{right} ({tally(self._right)})." if self._right else f"{right}."
         if self.wrong:

@@ -96,8 +96,11 @@ class _Files:
 
     def is_there(self, url: str) -> bool:
         """For a guess. If it is wrong, it is forgotten."""
-        with suppress(SitemapError):
+        try:
             if is_sitemap(self.open(url)):
+                return True
+        except SitemapError as error:
+            if str(error).startswith("HTTP 5"):  # a generator that fails
                 return True
         for results in (self.read, self.unreadable, self.final_urls):
             results.pop(url, None)
@@ -142,10 +145,13 @@ class _EntryReader:
             if is_xml(opened):
                 self._read(file)
                 return
+        position = None
         for _, position, entry in _reader_of_disk(self._observer).read(file):
             url = page_url(entry, position, self._scope.site)
             number = position.rpartition(" ")[2]  # of its line, row or item
             self._add({**fields_of(entry), "url": url}, file, int(number) if number.isdecimal() else 0)
+        if position is None:
+            raise UsageError(f"{file} holds no URL.")
 
     def read_the_sites_own(self, folder: str) -> None:
         site = self._scope.site

@@ -30,6 +30,12 @@ _ADVICE = {
 }
 
 
+class RobotsUnreadable(CrawlFailed):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 def fetch_robots(site: str, options: Options, sender: RequestSender, known_rules: str = "") -> Robots:
     """Raises CrawlFailed if the site will not say what is allowed. Sets the sender's Crawl-delay.
 
@@ -51,9 +57,9 @@ def download_robots(origin: str, site: str, sender: RequestSender) -> bytes | No
     problem = f"Cannot read {origin}/robots.txt: {answer.detail}."
     is_challenge = answer.failure and answer.failure.kind is FailureKind.FIREWALL_CHALLENGE
     if answer.status is None or answer.status in _ADVICE or is_challenge:
-        raise CrawlFailed(f"{problem} {advice_on(answer.status, answer.failure)}")
+        raise RobotsUnreadable(f"{problem} {advice_on(answer.status, answer.failure)}", answer.status)
     if answer.failure:
-        raise CrawlFailed(f"{problem} Try again later, or pass --ignore-robots.")
+        raise RobotsUnreadable(f"{problem} Try again later, or pass --ignore-robots.", answer.status)
     if answer.status in GONE_STATUSES:
         return b""
     is_a_page = answer.body and answer.body.lstrip().startswith(b"<") and not _FIELD.search(answer.body)

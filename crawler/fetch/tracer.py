@@ -1,27 +1,29 @@
 """Follows old URLs through their redirects, from host to host, with the requests and retries of an audit."""
 
-from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from crawler.audit.moves import Hop, judge_move
-from crawler.errors import CrawlFailed, CrawlPaused
+from crawler.content.blocks import NO_TEXT
+from crawler.errors import CrawlPaused
 from crawler.fetch.confirmation import Confirmer, reading_rules
 from crawler.fetch.dispatcher import POLL_SECONDS, Steps, sleep
 from crawler.fetch.fetcher import Fetcher, Retrier, Task
-from crawler.fetch.files import download_robots
+from crawler.fetch.files import RobotsUnreadable, download_robots
 from crawler.fetch.outage import may_be_an_outage
 from crawler.fetch.visit import Visit
 from crawler.lastmod.comparison import Context
 from crawler.net.client import MAX_REDIRECTS
 from crawler.net.pace import Slowdown
 from crawler.parse.page import ParsedPage
+from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import normalised, origin_of, split
 from crawler.urls.robots import GOOGLEBOT, Robots, product_token, rules_for
 from storage.moves import MoveRow
-from storage.records import FAILURES, Url, UrlState
+from storage.records import FAILURES, GONE_STATUSES, Url, UrlState
 
 _REMEMBERED = 2000  # answers, and hosts
+_SEVERAL = 3  # URLs. A host that fewer lead to neither slows nor pauses the check.
 _PERMANENT_STATUSES = (301, 308)
 
 _Value = TypeVar("_Value")
@@ -29,20 +31,21 @@ _Value = TypeVar("_Value")
 
 @dataclass
 class _Host:
-    for_us: Robots
-    for_google: Robots
-    failure: str | None = None  # of its robots.txt
-    retrier: Retrier | None = None  # once it has answered, as only then can it have an outage
+    for_us: Robots | None = None  # until its robots.txt has been asked for
+    for_google: Robots = field(default_factory=Robots)
+    failure: RobotsUnreadable | None = None
+    asked: int = 0
+    answered: int = 0
+    retrier: Retrier | None = None  # once it has answered enough to have an outage
 
 
 class Tracer:
-    def __init__(self, fetcher: Fetcher, on: str | None, known_to_work: Container[str]) -> None:
-        """`on` stands in for each old URL's own origin. `known_to_work` are origins that answered an earlier run."""
+    def __init__(self, fetcher: Fetcher, on: str | None) -> None:
+        """`on` stands in for each old URL's own origin."""
         self.new_origins: set[str] = set()  # whose robots.txt is waited for
         self._fetcher = fetcher
         self._options = fetcher.options
         self._on = on
-        self._known_to_work = known_to_work
         self._confirmer = Confirmer(Context(reading_rules(self._options), 1))
         self._hosts: dict[str, _Host] = {}
         self._answers: dict[str, Hop] = {}  # many old URLs may lead to one page
@@ -53,34 +56,40 @@ class Tracer:
         notices = (host.retrier.outages.notice for host in self._hosts.values() if host.retrier)
         return next(filter(None, notices), None)
 
+    def recall(self, row: MoveRow) -> None:
+        """Takes an earlier run's word that a host has worked."""
+        if row.hops:
+            self._note_answer(self._first_to_ask(row.url))
+        if row.final_status in (200, *GONE_STATUSES):
+            self._note_answer(row.final_url)
+
     def check(self, old_url: str) -> Steps[MoveRow]:
         own_origin = origin_of(old_url)
-        way = yield from self._follow(old_url, own_origin)
+        way = yield from self._follow(self._first_to_ask(old_url), own_origin)
         home = None
         if len(way) > 1 and way[-1].status == 200:
-            way_home = yield from self._follow(f"{origin_of(way[-1].url)}/", own_origin)
-            home = way_home[-1].url
+            *_, home = yield from self._follow(f"{origin_of(way[-1].url)}/", own_origin)
         return judge_move(old_url, way, home)
 
     def read_robots(self) -> None:
         """Of the new origins. It waits for its turns, so no other request may be open."""
+        sender = self._fetcher.dispatcher.sender
         while self.new_origins:
             origin = self.new_origins.pop()
-            _remember(self._hosts, origin, self._host_at(origin))
+            host = self._host_at(origin)
+            file = b""
+            try:
+                if not self._options.ignore_robots:
+                    file = download_robots(origin, self._fetcher.scope.site, sender) or b""
+            except RobotsUnreadable as error:
+                host.failure = error
+            host.for_us = Robots(rules_for(file, product_token(self._options.user_agent)))
+            host.for_google = Robots(rules_for(file, GOOGLEBOT))
 
     def _host_at(self, origin: str) -> _Host:
-        sender = self._fetcher.dispatcher.sender
-        try:
-            file = None if self._options.ignore_robots else download_robots(origin, self._fetcher.scope.site, sender)
-        except CrawlFailed as error:
-            if origin in self._known_to_work:
-                raise CrawlPaused(str(error)) from None
-            if origin == self._on:
-                raise
-            return _Host(Robots(), Robots(), str(error))
-        for_us = Robots(rules_for(file or b"", product_token(self._options.user_agent)))
-        sender.pace.crawl_delay = max(sender.pace.crawl_delay, for_us.delay)
-        return _Host(for_us, Robots(rules_for(file or b"", GOOGLEBOT)))
+        host = self._hosts.get(origin) or _Host()
+        _remember(self._hosts, origin, host)
+        return host
 
     def _follow(self, first_url: str, own_origin: str) -> Steps[list[Hop]]:
         way: list[Hop] = []
@@ -95,10 +104,16 @@ class Tracer:
 
     def _where_to_ask(self, url: str, own_origin: str) -> str:
         """A staging site may redirect to the address that it will have."""
-        for root in filter(None, (self._options.public_url, own_origin)):
-            if self._on and url.startswith(f"{root}/"):
-                return self._on + url.removeprefix(root)
-        return url
+        origin, target = split(url)
+        if self._on is None or are_twins(origin, self._on):
+            return url
+        if are_twins(origin, own_origin):
+            return self._on + target
+        public_url = self._options.public_url
+        return self._on + url.removeprefix(public_url) if public_url and url.startswith(f"{public_url}/") else url
+
+    def _first_to_ask(self, old_url: str) -> str:
+        return self._on + split(old_url)[1] if self._on else old_url
 
     def _answer_of(self, url: str) -> Steps[Hop]:
         while url in self._under_way:
@@ -113,27 +128,51 @@ class Tracer:
 
     def _ask(self, url: str) -> Steps[Hop]:
         origin, path = split(normalised(url))
-        while origin not in self._hosts:
+        while (host := self._host_at(origin)).for_us is None:
             self.new_origins.add(origin)
             yield from sleep(POLL_SECONDS)
-        host = self._hosts[origin]
-        _remember(self._hosts, origin, host)
+        host.asked += 1
         if host.failure:
-            return Hop(url, failure=host.failure)
+            self._raise_if_it_matters(host.failure, host, origin)
+            return Hop(url, failure=str(host.failure))
         for robot, robots in (("Googlebot", host.for_google), ("this crawler", host.for_us)):
             if rule := robots.rule_against(path):
                 return Hop(url, barrier=f"it is forbidden to {robot} by robots.txt ({rule[:200]})")
-        if host.retrier:
-            visit = yield from host.retrier.answer(Task(Url(0, url, 0, None, None, UrlState.QUEUED), None, None))
-        else:
-            visit = yield from self._fetcher.fetch_with_retries([url])
-            if not host.retrier and not may_be_an_outage(visit):
-                host.retrier = Retrier(self._fetcher, self._confirmer, url)
+        if origin == self._fetcher.scope.site or host.asked >= _SEVERAL:
+            pace = self._fetcher.dispatcher.pace
+            pace.crawl_delay = max(pace.crawl_delay, host.for_us.delay)
+        visit = yield from self._visit(url, host)
         return self._hop_of(url, visit)
 
+    def _raise_if_it_matters(self, failure: RobotsUnreadable, host: _Host, origin: str) -> None:
+        """A host that has never answered is dead. One that answers with an error may be back soon."""
+        if host.retrier or (failure.status and host.asked >= _SEVERAL):
+            raise CrawlPaused(str(failure))
+        if origin == self._on:
+            raise failure
+
+    def _visit(self, url: str, host: _Host) -> Steps[Visit]:
+        if host.retrier is None:
+            visit = yield from self._fetcher.fetch_with_retries([url])
+            if not may_be_an_outage(visit):
+                self._note_answer(url)
+                return visit
+            if host.retrier is None:  # or else it has been seen to work meanwhile
+                return visit
+        try:
+            return (yield from host.retrier.answer(Task(Url(0, url, 0, None, None, UrlState.QUEUED), None, None)))
+        except CrawlPaused as pause:
+            raise CrawlPaused(f"{origin_of(url)}: {pause}") from None
+
+    def _note_answer(self, url: str) -> None:
+        host = self._host_at(origin_of(url))
+        host.answered += 1
+        if host.answered == _SEVERAL:
+            host.retrier = Retrier(self._fetcher, self._confirmer, url)
+
     def _hop_of(self, url: str, visit: Visit) -> Hop:
-        hop = Hop(url, visit.status)
         page = visit.page
+        hop = Hop(url, visit.status, text=page.fingerprint if page else NO_TEXT)
         location = visit.location
         if page and not location and page.meta_refresh != normalised(url):  # as to the same path on a twin
             location = page.meta_refresh

@@ -57,6 +57,10 @@ _FILE_ENDINGS = re.compile(
 _DOCUMENT_ENDINGS = re.compile("pdf|(doc|xls|ppt)x?|od[tsp]")
 # Patterns for names, most usual first.
 _URL_NAMES = ("url", "loc", "address", "urls", "pageurl|permalink|uri", "link", "location", "page|toppages")
+_OLD_NAMES = (
+    "(url|redirect)?(old|source|from|previous|original|legacy|current|alte?)(url|uri|path|address|link|page)?s?",
+)
+_NEW_NAMES = ("(url|redirects?)?(new|target|to|destination|neue?)(url|uri|path|address|link|page)?s?|redirect(url)?",)
 _DATE_NAMES = ("lastmod", "modified", "lastmodified")
 _POSSIBLE_DATE_NAMES = (
     "(?!.*by$)(?!.*freq).*(modifi|lastmod|update|lastchange|geandert|anderung|actualiza|aggiorna|miseajour).*",
@@ -136,11 +140,14 @@ def usual_content(cells: list[Any]) -> CellKind:
 
 
 @lru_cache(maxsize=256)
-def columns_of(names: tuple[str, ...], contents: tuple[CellKind, ...]) -> Columns:
+def columns_of(names: tuple[str, ...], contents: tuple[CellKind, ...], prefers_old: bool = False) -> Columns:
+    """Of a table of redirects, `prefers_old` takes the old URLs alone."""
     columns = [_Column(place, _normalised(name), contents[place]) for place, name in enumerate(names)]
+    if prefers_old and (old := _old_column(columns)):
+        return Columns(names, {"url": old.place}, [], True, _describe_choice(names, old, None))
     chosen = {field: _first(_named(patterns, columns)) for field, patterns in _OTHER_NAMES.items()}
     url = _url_column(_without_files(columns, has_types=any(chosen[field] for field in _TYPE_FIELDS)))
-    date = _date_column(columns)
+    date = None if prefers_old else _date_column(columns)
     chosen |= {"url": url, "modified": date, "status": _status_column(columns)}
     if _holding(CellKind.URL, _named(("source|from",), columns)):  # a crawler's links, whose type is no shop's category
         chosen["media_type"] = chosen["media_type"] or chosen["kind"]
@@ -185,6 +192,14 @@ def _url_column(columns: list[_Column]) -> _Column | None:
         named,
         _holding(CellKind.PATH, unnamed),
     )
+
+
+def _old_column(columns: list[_Column]) -> _Column | None:
+    """The one that is named so, or else the first of two, if the other is named as the new one."""
+    addresses = [column for column in columns if column.content in (CellKind.URL, CellKind.PATH, *OF_FILES)]
+    new = _named(_NEW_NAMES, addresses)
+    others = [column for column in addresses if column not in new and not _OF_ANOTHER_URL.search(column.name)]
+    return _first(_named(_OLD_NAMES, addresses), others if new else [])
 
 
 def _date_column(columns: list[_Column]) -> _Column | None:

@@ -29,12 +29,12 @@ _LONE_SURROGATE = re.compile(
 )
 
 
-def json_rows(text: IO[str]) -> Iterator[Row]:
+def json_rows(text: IO[str], prefers_old: bool) -> Iterator[Row]:
     values = _values(text)
     head = list(itertools.islice(values, _HEAD_ROWS))
     keys_of_files = _keys_of_files([value for _, value in head if isinstance(value, dict)])
     for position, value in itertools.chain(head, values):
-        yield _row(position, value, keys_of_files)
+        yield _row(position, value, keys_of_files, prefers_old)
 
 
 def _keys_of_files(objects: list[dict[str, Any]]) -> dict[str, CellKind]:
@@ -46,10 +46,10 @@ def _keys_of_files(objects: list[dict[str, Any]]) -> dict[str, CellKind]:
     return {key: content for key, content in contents.items() if content in OF_FILES}
 
 
-def _row(position: str, value: Any, keys_of_files: dict[str, CellKind]) -> Row:
+def _row(position: str, value: Any, keys_of_files: dict[str, CellKind], prefers_old: bool) -> Row:
     if not isinstance(value, dict):
         return Row(position, Skip.NO_URL if value is None else value)
-    columns = columns_of_object(value, keys_of_files)
+    columns = columns_of_object(value, keys_of_files, prefers_old)
     if "url" not in columns.single and keys_of_files.keys() & value:
         raise BadRow(position, NO_COLUMN_OF_PAGES)
     try:

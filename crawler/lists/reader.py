@@ -27,17 +27,19 @@ _JSON_START = re.compile(
 _COMMENTS = re.compile(r"(\[\s*)?(?:(?://|#)[^\n]*\n\s*|/\*(?:[^*]|\*(?!/))*\*/\s*)+")
 
 
-def read_list(file: IO[bytes], name: str, observer: Observer, encoding: str | None, advice: str) -> Iterator[Row]:
+def read_list(
+    file: IO[bytes], name: str, observer: Observer, encoding: str | None, advice: str, prefers_old: bool = False
+) -> Iterator[Row]:
     """The rows of a seekable file. `advice` tells how to settle its encoding. Raises UsageError."""
     file = archives.without_gzip(file, name)
     try:
         if archives.is_workbook(file):
-            rows = text_rows(archives.sheet_lines(file, name, observer))
+            rows = text_rows(archives.sheet_lines(file, name, observer), prefers_old)
         elif _is_unicode(likeliest := encoding or _detect_encoding(file)):
-            rows = _rows(io.TextIOWrapper(file, likeliest))
+            rows = _rows(io.TextIOWrapper(file, likeliest), prefers_old)
         else:
             text = io.TextIOWrapper(file, encoding or _WESTERN, errors="strict" if encoding else "replace")
-            rows = _checked_for_garbling(_rows(text), name, observer, encoding, likeliest, advice)
+            rows = _checked_for_garbling(_rows(text, prefers_old), name, observer, encoding, likeliest, advice)
         yield from _with_remarks(rows, name, observer)
     except UnicodeError:
         problem = f"cannot be read as {encoding}" if encoding else "is in a mix of encodings, or in an unknown one"
@@ -67,17 +69,17 @@ def _is_unicode(encoding: str) -> bool:
     return codecs.lookup(encoding).name.startswith("utf")
 
 
-def _rows(text: IO[str]) -> Iterator[Row]:
+def _rows(text: IO[str], prefers_old: bool) -> Iterator[Row]:
     _rewind(text)
     start = text.read(4096).lstrip()
     _rewind(text)
     if start.startswith("<"):
         raise BadRow("line 1", "this is XML or HTML, not a list")
     if _JSON_START.match(start):
-        return json_rows(text)
+        return json_rows(text, prefers_old)
     if (comments := _COMMENTS.match(start)) and (comments[1] or _JSON_START.match(start, comments.end())):
         raise BadRow("line 1", HAS_A_COMMENT)
-    return text_rows(text)
+    return text_rows(text, prefers_old)
 
 
 def _rewind(text: IO[str]) -> None:

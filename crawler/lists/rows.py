@@ -71,10 +71,10 @@ def entry_of_row(columns: Columns, cells: list[Any]) -> EntryLike | Skip:
     return fields
 
 
-def columns_of_object(members: dict[str, Any], known: Mapping[str, CellKind]) -> Columns:
+def columns_of_object(members: dict[str, Any], known: Mapping[str, CellKind], prefers_old: bool = False) -> Columns:
     """`known` is what some keys hold in the list as a whole."""
     contents = (known.get(key) or content_of(value) for key, value in members.items())
-    return columns_of(tuple(members), tuple(contents))
+    return columns_of(tuple(members), tuple(contents), prefers_old)
 
 
 def _alternate(value: Any) -> Any:

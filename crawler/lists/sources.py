@@ -28,7 +28,16 @@ _Found = tuple[Trail, str, EntryLike | Skip]
 
 
 class SourceReader:
-    def __init__(self, opener: Opener, observer: Observer, on_dead_part: Callable[[Trail, SitemapError], None]) -> None:
+    def __init__(
+        self,
+        opener: Opener,
+        observer: Observer,
+        on_dead_part: Callable[[Trail, SitemapError], None],
+        *,
+        prefers_old: bool = False,
+    ) -> None:
+        """Of a table of redirects, `prefers_old` takes the old URLs."""
+        self._prefers_old = prefers_old
         self._open = opener
         self._observer = observer
         self._on_dead_part = on_dead_part
@@ -56,7 +65,7 @@ class SourceReader:
     def _list(self, source: str, file: IO[bytes], encoding: str | None, advice: str) -> Iterator[_Found]:
         name = without_credentials(source)
         with from_the_start(file) as rewound:
-            for row in read_list(rewound, name, self._observer, encoding, advice):
+            for row in read_list(rewound, name, self._observer, encoding, advice, self._prefers_old):
                 yield (source,), f"{name}, {row.position}", row.entry
 
     def _sitemap(self, source: str, file: IO[bytes]) -> Iterator[_Found]:

@@ -54,7 +54,7 @@ class Header(NamedTuple):
     names: tuple[str, ...]
 
 
-def text_rows(text: Iterator[str]) -> Iterator[Row]:
+def text_rows(text: Iterator[str], prefers_old: bool) -> Iterator[Row]:
     csv.field_size_limit(MAX_CELL_LENGTH)
     head = list(itertools.islice(text, _HEAD_LINES))
     lines = (line.rstrip(_DOS_END_OF_FILE) for line in itertools.chain(head, text))
@@ -69,7 +69,7 @@ def text_rows(text: Iterator[str]) -> Iterator[Row]:
         return _bare_rows(lines, len(title), has_header=False, choice=choice)
     if len(header.names) == 1:
         return _bare_rows(lines, header.line, has_header=True)
-    columns = _columns_under(header, head[header.line :])
+    columns = _columns_under(header, head[header.line :], prefers_old)
     if "url" not in columns.single:
         raise BadRow(f"line {header.line}", NO_COLUMN_OF_PAGES)
     return _table_rows(lines, header, columns)
@@ -93,11 +93,11 @@ def _find_header(preamble: list[str], below: list[str]) -> Header | None:
     return _fullest(with_urls) or named or _fullest(fitting)
 
 
-def _columns_under(header: Header, lines: list[str]) -> Columns:
+def _columns_under(header: Header, lines: list[str], prefers_old: bool = False) -> Columns:
     """The columns are chosen by what the first rows hold."""
     rows = [row for row in _cells(lines, header.delimiter) if tuple(row) != header.names]
     cells = ([row[place] for row in rows if place < len(row)] for place in range(len(header.names)))
-    columns = columns_of(header.names, tuple(map(usual_content, cells)))
+    columns = columns_of(header.names, tuple(map(usual_content, cells)), prefers_old)
     return columns._replace(single={name: place for name, place in columns.single.items() if name not in _NESTED})
 
 

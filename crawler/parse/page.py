@@ -44,7 +44,7 @@ MAX_IMAGES = 1000
 
 _NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
 _DOWNLOADS = (".pdf", ".zip", ".gz", ".exe", ".dmg", ".iso", ".doc", ".docx", ".xls", ".xlsx", ".mp3", ".mp4")
-_AFTER_THE_HEAD = "it stands after the head has ended, as that does at any text or element such as <img>"
+_AFTER_THE_HEAD = "it stands outside the page's head, which ends early at any text or image"
 _HOST = re.compile(r"(?:https?:)?//")
 _resolve_cached = lru_cache(maxsize=5000)(resolve)
 

@@ -146,7 +146,7 @@ class _Checker:
             if element is not None and element.find("{*}news") is not None:
                 self._news_files.add(self._reporter.file)
             self._check_duplicate(url, item.line)
-            self._check_origin(origin_of(url))
+            self._check_origin(url)
             self._check_coverage(url)
         if element is not None:
             elements.check_children(element, url)
@@ -158,11 +158,12 @@ class _Checker:
         if earlier and (earlier.file in self._news_files) == (self._reporter.file in self._news_files):
             self._reporter.warn(f"duplicate of the entry at {earlier.file}:{earlier.line}: {url}")
 
-    def _check_origin(self, origin: str) -> None:
+    def _check_origin(self, url: str) -> None:
+        origin = origin_of(url)
         if origin in self._origins or len(self._origins) == _MAX_ORIGINS:
             return
         if self._origins and not self._covered:
-            self._reporter.warn(f"mixed hosts: {origin} and {self._origins[0]} need the same verified owner")
+            self._warn_of_another_host(url, self._origins[0])
         self._origins.append(origin)
 
     def _coverage(self, source: str) -> str | None:
@@ -193,10 +194,13 @@ class _Checker:
                 f"submitted: {url}"
             )
         else:
-            self._reporter.warn(
-                f"URLs on another host or scheme than {origin_of(self._covered)} count only if their own robots.txt "
-                f"names this sitemap, or their owner submits it: {url}"
-            )
+            self._warn_of_another_host(url, origin_of(self._covered))
+
+    def _warn_of_another_host(self, url: str, own_origin: str) -> None:
+        self._reporter.warn(
+            f"mixed hosts: URLs on another host or scheme than {own_origin} count only if their own robots.txt "
+            f"names this sitemap, or their owner submits it: {url}"
+        )
 
 
 def _is_for_news(document: Document, file: str) -> bool:

@@ -110,14 +110,43 @@ def test_the_same_faults_on_another_origin_and_in_another_order_are_not_new(serv
     assert re.search(r" 0 fixed, 0 new, \d\d still open\.", said)
 
 
-@pytest.mark.parametrize("limit", [["--entries-only"], ["--depth", "1"]])
-def test_what_was_not_checked_again_is_not_called_fixed(serve, limit):
-    site = serve({"/": html("/a"), "/a": html("/gone", text="a")})
+@cases(
+    ("flags", "status"),
+    {
+        "entries alone": (["--entries-only"], 200),
+        "a depth": (["--depth", "1"], 200),
+        "an exclusion": (["--exclude", "/hub"], 200),
+        "a page that fails": (["--retries", "0"], 500),
+        "a page that is closed": ([], 403),
+    },
+)
+def test_what_was_not_checked_again_is_not_called_fixed(serve, flags, status):
+    site = serve({"/": html("/hub"), "/hub": html("/gone", "/missing", text="hub"), **pages("/missing")})
     site.answers["/sitemap.xml"] = urlset(site.origin, "/")
     cli("audit", site.url)
     cli("findings", "-o", "before.csv")
-    cli("audit", site.url, "--fresh", *limit)
-    assert "0 fixed, 0 new, 0 still open, 2 not checked again." in new_rows()[1]
+    site.answers["/hub"] = html("/gone", "/missing", text="hub", status=status)
+    cli("audit", site.url, "--fresh", *flags)
+    assert re.search(r" 0 fixed, \d new, 0 still open, 3 not checked again", new_rows()[1])
+
+
+def test_a_group_of_duplicates_that_loses_its_first_page_is_still_open(serve):
+    site = serve(hub(dict.fromkeys(["/a", "/b", "/c"], html(text="same"))))
+    listed(site)
+    cli("findings", "-o", "before.csv")
+    site.answers["/a"] = html(text="its own")
+    listed(site)
+    assert "0 fixed, 0 new, 1 still open." in new_rows()[1]
+
+
+def test_the_same_sitemap_on_disk_has_nothing_new(serve):
+    live, staging = serve(pages("/")), serve(pages("/"))
+    live.answers["/sitemap.xml"] = urlset(live.origin, "/", "/", "https://a.test/")
+    cli("audit", live.url)
+    cli("findings", "-o", "before.csv")
+    Path("sitemap.xml").write_text(live.answers["/sitemap.xml"].body)
+    cli("audit", staging.url, "sitemap.xml", "--public-url", live.origin, "--fresh")
+    assert "0 fixed, 0 new, 2 still open." in new_rows()[1]
 
 
 def test_the_sites_of_a_job_are_compared_apart(serve):

@@ -159,7 +159,8 @@ def test_canonicals_on_the_public_url_are_right(serve):
         "by a cursor": ("/blog", {"/blog?after=x7k": "Blog"}, True),
         "of comments": ("/post/", {"/post/comment-page-1/": "Blog", "/post/comment-page-2/": "Blog"}, True),
         "by a bare number": ("/post/", {"/post/2/": "Blog - Page 2", "/post/3/": "Blog - Page 3"}, True),
-        "in a file's name": ("/blog/list.html", {"/blog/list-2.html": "Blog (2)"}, True),
+        "sequels": ("/film", {"/film-2": "Blog 2", "/film-3": "Blog", "/film/2": "Blog 2"}, False),
+        "pages by their names": ("/cms", {"/cms?page=about": "About - Blog", "/cms/page/12": "Terms - Blog"}, False),
         "items from 1": ("/item/", {"/item/1": "Blog 1", "/item/2": "Blog 2", "/item/3": "Blog 3"}, False),
         "items from 2": ("/item/", {"/item/2": "Spade - Blog", "/item/3": "Rake - Blog"}, False),
         "items by a parameter": ("/view", {"/view?p=2": "Spade - Blog", "/view?p=3": "Rake - Blog"}, False),
@@ -180,11 +181,26 @@ def test_later_pages_of_a_list_are_not_missing(serve, first, others, are_later_p
     assert ("needs none" in cli("why", next(iter(others))).stdout) == are_later_pages
 
 
-@cases(
-    ("in_the_folder", "expected"),
-    {"a sitemap": (True, "/docs/sitemap.xml"), "a page for any URL": (False, "/sitemap.xml")},
-)
-def test_a_site_in_a_folder(serve, in_the_folder, expected):
+def test_a_list_needs_no_word_for_its_pages(serve):
+    lists = ["/blog/list.html", "/blog/list-2.html", "/blog/list-3.html"]
+    site = serve({"/": html(lists[0])})
+    for number, path in enumerate(lists):
+        posts = pages(*(f"/post/{number}{letter}" for letter in "abcdef"))
+        cards = "".join(f'<li><a href="{post}">The story of {post}</a></li>' for post in posts)
+        site.answers |= posts | {path: html(*lists, head="<title>Blog</title>", text=f"<ul>{cards}</ul>")}
+    site.answers["/sitemap.xml"] = urlset(site.origin, *(site.answers.keys() - lists[1:]))
+    score = audit(site).sitemap
+    assert (score.later_pages, score.missing) == (2, 0)
+
+
+def test_a_failing_sitemap_in_the_folder_is_the_one_to_blame(serve):
+    site = serve({"/docs/": html(), "/docs/sitemap.xml": Answer(status=500)})
+    audit(site, "/docs/", retries=0)
+    assert found(site)["invalid-sitemap"] == {"/docs/sitemap.xml"}
+
+
+@pytest.mark.parametrize("expected", ["/docs/sitemap.xml", "/sitemap.xml"])
+def test_a_site_in_a_folder(serve, expected):
     site = serve({"/docs": moved("/docs/"), "/docs/": html(), "/docs/sitemap.xml": html(text="Welcome")})
     site.answers[expected] = urlset(site.origin, "/docs/")
     assert audit(site, "/docs").sitemap.files == [site.origin + expected]
@@ -215,6 +231,8 @@ def test_a_file_that_cannot_be_used_is_wrong_usage(serve):
     site = serve(pages("/"))
     assert "Cannot read map.xml: No such file" in cli("audit", site.url, "map.xml", code=2).stderr
     assert not site.log
+    Path("empty.txt").touch()
+    assert "empty.txt holds no URL" in cli("audit", site.url, "empty.txt", code=2).stderr
     Path("urls.jsonl").write_text('{"url": "/"}\n{"url": "mailto:a@b"}')
     assert "urls.jsonl, item 2" in cli("audit", site.url, "urls.jsonl", code=2).stderr
 

@@ -37,7 +37,7 @@ def test_each_verdict(serve):
         "moved": {"/301": moved("/new"), "/308": moved("/new", 308), "/at-once": refresh(0, "/new")},
         "temporary": {"/302": moved("/new", 302), "/307": moved("/new", 307), "/delayed": refresh(3, "/new")},
         "chain": {"/twice": moved("/301"), "/twice-302": moved("/302")},
-        "to-home": {"/home": moved("/"), "/start": moved("/en/", 302)},
+        "to-home": {"/home": moved("/"), "/start": moved("/en/", 302), "/lost": moved("/en/?from=lost")},
         "not-indexable": {
             "/hidden": html(head=NOINDEX),
             "/to-hidden": moved("/hidden"),
@@ -56,6 +56,7 @@ def test_each_verdict(serve):
     }
     answers = {path: answer for group in expected.values() for path, answer in group.items()}
     others = {"/": moved("/en/", 302), "/robots.txt": plain("User-agent: *\nDisallow: /secret")}
+    others["/en/?from=lost"] = pages("/en/")["/en/"]
     site = serve(answers | others | pages("/new", "/en/", "/404.html"), fallback=lambda asked: moved(asked.path + "x"))
     rows = check(site, *answers, code=1)
     assert verdicts(rows) == {path: verdict for verdict, group in expected.items() for path in group}
@@ -80,7 +81,7 @@ def test_each_verdict(serve):
 )
 def test_which_redirects_fall_back_to_the_home_page(old, new, verdict):
     way = [Hop(OLD + old, 301, f"https://new.example{new}", is_permanent=True), Hop(f"https://new.example{new}", 200)]
-    assert judge_move(OLD + old, way, "https://new.example/en/").verdict == verdict
+    assert judge_move(OLD + old, way, Hop("https://new.example/en/")).verdict == verdict
 
 
 def test_another_host_is_followed_without_the_credentials_once_it_is_allowed(serve):
@@ -110,7 +111,7 @@ def test_a_sitemaps_url_cannot_aim_the_check_at_a_private_host(serve):
 def test_a_staging_site_stands_in_for_the_old_origin(serve):
     staging = serve(
         {
-            "/a": moved(f"{OLD}/new"),
+            "/a": moved("https://www.old.example/new"),
             "/new": html(head=canonical(f"{OLD}/new") + NOINDEX),
             "/caf%c3%a9?utm_source=x": html(),
             "/robots.txt": plain("User-agent: *\nDisallow: /"),
@@ -123,6 +124,44 @@ def test_a_staging_site_stands_in_for_the_old_origin(serve):
     rows = list(csv.DictReader(io.StringIO(Path("moves.csv").read_text())))
     assert [row["verdict"] for row in rows] == ["moved", "kept", "kept"]
     assert (rows[0]["url"], rows[0]["final_url"]) == (f"{OLD}/a", staging.url + "new")
+
+
+@cases(
+    "content",
+    {
+        "old and new": "Old URL,New URL\n/old,/new\n",
+        "with a status": "target;source;code\n/new;/old;301\n",
+        "named by the new one": "Seite,Redirect to\n/old,/new\n",
+        "links from elsewhere": "Referring page URL,Target URL\n/new,/old\n",
+        "with no new one yet": "from,to\n/old,\n",
+        "JSON": '[{"from": "/old", "url": "/new"}]',
+    },
+)
+def test_a_table_of_redirects_gives_its_old_urls(serve, content):
+    site = serve(pages("/new"))
+    Path("map").write_text(content)
+    assert f"{site.url}old,404,0,dead" in cli("redirects", "map", "--on", site.origin, code=1).stdout
+
+
+def test_credentials_need_one_origin_and_a_password_in_a_url_is_for_that_host(serve):
+    live, staging = serve({}), serve(pages("/a"))
+    Path("old.txt").write_text(f"{staging.url}a\n{live.url}a")
+    assert "could be for" in cli("redirects", "old.txt", "--auth", "a:b", code=2).stderr
+    live.answers["/sitemap.xml"] = urlset(live.origin, "/a")
+    cli("redirects", live.url.replace("//", "//live:pw@") + "sitemap.xml", "--on", staging.origin, "--auth", "a:b")
+    assert {request.headers["Authorization"] for request in live.log} == {"Basic bGl2ZTpwdw=="}
+    assert {request.headers["Authorization"] for request in staging.log} == {"Basic YTpi"}
+
+
+def test_only_a_host_that_several_urls_lead_to_pauses_or_slows_the_check(serve):
+    new = serve({"/robots.txt": Answer(status=503)}, fallback=html())
+    slow = serve({"/robots.txt": plain("User-agent: *\nCrawl-delay: 600")}, fallback=html())
+    old = serve({"/slow": moved(slow.url + "x")}, fallback=lambda asked: moved(new.origin + asked.path))
+    flags = ["--allow-host", "127.0.0.1", "--time-limit", "20s"]
+    assert verdicts(check(old, "/slow", "/a", flags=flags, code=1)) == {"/slow": "moved", "/a": "dead"}
+    check(old, "/a", "/b", "/c", "/d", flags=flags, code=3)
+    del new.answers["/robots.txt"]
+    assert set(verdicts(check(old, "/a", "/b", "/c", "/d", flags=flags)).values()) == {"moved"}
 
 
 def test_a_canonical_that_was_left_on_the_old_scheme(serve):
@@ -153,6 +192,7 @@ def test_an_outage_pauses_the_check_and_kills_no_url(serve, monkeypatch):
     paths = [f"/{n}" for n in range(30)]
     site = serve({}, fallback=sequence(*[html()] * 10, Answer(status=502)))
     assert check(site, *paths, flags=["-w", "1"], code=3) == {}
+    assert check(site, *paths, code=3) == {}
     site.answers["/robots.txt"] = Answer(status=502)
     assert check(site, *paths, code=3) == {}
     site.answers, site.fallback = {}, html()

@@ -137,7 +137,7 @@ def test_a_fetched_sitemap_covers_its_own_host_and_folder(serve):
     (folder,) = warnings("/shop/map.txt")
     assert f":2: warning: URLs outside the sitemap's folder {site.url}shop/ " in folder
     (host,) = warnings("/other.txt")
-    assert ":2: warning: URLs on another host" in host
+    assert ":2: warning: mixed hosts: URLs on another host" in host
     site.answers["/robots.txt"] = plain(f"Sitemap: {site.url}shop/map.txt")
     assert warnings("/shop/map.txt") == []
 
