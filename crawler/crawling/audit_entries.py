@@ -42,6 +42,7 @@ def read_sitemaps(
         for url in dict.fromkeys(start.sitemaps):
             reader.read_given(url)
         for file in options.sitemap_file:
+            _require_readable(file)
             reader.read_from_disk(file)
         if not start.sitemaps and not options.sitemap_file:
             reader.read_the_sites_own(start.root_folders[0])
@@ -53,15 +54,19 @@ def read_sitemaps(
 
 def site_of_file(file: str) -> str | None:
     """The root of the first URL in a sitemap or list on disk. Raises UsageError if there is no such file."""
-    try:
-        open_file(file).close()
-    except SitemapError as error:
-        raise UsageError(f"Cannot read {file}: {error}.") from None
+    _require_readable(file)
     with suppress(SitemapError):  # which the audit reports
         for _, _, entry in _reader_of_disk(Observer()).read(file):
             if url := resolve(str(fields_of(entry).get("url"))):
                 return f"{origin_of(url)}/"
     return None
+
+
+def _require_readable(file: str) -> None:
+    try:
+        open_file(file).close()
+    except SitemapError as error:
+        raise UsageError(f"Cannot read {file}: {error}.") from None
 
 
 def _reader_of_disk(observer: Observer) -> SourceReader:

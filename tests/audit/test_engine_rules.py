@@ -231,6 +231,8 @@ def test_a_file_that_cannot_be_used_is_wrong_usage(serve):
     site = serve(pages("/"))
     assert "Cannot read map.xml: No such file" in cli("audit", site.url, "map.xml", code=2).stderr
     assert not site.log
+    cli("audit", site.url, code=1)
+    assert "Cannot read map.xml" in cli("resume", "--db", "audit.db", "--sitemap-file", "map.xml", code=2).stderr
     Path("empty.txt").touch()
     assert "empty.txt holds no URL" in cli("audit", site.url, "empty.txt", code=2).stderr
     Path("urls.jsonl").write_text('{"url": "/"}\n{"url": "mailto:a@b"}')
