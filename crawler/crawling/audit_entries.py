@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -191,14 +192,20 @@ class _EntryReader:
 
     def _read(self, source: str, if_unreadable: str = "it cannot be read") -> None:
         final_urls = None if self._scope.public_url else self._files.final_urls  # a staging site is not their place
+        named_by = self._scope.site if source in self._named_by_robots else None
         try:
-            check_sitemap(source, self._files.open, self._note_problem, final_urls)
+            check_sitemap(source, self._files.open, self._note_problem, final_urls, named_by)
         except SitemapError as error:
             self._note(source, 0, f"{if_unreadable}: {error}")
             return
         with suppress(SitemapError):  # which the check has met too
             for trail, item in IndexWalk(self._files.open, self._note_dead_part).items(source):
                 self._add(entry_of_item(item, trail[-1]), trail[-1], item.line)
+
+    @cached_property
+    def _named_by_robots(self) -> set[str | None]:
+        site = self._scope.site
+        return {resolve(written, f"{site}/", keep_escapes=True) for written in sitemaps_in(self._files.robots_of(site))}
 
     def _add(self, entry: EntryLike, file: str, line: int) -> None:
         fields = fields_of(entry)

@@ -21,15 +21,20 @@ _MAX_ORIGINS = 1000
 
 
 def check_sitemap(
-    source: str, open_source: Opener, report: Callable[[Problem], None], final_urls: Mapping[str, str] | None = None
+    source: str,
+    open_source: Opener,
+    report: Callable[[Problem], None],
+    final_urls: Mapping[str, str] | None = None,
+    named_by: str | None = None,
 ) -> Totals:
     """Checks a sitemap, or an index and its parts. Raises SitemapError only if `source` cannot be opened.
 
     `final_urls` tells where each file was found, once it is opened. Without it, no file's place is judged.
+    `named_by` is a site whose robots.txt names `source`, which then covers that site from any host.
     """
     reporter = Reporter(report)
     with url_spool() as spool:
-        checker = _Checker(source, open_source, {} if final_urls is None else final_urls, spool, reporter)
+        checker = _Checker(source, open_source, {} if final_urls is None else final_urls, named_by, spool, reporter)
         parts = checker.check_file(source, is_part=False)
         checker.check_parts(source, parts)
         checker.check_return_links()
@@ -42,11 +47,18 @@ class _NestedIndex(Exception):
 
 class _Checker:
     def __init__(
-        self, first: str, open_source: Opener, final_urls: Mapping[str, str], spool: UrlSpool, reporter: Reporter
+        self,
+        first: str,
+        open_source: Opener,
+        final_urls: Mapping[str, str],
+        named_by: str | None,
+        spool: UrlSpool,
+        reporter: Reporter,
     ) -> None:
         self._first = first
         self._open_source = open_source
         self._final_urls = final_urls
+        self._named_by = named_by
         self._covered: str | None = None  # how the present file's URLs have to start, if that is known
         self._uncovered_origins: set[str] = set()  # that it has been warned of
         self._spool = spool
@@ -171,6 +183,8 @@ class _Checker:
         url = self._final_urls.get(source)
         if url is None:
             return None
+        if self._named_by:
+            return f"{self._named_by}/"
         root = f"{origin_of(url)}/"
         return root if folder_of(url) == root or self._is_named_by_robots else folder_of(url)
 

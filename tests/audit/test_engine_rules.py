@@ -43,6 +43,14 @@ def test_a_sitemap_on_another_host_is_under_that_hosts_robots_txt(serve):
     assert found(site)["invalid-sitemap"] == {store.url + "s.xml"}
 
 
+def test_a_sitemap_on_another_host_covers_the_site_whose_robots_txt_names_it(serve):
+    site = serve(pages("/"))
+    store = serve({"/maps/s.xml": urlset(site.origin, "/")})
+    site.answers["/robots.txt"] = plain(f"Sitemap: {store.url}maps/s.xml")
+    assert audit(site, allow_host="127.0.0.1").sitemap.right == 1
+    assert found(site) == {}
+
+
 @pytest.mark.parametrize("line", ["/map.xml", "map.xml", "//{host}/map.xml"])
 def test_a_relative_sitemap_line_is_an_error_but_is_read(serve, line):
     site = serve(pages("/"))
