@@ -106,6 +106,7 @@ class Novelty:
         self.with_own_figures: set[int] = set()  # pages whose figures have turned out to count after all
         self._db = db
         self.seen = HashSet()
+        self._figures = HashSet()  # by path and shape, as a view with "1 result" is too short to look like a list
         self._first_with_entries: dict[int, int] = {}
         starts = filter(None, (queries.page_by_path(db, path) for path in crawl.start_paths))
         self._on_start_pages = {block for page in starts for block in unpack_ids(blocks_in(page).hashes)}
@@ -117,8 +118,11 @@ class Novelty:
 
     def own_claims(self, url: Url, page: Page, *, is_near: bool) -> list[Claim]:
         """The blocks that no page so far has. `is_near` says that a link names this page."""
-        claims = [claim for claim in unpack_claims(blocks_in(page).claims) if self._is_new(claim, is_near)]
-        others = [claim for claim in claims if claim.role != Role.FIGURE]
+        claims = unpack_claims(blocks_in(page).claims)
+        path = path_part(url.path).encode()
+        self._figures.add_new(crc32(path, claim.shape) for claim in claims if claim.role == Role.FIGURE)
+        claims = [claim for claim in claims if self._is_new(claim, is_near)]
+        others = [claim for claim in claims if not claim.shape or crc32(path, claim.shape) not in self._figures]
         return others or (claims if claims and self._figures_count(url, page) else [])
 
     def has_new_heading(self, blocks: Blocks) -> bool:

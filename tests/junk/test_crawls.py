@@ -63,7 +63,7 @@ def test_tool_links_are_sampled_and_explained_and_the_offered_line_loses_nothing
     left = [path for path, reason in left_out(site).items() if reason == "pattern"]
     assert len(left) > 180
     why = cli("why", left[0]).stdout
-    assert "none was listable" in " ".join(why.split())
+    assert "none was indexable" in " ".join(why.split())
     assert "--keep" in why
     cli("report")
     assert "Fruitless URLs /werkzeug?seite=*&amp;tat=*" in Path("report.html").read_text()

@@ -82,6 +82,16 @@ def test_filters_are_learned_for_the_whole_site_and_the_next_night_costs_less(se
     assert "--keep" in cli("why", "/hats/?f=red").stdout
 
 
+def test_a_filter_with_one_result_is_not_listed_for_its_count(serve):
+    products = [f"/item/{letter}" for letter in "abcdefghijkl"]
+    shown = {"/shop": products, "/shop?f=red": products[:6], "/shop?f=wool": products[:1]}
+    site = serve({"/": article("home", ["/shop"])}, fallback=lambda request: article(request.path))
+    for path, items in shown.items():
+        filters = [("/shop?f=red", "red"), ("/shop?f=wool", "wool")] if len(items) > 1 else []
+        site.answers[path] = page("Shop", f"<p>{len(items)} results</p>", [*filters, *named(items)])
+    assert listed(site) == {"/", "/shop", *products}
+
+
 def test_a_query_that_every_link_hands_on_ends(serve):
     def answer(request):
         path, mark, query = request.path.partition("?")
