@@ -19,12 +19,12 @@ from crawler.publish.writer import Written, write_entries
 from crawler.sitemaps.document import SitemapError
 from crawler.sitemaps.entry import CheckedEntry, EntryLike
 from crawler.sitemaps.problems import Problem, Totals
-from crawler.sitemaps.reader import Trail, open_file
+from crawler.sitemaps.reader import Opener, Trail, open_file
 from crawler.text import plural
 from crawler.urls.normalise import is_url, origin_of, resolve, without_credentials
 
-STANDARD_INPUT = "standard input"
-ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding NAME, such as windows-1252 or windows-1251"
+_STANDARD_INPUT = "standard input"
+_ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding NAME, such as windows-1252 or windows-1251"
 
 
 def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) -> Written:
@@ -100,24 +100,35 @@ def check_codec(encoding: str) -> None:
 def _entries(
     sources: Sequence[str], observer: Observer, encoding: str | None, base_url: str | None
 ) -> Iterator[tuple[str, EntryLike]]:
-    reader = SourceReader(_open, observer, refuse_part)
     for source in sources:
-        name = STANDARD_INPUT if source == "-" else source
-        try:
-            for _, position, entry in reader.read(name, encoding, ENCODING_ADVICE):
-                try:
-                    yield position, completed(entry, base_url)
-                except (ValueError, RecursionError) as error:
-                    raise UsageError(f"{position}: {error}.") from None
-        except SitemapError as error:
-            refuse_part((name,), error)
+        for position, entry in read_whole(source, open_file, observer, encoding):
+            try:
+                yield position, completed(entry, base_url)
+            except (ValueError, RecursionError) as error:
+                raise UsageError(f"{position}: {error}.") from None
 
 
-def _open(name: str) -> AbstractContextManager[IO[bytes]]:
-    return nullcontext(sys.stdin.buffer) if name == STANDARD_INPUT else open_file(name)
+def name_of(source: str) -> str:
+    return _STANDARD_INPUT if source == "-" else source
 
 
-def refuse_part(trail: Trail, error: SitemapError) -> None:
+def read_whole(
+    source: str, open_source: Opener, observer: Observer, encoding: str | None, *, prefers_old: bool = False
+) -> Iterator[tuple[str, EntryLike]]:
+    """Each unchecked entry with its position. `-` is standard input. Raises UsageError if any part is unreadable."""
+
+    def open_any(name: str) -> AbstractContextManager[IO[bytes]]:
+        return nullcontext(sys.stdin.buffer) if name == _STANDARD_INPUT else open_source(name)
+
+    reader = SourceReader(open_any, observer, _refuse, prefers_old=prefers_old)
+    try:
+        for _, position, entry in reader.read(name_of(source), encoding, _ENCODING_ADVICE):
+            yield position, entry
+    except SitemapError as error:
+        _refuse((name_of(source),), error)
+
+
+def _refuse(trail: Trail, error: SitemapError) -> None:
     """A part that cannot be read is an error, as nothing remembers what it held."""
     named_by = f", a part of {without_credentials(trail[-2])}" if len(trail) > 1 else ""
     raise UsageError(f"Cannot read {without_credentials(trail[-1])}{named_by}: {error.with_line()}.") from None

@@ -1,14 +1,12 @@
 """Checks a move: reads the old URLs, and has each followed. The state file keeps every verdict as it comes."""
 
-import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import IO
 
-from crawler.api.files import ENCODING_ADVICE, STANDARD_INPUT, check_codec, refuse_part
+from crawler.api.files import check_codec, name_of, read_whole
 from crawler.api.state import state_errors
 from crawler.audit.moves import MoveVerdict
 from crawler.config.options import Options
@@ -21,11 +19,9 @@ from crawler.fetch.fetcher import Fetcher
 from crawler.fetch.files import opener
 from crawler.fetch.tracer import Tracer
 from crawler.lists.merge import page_url
-from crawler.lists.sources import SourceReader
 from crawler.net.pace import Stopped, Traffic
 from crawler.net.sender import RequestSender
 from crawler.net.settings import http_settings
-from crawler.sitemaps.document import SitemapError
 from crawler.text import plural
 from crawler.urls.normalise import credentials_of, is_url, origin_of, resolve, without_credentials
 from crawler.urls.scope import Scope, start_url
@@ -97,29 +93,19 @@ def _read_old_urls(move: Move, options: Options, observer: Observer) -> _OldUrls
             is_first = False
             urls.add(url)
         if is_first:
-            raise UsageError(f"{STANDARD_INPUT if source == '-' else without_credentials(source)} holds no URL.")
+            raise UsageError(f"{without_credentials(name_of(source))} holds no URL.")
     return _OldUrls(urls, first_origin, site or first_origin, named)
 
 
 def _urls_in(source: str, site: str | None, move: Move, options: Options, observer: Observer) -> Iterator[str]:
-    name = STANDARD_INPUT if source == "-" else source
     base_url = move.base_url or site
     if is_url(source) and (password := credentials_of(source)):  # which is for that file's own host
         options = replace(options, auth=password, header=())
         site = origin_of(start_url(source))
     with closing(RequestSender(options, [source, move.on or ""])) as sender:
-        open_source = opener(sender, site)
-
-        def open_any(name: str) -> AbstractContextManager[IO[bytes]]:
-            return nullcontext(sys.stdin.buffer) if name == STANDARD_INPUT else open_source(name)
-
-        reader = SourceReader(open_any, observer, refuse_part, prefers_old=True)
-        try:
-            for _, position, entry in reader.read(name, move.encoding, ENCODING_ADVICE):
-                written = page_url(entry, position, base_url and f"{base_url}/")
-                yield resolve(written, keep_escapes=True) or written
-        except SitemapError as error:
-            refuse_part((name,), error)
+        for position, entry in read_whole(source, opener(sender, site), observer, move.encoding, prefers_old=True):
+            written = page_url(entry, position, base_url and f"{base_url}/")
+            yield resolve(written, keep_escapes=True) or written
 
 
 def _begin(state: State, old: _OldUrls, move: Move, options: Options, observer: Observer) -> None:

@@ -14,7 +14,7 @@ from crawler.config.job import Command, JobSite
 from crawler.config.options import AUDIT_OPTIONS, CRAWL_OPTIONS, OPTIONS, Options
 from crawler.config.stored import credential_names, to_stored
 from crawler.config.values import is_bucket
-from crawler.crawling.audit_entries import site_of_file
+from crawler.crawling.audit_entries import require_readable, site_of_file
 from crawler.crawling.plan import Mode, RunPlan, plan_crawl, plan_resume
 from crawler.crawling.run import AlternatePaths, carry_out, lacks_alternates
 from crawler.dates import format_time
@@ -140,8 +140,10 @@ class SiteRun:
 
     def _open_for_a_start(self) -> None:
         is_audit = self._command is Command.AUDIT
-        sites_in_files = [site_of_file(file) for file in self.options.sitemap_file]  # or they are refused at once
-        self._given = replace(self._given, urls=self._given.urls or [*filter(None, sites_in_files)][:1])
+        for file in self.options.sitemap_file:
+            require_readable(file)
+        if not self._given.urls and (site := next(filter(None, map(site_of_file, self.options.sitemap_file)), None)):
+            self._given = replace(self._given, urls=[site])
         urls = self._given.urls
         if not urls:
             raise UsageError("Give a URL to start from, or put one in crawler.toml as url.")

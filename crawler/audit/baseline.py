@@ -139,10 +139,10 @@ class Baseline:
 
     def _rows(self) -> Iterator[EarlierFinding]:
         """Of this site."""
-        return (earlier for earlier in read_findings(self._file) if not earlier.url.startswith(self._other_roots))
+        return (earlier for earlier in _read_findings(self._file) if not earlier.url.startswith(self._other_roots))
 
 
-def read_findings(file: Path) -> Iterator[EarlierFinding]:
+def _read_findings(file: Path) -> Iterator[EarlierFinding]:
     """CSV or JSON Lines, also as a spreadsheet saves them. Raises UsageError."""
     advice = "Give it a file that `crawler findings -o FILE` wrote, as CSV or JSON Lines."
     if not file.is_file():

@@ -27,7 +27,7 @@ class Turn(NamedTuple):
     after: str
 
 
-def turns_in(target: str) -> Iterator[Turn]:
+def _turns_in(target: str) -> Iterator[Turn]:
     for name, value in parameters_of(target):
         if value.isdecimal() or _CURSOR.fullmatch(name):
             before, _, after = target.rpartition(f"{name}={value}")
@@ -57,7 +57,7 @@ def _continues_title(first: str, later: str) -> bool:
 
 def is_later_page(verdicts: Verdicts, url_id: int) -> bool:
     path = queries.url_by_id(verdicts.db, url_id).path
-    for turn in turns_in(path):
+    for turn in _turns_in(path):
         first = next(filter(None, (_page_at(verdicts, spelling) for spelling in turn.first_pages)), None)
         page = first and _page_at(verdicts, path)
         if first and page and _continues(first, page, turn, verdicts):

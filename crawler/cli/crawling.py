@@ -17,6 +17,7 @@ from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError
 from crawler.urls.scope import names_a_file
 
 PANEL = "Crawl"
+RUN_IT_AGAIN = "The state is saved, and the same command continues."
 
 _NO_DEFAULTS: dict[str, Any] = dict.fromkeys(STORED_OPTIONS)  # for the help of a command that takes them from the state
 
@@ -124,7 +125,7 @@ class _Advice:
         givens = [self.job.common, *(given for name, given in self.job.sites if site in (None, name))]
         has_a_budget = any("budget" in given.values for given in givens)
         if has_a_budget or (site is None and self.job.is_for_all):  # `resume` knows no budget, and starts no site
-            return f"{counts}The state is saved, and the same command continues."
+            return counts + RUN_IT_AGAIN
         return f"{counts}The state is saved. To continue:\n  crawler resume{self.state_flags(site)}"
 
     def with_next_step(self, error: CrawlError | UsageError, site: str | None) -> CrawlError | UsageError:

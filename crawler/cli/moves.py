@@ -20,7 +20,7 @@ from crawler.config.given import checked
 from crawler.config.options import Group
 from crawler.config.values import BaseUrl
 from crawler.errors import CrawlPaused, UsageError
-from crawler.report.rows import start_of_rows, write_csv, write_jsonl
+from crawler.report.rows import start_of_rows, write_rows
 from crawler.text import plural, tally
 from crawler.urls.normalise import is_url, split
 from crawler.urls.scope import start_url
@@ -28,7 +28,6 @@ from storage.moves import MoveRow
 
 _DB = "redirects.db"
 _EXAMPLES = 3
-_TO_CONTINUE = "The state is saved, and the same command continues."
 
 
 @command(
@@ -64,18 +63,15 @@ def redirects(
     move = Move(sources, _origin(on), base_url and checked("--base-url", BaseUrl(), base_url), encoding)
     display = Display(options)
     summary = _Summary()
-    say_on_interrupt(lambda: _TO_CONTINUE, stores_state=False)
+    say_on_interrupt(lambda: crawling.RUN_IT_AGAIN, stores_state=False)
     try:
         with ExitStack() as stack:
             file = stack.enter_context(text_output(output, options.state_path, start_of_rows(MoveRow._fields)))
             with display.panel():
                 rows = summary.noting(stack.enter_context(checked_move(move, options, display)))
-            if wants_jsonl(form, output):
-                write_jsonl(map(MoveRow._asdict, rows), file)
-            else:
-                write_csv(MoveRow._fields, rows, file)
+            write_rows(MoveRow._fields, rows, file, as_jsonl=wants_jsonl(form, output))
     except CrawlPaused as pause:
-        raise CrawlPaused(f"{pause}\n{_TO_CONTINUE}") from None
+        raise CrawlPaused(f"{pause}\n{crawling.RUN_IT_AGAIN}") from None
     if summary.wrong or not options.quiet:
         summary.say()
     raise typer.Exit(1 if summary.wrong else 0)

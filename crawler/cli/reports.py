@@ -26,7 +26,14 @@ from crawler.config.job import Job
 from crawler.config.options import Group
 from crawler.config.values import Duration
 from crawler.errors import CrawlFailed, UsageError
-from crawler.report.rows import start_of_rows, write_change_lines, write_changes_json, write_csv, write_jsonl
+from crawler.report.rows import (
+    start_of_rows,
+    write_change_lines,
+    write_changes_json,
+    write_csv,
+    write_jsonl,
+    write_rows,
+)
 from crawler.text import plural, tally
 from storage.records import RunRecord
 from storage.runs import last_run
@@ -241,10 +248,7 @@ def findings(
     with _every_site(job) as views, text_output(output, views[0].options.state_path, own_start) as file:
         display = Display(views[0].options, names_sites=len(views) > 1)
         rows = (row for view in views for row in rows_of(view, display))
-        if wants_jsonl(form, output):
-            write_jsonl(map(FindingRow._asdict, rows), file)
-        else:
-            write_csv(FindingRow._fields, rows, file)
+        write_rows(FindingRow._fields, rows, file, as_jsonl=wants_jsonl(form, output))
     if failed := {kind.key: counts[kind.key] for kind in gated if counts[kind.key]}:
         raise CrawlFailed(f"{'New findings' if baseline else 'Findings'} that --fail-on names: {tally(failed)}.")
 

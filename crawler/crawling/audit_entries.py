@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -43,7 +43,7 @@ def read_sitemaps(
         for url in dict.fromkeys(start.sitemaps):
             reader.read_given(url)
         for file in options.sitemap_file:
-            _require_readable(file)
+            require_readable(file)
             reader.read_from_disk(file)
         if not start.sitemaps and not options.sitemap_file:
             reader.read_the_sites_own(start.root_folders[0])
@@ -54,8 +54,7 @@ def read_sitemaps(
 
 
 def site_of_file(file: str) -> str | None:
-    """The root of the first URL in a sitemap or list on disk. Raises UsageError if there is no such file."""
-    _require_readable(file)
+    """The root of the first URL in a sitemap or list on disk."""
     with suppress(SitemapError):  # which the audit reports
         for _, _, entry in _reader_of_disk(Observer()).read(file):
             if url := resolve(str(fields_of(entry).get("url"))):
@@ -63,7 +62,7 @@ def site_of_file(file: str) -> str | None:
     return None
 
 
-def _require_readable(file: str) -> None:
+def require_readable(file: str) -> None:
     try:
         open_file(file).close()
     except SitemapError as error:
@@ -174,10 +173,14 @@ class _EntryReader:
             self._read(url, "no sitemap is named in robots.txt, and this one cannot be read")
 
     def check_robots(self) -> None:
+        @cache
+        def rules_of(origin: str) -> Robots:
+            return Robots(rules_for(self._files.robots_of(origin), GOOGLEBOT))
+
         for asked, final_url in self._files.final_urls.items():
             for url in dict.fromkeys([asked, final_url]):
                 origin, path = split(normalised(url))
-                if rule := Robots(rules_for(self._files.robots_of(origin), GOOGLEBOT)).rule_against(path):
+                if rule := rules_of(origin).rule_against(path):
                     self._note(url, 0, f"Google never reads it, as robots.txt forbids that ({rule[:200]})")
 
     def check_site(self) -> None:

@@ -21,6 +21,14 @@ def start_of_rows(columns: Sequence[str]) -> str:
     return ",".join(first) + r",|\{" + ".*, ".join(f'"{column}": ' for column in first)
 
 
+def write_rows(columns: Sequence[str], rows: Iterable[Sequence[object]], file: IO[str], *, as_jsonl: bool) -> None:
+    """For rows that have the same fields in either format."""
+    if as_jsonl:
+        write_jsonl((dict(zip(columns, row, strict=True)) for row in rows), file)
+    else:
+        write_csv(columns, rows, file)
+
+
 def write_jsonl(rows: Iterable[Mapping[str, object]], file: IO[str]) -> None:
     for row in rows:
         file.write(json.dumps(row) + "\n")
