@@ -17,11 +17,13 @@ from crawler.audit.site import JudgedCrawl
 from crawler.errors import UsageError
 from crawler.listing import rules
 from crawler.lists.text_rows import MAX_CELL_LENGTH
+from crawler.urls.normalise import is_url
 from storage import queries
 from storage.records import DENIED_STATUSES
 
 _NEEDED = ("kind", "url", "detail")
 _LIMITS = (rules.Queued, rules.PastDepth, rules.Exclusion)
+_OF_FILES = ("invalid-sitemap", "sitemap-warning")
 _MAX_TITLE_LINES = 20
 _ORIGIN = re.compile(r"^https?://[^/]+")
 # A spreadsheet may have changed other characters, and put an apostrophe before a cell.
@@ -114,6 +116,8 @@ class Baseline:
 
     def _was_checked(self, earlier: EarlierFinding) -> bool:
         """A URL that is no longer met has gone only if the pages that linked to it were read."""
+        if earlier.kind.key in _OF_FILES and self._reads_it_from_elsewhere(earlier.url):
+            return False
         was_read = self._was_read(earlier.url)
         if was_read is not None:
             return was_read
@@ -121,6 +125,13 @@ class Baseline:
             return self._site.crawl.finished and not self._site.unfetched
         readings = map(self._was_read, earlier.referrers)
         return all(self._has_read_all if reading is None else reading for reading in readings)
+
+    def _reads_it_from_elsewhere(self, file: str) -> bool:
+        """A copy on disk or on a staging site says nothing of the published file's place, or of its robots.txt."""
+        options = self._site.options
+        if options.sitemap_file:
+            return is_url(file)
+        return options.public_url is not None and file.startswith(f"{options.public_url}/")
 
     def _was_read(self, url: str) -> bool | None:
         """None if the URL was not met."""

@@ -17,6 +17,7 @@ _ERROR_PAGE = re.compile(r"/(error[/-]?)?(404|(page-)?not-?found)(/|\.\w+)?(\?.*
 class MoveVerdict(StrEnum):
     """The first that holds is given."""
 
+    NOT_CHECKED = "not-checked"
     LOOP = "loop"
     DEAD = "dead"
     NOT_INDEXABLE = "not-indexable"
@@ -40,6 +41,7 @@ class Hop(NamedTuple):
     how: str = ""  # it redirects
     is_permanent: bool = False
     failure: str | None = None
+    refusal: str | None = None  # of this crawler, which says nothing of the page
     barrier: str | None = None  # to indexing it
     text: int = NO_TEXT  # the fingerprint of its page
 
@@ -54,6 +56,8 @@ def judge_move(old_url: str, way: Sequence[Hop], home: Hop | None) -> MoveRow:
 
 def _verdict_on(way: Sequence[Hop], home: Hop | None) -> tuple[MoveVerdict, str]:
     *redirects, last = way
+    if last.refusal:
+        return MoveVerdict.NOT_CHECKED, sentence_case(last.refusal)
     if last.location:
         return MoveVerdict.LOOP, "Its redirects never end"
     if last.failure:

@@ -1,6 +1,7 @@
 """Follows old URLs through their redirects, from host to host, with the requests and retries of an audit."""
 
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import TypeVar
 
 from crawler.audit.moves import Hop, judge_move
@@ -20,7 +21,7 @@ from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import normalised, origin_of, split
 from crawler.urls.robots import GOOGLEBOT, Robots, product_token, rules_for
 from storage.moves import MoveRow
-from storage.records import FAILURES, GONE_STATUSES, Url, UrlState
+from storage.records import FAILURES, GONE_STATUSES, Outcome, Url, UrlState
 
 _REMEMBERED = 2000  # answers, and hosts
 _SEVERAL = 3  # URLs. A host that fewer lead to neither slows nor pauses the check.
@@ -135,9 +136,10 @@ class Tracer:
         if host.failure:
             self._raise_if_it_matters(host.failure, host, origin)
             return Hop(url, failure=str(host.failure))
-        for robot, robots in (("Googlebot", host.for_google), ("this crawler", host.for_us)):
-            if rule := robots.rule_against(path):
-                return Hop(url, barrier=f"it is forbidden to {robot} by robots.txt ({rule[:200]})")
+        if rule := host.for_google.rule_against(path):
+            return Hop(url, barrier=f"it is forbidden to Googlebot by robots.txt ({rule[:200]})")
+        if rule := host.for_us.rule_against(path):
+            return Hop(url, refusal=f"it is forbidden to this crawler, but not to Googlebot ({rule[:200]})")
         if origin == self._fetcher.scope.site or host.asked >= _SEVERAL:
             pace = self._fetcher.dispatcher.pace
             pace.crawl_delay = max(pace.crawl_delay, host.for_us.delay)
@@ -179,6 +181,10 @@ class Tracer:
         if location:
             is_permanent = page.refreshes_at_once if page else visit.status in _PERMANENT_STATUSES
             return hop._replace(location=location, how=visit.detail or "meta refresh", is_permanent=is_permanent)
+        if page and page.script_redirect and page.script_redirect != normalised(url):
+            return hop._replace(location=page.script_redirect, how="script", is_permanent=True)
+        if visit.outcome is Outcome.BLOCKED or visit.status == HTTPStatus.TOO_MANY_REQUESTS:
+            return hop._replace(refusal=visit.detail)
         if visit.outcome in FAILURES or (page is None and visit.status != 200):
             return hop._replace(failure=visit.detail or "no answer")
         if page and page.facts.says_not_found:

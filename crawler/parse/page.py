@@ -78,6 +78,7 @@ class ParsedPage(NamedTuple):
     header_refresh: str | None
     meta_refresh: str | None
     refreshes_at_once: bool  # Google takes that for a permanent redirect, and a delay for a temporary one
+    script_redirect: str | None  # of a page that is nothing but that
     dates: StatedDates
     passages: Passages
     fingerprint: int
@@ -156,6 +157,7 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
         header_refresh=refresh_url(headers, url),
         meta_refresh=_meta_refresh(markup, base),
         refreshes_at_once=is_instant(markup.refresh or markup.noscript_refresh or "".join(headers.getlist("refresh"))),
+        script_redirect=_script_redirect(markup, base),
         dates=stated_dates(markup, headers, own_urls, now),
         passages=passages,
         fingerprint=blocks.fingerprint(markup.main),
@@ -181,6 +183,14 @@ def _meta_refresh(markup: Markup, base: _Base) -> str | None:
         return url
     by_script = (base.resolve(target) for script in markup.scripts for target in script_targets(script))
     return url if url in by_script else None
+
+
+def _script_redirect(markup: Markup, base: _Base) -> str | None:
+    """Such a page has at most a link to the same place, and its script has one string."""
+    if len(markup.links) > 1 or len(markup.scripts) != 1:
+        return None
+    targets = script_targets(markup.scripts[0])
+    return base.resolve(targets[0]) if len(targets) == 1 and _NOT_PATH_RELATIVE.match(targets[0]) else None
 
 
 def _spellings(markup: Markup, base: _Base, scope: Scope) -> Iterator[tuple[str, str]]:

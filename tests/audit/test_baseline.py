@@ -149,6 +149,18 @@ def test_the_same_sitemap_on_disk_has_nothing_new(serve):
     assert "0 fixed, 0 new, 2 still open." in new_rows()[1]
 
 
+@pytest.mark.parametrize("on_disk", [True, False])
+def test_a_copy_of_the_sitemap_does_not_fix_the_published_ones_place(serve, on_disk):
+    live, staging = serve(pages("/")), serve(pages("/"))
+    live.answers["/maps/all.xml"] = staging.answers["/maps/all.xml"] = urlset(live.origin, "/")
+    cli("audit", live.url + "maps/all.xml")
+    cli("findings", "-o", "before.csv")
+    Path("all.xml").write_text(live.answers["/maps/all.xml"].body)
+    copy = "all.xml" if on_disk else staging.url + "maps/all.xml"
+    cli("audit", staging.url, copy, "--public-url", live.origin, "--fresh")
+    assert "0 fixed, 0 new, 0 still open, 1 not checked again." in new_rows()[1]
+
+
 def test_the_sites_of_a_job_are_compared_apart(serve):
     first, second = serve({"/": html("/gone")}), serve({"/": html("/a"), **pages("/a")})
     tables = (

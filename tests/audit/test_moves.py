@@ -164,6 +164,31 @@ def test_only_a_host_that_several_urls_lead_to_pauses_or_slows_the_check(serve):
     assert set(verdicts(check(old, "/a", "/b", "/c", "/d", flags=flags)).values()) == {"moved"}
 
 
+def test_a_page_that_only_redirects_by_a_script(serve):
+    def stub(script, *links):
+        return html(*links, head=f"<script>{script}</script>")
+
+    answers = {
+        "/a": stub('location.href = "/new";', "/new"),
+        "/b": stub("location.replace('/gone')"),
+        "/sometimes": stub('if (old) location.href = "/gone";'),
+        "/built": stub('location.href = base + "de";'),
+    }
+    expected = {"/a": "moved", "/b": "dead", "/sometimes": "kept", "/built": "kept"}
+    assert verdicts(check(serve(answers | pages("/new")), *answers, code=1)) == expected
+
+
+def test_what_only_this_crawler_is_refused_is_not_checked(serve):
+    answers = {
+        "/ours": html(),
+        "/wall": Answer(status=403, headers={"cf-mitigated": "challenge"}),
+        "/busy": Answer(status=429, headers={"Retry-After": "0"}),
+    }
+    site = serve(answers | {"/robots.txt": plain("User-agent: *\nDisallow: /ours\nUser-agent: Googlebot\nAllow: /")})
+    assert verdicts(check(site, *answers, code=1)) == dict.fromkeys(answers, "not-checked")
+    assert not site.asked("/ours")
+
+
 def test_a_canonical_that_was_left_on_the_old_scheme(serve):
     site = serve({})
     site.answers["/a"] = html(head=canonical(site.url.replace("http:", "https:") + "a"))
