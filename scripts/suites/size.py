@@ -72,7 +72,7 @@ def _resume(bench: Bench, site: Generated, folder: Path, *, is_cut_short: bool =
 
 def move(bench: Bench) -> Rows:
     """Each old URL redirects to a page of its own. With a kill -9 half way through."""
-    urls = bench.pages
+    urls = bench.pages // 10
     folder = bench.new_folder()
     (folder / "index.html").write_text("<title>A page</title>" + '<p>Some words, and <a href="/a">a link</a>.</p>' * 50)
     rules = "rewrite ^/old/(.*) /new/$1.html permanent; try_files /index.html =404;"

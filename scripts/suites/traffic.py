@@ -86,7 +86,7 @@ def junk(bench: Bench) -> Rows:
 
 
 def lastmod(bench: Bench) -> Rows:
-    pages = bench.pages // 10
+    pages = 10_000
     folder = bench.new_folder()
     with generated(pages) as site:
         for night in ("first crawl", "a new banner on each", "each rewritten"):
