@@ -39,9 +39,9 @@ sys.stdin.read()
 
 
 @contextmanager
-def s3_server():
+def s3_server(python=sys.executable):
     """Gives its port."""
-    command = [sys.executable, "-c", _SERVER]
+    command = [python, "-c", _SERVER]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield int(process.stdout.readline())
