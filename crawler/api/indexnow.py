@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 
 from crawler.api.kept import kept_state
 from crawler.api.state import check_purpose, open_for_writing, state_errors
@@ -52,10 +53,10 @@ def submit(key: str, endpoint: str, key_location: str | None, options: Options, 
         check_purpose(crawl, options, is_audit=False)
         root = crawl.published_root or crawl.site
         host = origin_of(root + "/").partition("://")[2]
-        for batch in _batches(state.db, key_checksum, root, folder, observer):
-            answer = sender.post(
-                url, _HEADERS, json.dumps({"host": host, **message, "urlList": list(batch.values())}).encode()
-            )
+        unsent = _unsent(state.db, key_checksum, root, folder, observer)
+        while batch := dict(islice(unsent, BATCH)):
+            body = json.dumps({"host": host, **message, "urlList": list(batch.values())})
+            answer = sender.post(url, _HEADERS, body.encode())
             if answer.failure or answer.status not in (200, 202):
                 raise CrawlFailed(
                     f"IndexNow did not take a batch: {_meaning(answer)}. {plural(sent, 'URL')} sent; "
@@ -82,23 +83,16 @@ def _state_to_change(options: Options, observer: Observer) -> Iterator[State]:
                 kept.store(state.db)
 
 
-def _batches(db: Database, key_checksum: int, root: str, folder: str, observer: Observer) -> Iterator[dict[int, str]]:
-    """The unsent URLs by id. A key file vouches only for those under its folder."""
+def _unsent(db: Database, key_checksum: int, root: str, folder: str, observer: Observer) -> Iterator[tuple[int, str]]:
+    """Each id with its URL. A key file vouches only for those under its folder."""
     outside = 0
-    last_id = 0
-    batch: dict[int, str] = {}
-    while paths := listings.unsent(db, key_checksum, last_id, BATCH - len(batch)):
-        last_id = max(paths)
+    paths: dict[int, str] = {}
+    while paths := listings.unsent(db, key_checksum, max(paths, default=0), BATCH):
         for url_id, path in paths.items():
             if split(root + path)[1].startswith(folder):
-                batch[url_id] = root + path
+                yield url_id, root + path
             else:
                 outside += 1
-        if len(batch) == BATCH:
-            yield batch
-            batch = {}
-    if batch:
-        yield batch
     if outside:
         observer.warn(
             f"Left {plural(outside, 'URL')} unsent, as the key at --key-location covers only {folder}. "

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from itertools import permutations
@@ -15,12 +15,10 @@ from crawler.api.state import open_others
 from crawler.config.given import Given
 from crawler.config.job import Command, Job, JobSite
 from crawler.config.options import Options
-from crawler.config.values import is_bucket
 from crawler.crawling.run import AlternatePaths
 from crawler.errors import Interrupted, UsageError, exit_code_of
 from crawler.events import Observer
 from crawler.listing.alternates import SiteState, paths_named_by
-from crawler.publish.bucket import check_extra
 from crawler.publish.names import section_of
 from crawler.urls.scope import Scope
 
@@ -45,19 +43,22 @@ def gravest(outcomes: Iterable[Outcome]) -> Outcome:
 def run_job(command: Command, job: Job, observer: Observer) -> list[Outcome]:
     """Raises UsageError if the job as a whole is wrong. One site's failure is only that site's outcome."""
     _check_job(command, job)
-    runs = [SiteRun(command, site, observer) for site in job.sites]
     with ExitStack() as stack:
-        for run in runs:
-            stack.enter_context(closing(run))
+        runs = [stack.enter_context(closing(SiteRun(command, site, observer))) for site in job.sites]
         try:
             for turn, run in enumerate(runs):
-                run.attempt(partial(run.open, _going(runs[:turn])))
+                run.attempt(run.open, _going(runs[:turn]))
             unopened = [JobSite(run.name, Given({"db": run.options.db})) for run in runs if not run.is_open]
             others = partial(open_others, [*job.others, *unopened], observer)
             if command is not Command.FINALIZE:
                 _crawl(runs, job.common.options(), others)
             with others() as unpicked:
-                _conclude(runs, unpicked)
+                # The guard judges all first, as only an approved verdict may take an alternate out of another sitemap.
+                for run in _going(runs):
+                    run.attempt(run.ask_the_guard)
+                sites = [*_states(runs), *unpicked]
+                for run in _going(runs):
+                    run.attempt(run.conclude, sites)
             for run in runs:
                 run.attempt(run.store)
         except (Interrupted, KeyboardInterrupt) as interruption:
@@ -81,51 +82,34 @@ def _crawl(runs: list[SiteRun], common: Options, others: Callable[[], AbstractCo
         with others() as unpicked:  # not for long, as a reader keeps another run's log from being emptied
             yield from paths_named_by([*_states(other for other in runs if other is not run), *unpicked], scope)
 
-    def take_turn(step: Callable[[Given, AlternatePaths], None], waiting: list[SiteRun]) -> None:
-        run = waiting[0]
-        limits = Given(shares.limits_for(run, {other: other.size for other in waiting}))
+    def take_turn(run: SiteRun, step: Callable[[Given, AlternatePaths], None], later: list[SiteRun]) -> None:
         began, requests_before = time.monotonic(), run.traffic.requests
-        run.attempt(partial(step, limits, partial(named_on, run)))
+        run.attempt(step, shares.limits_for(run, later), partial(named_on, run))
         requests = run.traffic.requests - requests_before
         shares.end_turn(run, requests, time.monotonic() - began)
         if requests and run.options.rate and len(runs) > 1:  # the next site may be on the same server
             threading.Event().wait(1 / run.options.rate)  # time.sleep fails under libfaketime
 
     going = _going(runs)
-    shares = Shares(common, {run: run.options for run in going})
-    is_half_done = any(run.has_unfinished_crawl for run in going)
-    for turn, run in enumerate(going):
-        take_turn(partial(run.crawl, job_is_half_done=is_half_done), going[turn:])
+    shares = Shares(common, going)
+    is_half_done = any(run.state.stored and not run.state.stored.finished for run in going)
+    for turn, run in enumerate(going, 1):
+        take_turn(run, partial(run.crawl, job_is_half_done=is_half_done), going[turn:])
     going = _going(going[:-1])
-    for turn, run in enumerate(going):
+    for turn, run in enumerate(going, 1):
         if shares.allows_another_turn(run):
-            take_turn(run.crawl_on, [run, *(later for later in going[turn + 1 :] if later.was_cut_short)])
-
-
-def _conclude(runs: list[SiteRun], unpicked: Sequence[SiteState]) -> None:
-    """The guard judges all sites first, as only an approved verdict may take an alternate out of another sitemap."""
-    for run in _going(runs):
-        run.attempt(run.ask_the_guard)
-    sites = [*_states(runs), *unpicked]
-    for run in _going(runs):
-        run.attempt(partial(run.conclude, sites))
+            take_turn(run, run.crawl_on, [later for later in going[turn:] if later.was_cut_short])
 
 
 def _stop(runs: list[SiteRun], exit_code: int, observer: Observer) -> None:
     for run in _going(runs):
         run.end_record(exit_code, "Stopped.")
     for run in runs:
-        error_before = run.error
-        run.attempt(run.store)
-        if run.error is not error_before:
-            observer.warn(str(run.error))
+        if error := run.attempt(run.store):
+            observer.warn(str(error))
 
 
 def _check_job(command: Command, job: Job) -> None:
-    for site in job.sites:
-        options = site.given.options()
-        for url in filter(is_bucket, [options.output, options.keep_state or ""]):
-            check_extra(url)
     owners: dict[str, JobSite] = {}
     outputs = []
     for site in (*job.sites, *job.others):

@@ -23,9 +23,6 @@ from crawler.publish.publication import Publication
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import Entry, EntryLike
 
-StrPath = str | os.PathLike[str]
-
-
 _KEYWORDS = {name: option for name, option in CRAWL_OPTIONS.items() if option.group is not Group.MESSAGES}
 
 
@@ -103,7 +100,7 @@ def sitemap(entries: Iterable[EntryLike] = ()) -> etree._Element:
 
 def write_sitemap(
     entries: Iterable[EntryLike],
-    output: StrPath = "sitemap.xml",
+    output: str | os.PathLike[str] = "sitemap.xml",
     *,
     gzip: bool = False,
     urls_per_file: int = MAX_URLS,
@@ -120,18 +117,8 @@ def write_sitemap(
     Each is a Path, or in a bucket its URL. Raises ValueError, with its position, for a bad entry; nothing is
     written then.
     """
-    keywords = {
-        "output": output,
-        "gzip": gzip,
-        "urls_per_file": urls_per_file,
-        "no_split": no_split,
-        "index_base_url": index_base_url,
-        "no_priority": no_priority,
-        "no_lastmod": no_lastmod,
-        "section": section,
-        "split_by": split_by,
-        "add_sitemap": add_sitemap,
-    }
+    keywords = dict(locals())  # each parameter but `entries` is the option of that name
+    del keywords["entries"]
     return write_list(_numbered(entries), from_arguments(keywords).options()).paths
 
 

@@ -1,9 +1,10 @@
 """How a job's sites share its budget and its time limit: by their sizes, and each leaves the rest to the next."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Sequence
 
+from crawler.api.site_run import SiteRun
+from crawler.config.given import Given
 from crawler.config.options import Options
 from crawler.config.values import BudgetSize
 
@@ -11,8 +12,6 @@ LEAST = 10  # requests or seconds, so that a small site beside a big one gets pa
 
 _NO_TIME = 0.001
 _WORTH_A_TURN = 1 / 20  # of a budget
-
-Site = TypeVar("Site")
 
 
 def first_share(amount: float, sizes: Sequence[int]) -> float:
@@ -26,45 +25,43 @@ def first_share(amount: float, sizes: Sequence[int]) -> float:
 
 
 class _Limits:
-    """What is left of those of a job, or of one site's own."""
+    """What is left of the budget and the time limit of a job, or of one site's own."""
 
     def __init__(self, options: Options) -> None:
-        self.whole_budget = options.budget
-        self.budget = options.budget or BudgetSize()
+        self.whole_budget = self.budget = options.budget or BudgetSize()
         self.time_limit = options.time_limit
 
 
-class Shares(Generic[Site]):
+class Shares:
     """A site with a limit of its own has no share of the job's."""
 
-    def __init__(self, common: Options, options: Mapping[Site, Options]) -> None:
+    def __init__(self, common: Options, runs: Sequence[SiteRun]) -> None:
         shared = _Limits(common)
-        self._budgets = {site: _Limits(own) if own.budget else shared for site, own in options.items()}
-        self._clocks = {site: shared if own.time_limit is None else _Limits(own) for site, own in options.items()}
+        self._budgets = {run: _Limits(run.options) if run.options.budget else shared for run in runs}
+        self._clocks = {run: shared if run.options.time_limit is None else _Limits(run.options) for run in runs}
 
-    def limits_for(self, site: Site, waiting: Mapping[Site, int]) -> dict[str, object]:
-        """By the names of their options. `waiting` has its size, and then those of the sites that come after it."""
+    def limits_for(self, run: SiteRun, later: Sequence[SiteRun]) -> Given:
+        """For one turn. The turns of the `later` sites will follow."""
         limits: dict[str, object] = {}
-        budget, clock = self._budgets[site], self._clocks[site]
-        if budget.whole_budget:
-            sizes = [size for other, size in waiting.items() if self._budgets[other] is budget]
+        budget, clock = self._budgets[run], self._clocks[run]
+        if budget.whole_budget != BudgetSize():
+            sizes = [other.size for other in (run, *later) if self._budgets[other] is budget]
             requests, seconds = (first_share(left, sizes) for left in budget.budget)
             whole_requests = requests if requests == math.inf else round(requests)
             limits["budget"] = BudgetSize(max(1, whole_requests), max(_NO_TIME, seconds))
         if clock.time_limit is not None:
-            sizes = [size for other, size in waiting.items() if self._clocks[other] is clock]
+            sizes = [other.size for other in (run, *later) if self._clocks[other] is clock]
             limits["time_limit"] = first_share(clock.time_limit, sizes)
-        return limits
+        return Given(limits)
 
-    def end_turn(self, site: Site, requests: int, seconds: float) -> None:
-        budget, clock = self._budgets[site], self._clocks[site]
+    def end_turn(self, run: SiteRun, requests: int, seconds: float) -> None:
+        budget, clock = self._budgets[run], self._clocks[run]
         budget.budget = BudgetSize(budget.budget.requests - requests, budget.budget.seconds - seconds)
         if clock.time_limit is not None:
             clock.time_limit -= seconds
 
-    def allows_another_turn(self, site: Site) -> bool:
+    def allows_another_turn(self, run: SiteRun) -> bool:
         """A time limit does not, as it could pause a crawl that is ready to be published."""
-        budget = self._budgets[site]
-        whole = budget.whole_budget or BudgetSize()
-        has_room = all(left >= size * _WORTH_A_TURN for left, size in zip(budget.budget, whole, strict=True))
-        return has_room and self._clocks[site].time_limit is None
+        budget = self._budgets[run]
+        amounts = zip(budget.budget, budget.whole_budget, strict=True)
+        return self._clocks[run].time_limit is None and all(left >= whole * _WORTH_A_TURN for left, whole in amounts)

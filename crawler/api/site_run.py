@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVarTuple
 
 from crawler.api.kept import kept_state
 from crawler.api.state import Status, check_purpose, open_for_writing, state_errors, status_of
@@ -32,20 +33,23 @@ from crawler.listing.alternates import SiteState
 from crawler.net.budget import Budget
 from crawler.net.pace import Traffic
 from crawler.net.settings import http_settings
+from crawler.publish import bucket
 from crawler.publish.names import check_output, output_place
 from crawler.publish.parts import Format
-from crawler.publish.publication import NewSitemap, Publication, check_part_names
+from crawler.publish.publication import NewSitemap, Publication, approved_sitemap, last_layout
 from crawler.text import printable
 from crawler.urls.normalise import origin_of, without_credentials
 from crawler.urls.scope import check_one_site, start_url
 from storage import runs
 from storage.database import writing
 from storage.errors import StateError, explained
-from storage.records import Crawl
+from storage.records import Crawl, Layout
 from storage.state import State
 
 _MOST_OF_A_BUDGET = 0.8  # as a run that is cut short keeps some back
-_AFTER_A_SHORTAGE = "the state is saved, so raise the limit, or run `crawler resume` with fewer --workers"
+_AFTER_SHORTAGE = "the state is saved, so raise the limit, or run `crawler resume` with fewer --workers"
+
+Arguments = TypeVarTuple("Arguments")
 
 
 @dataclass(frozen=True)
@@ -88,10 +92,6 @@ class SiteRun:
     def is_open(self) -> bool:
         return self._state is not None
 
-    @property
-    def has_unfinished_crawl(self) -> bool:
-        return self.state.stored is not None and not self.state.stored.finished
-
     def as_seen_by_others(self) -> SiteState | None:
         has_a_bad_state = self.error and isinstance(self.error.__cause__, StateError)
         if not self._state or not self._state.stored or has_a_bad_state:
@@ -99,21 +99,21 @@ class SiteRun:
         approved = self._sitemap.verdicts if self._sitemap and not self.error else None
         return SiteState(self._state.db, self._state.stored, self.options, approved)
 
-    def attempt(self, step: Callable[[], None]) -> None:
+    def attempt(self, step: Callable[[*Arguments], None], *arguments: *Arguments) -> Exception | None:
+        """Returns the step's error."""
         began = time.monotonic()
         self._observer.turn_to(self.name)
         try:
-            with (
-                shortages_explained(_AFTER_A_SHORTAGE),
-                state_errors(),
-                explained(self.options.state_path, files=False),
-            ):
-                step()
+            with shortages_explained(_AFTER_SHORTAGE), state_errors(), explained(self.options.state_path, files=False):
+                step(*arguments)
         except Exception as error:
             self.error = error
             is_explained = isinstance(error, CrawlError | UsageError)
             self.end_record(exit_code_of(error), str(error) if is_explained else repr(error))
-        self._seconds += time.monotonic() - began
+            return error
+        finally:
+            self._seconds += time.monotonic() - began
+        return None
 
     def end_record(self, exit_code: int, message: str) -> None:
         if self._is_on_record:
@@ -125,21 +125,16 @@ class SiteRun:
         """Locks the state file, and finds what can be found wrong before any request to the site."""
         if self._kept:
             self._kept.fetch()
-            self._kept.check_writable()
-        if self._command.takes_stored_options:
-            self._open_stored_crawl()
+            bucket.check_writable(self._kept.url)
+        if self._command in (Command.RESUME, Command.FINALIZE):
+            self._open_stored_crawl(earlier)
         else:
-            self._open_for_a_start()
+            self._open_for_a_start(is_audit=self._command is Command.AUDIT)
         if self.name and self.state.stored:
             status = status_of(self.state.db, self.state.stored)
             self.size = max(status.listed, status.fetched + status.queued)
-        if self._command.takes_stored_options and not self.state.crawl.is_audit:
-            for other in earlier:
-                if output_key(other.options) == output_key(self.options):
-                    raise UsageError(f"{other.name} has the output {self.options.output} too. Run `crawler crawl`.")
 
-    def _open_for_a_start(self) -> None:
-        is_audit = self._command is Command.AUDIT
+    def _open_for_a_start(self, *, is_audit: bool) -> None:
         for file in self.options.sitemap_file:
             require_readable(file)
         if not self._given.urls and (site := next(filter(None, map(site_of_file, self.options.sitemap_file)), None)):
@@ -153,17 +148,16 @@ class SiteRun:
             _check_paths_differ(self.options)
         is_new = not self.options.state_path.exists()
         if is_new:  # or else it is checked later, so that an error is on record
-            _check_before_crawling(self.options, is_audit=is_audit)
+            self._check_options(Layout(), is_audit=is_audit)
         db = self._state_held.enter_context(writing(self.options.state_path, self._observer.upgrading, create=True))
         state = State(db)
         if state.stored:
             check_purpose(state.stored, self.options, is_audit=is_audit)
         self._begin_record(state)
         if not is_new:
-            _check_before_crawling(self.options, is_audit=is_audit)
-        check_part_names(db, self.options)
+            self._check_options(last_layout(db, self.options), is_audit=is_audit)
 
-    def _open_stored_crawl(self) -> None:
+    def _open_stored_crawl(self, earlier: Sequence["SiteRun"]) -> None:
         state, stored = self._state_held.enter_context(open_for_writing(self.options.state_path, self._observer))
         crawl = state.crawl
         self.options = self._given.for_site(crawl.site).options(stored)
@@ -171,16 +165,31 @@ class SiteRun:
             _check_flags_fit(self._given, crawl)
             self._begin_record(state)
             _check_credentials(crawl, self.options)
-            _check_before_crawling(self.options, is_audit=crawl.is_audit)
-            check_part_names(state.db, self.options)
-            return
-        check_purpose(crawl, stored, is_audit=False)
-        if output_key(self.options) == output_key(stored):
-            self._begin_record(state)
-        else:  # a sitemap at another place must not pass for what the site serves
-            self._state = state
-            self.options = self._given.options(_less_what_a_preview_cannot_hold(stored, self.options))
-        _check_output(self.options)
+        else:
+            check_purpose(crawl, stored, is_audit=False)
+            if output_key(self.options) == output_key(stored):
+                self._begin_record(state)
+            else:  # a sitemap at another place must not pass for what the site serves
+                self._state = state
+                self.options = self._given.options(_less_what_a_preview_cannot_hold(stored, self.options))
+        self._check_options(last_layout(state.db, self.options), is_audit=crawl.is_audit)
+        if not crawl.is_audit:
+            _check_paths_differ(self.options)
+            for other in earlier:
+                if output_key(other.options) == output_key(self.options):
+                    raise UsageError(f"{other.name} has the output {self.options.output} too. Run `crawler crawl`.")
+
+    def _check_options(self, layout: Layout, *, is_audit: bool) -> None:
+        options = self.options
+        will_crawl = self._command is not Command.FINALIZE
+        if not is_audit:
+            check_output(options, has_news=bool(options.news), layout=layout if will_crawl else None)
+        if will_crawl:
+            http_settings(options)
+            if options.cluster:  # whose workers do any rendering
+                require_extra("cluster", "distributed", needed_by="--cluster")
+            elif options.render:
+                require_extra("render", "playwright", needed_by="--render")
 
     def _begin_record(self, state: State) -> None:
         self._state = state
@@ -222,11 +231,9 @@ class SiteRun:
 
     def ask_the_guard(self) -> None:
         if not self.state.crawl.is_audit:
-            sitemap = NewSitemap(self.state, self.options, self._observer)
-            if self._is_on_record:
-                sitemap.note_counts(to_stored(self.options) if self._command is Command.FINALIZE else None)
-            self._output_held.enter_context(sitemap.guarded(is_preview=not self._is_on_record))
-            self._sitemap = sitemap
+            is_preview = not self._is_on_record
+            sitemap = approved_sitemap(self.state, self.options, self._command, self._observer, is_preview=is_preview)
+            self._sitemap = self._output_held.enter_context(sitemap)
 
     def conclude(self, sites: Sequence[SiteState]) -> None:
         conclusion: Publication | Audit
@@ -235,7 +242,7 @@ class SiteRun:
             if self._sitemap is None:
                 conclusion = conclude_audit(self.state, self.options, sites, self._observer)
             else:
-                conclusion = self._sitemap.publish(sites) if self._is_on_record else self._sitemap.preview(sites)
+                conclusion = self._sitemap.publish(sites) if self._is_on_record else self._sitemap.write(sites)
         self.end_record(conclusion.exit_code, conclusion.message)
         finds = self._finds if self.state.crawl.is_partial and self.traffic.requests else None
         status = status_of(self.state.db, self.state.crawl)
@@ -283,22 +290,6 @@ def _check_flags_fit(given: Given, stored: Crawl) -> None:
         if name not in (AUDIT_OPTIONS if stored.is_audit else CRAWL_OPTIONS):
             job = "an audit, which writes no sitemap" if stored.is_audit else "a crawl"
             raise UsageError(f"{OPTIONS[name].flag} has no meaning for {job}. Leave it out.")
-
-
-def _check_before_crawling(options: Options, *, is_audit: bool) -> None:
-    """Finds what can be found wrong before any request."""
-    if not is_audit:
-        _check_output(options)
-    http_settings(options)
-    if options.cluster:  # whose workers do any rendering
-        require_extra("cluster", "distributed", needed_by="--cluster")
-    elif options.render:
-        require_extra("render", "playwright", needed_by="--render")
-
-
-def _check_output(options: Options) -> None:
-    check_output(options, has_news=bool(options.news))
-    _check_paths_differ(options)
 
 
 def _check_paths_differ(options: Options) -> None:

@@ -26,10 +26,6 @@ class Command(StrEnum):
     RESUME = "resume"
     FINALIZE = "finalize"
 
-    @property
-    def takes_stored_options(self) -> bool:
-        return self in (Command.RESUME, Command.FINALIZE)
-
 
 class JobSite(NamedTuple):
     name: str | None  # if it has a table

@@ -1,7 +1,6 @@
 """Files on disk that appear whole or not at all."""
 
-import glob
-import itertools
+import filecmp
 import os
 import re
 import secrets
@@ -11,17 +10,17 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
 from filelock import FileLock
 
 from crawler.errors import UsageError
-from crawler.publish.destination import Destination
 
 _MAX_NAME_BYTES = 220  # leaves room for what a draft's name adds
 _ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGHUP", "SIGINT", "SIGTERM")]
+_ACL = "system.posix_acl_access"
 
 
 def holds_another_kind(path: Path, is_of_the_kind: Callable[[IO[bytes]], bool]) -> bool:
@@ -33,6 +32,14 @@ def holds_another_kind(path: Path, is_of_the_kind: Callable[[IO[bytes]], bool]) 
         return False
     except OSError as error:
         raise UsageError(f"Cannot read {path}, to see whether it may be replaced: {error.strerror}.") from None
+
+
+def would_change(draft: Path, served: Path) -> bool:
+    filecmp.clear_cache()
+    try:
+        return not filecmp.cmp(draft, served, shallow=False)
+    except (FileNotFoundError, PermissionError):
+        return True
 
 
 @contextmanager
@@ -49,21 +56,25 @@ def locked(output: Path) -> Iterator[None]:
                 lock_path.unlink()  # a run that waits for it notices, and locks a new one
 
 
-class Folder(Destination):
-    """Each draft lies beside the file that it replaces, and is renamed."""
+class Folder:
+    """Files go by their names beside the output. Each is drafted whole beside the file it replaces, and renamed."""
 
     def __init__(self, output: Path) -> None:
-        super().__init__(output.name)
+        self.name = output.name
+        self.drafts: dict[str, Path] = {}
         self._output = output
-        self._run = secrets.token_hex(8)
-        self._numbers = itertools.count()
-        self._default_modes: dict[Path, int] = {}  # by folder
         self._names: dict[Path, str] = {}  # by target
 
     def place_of(self, name: str) -> Path:
+        """The file's path or URL, as the user knows it."""
         return self._output.parent / name
 
+    def on_disk(self, name: str) -> Path:
+        """A path at which to read the file that is served. It does not exist if none is."""
+        return self.place_of(name)
+
     def check_writable(self) -> None:
+        """Raises UsageError. Leaves nothing behind."""
         path = self._output
         try:
             folder = next(parent for parent in _target_of(path).parents if parent.exists())
@@ -75,14 +86,17 @@ class Folder(Destination):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Under the lock, any other drafts of the output are those of a run that was killed."""
+        """Under the lock, the output's drafts are this run's or a killed run's, so all of them may be removed."""
         with locked(self._output):
-            self._remove_abandoned(self._output.parent)  # beside a link, this run may write nothing
-            yield
+            self._remove_drafts()
+            try:
+                yield
+            finally:
+                self._remove_drafts()
 
     @contextmanager
     def uninterrupted(self) -> Iterator[None]:
-        """A mask would not do, as the main thread runs a handler whichever thread gets the signal."""
+        """Makes signals wait. A mask would not do, as the main thread runs a handler whichever thread gets one."""
         came: list[int] = []
         handlers = {}
         if threading.current_thread() is threading.main_thread():
@@ -97,106 +111,94 @@ class Folder(Destination):
             for pending in came:
                 signal.raise_signal(pending)
 
-    def on_disk(self, name: str) -> Path:
-        return self.place_of(name)
-
     @contextmanager
     def draft(self, name: str) -> Iterator[BinaryIO]:
-        """Only its owner can read a draft."""
+        """It takes the place of any earlier draft of that name. Only its owner can read it until it is whole."""
         path = self.place_of(name)
         target = _target_of(path)
         if self._names.setdefault(target, name) != name:
             raise UsageError(f"Cannot write {path}: it and another of the sitemap's files both lead to {target}.")
-        if name in self.drafts:
-            self.drafts[name].unlink(missing_ok=True)
-        draft = self.drafts[name] = target.with_name(f".{self.name}.{self._run}-{next(self._numbers)}.draft")
+        draft = self.drafts[name] = self._path_for_a_draft(target)
         try:
-            self._prepare_folder(draft)
+            target.parent.mkdir(parents=True, exist_ok=True)
             file = open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
         except PermissionError as error:
             raise UsageError(f"Cannot write {path}: {error.strerror}. Make {target.parent} writable.") from None
         with file:
             yield file
             file.flush()
+            _copy_permissions(self._model_for(target), file.fileno())
             os.fsync(file.fileno())
 
     def put(self, names: Collection[str]) -> None:
+        """Serves these drafts. They outlast a crash if any later ones do."""
         for name in names:
-            target = self.place_of(name).resolve()
-            self._set_permissions(self.drafts[name], target)
-            self.drafts[name].replace(target)
-        for folder in self._default_modes:
-            with suppress(OSError), _opened(folder, os.O_RDONLY) as descriptor:  # not every system can
-                os.fsync(descriptor)
+            self.drafts[name].replace(self.place_of(name).resolve())
+        for folder in {self.drafts[name].parent for name in names}:
+            with suppress(OSError):  # not every system can sync a folder
+                descriptor = os.open(folder, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
 
     def remove(self, name: str) -> None:
         self.place_of(name).unlink(missing_ok=True)
 
-    def _prepare_folder(self, draft: Path) -> None:
-        folder = draft.parent
-        if folder not in self._default_modes:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._remove_abandoned(folder)
-            draft.touch(exist_ok=False)
-            self._default_modes[folder] = stat.S_IMODE(draft.stat().st_mode)  # by the umask, or a default ACL
-            draft.unlink()
+    def _path_for_a_draft(self, target: Path) -> Path:
+        return target.with_name(f".{self.name}.{os.getpid()}-{secrets.token_hex(8)}.draft")
 
-    def _remove_abandoned(self, folder: Path) -> None:
-        name = self._output.name
-        for draft in folder.glob(f".{glob.escape(name)}.*.draft"):
-            if re.fullmatch(rf"\.{re.escape(name)}\.[0-9a-f]+-\w+\.draft", draft.name):
-                with suppress(OSError):
-                    draft.unlink()
+    def _model_for(self, target: Path) -> Path:
+        """A new part takes the output's permissions, so that whoever could read the sitemap can read all of it."""
+        for path in (target, self._output):
+            if path.exists():
+                return path
+        blank = self._path_for_a_draft(target)
+        blank.touch(exist_ok=False)  # with those of the umask, or of a default ACL
+        return blank
 
-    def _set_permissions(self, draft: Path, target: Path) -> None:
-        """A new part takes the output's, so that whoever could read the sitemap can read all of it."""
-        if sys.platform == "win32":  # where a file takes its folder's
-            return
-        old = _stat(target) or _stat(self._output)
-        with _opened(draft, os.O_RDONLY | os.O_NOFOLLOW) as descriptor:
-            if old:
-                with suppress(OSError):  # allowed to the group's members
-                    os.chown(descriptor, -1, old.st_gid)
-            with suppress(OSError):  # not every file system has modes
-                os.fchmod(descriptor, stat.S_IMODE(old.st_mode) if old else self._default_modes[target.parent])
-            if old:
-                with suppress(OSError):  # allowed to root
-                    os.chown(descriptor, old.st_uid, -1)
+    def _remove_drafts(self) -> None:
+        for folder in {self._output.parent, *(target.parent for target in self._names)}:
+            for draft in folder.glob(".*.draft"):
+                if re.fullmatch(rf"\.{re.escape(self.name)}\.[0-9a-f]+-\w+\.draft", draft.name):
+                    with suppress(OSError):
+                        draft.unlink()
 
 
-@contextmanager
-def _opened(path: Path, flags: int) -> Iterator[int]:
-    descriptor = os.open(path, flags)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def _copy_permissions(model: Path, descriptor: int) -> None:
+    if sys.platform == "win32":  # where a file takes its folder's
+        return
+    wanted = model.stat()
+    with suppress(OSError):  # allowed to the group's members
+        os.chown(descriptor, -1, wanted.st_gid)
+    if sys.platform == "linux":
+        with suppress(OSError):  # the folder may have given the draft an ACL that the model lacks
+            os.removexattr(descriptor, _ACL)
+        with suppress(OSError):
+            os.setxattr(descriptor, _ACL, os.getxattr(model, _ACL))
+    with suppress(OSError):  # not every file system has modes
+        os.fchmod(descriptor, stat.S_IMODE(wanted.st_mode))
+    with suppress(OSError):  # allowed to root
+        os.chown(descriptor, wanted.st_uid, -1)
 
 
 def _target_of(path: Path) -> Path:
     """The file to replace, at the end of any symbolic links. It need not exist."""
-    found = _stat(path)
-    if found and stat.S_ISDIR(found.st_mode):
-        raise UsageError(f"Cannot write {path}: it is a folder. Name a file.")
-    if found and not stat.S_ISREG(found.st_mode):
-        raise UsageError(f"Cannot write {path}: it is no ordinary file. Name a file.")
+    with suppress(FileNotFoundError):
+        mode = path.stat().st_mode
+        if not stat.S_ISREG(mode):
+            kind = "a folder" if stat.S_ISDIR(mode) else "no ordinary file"
+            raise UsageError(f"Cannot write {path}: it is {kind}. Name a file.")
     return path.resolve()
-
-
-def _stat(path: Path) -> os.stat_result | None:
-    try:
-        return path.stat()
-    except FileNotFoundError:
-        return None
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Writes one file as a draft, and then renames it."""
-    with closing(Folder(path)) as folder:
-        folder.check_writable()
-        with folder.locked():
-            with folder.draft(path.name) as file:
-                yield file
-            if folder.would_change(path.name):
-                folder.put([path.name])
+    folder = Folder(path)
+    folder.check_writable()
+    with folder.locked():
+        with folder.draft(path.name) as file:
+            yield file
+        if would_change(folder.drafts[path.name], path):
+            folder.put([path.name])

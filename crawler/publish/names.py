@@ -1,8 +1,9 @@
 """The names of a sitemap's files, which all follow from the output's, and whether they may be written."""
 
 import re
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,6 @@ from crawler.config.sections import SectionPatterns
 from crawler.config.values import is_bucket
 from crawler.errors import UsageError
 from crawler.publish.bucket import Bucket
-from crawler.publish.destination import Destination
 from crawler.publish.files import Folder, holds_another_kind
 from crawler.publish.parts import Format
 from crawler.publish.sections import REST
@@ -21,8 +21,9 @@ from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import folder_of, split
 from storage.records import Layout
 
-JOURNAL_START = "# sitemap-crawl is adding or removing these files.\n"
+Destination = Folder | Bucket  # where an output's files are served from; both have the same methods
 
+_JOURNAL_START = b"# sitemap-crawl is adding or removing these files.\n"
 _EXTENSION = re.compile(r"(?<=.)(\.[^.]+)?(\.gz)?$", re.I)
 
 
@@ -33,72 +34,109 @@ def output_place(output: OutputOptions) -> str:
     return output.output
 
 
-def _opened(output: OutputOptions) -> AbstractContextManager[Destination | None]:
-    """None stands for standard output."""
-    place = output_place(output)
-    if place == "-":
-        return nullcontext()
-    return closing(Bucket(place) if is_bucket(place) else Folder(Path(place)))
+@contextmanager
+def _opened(place: str) -> Iterator[Destination]:
+    if is_bucket(place):
+        with tempfile.TemporaryDirectory(prefix="sitemap-crawl-") as scratch:
+            yield Bucket(place, Path(scratch))
+    else:
+        yield Folder(Path(place))
 
 
 @contextmanager
 def held_destination(output: OutputOptions) -> Iterator[Destination | None]:
-    """With its lock, so that what the guard has compared with is what is replaced."""
-    with _opened(output) as destination, destination.locked() if destination else nullcontext():
+    """With its lock, so that what the guard has compared with is what is replaced. None is standard output."""
+    if output.output == "-":
+        yield None
+        return
+    with _opened(output_place(output)) as destination, destination.locked():
         yield destination
 
 
-@contextmanager
-def _for_checking(output: OutputOptions) -> Iterator[Destination | None]:
-    try:
-        with _opened(output) as destination:
-            yield destination
-    except OSError as error:
-        raise UsageError(f"Cannot read {output.output}, to see whether it may be replaced: {error.strerror}.") from None
-
-
-def check_output(output: OutputOptions, *, has_news: bool = False) -> None:
+def check_output(output: OutputOptions, *, has_news: bool = False, layout: Layout | None = None) -> None:
+    """Raises UsageError now rather than after hours of work. With a crawl's `layout`, it checks the first parts too."""
+    place = output_place(output)
+    is_text = Format(output).is_text
     if output.output.endswith("/"):
         raise UsageError(
             f"Cannot write {output.output}: it is a folder. Name a file, such as {output.output}sitemap.xml."
         )
-    if has_news and Format(output).is_text:
+    if has_news and is_text:
         raise UsageError("A text sitemap cannot hold --news. Name an --output that ends in .xml.")
-    with _for_checking(output) as destination:
-        if destination:
-            destination.check_writable()
-            is_our_kind = partial(is_sitemap, may_be_text=Format(output).is_text)
-            if not output.force and holds_another_kind(destination.on_disk(destination.name), is_our_kind):
-                raise UsageError(
-                    f"{output_place(output)} is no sitemap, and was left as it is. "
-                    "Name another --output, or replace it with --force."
-                )
-        elif has_news or output.asks_for_an_index:
+    if place == "-":
+        if has_news or output.asks_for_an_index:
             raise UsageError(
                 "Standard output is one file, and --section, --split-by, --add-sitemap and --news make several. "
                 "Name a file with --output."
             )
-
-
-def check_first_parts(output: OutputOptions, layout: Layout) -> None:
-    """Where the flags foretell parts, a crawl need not end before it finds that their names are taken."""
-    if not (output.asks_for_an_index or output.urls_per_file < MAX_URLS):
         return
-    with _for_checking(output) as destination:
-        if destination:
-            ours = {*layout.names, *map(part_name, part_urls(destination)), *pending_names(destination)}
-            sections = (REST, *SectionPatterns(output.section).names)
-            names = [name_of_part(destination.name, section, 1) for section in sections]
-            check_names_are_free([name for name in names if name not in ours], destination, output)
+    is_our_kind = partial(is_sitemap, may_be_text=is_text)
+    try:
+        with _opened(place) as destination:
+            destination.check_writable()
+            if not output.force and holds_another_kind(destination.on_disk(destination.name), is_our_kind):
+                raise UsageError(
+                    f"{place} is no sitemap, and was left as it is. Name another --output, or replace it with --force."
+                )
+            if layout and (output.asks_for_an_index or output.urls_per_file < MAX_URLS):
+                sections = (REST, *SectionPatterns(output.section).names)
+                first_parts = [name_of_part(destination.name, section, 1) for section in sections]
+                OldParts(destination, output, layout).check_names_are_free(first_parts)
+    except OSError as error:
+        raise UsageError(f"Cannot read {output.output}, to see whether it may be replaced: {error.strerror}.") from None
 
 
-def check_names_are_free(names: list[str], destination: Destination, output: OutputOptions) -> None:
-    for name in names:
-        if not output.force and holds_another_kind(destination.on_disk(name), lambda file: False):
-            raise UsageError(
-                f"This would replace {destination.place_of(name)}, which is no part of {output.output}. "
-                "Nothing was written. Move it, name another --output, or replace it with --force."
-            )
+class OldParts:
+    """The parts that earlier publications have left beside the output, by the index, the journal and the layout."""
+
+    def __init__(self, destination: Destination, output: OutputOptions, layout: Layout) -> None:
+        self._destination = destination
+        self._output = output
+        self._journal = f"{destination.name}.pending"
+        self.ever_added = tuple(dict.fromkeys(layout.added + output.add_sitemap))  # other tools' files, never ours
+        self.served = {part_name(url) for url in self._urls_in_the_index() if url not in self.ever_added}
+        self.pending = self._names_in_the_journal()  # which an unfinished publication may have left
+        self._replaceable = layout.names | self.served | self.pending
+
+    def check_names_are_free(self, names: Iterable[str]) -> None:
+        for name in () if self._output.force else names:
+            if name not in self._replaceable and holds_another_kind(self._destination.on_disk(name), lambda _: False):
+                raise UsageError(
+                    f"This would replace {self._destination.place_of(name)}, which is no part of "
+                    f"{self._output.output}. Nothing was written. "
+                    "Move it, name another --output, or replace it with --force."
+                )
+
+    @contextmanager
+    def journal(self, names: set[str]) -> Iterator[None]:
+        """While a publication adds or removes parts, a file names them, as the state may be lost with the machine.
+
+        It stays if the publication fails, so that the next one knows these files for its own.
+        """
+        names = names | self.pending
+        if names:
+            with self._destination.draft(self._journal) as file:
+                file.write(_JOURNAL_START + "\n".join(sorted(names)).encode())
+            self._destination.put([self._journal])
+        yield
+        if names:
+            self._destination.remove(self._journal)
+
+    def _urls_in_the_index(self) -> Iterator[str]:
+        with suppress(SitemapError), open_file(self._destination.on_disk(self._destination.name)) as file:
+            for item in Document(file, tolerant=True):
+                if not item.is_part:
+                    return
+                yield item.loc
+
+    def _names_in_the_journal(self) -> set[str]:
+        path = self._destination.on_disk(self._journal)
+        if holds_another_kind(path, lambda file: file.read(len(_JOURNAL_START)) == _JOURNAL_START):
+            place = self._destination.place_of(self._journal)
+            raise UsageError(f"Publishing needs the name {place}. Move the file that has it.")
+        stem, extension = _split_name(self._destination.name)
+        is_a_part = re.compile(rf"{re.escape(stem)}-[\w.-]+{re.escape(extension)}").fullmatch
+        return set(filter(is_a_part, path.read_text("utf-8", "replace").splitlines())) if path.exists() else set()
 
 
 def name_of_part(output: str, section: str, number: int) -> str:
@@ -118,22 +156,6 @@ def section_of(output: str, name: str) -> str | None:
     return (match[1] or REST) if match else None
 
 
-def name_of_journal(output: str) -> str:
-    """While a publication adds or removes parts, this file names them. The state may be lost with the machine."""
-    return f"{output}.pending"
-
-
-def pending_names(destination: Destination) -> set[str]:
-    """The parts that an unfinished publication may have left."""
-    name = name_of_journal(destination.name)
-    journal = destination.on_disk(name)
-    if holds_another_kind(journal, lambda file: file.read(len(JOURNAL_START)) == JOURNAL_START.encode()):
-        raise UsageError(f"Publishing needs the name {destination.place_of(name)}. Move the file that has it.")
-    stem, extension = _split_name(destination.name)
-    is_a_part = re.compile(rf"{re.escape(stem)}-[\w.-]+{re.escape(extension)}").fullmatch
-    return set(filter(is_a_part, journal.read_text("utf-8", "replace").splitlines())) if journal.exists() else set()
-
-
 def names_under(base_url: str, urls: Iterable[str]) -> set[str]:
     """The file names of those URLs that are served from `base_url`, or from a twin of that."""
     base_origin, folder = split(base_url + "/")
@@ -142,15 +164,6 @@ def names_under(base_url: str, urls: Iterable[str]) -> set[str]:
         for origin, target in map(split, urls)
         if are_twins(origin, base_origin) and folder_of(target) == folder
     }
-
-
-def part_urls(destination: Destination) -> Iterator[str]:
-    """The URLs of the parts that the output now names, if it is an index."""
-    with suppress(SitemapError), open_file(destination.on_disk(destination.name)) as file:
-        for item in Document(file, tolerant=True):
-            if not item.is_part:
-                return
-            yield item.loc
 
 
 def _split_name(name: str) -> tuple[str, str]:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import ClassVar
 
+from crawler.config.job import Command
 from crawler.config.options import Options
-from crawler.config.stored import stored_path
+from crawler.config.stored import stored_path, to_stored
 from crawler.dates import format_time, past_seconds
 from crawler.errors import CrawlFailed
 from crawler.events import Observer
@@ -22,9 +23,8 @@ from crawler.listing.marking import mark_copies
 from crawler.listing.verdicts import Verdicts
 from crawler.listing.warnings import nothing_listable, warnings_about
 from crawler.publish import guard
-from crawler.publish.destination import Destination
-from crawler.publish.names import check_first_parts, held_destination, output_place
-from crawler.publish.writer import Site, Written, write_entries
+from crawler.publish.names import Destination, held_destination, output_place
+from crawler.publish.writer import NO_SITE, Site, Written, write_entries
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.text import plural
 from storage import changes, listings, runs
@@ -46,121 +46,108 @@ class Publication:
     changes: dict[Change, int] | None = None  # against an earlier publication, if there was one
     template: TemplateChange | None = None  # the block that changed on most pages, and moved no date
     unconfirmed: int = 0  # pages that stay listed until a later check
-
-    @property
-    def exit_code(self) -> int:
-        return 0
+    exit_code: ClassVar[int] = 0
 
     @property
     def message(self) -> str:
         return f"Published {plural(self.written.urls, 'URL')}."
 
 
-def check_part_names(db: Database, options: Options) -> None:
-    check_first_parts(options, listings.load_layout(db, _layout_key(options)))
+def last_layout(db: Database, options: Options) -> Layout:
+    return listings.load_layout(db, _layout_key(options))
 
 
 def _layout_key(options: Options) -> str:
     return stored_path("." if options.output == "-" else output_place(options), options)
 
 
+@contextmanager
+def approved_sitemap(
+    state: State, options: Options, command: Command, observer: Observer, *, is_preview: bool
+) -> Iterator["NewSitemap"]:
+    """Judges every URL and asks the guard, and then holds the output. The state takes no notice of a preview."""
+    observer.finalizing("Judging", 0, 1)
+    if not state.crawl.finished:  # a walk marks its copies when it ends
+        with state.transaction():
+            mark_copies(state.db, state.crawl, options)
+    verdicts = Verdicts(state.db, state.crawl, options)
+    graph = LinkGraph(verdicts, observer)
+    if not is_preview:
+        state.note_counts(verdicts.listed, graph.most_inbound, of_the_crawl=command is not Command.FINALIZE)
+    for warning in warnings_about(verdicts):
+        observer.warn(warning)
+    if not verdicts.listed:
+        raise CrawlFailed(nothing_listable(verdicts))
+    layout = Layout() if is_preview else last_layout(state.db, options)
+    try:
+        with held_destination(options) as destination:
+            if not options.force:
+                with state.transaction():  # a lookup is much slower in a transaction of its own
+                    guard.check(verdicts, destination, layout, observer)
+            yield NewSitemap(state, command, verdicts, graph, destination, layout, observer)
+    except OSError as error:
+        where = "standard output" if options.output == "-" else options.output
+        raise CrawlFailed(
+            f"Cannot write {where}: {error.strerror}. The crawl is saved; "
+            "`crawler finalize` writes the sitemap from it."
+        ) from error
+
+
+@dataclass(frozen=True)
 class NewSitemap:
-    """It is judged when it is made, and published or previewed within `guarded`."""
-
-    def __init__(self, state: State, options: Options, observer: Observer) -> None:
-        self._state = state
-        self._db = state.db
-        self._crawl = state.crawl
-        self._options = options
-        self._observer = observer
-        self._root = options.scope(state.crawl.site).published_root
-        self._finalize_options: dict[str, Any] | None = None
-        self._layout = Layout()
-        self._destination: Destination | None = None
-        observer.finalizing("Judging", 0, 1)
-        if not state.crawl.finished:  # a walk marks its copies when it ends
-            with state.transaction():
-                mark_copies(state.db, state.crawl, options)
-        self.verdicts = Verdicts(state.db, state.crawl, options)
-        self._graph = LinkGraph(self.verdicts, observer)
-
-    def note_counts(self, finalize_options: dict[str, Any] | None) -> None:
-        self._finalize_options = finalize_options
-        self._state.note_counts(self.verdicts.listed, self._graph.most_inbound, of_the_crawl=finalize_options is None)
-
-    @contextmanager
-    def guarded(self, *, is_preview: bool) -> Iterator[None]:
-        for warning in warnings_about(self.verdicts):
-            self._observer.warn(warning)
-        if not self.verdicts.listed:
-            raise CrawlFailed(nothing_listable(self.verdicts))
-        if not is_preview:
-            self._layout = listings.load_layout(self._db, _layout_key(self._options))
-        try:
-            with held_destination(self._options) as self._destination:
-                if not self._options.force:
-                    with self._state.transaction():  # a lookup is much slower in a transaction of its own
-                        guard.check(self.verdicts, self._destination, self._layout, self._observer)
-                yield
-        except OSError as error:
-            where = "standard output" if self._options.output == "-" else self._options.output
-            raise CrawlFailed(
-                f"Cannot write {where}: {error.strerror}. The crawl is saved; "
-                "`crawler finalize` writes the sitemap from it."
-            ) from error
-
-    def preview(self, sites: Sequence[SiteState]) -> Publication:
-        """Writes a sitemap of which the state takes no notice."""
-        return self._write(Site(), sites)
+    state: State
+    command: Command
+    verdicts: Verdicts
+    graph: LinkGraph
+    destination: Destination | None
+    layout: Layout  # of the last publication
+    observer: Observer
 
     def publish(self, sites: Sequence[SiteState]) -> Publication:
-        db = self._db
-        crawl = self._crawl
         verdicts = self.verdicts
+        db, crawl, options = verdicts.db, verdicts.crawl, verdicts.options
         if crawl.finished and changes.has_pending(db):
-            with self._state.transaction():
+            with self.state.transaction():
                 settle_changes(db, crawl, verdicts.is_listed)
             release_free_space(db)
         ended = past_seconds(crawl.ended_at, time.time()) if crawl.finished else None
-        remember = partial(listings.save_layout, db, _layout_key(self._options))
-        publication = self._write(Site(crawl_ended=ended, layout=self._layout, remember=remember), sites)
+        remember = partial(listings.save_layout, db, _layout_key(options))
+        publication = self.write(sites, Site(crawl_ended=ended, layout=self.layout, remember=remember))
+        usual_loss = 0.0
+        if verdicts.samples:
+            is_forced = options.force or not crawl.published_at
+            usual_loss = verdicts.samples.usual_loss_after(crawl.usual_loss, verdicts.listed, is_forced=is_forced)
         published = replace(
             crawl,
             listed=verdicts.listed,
-            most_inbound=self._graph.most_inbound,
-            finalize_options=self._finalize_options,
-            usual_loss=self._usual_loss,
-            published_root=self._root,
+            most_inbound=self.graph.most_inbound,
+            finalize_options=to_stored(options) if self.command is Command.FINALIZE else None,
+            usual_loss=usual_loss,
+            published_root=verdicts.root,
             published_at=format_time(time.time()),
             published_run=crawl.run,
         )
-        self._state.note_publication(published, self._graph.priorities, verdicts.unconfirmed)
+        self.state.note_publication(published, self.graph.priorities, verdicts.unconfirmed)
         counts = listings.count_changes(db, crawl.first_run) if crawl.published_root else None
         if counts:
             runs.save_changed(db, sum(counts.values()))
         template = changes.widest_template_change(db, crawl.first_run)
         return replace(publication, changes=counts, template=template, unconfirmed=len(verdicts.unconfirmed))
 
-    @property
-    def _usual_loss(self) -> float:
-        samples = self.verdicts.samples
-        if not samples:
-            return 0
-        is_forced = self._options.force or not self._crawl.published_at
-        return samples.usual_loss_after(self._crawl.usual_loss, self.verdicts.listed, is_forced=is_forced)
-
-    def _write(self, site: Site, sites: Sequence[SiteState]) -> Publication:
-        entries = Entries(self._graph, sites)
-        site = site._replace(root=self._root, news_apart=bool(self._options.news))
-        written = write_entries(self._with_progress(entries), self._options, self._destination, site)
+    def write(self, sites: Sequence[SiteState], site: Site = NO_SITE) -> Publication:
+        """By itself, this makes a preview."""
+        verdicts = self.verdicts
+        entries = Entries(self.graph, sites)
+        site = site._replace(root=verdicts.root, news_apart=bool(verdicts.options.news))
+        written = write_entries(self._with_progress(entries), verdicts.options, self.destination, site)
         if count := entries.articles_without_language:
-            self._observer.warn(f"--news leaves out {plural(count, 'article')} of no known language. Set <html lang>.")
-        junk = JunkFindings(self._db, self._crawl, self.verdicts.is_listed).largest(_JUNK_IN_SUMMARY)
-        return Publication(written, self.verdicts.count_by_reason(), junk, entries.unchecked_alternates)
+            self.observer.warn(f"--news leaves out {plural(count, 'article')} of no known language. Set <html lang>.")
+        junk = JunkFindings(verdicts.db, verdicts.crawl, verdicts.is_listed).largest(_JUNK_IN_SUMMARY)
+        return Publication(written, verdicts.count_by_reason(), junk, entries.unchecked_alternates)
 
     def _with_progress(self, entries: Iterable[CheckedEntry]) -> Iterator[CheckedEntry]:
         total = self.verdicts.listed
         for done, entry in enumerate(entries):
             if done % 4096 == 0:
-                self._observer.finalizing("Writing", done, total)
+                self.observer.finalizing("Writing", done, total)
             yield entry

@@ -5,6 +5,7 @@ import re
 import resource
 import signal
 import stat
+import struct
 import subprocess
 import sys
 import tempfile
@@ -175,6 +176,25 @@ def test_files_keep_their_modes_and_new_parts_take_the_outputs():
         Path(name).chmod(mode)
     write_sitemap(URLS, urls_per_file=1)
     assert [mode_of(name) for name in SPLIT] == [0o400, 0o666, 0o640, 0o640]
+
+
+def test_files_keep_their_acls_and_gain_none_from_the_folder():
+    def acl_for(user):
+        """In Linux's format. The user may read, and the owner's group may not."""
+        entries = [(1, 6, -1), (2, 4, user), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+        return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+    access = "system.posix_acl_access"
+    save("sitemap.xml", "")
+    save("sitemap-1.xml", "")
+    try:
+        os.setxattr("sitemap.xml", access, acl_for(1234))
+        os.setxattr(".", "system.posix_acl_default", acl_for(5678))
+    except (AttributeError, OSError):
+        pytest.skip("needs a file system with Linux's ACLs")
+    write_sitemap(URLS, urls_per_file=1)
+    assert access not in os.listxattr(SPLIT[0])
+    assert {os.getxattr(name, access) for name in SPLIT[1:]} == {acl_for(1234)}
 
 
 def test_a_draft_is_private():

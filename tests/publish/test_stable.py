@@ -9,7 +9,7 @@ from tools import cases, root_of, seeds, write_to_the_output
 
 from crawler.dates import to_seconds
 from crawler.publish.files import Folder
-from crawler.publish.parts import Part, date_in_index
+from crawler.publish.parts import date_in_index
 from crawler.publish.writer import Site
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import CheckedEntry
@@ -137,4 +137,4 @@ NOON = "2025-06-10T12:00:00Z"
 def test_a_parts_date(date, is_changed, crawl_ended, expected):
     before = PartRecord("name", "", 1, "", 7, date)
     ended = crawl_ended and to_seconds(crawl_ended)
-    assert date_in_index(Part(checksum=7 + is_changed), before, ended, to_seconds(NOON)) == expected
+    assert date_in_index(7 + is_changed, before, ended, to_seconds(NOON)) == expected
