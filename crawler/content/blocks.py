@@ -34,10 +34,6 @@ _NOT_FOUND = re.compile(
 )
 
 
-def fingerprint(main: MainPart) -> int:
-    return checksum(main.text) if main.text else NO_TEXT
-
-
 def gist(main: MainPart, target: str) -> int | None:
     """The fingerprint of a short text less its own path and any reference numbers, if it has those."""
     if len(main.text) > _GIST_BYTES:
@@ -153,10 +149,10 @@ def has_nothing_to_compare(main: MainPart, *, has_scripts: bool, has_links: bool
     return has_scripts and (not has_links or len(main.text) < 40 or main.has_empty_container)
 
 
-def says_not_found(title: bytes, main: MainPart, target: str) -> bool:
+def says_not_found(title: str, main: MainPart, target: str) -> bool:
     """Whether the page reads like a 404. A long page, or one whose URL says so too, only has that as its subject."""
     if len(main.text) - sum(map(len, main.link_texts)) > _NOTICE_BYTES:
         return False
     written = list(filter(bytes.strip, main.prose.split(BREAK)))
-    opening = b" ".join([title, *written[:_OPENING_BLOCKS]]).decode()
+    opening = b" ".join([title.encode(), *written[:_OPENING_BLOCKS]]).decode()
     return bool(_NOT_FOUND.search(opening)) and not _NOT_FOUND.search(re.sub(r"[-_+]", " ", unquote(target)))

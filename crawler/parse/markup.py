@@ -1,28 +1,45 @@
-"""What an HTML document says, with its references as written but for the links' fragments."""
+"""What an HTML document says, with its references as written."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
+from typing import NamedTuple
 
 from lxml import etree
 
-from crawler.content.main_part import UNSEEN, Element, MainPart, mark_ignored, read_main_part
-from crawler.parse import json_ld
-from crawler.parse.headers import is_plain_canonical
+from crawler.content.main_part import UNSEEN, Element, mark_ignored, read_main_part
 from crawler.parse.tree import is_inside, parse_tree, shown_elements
+from crawler.urls.normalise import resolve
+from crawler.urls.scope import Scope
+
+_LINK_TAGS = {"a", "area", "frame", "iframe"}
+_LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:-[a-z0-9]{2,8}){0,3}")
+_NO_LANGUAGE = {"und", "mul", "zxx"}
 
 _PIXEL = {"0", "1", "0px", "1px"}
-
 _CANDIDATE = re.compile(r"[\s,]*+(?P<address>\S*[^\s,])(?:,+|\s+(?P<size>[^,]*)|$)")
 _SIZE = re.compile(r"(\d{1,6}(?:\.\d+)?)[wx]")
-_MAX_CHARACTERS = 20_000
+_MAX_SRCSET = 20_000
 
 _UPDATED_IN_A_TAG = re.compile(rb"updated[\w -]{0,200}[\"'>=]")
-_MAX_ELEMENTS = 500
+_MAX_DATES = 500
 _OTHER_TYPES = ("Comment", "Answer", "Review", "WebSite")
 _OTHER_NAMES = {"comment", "comments", "comment-list", "commentlist", "sidebar", "contentinfo", "complementary"}
+
+
+class Base(NamedTuple):
+    """What a page's references are resolved against."""
+
+    url: str
+    scope: Scope
+    encoding: str = "utf-8"
+
+    def resolve(self, reference: str) -> str | None:
+        return resolve(reference, self.url, self.encoding)
+
+    def paths_of(self, references: Iterable[str]) -> dict[str, str]:
+        return self.scope.paths_of(references, self.url, self.encoding)
 
 
 class DateElement(NamedTuple):
@@ -32,92 +49,92 @@ class DateElement(NamedTuple):
     about: str | None  # where the heading of its article leads, if that is a link
 
 
-class Meta(NamedTuple):
-    name: str  # in lower case
-    content: str
-
-
-@dataclass
-class Relations:
-    canonicals: list[str] = field(default_factory=list)
-    alternates: list[tuple[str, str]] = field(default_factory=list)  # hreflang and reference
-
-
-@dataclass
 class Markup:
-    title: str | None = None
-    language: str = ""
-    base: str | None = None
-    links: dict[str, str] = field(default_factory=dict)  # each reference with its text
-    nofollow_links: dict[str, str] = field(default_factory=dict)
-    in_head: Relations = field(default_factory=Relations)
-    in_body: Relations = field(default_factory=Relations)
-    images: list[str] = field(default_factory=list)
-    metas: list[Meta] = field(default_factory=list)
-    refresh: str | None = None
-    noscript_refresh: str | None = None
-    scripts: list[str] = field(default_factory=list)  # the text of each
-    json_ld: list[Any] = field(default_factory=list)
-    microdata_dates: list[DateElement] = field(default_factory=list)
-    hatom_dates: list[DateElement] = field(default_factory=list)
-    is_next_js: bool = False
-    main: MainPart = field(default_factory=MainPart)
-    is_title_ignored: bool = False
-
-    @property
-    def relations(self) -> Relations:
-        """Canonicals and alternates in the body count only for Next.js, whose scripts move them to the head."""
-        if not self.is_next_js:
-            return self.in_head
-        canonicals = self.in_head.canonicals or self.in_body.canonicals
-        alternates = self.in_head.alternates or self.in_body.alternates
-        return Relations(canonicals, alternates)
+    def __init__(self, html: bytes, ignored_selectors: Sequence[str]) -> None:
+        roots = parse_tree(html)
+        root = roots[0]
+        tags: dict[object, list[Element]] = defaultdict(list)
+        for tag, element in shown_elements(roots, *_LINK_TAGS, "link", "img", "meta", "script", "base", "title"):
+            tags["a" if tag in _LINK_TAGS else tag].append(element)
+        self.language = root.get("lang") or root.get("xml:lang", "")
+        self.title = next((_title_in(title) for title in tags["title"] if not is_inside(title, "svg")), None)
+        self.base = next((base.get("href") for base in tags["base"] if "href" in base.attrib), None)
+        self.images = list(filter(None, map(_image_source, tags["img"])))
+        self._read_links(tags["a"], [link for link in tags["link"] if "href" in link.attrib])
+        self._read_metas(tags["meta"])
+        self._read_scripts(tags["script"])
+        # From here on, elements are renamed. A search of the bytes is much quicker than one of the tree for nothing.
+        mark_ignored(roots, ignored_selectors)
+        self.microdata_dates = list(_dates_marked(root, "itemprop", "dateModified")) if b"dateModified" in html else []
+        self.hatom_dates = list(_dates_marked(root, "class", "updated")) if _UPDATED_IN_A_TAG.search(html) else []
+        self.main = read_main_part(roots, html, self.language)
+        is_title_left = any(not is_inside(title, "svg") for title in root.iter("title"))
+        self.shown_title = self.title if self.title and is_title_left else ""  # unless the user ignores it
 
     def meta_values(self, *names: str) -> list[str]:
         """The contents of the meta tags with these names, in the order of `names`."""
-        return [meta.content for name in names for meta in self.metas if meta.name == name and meta.content.strip()]
+        return [content for wanted in names for name, content in self.metas if name == wanted and content.strip()]
 
-    def meta_value(self, *names: str) -> str | None:
-        return next((value.strip() for value in self.meta_values(*names)), None)
+    def meta_value(self, *names: str) -> str:
+        return next((value.strip() for value in self.meta_values(*names)), "")
+
+    def _read_links(self, anchors: list[Element], links: list[Element]) -> None:
+        self.head_links: list[dict[str, str]] = []  # the attributes of each <link>
+        self.body_links: list[dict[str, str]] = []
+        pagers = []
+        for link in links:
+            attributes = dict(link.items())
+            (self.body_links if is_inside(link, "body") else self.head_links).append(attributes)
+            if has_relation(attributes, "next") or has_relation(attributes, "prev"):
+                pagers.append(link)
+        self.links: dict[str, str] = {}  # each reference, less its fragment, with its text
+        self.nofollow_links: dict[str, str] = {}
+        for element in anchors + pagers:  # so that the page's own links are queued first
+            reference = element.get("src" if element.tag in ("frame", "iframe") else "href")
+            if reference is None:
+                continue
+            reference = reference.partition("#")[0]
+            rel = element.get("rel")
+            texts = self.nofollow_links if rel and "nofollow" in rel.lower().replace(",", " ").split() else self.links
+            if not texts.get(reference):
+                texts[reference] = _link_text(element) if len(element) else (element.text or "").strip()
+
+    def _read_metas(self, metas: list[Element]) -> None:
+        self.metas: list[tuple[str, str]] = []  # each name, in lower case, with its content
+        self.refresh = ""
+        self.noscript_refresh = ""
+        for meta in metas:
+            content = meta.get("content", "")
+            names = list(filter(None, [meta.get("name"), meta.get("property")]))  # a tag may serve as both
+            self.metas += [(name.strip().lower(), content) for name in dict.fromkeys(names)]
+            if names or meta.get("http-equiv", "").strip().lower() != "refresh":
+                continue
+            if is_inside(meta, "noscript"):
+                self.noscript_refresh = self.noscript_refresh or content
+            else:
+                self.refresh = self.refresh or content
+
+    def _read_scripts(self, scripts: list[Element]) -> None:
+        self.scripts: list[str] = []  # the text of each
+        self.json_ld: list[str] = []
+        for script in scripts:
+            texts = self.json_ld if "ld+json" in script.get("type", "").lower() else self.scripts
+            texts.append(script.text or "")
+        self.is_next_js = any("/_next/" in script.get("src", "") for script in scripts)
 
 
-def read_markup(html: bytes, ignored_selectors: Sequence[str]) -> Markup:
-    markup = Markup()
-    roots = parse_tree(html)
-    if not roots:
-        return markup
-    relations = []
-    for element in shown_elements(roots, "link", *_READERS):
-        if read := _READERS.get(element.tag):
-            read(markup, element)
-        else:
-            relations.append(element)
-    for element in relations:  # last, so that the page's own links are queued first
-        _read_relation(markup, element)
-    markup.language = roots[0].get("lang") or roots[0].get("xml:lang", "")
-    mark_ignored(roots, ignored_selectors)
-    if b"dateModified" in html:  # much quicker than searching the tree for nothing
-        markup.microdata_dates = _date_elements(roots[0], "itemprop", "dateModified")
-    if _UPDATED_IN_A_TAG.search(html):
-        markup.hatom_dates = _date_elements(roots[0], "class", "updated")
-    markup.main = read_main_part(roots, html, markup.language)
-    if roots[0].find("head/title") is None:  # which spares most pages a search of the whole tree
-        markup.is_title_ignored = all(is_inside(title, "svg") for title in roots[0].iter("title"))
-    return markup
+def has_relation(link: Mapping[str, str], relation: str) -> bool:
+    return relation in link.get("rel", "").lower().split()
 
 
-def _read_link(markup: Markup, element: Element, attribute: str = "href") -> None:
-    reference = element.get(attribute)
-    if reference is None:
-        return
-    reference = reference.partition("#")[0]
-    relations = element.get("rel")
-    if relations and "nofollow" in relations.lower().replace(",", " ").split():
-        links = markup.nofollow_links
-    else:
-        links = markup.links
-    if not links.get(reference):
-        links[reference] = _link_text(element) if len(element) else (element.text or "").strip()
+def language_tag(text: str) -> str | None:
+    """The text in lower case, if it has a language tag's form."""
+    tag = text.strip().lower().replace("_", "-")
+    return tag if _LANGUAGE_TAG.fullmatch(tag) and tag not in _NO_LANGUAGE else None
+
+
+def _title_in(title: Element) -> str:
+    return " ".join((title.text or "")[:1000].split())[:300]
 
 
 def _link_text(link: Element) -> str:
@@ -125,101 +142,29 @@ def _link_text(link: Element) -> str:
     return text or "".join(image.get("alt", "") for image in link.iter("img"))
 
 
-def _read_image(markup: Markup, element: Element) -> None:
-    source = element.get("data-src") or element.get("data-lazy-src") or element.get("src", "")
-    if srcset := element.get("data-srcset") or element.get("data-lazy-srcset") or element.get("srcset"):
-        source = _widest(source, srcset)
-    is_pixel = element.get("width") in _PIXEL and element.get("height") in _PIXEL
-    if is_pixel and source == element.get("src"):  # or else the size is that of a lazy image's placeholder
-        return
-    if source.strip() and not source.startswith("data:"):
-        markup.images.append(source)
-
-
-def _read_relation(markup: Markup, element: Element) -> None:
-    reference = element.get("href")
-    if reference is None:
-        return
-    kinds = element.get("rel", "").lower().split()
-    if "next" in kinds or "prev" in kinds:
-        _read_link(markup, element)
-    relations = markup.in_body if is_inside(element, "body") else markup.in_head
-    if "canonical" in kinds and is_plain_canonical(dict(element.attrib)):
-        relations.canonicals.append(reference)
-    if "alternate" in kinds and (language := element.get("hreflang")):
-        relations.alternates.append((language, reference))
-
-
-def _read_meta(markup: Markup, element: Element) -> None:
-    content = element.get("content", "")
-    if name := element.get("name") or element.get("property"):
-        for each_name in dict.fromkeys([name, element.get("property", name)]):  # a tag may serve as both
-            markup.metas.append(Meta(each_name.strip().lower(), content))
-    elif element.get("http-equiv", "").strip().lower() == "refresh":
-        if is_inside(element, "noscript"):
-            markup.noscript_refresh = markup.noscript_refresh or content
-        else:
-            markup.refresh = markup.refresh or content
-
-
-def _read_script(markup: Markup, element: Element) -> None:
-    if "ld+json" in element.get("type", "").lower():
-        markup.json_ld.append(json_ld.read_script(element.text or ""))
-        return
-    markup.scripts.append(element.text or "")
-    if "/_next/" in element.get("src", ""):
-        markup.is_next_js = True
-
-
-def _read_base(markup: Markup, element: Element) -> None:
-    if markup.base is None:
-        markup.base = element.get("href")
-
-
-def _read_title(markup: Markup, element: Element) -> None:
-    if markup.title is None and not is_inside(element, "svg"):
-        words = (element.text or "")[:1000].split()
-        markup.title = " ".join(words)[:300]
-
-
-_READERS: dict[Any, Callable[[Markup, Element], None]] = {
-    "a": _read_link,
-    "area": _read_link,
-    "frame": partial(_read_link, attribute="src"),
-    "iframe": partial(_read_link, attribute="src"),
-    "img": _read_image,
-    "meta": _read_meta,
-    "script": _read_script,
-    "base": _read_base,
-    "title": _read_title,
-}
-
-
-def _widest(src: str, srcset: str) -> str:
-    """The largest of an image's candidates, where `src` counts as 1x. An address may itself hold commas."""
-    best = src if not src.startswith("data:") and src.strip() else ""
-    best_size = 1.0 if best else 0.0
+def _image_source(image: Element) -> str | None:
+    """The widest of an image's sources, where `src` counts as 1x. An address in `srcset` may itself hold commas."""
+    source = image.get("data-src") or image.get("data-lazy-src") or image.get("src", "")
+    srcset = image.get("data-srcset") or image.get("data-lazy-srcset") or image.get("srcset", "")
+    sources = [(source, 1.0)]
     at = 0
-    while len(srcset) <= _MAX_CHARACTERS and (candidate := _CANDIDATE.match(srcset, at)):
+    while len(srcset) <= _MAX_SRCSET and (candidate := _CANDIDATE.match(srcset, at)):
         at = candidate.end()
-        size = _SIZE.match(candidate["size"] or "1x")
-        if size and float(size[1]) > best_size and not candidate["address"].startswith("data:"):
-            best = candidate["address"]
-            best_size = float(size[1])
-    return best
+        if size := _SIZE.match(candidate["size"] or "1x"):
+            sources.append((candidate["address"], float(size[1])))
+    files = [(address, width) for address, width in sources if address.strip() and not address.startswith("data:")]
+    widest, _ = max(files, key=itemgetter(1), default=(None, 0))
+    is_pixel = image.get("width") in _PIXEL and image.get("height") in _PIXEL
+    return None if is_pixel and widest == image.get("src") else widest  # a lazy image has its placeholder's size
 
 
-def _date_elements(root: Element, attribute: str, token: str) -> list[DateElement]:
+def _dates_marked(root: Element, attribute: str, token: str) -> Iterator[DateElement]:
     """The dates in the page's own content that are marked by `token` in `attribute`."""
     values = root.xpath(f"descendant::*/@{attribute}[contains(., $token)]", token=token)
     elements = [value.getparent() for value in values if token in value.split()]
-    in_content = filter(_is_in_the_content, elements[:_MAX_ELEMENTS])
-    return [DateElement(_value(element), _heading_link(element)) for element in in_content]
-
-
-def _value(element: Element) -> str:
-    written = element.get("datetime") or element.get("content") or element.get("title")
-    return (written or "".join(element.itertext())).strip()
+    for element in filter(_is_in_the_content, elements[:_MAX_DATES]):
+        text = element.get("datetime") or element.get("content") or element.get("title") or "".join(element.itertext())
+        yield DateElement(text.strip(), _heading_link(element))
 
 
 def _is_in_the_content(element: Element) -> bool:

@@ -40,12 +40,7 @@ def parse_tree(html: bytes) -> list[Element]:
     """
     # libxml2 overlooks </template> after an element left open, so each one gets a marker.
     html = _TEMPLATE_END_TAG.sub(f"<{_TEMPLATE_END}></{_TEMPLATE_END}></template".encode(), _with_implied_tags(html))
-    root = _parse_at_any_depth(html)
-    return [] if root is None else [root, *root.itersiblings(etree.Element)]
-
-
-def _parse_at_any_depth(html: bytes) -> Element | None:
-    """libxml2 gives up at 2,048 levels. Tags are then made void, those that we can best do without first."""
+    # libxml2 gives up at 2,048 levels. Tags are then made void, those that we can best do without first.
     for tags in (_OTHER_TAG, _LANDMARK_TAG):
         try:
             return _parse_whole(html)
@@ -54,7 +49,7 @@ def _parse_at_any_depth(html: bytes) -> Element | None:
     return _parse_whole(html)
 
 
-def _parse_whole(html: bytes) -> Element | None:
+def _parse_whole(html: bytes) -> list[Element]:
     """libxml2 returns what it had read when it gave up, and says why only in its log."""
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True, collect_ids=False)
     try:
@@ -65,26 +60,22 @@ def _parse_whole(html: bytes) -> Element | None:
     for entry in parser.error_log:
         if entry.level == etree.ErrorLevels.FATAL:
             raise etree.ParserError(entry.message.partition(",")[0])
-    return root
+    return [etree.Element("html")] if root is None else [root, *root.itersiblings(etree.Element)]
 
 
-def shown_elements(roots: list[Element], *tags: str) -> Iterator[Element]:
-    """The elements with these tags, but for those in templates. A shadow root's template is shown."""
-    has_templates = any(next(root.iter(_TEMPLATE_END), None) is not None for root in roots)
-    if not has_templates:
-        return chain.from_iterable(root.iter(*tags) for root in roots)
-    return _outside_templates(chain.from_iterable(root.iter(*tags, "template", _TEMPLATE_END) for root in roots))
-
-
-def _outside_templates(elements: Iterator[Element]) -> Iterator[Element]:
+def shown_elements(roots: list[Element], *tags: str) -> Iterator[tuple[object, Element]]:
+    """Each element with one of these tags, and its tag. A template hides its elements, unless it is a shadow root."""
+    if any(next(root.iter(_TEMPLATE_END), None) is not None for root in roots):
+        tags += ("template", _TEMPLATE_END)
     open_templates_are_inert: list[bool] = []
-    for element in elements:
-        if element.tag == "template":
+    for element in chain.from_iterable(root.iter(*tags) for root in roots):
+        tag = element.tag
+        if tag == "template":
             open_templates_are_inert.append(element.get("shadowrootmode") is None)
-        elif element.tag == _TEMPLATE_END:
+        elif tag == _TEMPLATE_END:
             del open_templates_are_inert[-1:]
         elif not any(open_templates_are_inert):
-            yield element
+            yield tag, element
 
 
 def is_inside(element: Element, tag: str) -> bool:
@@ -96,29 +87,25 @@ def _with_implied_tags(html: bytes) -> bytes:
 
     libxml2 keeps in the head any element that HTML 4 did not know, and opens the body for a noscript before <head>.
     """
-    implied = dict(_implied_tags(html))
-    for position in sorted(implied, reverse=True):
-        html = html[:position] + implied[position] + html[position:]
-    return html
-
-
-def _implied_tags(html: bytes) -> Iterator[tuple[int, bytes]]:
     position = 0
     is_open = False
     is_closed = False
     while token := _TOKEN.match(html, position):
         name = (token["name"] or b"").lower()
         if name in (b"body", b"frameset"):
-            return
+            return html
         if _opens_the_body(name, is_closed=is_closed):
             break
         if name in (b"noscript", b"template") and not is_open:
-            yield position, b"<head>"
+            html = html[:position] + b"<head>" + html[position:]
+            continue
         is_open = is_open or name == b"head" or name in _END_TAGS
         is_closed = is_closed or name == b"/head"
         position = _end_of_element(html, token, name)
-    if position < len(html):
-        yield position, _body_tag(html, position)
+    if position == len(html):
+        return html
+    own = _BODY_TAG.search(html, position)  # libxml2 would drop its attributes, as it comes too late
+    return html[:position] + (own[0] if own and own[0].endswith(b">") else b"<body>") + html[position:]
 
 
 def _end_of_element(html: bytes, start_tag: re.Match[bytes], name: bytes) -> int:
@@ -130,12 +117,6 @@ def _end_of_element(html: bytes, start_tag: re.Match[bytes], name: bytes) -> int
         if depth == 0:
             return tag.start()
     return len(html)
-
-
-def _body_tag(html: bytes, position: int) -> bytes:
-    """A <body> with the attributes of the page's own body tag, which libxml2 would drop as it comes too late."""
-    own = _BODY_TAG.search(html, position)
-    return own[0] if own and own[0].endswith(b">") else b"<body>"
 
 
 def _opens_the_body(name: bytes, *, is_closed: bool) -> bool:

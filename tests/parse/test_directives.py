@@ -1,8 +1,10 @@
-from tools import cases
+from tools import SITE, cases, parsed
 
-from crawler.parse.headers import Directive, refresh_target, robots_directives, unavailable_after
+NOINDEX, NOFOLLOW, BOTH, NEITHER = (True, False), (False, True), (True, True), (False, False)
 
-BOTH = Directive.NOINDEX | Directive.NOFOLLOW
+
+def with_header(value):
+    return parsed("<a href=/a>", headers=[("X-Robots-Tag", value)], now=1)
 
 
 @cases(
@@ -10,22 +12,23 @@ BOTH = Directive.NOINDEX | Directive.NOFOLLOW
     {
         "none": ("NONE", BOTH),
         "spaces for commas": ("noindex nofollow", BOTH),
-        "none as a value": ("max-image-preview: none, nofollow", Directive.NOFOLLOW),
-        "a word after a value": ("max-image-preview:large noindex", Directive.NOINDEX),
-        "another robot": ("otherbot: noindex, nofollow", Directive(0)),
-        "Googlebot": ("otherbot: nofollow, googlebot: noindex", Directive.NOINDEX),
-        "a date with colons": ("unavailable_after: Friday, 25 Jun 2100 15:00:00 PST, noindex", Directive.NOINDEX),
+        "none as a value": ("max-image-preview: none, nofollow", NOFOLLOW),
+        "a word after a value": ("max-image-preview:large noindex", NOINDEX),
+        "another robot": ("otherbot: noindex, nofollow", NEITHER),
+        "Googlebot": ("otherbot: nofollow, googlebot: noindex", NOINDEX),
+        "a date with colons": ("unavailable_after: Friday, 25 Jun 2100 15:00:00 PST, noindex", NOINDEX),
     },
 )
 def test_robots_directives(value, expected):
-    assert robots_directives(value, "sitemap-crawl") == expected
+    page = with_header(value)
+    assert (bool(page.facts.noindex), bool(page.links.nofollow)) == expected
 
 
 @cases(
     ("content", "expected"),
     {
         "the usual form": ("0;url=/a", "/a"),
-        "quotes and spaces": ("5 ; URL = '/a b'x", "/a b"),
+        "quotes and spaces": ("5 ; URL = '/a b'x", "/a%20b"),
         "a comma": ("0.5,/a", "/a"),
         "too late": ("6;url=/a", None),
         "a reload": (" 300", None),
@@ -33,7 +36,7 @@ def test_robots_directives(value, expected):
     },
 )
 def test_refresh(content, expected):
-    assert refresh_target(content) == expected
+    assert parsed("", headers=[("Refresh", content)]).header_refresh == (expected and SITE + expected)
 
 
 @cases(
@@ -52,4 +55,4 @@ def test_refresh(content, expected):
     },
 )
 def test_unavailable_after(value, expected):
-    assert unavailable_after(value, "sitemap-crawl") == expected
+    assert with_header(value).facts.unavailable_after == expected
