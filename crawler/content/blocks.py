@@ -55,9 +55,8 @@ class Reading(NamedTuple):
 def reading_of(title: bytes, main: MainPart, dead_end_texts: Iterable[bytes]) -> Reading:
     """A link to another site or to a download leads the crawl to no page, so its text is the page's own."""
     link_texts = set(main.link_texts)
-    dead_ends = set(dead_end_texts)
-    if dead_ends:
-        dead_ends.intersection_update(map(bytes.strip, link_texts))
+    # Sorted, as a set's order differs from one process to the next.
+    dead_ends = sorted(set(dead_end_texts).intersection(map(bytes.strip, link_texts)))
     media = [b"/".join(parts_of(address)) if b"?" in address else address for address in main.media]
     return Reading([title, *main.headlines], BREAK.join([main.prose, *dead_ends]), media, sum(map(crc32, link_texts)))
 
@@ -66,16 +65,13 @@ def blocks_of(reading: Reading) -> Blocks:
     """Of a long page, the hashes past the limit are folded into one. Those of the headings are never among them."""
     headings = {crc32(without_spaces(heading)) for heading in reading.headings}
     texts = without_spaces(reading.prose).split(BREAK)
-    others = {*map(crc32, texts), *map(crc32, reading.media), crc32(b"".join(_bare_numbers(texts)))}
+    # Bare numbers also make a block together: each of a draw's numbers has come up before, but not all at once.
+    numbers = b"".join(text for text in texts if text.isdigit())
+    others = set(map(crc32, [*texts, *reading.media, numbers]))
     hashes = [*sorted(headings - {NO_TEXT}), *sorted(others - headings - {NO_TEXT})]
     if len(hashes) > MAX_BLOCKS:
         hashes[MAX_BLOCKS - 1 :] = [crc32(pack_ids(hashes[MAX_BLOCKS - 1 :]))]
     return Blocks(pack_ids(hashes), reading.link_texts)
-
-
-def _bare_numbers(texts: Iterable[bytes]) -> list[bytes]:
-    """They also make a block together: each of a draw's numbers has come up before, but not all at once."""
-    return list(filter(bytes.isdigit, texts))
 
 
 def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo: Echo, now: float) -> bytes:
@@ -83,11 +79,12 @@ def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo:
     claims = {crc32(address): Claim(crc32(address), crc32(address), Role.MEDIA) for address in reading.media}
     annotations = _annotations(passages)
     texts = list(filter(None, map(bytes.strip, reading.prose.split(BREAK))))
-    if annotations.isdisjoint(numbers := _bare_numbers(map(without_spaces, texts))):
+    numbers = list(filter(bytes.isdigit, map(without_spaces, texts)))
+    if annotations.isdisjoint(numbers):
         texts.append(b" ".join(numbers))
     has_clock = False
     for block, shape in _with_shapes(texts):
-        claim = _claim(block, Role.TEXT, echo)._replace(shape=shape)
+        claim = _claim(block, Role.TEXT, echo, shape)
         if shape and claim.words <= _FIGURE_WORDS:
             is_clock = tells_the_time(block, now)
             has_clock |= is_clock
@@ -122,13 +119,14 @@ def _annotations(passages: Passages) -> set[bytes]:
     lines = (line.split(LINK)[::2] for line in without_spaces(passages.written).split(BREAK) if LINK in line)
     rows = [numbers for beside_links in lines if (numbers := list(filter(bytes.isdigit, beside_links)))]
     in_rows = chain.from_iterable(rows) if len(rows) >= _LEAST_ROWS else ()
-    return {*passages.listed, *(count.block for count in passages.own_counts), *in_rows}
+    return {*passages.listed.blocks, *(count.block for count in passages.own.counts), *in_rows}
 
 
-def _claim(block: bytes, role: Role, echo: Echo) -> Claim:
+def _claim(block: bytes, role: Role, echo: Echo, shape: int = 0) -> Claim:
     text = block.decode().strip()
     rest = echo.removed_from(text, is_heading=role is Role.HEADING)
-    return Claim(crc32(without_spaces(block)), crc32(without_spaces(rest.encode())), role, len(words_in(text[:1500])))
+    words = len(words_in(text[:1500]))
+    return Claim(crc32(without_spaces(block)), crc32(without_spaces(rest.encode())), role, words, shape)
 
 
 def likeness(reading: Reading, blocks: Blocks, target: str) -> int:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crawler.content.main_part import BREAK, LINK, MEDIA, without_spaces
+from crawler.content.main_part import BREAK, LINK, MEDIA, outside, without_spaces
 
 MAX_ANNOTATION = 40  # bytes beside a link in a list, less white space
 
@@ -14,7 +14,7 @@ _MAX_ROW_LINES = 12
 _MAX_STEP = 50
 _MAX_PRICE_WORDS = 3
 
-_DIGIT = re.compile(rb"\d")
+has_digit = re.compile(rb"\d").search
 _NO_FIGURE = re.compile(rb"%s|%s|[a-z]\d+\.\d\d?(?![\dkKM])" % (LINK, MEDIA))  # the last is a version
 _AGE = re.compile(rb"\d{1,3}(?:sec|min|hour|day|week|month|year)s?\.?$")
 _NUMERALS = b"0123456789.,kKM"
@@ -32,14 +32,13 @@ class Count(NamedTuple):
 
 
 def counts_in_lists(entries: list[bytes], written: bytes) -> list[Count]:
-    """Those beside the links of a list's entries."""
-    without_media = BREAK.join(BREAK.join(entries).split(MEDIA)[::2])
-    beside_links = BREAK.join(without_media.split(LINK)[::2])
+    """The counts beside the links of a list's entries."""
+    beside_links = outside(outside(BREAK.join(entries), MEDIA), LINK)
     return _counts_among(_with_numbers(beside_links.split(BREAK)), written)
 
 
 def counts_in_rows(lines: list[bytes], written: bytes) -> list[Count]:
-    """Those that stand on lines of their own, which makes the list look like the page's own text."""
+    """The counts that stand on lines of their own, which makes the list look like the page's own text."""
     figures = {line for line in _with_numbers(lines) if not _NO_FIGURE.search(line)}
     if not figures:
         return []
@@ -49,7 +48,7 @@ def counts_in_rows(lines: list[bytes], written: bytes) -> list[Count]:
 
 def ages_among(lines_of_links: list[bytes]) -> list[Count]:
     """A table's column of ages needs no "ago". An age changes its unit in time, so that is left out too."""
-    blocks = (block for line in lines_of_links if _DIGIT.search(line) for block in line.split(LINK)[::2])
+    blocks = (block for line in lines_of_links if has_digit(line) for block in line.split(LINK)[::2])
     return [Count(block, block[: age.start()]) for block in blocks if (age := _AGE.search(block))]
 
 
@@ -67,7 +66,7 @@ def _in_columns(lines: list[bytes], figures: set[bytes]) -> list[bytes]:
 
 
 def _with_numbers(blocks: list[bytes]) -> list[bytes]:
-    return list(filter(_DIGIT.search, [block for block in blocks if len(block) <= MAX_ANNOTATION]))
+    return list(filter(has_digit, [block for block in blocks if len(block) <= MAX_ANNOTATION]))
 
 
 def _counts_among(blocks: list[bytes], written: bytes) -> list[Count]:
@@ -81,7 +80,7 @@ def _counts_among(blocks: list[bytes], written: bytes) -> list[Count]:
 
 
 def without_counts(block: bytes) -> bytes:
-    rest = _NUMBER.sub(lambda number: "" if number["count"] else number[0], block.decode())
+    rest = _NUMBER.sub(lambda number: "" if number["count"] else number[0], block.decode(errors="ignore"))
     return without_spaces(rest.encode())
 
 

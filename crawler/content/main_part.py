@@ -3,9 +3,10 @@
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 from lxml import etree
 
@@ -38,6 +39,7 @@ _BLOCKS = (
     "|legend|li|main|ol|p|section|summary|table|tr|ul"
 )
 _MEDIA = "img|video|audio|source|iframe|frame|embed|object"
+_TIMES = "time[@datetime]|relative-time[@datetime]"
 _LAZY_ADDRESSES = "@*[starts-with(name(), 'data-')][contains(., '.') or contains(., '/')]"
 _BREAK, _LINK, _MEDIA_MARK, _TEASER = map(bytes.decode, (BREAK, LINK, MEDIA, TEASER))
 
@@ -53,36 +55,27 @@ _STYLESHEET = f"""
   <template match="pre">{_BREAK}{_CODE}<apply-templates/>{_BREAK}</template>
   <template match="{_TEASER_TAG}">{_BREAK}{_TEASER}{_BREAK}<apply-templates/>{_BREAK}{_TEASER}{_BREAK}</template>
   <template match="td|th"><apply-templates/><text> </text></template>
-  <template match="a">
-    <choose>
-      <when test="@href">
-        <text>{_LINK}{_REFERENCE}</text>
-        <value-of select="substring-before(concat(@href, '#'), '#')"/>
-        <text>{_REFERENCE}</text>
-        <apply-templates mode="in-link"/>
-        <text>{_LINK}</text>
-      </when>
-      <otherwise><apply-templates/></otherwise>
-    </choose>
+  <template match="a[@href]">
+    <text>{_LINK}{_REFERENCE}</text>
+    <value-of select="substring-before(concat(@href, '#'), '#')"/>
+    <text>{_REFERENCE}</text>
+    <apply-templates mode="in-link"/>
+    <text>{_LINK}</text>
   </template>
-  <template match="time|relative-time">
-    <value-of select="@datetime"/>
-    <if test="not(@datetime)"><apply-templates/></if>
-  </template>
+  <template match="{_TIMES}"><value-of select="@datetime"/></template>
   <template match="{_MEDIA}">
     <text>{_MEDIA_MARK}</text>
-    <for-each select="@src|@srcset|@poster|@data|{_LAZY_ADDRESSES}">
-      <value-of select="."/>
-      <text>,</text>
-    </for-each>
+    <for-each select="@src|@srcset|@poster|@data|{_LAZY_ADDRESSES}"><value-of select="."/>,</for-each>
     <text>{_MEDIA_MARK}</text>
     <apply-templates/>
   </template>
   <template mode="in-link" match="{_NOT_TEXT}|template"/>
-  <template mode="in-link" match="img|time[@datetime]|relative-time[@datetime]"><apply-templates select="."/></template>
+  <template mode="in-link" match="img|{_TIMES}"><apply-templates select="."/></template>
 </stylesheet>
 """
 
+# An article's, or one that holds the headline. The site's header has a menu, or a name that leads home.
+_IS_THE_PAGES_OWN_HEADER = "ancestor::article or (.//h1 and not(.//nav | .//h1//a | .//a//h1))"
 _HIDDEN_AS_A_WORD = re.compile(rb"hidden(?<=[\s\"']hidden)(?![\"'])")
 _HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 
@@ -102,21 +95,31 @@ def take_out(marked: bytes, mark: bytes) -> tuple[bytes, list[bytes]]:
     return b"".join(pieces[::2]), pieces[1::2]
 
 
+def outside(marked: bytes, mark: bytes) -> bytes:
+    """What stands outside the pairs of marks, with a break in the place of each pair."""
+    return BREAK.join(marked.split(mark)[::2])
+
+
 def without_spaces(text: bytes) -> bytes:
     return text.translate(None, b" \t\r\n")
+
+
+def has_letters(text: bytes) -> bool:
+    """Or digits, so that it is more than a separator."""
+    return any(map(str.isalnum, text.decode()))
 
 
 class MainPart(NamedTuple):
     """In UTF-8, with white space as written, and with relative times masked."""
 
-    marked: bytes = b""
-    headlines: Sequence[bytes] = ()
-    prose: bytes = b""  # the blocks outside links and form controls, with each line of code as a block
-    link_texts: Sequence[bytes] = ()
-    media: Sequence[bytes] = ()  # addresses
-    text: bytes = b""  # all of it in order, less white space
-    has_empty_container: bool = False  # with an id, for a script to fill
-    references: Sequence[bytes] = ()  # where each link leads, as written but for its fragment
+    marked: bytes
+    headlines: list[bytes]
+    prose: bytes  # the blocks outside links and form controls, with each line of code as a block
+    link_texts: list[bytes]
+    media: list[bytes]  # addresses
+    text: bytes  # all of it in order, less white space
+    has_empty_container: bool  # with an id, for a script to fill
+    references: list[bytes]  # where each link leads, as written but for its fragment
 
 
 class _Stylesheets(threading.local):
@@ -130,13 +133,17 @@ _stylesheets = _Stylesheets()
 
 def read_main_part(roots: list[Element], html: bytes, language_tag: str) -> MainPart:
     """`roots` is the tree of `html`, in which this renames elements."""
-    streamed = _streamed_parts(roots[0], html)
+    # React sends slow content late and hidden, and its script puts that in place.
+    streamed = roots[0].xpath("body/div[@hidden][starts-with(@id, 'S:')]") if b' hidden id="S:' in html else []
+    for part in streamed:
+        del part.attrib["hidden"]
     main = next((element for element in roots[0].iter("main") if element.get("hidden") is None), None)
     if b"role=" in html:
         main = _apply_roles(roots[0], main)
     parts = roots if main is None else [main, *streamed]
-    for part in parts:
-        _keep_own_headers(part, is_main=main is not None)
+    for header in chain.from_iterable(part.iter("header") for part in parts):
+        if main is not None or header.xpath(_IS_THE_PAGES_OWN_HEADER):
+            header.tag = "div"
     _mark_hidden(parts, html)
     for part in parts:
         _mark_teasers(part)
@@ -155,18 +162,6 @@ def _apply_roles(root: Element, main: Element | None) -> Element | None:
         elif role == "main" and main is None:
             main = element
     return main
-
-
-def _keep_own_headers(part: Element, *, is_main: bool) -> None:
-    for header in part.iter("header"):
-        is_in_an_article = next(header.iterancestors("article"), None) is not None
-        if is_main or is_in_an_article or _holds_the_headline(header):
-            header.tag = "div"
-
-
-def _holds_the_headline(header: Element) -> bool:
-    """The site's own header has a menu, or a name that leads home."""
-    return header.find(".//h1") is not None and not header.xpath("boolean(.//nav | .//h1//a | .//a//h1)")
 
 
 def _read(parts: list[Element], stylesheet: etree.XSLT, language_tag: str) -> MainPart:
@@ -200,37 +195,23 @@ def mark_ignored(roots: list[Element], selectors: Iterable[str]) -> None:
         element.tag = UNSEEN
 
 
-def _streamed_parts(root: Element, html: bytes) -> list[Element]:
-    """React sends slow content late and hidden, and its script puts that in place. This takes the attribute off."""
-    if b' hidden id="S:' not in html:
-        return []
-    parts: list[Element] = root.xpath("body/div[@hidden][starts-with(@id, 'S:')]")
-    for part in parts:
-        del part.attrib["hidden"]
-    return parts
-
-
 def _mark_hidden(parts: list[Element], html: bytes) -> None:
     """Looking for a word in `html` first is much quicker than searching the tree for nothing."""
+
+    def having(attribute: str, hides: Callable[[str], object]) -> list[Element]:
+        values = (value for part in parts for value in part.xpath(f"descendant::*/@{attribute}"))
+        return [value.getparent() for value in values if hides(value)]
+
     hidden = [dialog for part in parts for dialog in part.iter("dialog") if dialog.get("open") is None]
     if _HIDDEN_AS_A_WORD.search(html) or b"HIDDEN" in html:
-        hidden += [value.getparent() for value in _attributes(parts, "hidden") if value != "until-found"]
-    concealed = []
-    if b"aria-hidden" in html:
-        concealed += [value.getparent() for value in _attributes(parts, "aria-hidden") if value == "true"]
+        hidden += having("hidden", lambda value: value != "until-found")
+    concealed = having("aria-hidden", lambda value: value == "true") if b"aria-hidden" in html else []
     if b"display" in html or b"visibility" in html:
-        concealed += [style.getparent() for style in _attributes(parts, "style") if _HIDING_STYLE.search(style)]
-    for element in hidden + [element for element in concealed if not _is_the_whole_page(element)]:
+        concealed += having("style", _HIDING_STYLE.search)
+    # Sites conceal the whole page until their scripts have run, or while a dialog is open.
+    hidden += [element for element in concealed if next(element.iter("body", "h1"), None) is None]
+    for element in hidden:
         element.tag = UNSEEN
-
-
-def _attributes(parts: list[Element], name: str) -> Iterator[Any]:
-    return (value for part in parts for value in part.xpath(f"descendant::*/@{name}"))
-
-
-def _is_the_whole_page(element: Element) -> bool:
-    """Sites conceal the whole page until their scripts have run, or while a dialog is open."""
-    return next(element.iter("body", "h1"), None) is not None
 
 
 @cache
@@ -248,25 +229,17 @@ def xpath_for(selector: str) -> str:
 
 def _mark_teasers(part: Element) -> None:
     """Renames the siblings of one kind that each name a page. Of lists within lists, it takes the innermost."""
-    holders = _with_ancestors(filter(_leads_elsewhere, _links_that_may_name_a_card(part)), part)
-    if not holders:
-        return
+    holders = _with_ancestors((link for link in _links_that_may_name_a_card(part) if _leads_elsewhere(link)), part)
     with_the_headline = _with_ancestors((h1 for h1 in part.iter("h1") if h1.find("a") is None), part)
     by_kind: dict[Hashable, list[Element]] = defaultdict(list)
     for element in holders - with_the_headline:
         if element.tag in _CARD_TAGS:
-            by_kind[element.getparent(), element.tag, _first_class(element)].append(element)
+            first_class = element.get("class", "").strip().partition(" ")[0]  # it may be "post-123"
+            by_kind[element.getparent(), element.tag, _DIGITS.sub("", first_class)].append(element)
     lists = [cards for cards in by_kind.values() if len(cards) > 1 and any(map(_has_a_link_with_text, cards))]
-    around_lists = _with_ancestors((parent for cards in lists if (parent := cards[0].getparent()) is not None), part)
-    for cards in lists:
-        for card in cards:
-            if card not in around_lists:
-                card.tag = _TEASER_TAG
-
-
-def _first_class(element: Element) -> str:
-    """The name is given without digits, as it may be "post-123"."""
-    return _DIGITS.sub("", element.get("class", "").strip().partition(" ")[0])
+    around_lists = _with_ancestors((cards[0].getparent() for cards in lists), part)
+    for card in set(chain.from_iterable(lists)) - around_lists:
+        card.tag = _TEASER_TAG
 
 
 def _links_that_may_name_a_card(part: Element) -> Iterator[Element]:
@@ -295,10 +268,9 @@ def _has_a_link_with_text(card: Element) -> bool:
     return any(text.strip() for link in card.iter("a") if _leads_elsewhere(link) for text in link.itertext())
 
 
-def _with_ancestors(elements: Iterable[Element], part: Element) -> set[Element]:
+def _with_ancestors(elements: Iterable[Element | None], part: Element) -> set[Element]:
     found: set[Element] = set()
-    for first in elements:
-        element: Element | None = first
+    for element in elements:
         while element is not None and element is not part and element not in found:
             found.add(element)
             element = element.getparent()

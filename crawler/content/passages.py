@@ -1,12 +1,13 @@
 """What a reader would notice a change in: a page's own blocks, apart from those in its lists of links."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from crawler.content.counts import MAX_ANNOTATION, Count, ages_among, counts_in_lists, counts_in_rows
-from crawler.content.main_part import BREAK, LINK, MEDIA, TEASER, take_out, without_spaces
+from crawler.content.main_part import BREAK, LINK, MEDIA, TEASER, has_letters, outside, take_out, without_spaces
 from crawler.content.relative_times import without_relative_times
 
 # Raise this when the same page would give other passages. Those of two versions are not compared.
@@ -26,17 +27,30 @@ _SEPARATORS = re.compile(rb"[/?&]")
 _SIGNATURE = re.compile(rb"(?:x-amz-[\w-]+|x-goog-[\w-]+|expires|signature|sig|policy|token)=", re.I)
 
 
-class Passages(NamedTuple):
-    """Blocks are in UTF-8, without white space. A link's text is a block, as is the text on either side of it."""
+class Passage(NamedTuple):
+    """Blocks in UTF-8, without white space. A link's text is a block, as is the text on either side of it."""
 
-    own: Sequence[bytes] = ()
-    listed: Sequence[bytes] = ()
+    blocks: Sequence[bytes] = ()
+    counts: Sequence[Count] = ()  # the blocks that hold a count
+
+    def less_counts(self) -> list[bytes]:
+        if not self.counts:
+            return list(self.blocks)
+        left = Counter(count.block for count in self.counts)  # a pager's link may read the same as a count
+        rests = dict(self.counts)
+        kept = []
+        for block in self.blocks:
+            kept.append(rests[block] if left[block] > 0 else block)
+            left[block] -= 1
+        return list(filter(None, kept))
+
+
+class Passages(NamedTuple):
+    own: Passage = Passage()
+    listed: Passage = Passage()
     is_list: bool = False  # its lists outweigh its own text
     paragraphs_in_lists: Sequence[bytes] = ()  # excerpts, or answers that look like them
     written: bytes = b""  # all of it as marked text
-    # The blocks among `own` and `listed` that hold a count:
-    own_counts: Sequence[Count] = ()
-    listed_counts: Sequence[Count] = ()
 
     def quotes(self) -> dict[bytes, str]:
         """The start of each block as it is written, or of the address that it is a part of."""
@@ -44,11 +58,6 @@ class Passages(NamedTuple):
         addresses = without_spaces(b",".join(pieces[1::2])).split(b",")
         quotes = {part: _start_of(address) for address in addresses for part in parts_of(address)}
         return quotes | {without_spaces(block): _start_of(block) for block in _split(BREAK.join(pieces[::2]))}
-
-
-class _Blocks(NamedTuple):
-    in_order: list[bytes]
-    text_bytes: int
 
 
 def passages_of(title: str, marked: bytes, language_tag: str) -> Passages:
@@ -65,17 +74,15 @@ def passages_of(title: str, marked: bytes, language_tag: str) -> Passages:
         own_lines += own_part
         ages += ages_among(own_part) if are_links else []
         listed_lines += listed_part
-    own = _blocks_in(own_lines)
-    listed = _blocks_in(listed_lines)
-    is_list = listed.text_bytes > own.text_bytes - len(without_spaces(b"".join(title_parts)))
+    own, own_bytes = _blocks_in(own_lines)
+    listed, listed_bytes = _blocks_in(listed_lines)
+    beside_teasers_links = outside(outside(BREAK.join(teasers), LINK), MEDIA).split(BREAK)
     return Passages(
-        own=own.in_order,
-        listed=listed.in_order,
-        is_list=is_list,
-        paragraphs_in_lists=_paragraphs_in(teasers),
+        own=Passage(own, counts_in_rows(all_lines, written) + ages),
+        listed=Passage(listed, counts_in_lists([line for line in listed_lines if LINK in line], written)),
+        is_list=listed_bytes > own_bytes - len(without_spaces(b"".join(title_parts))),
+        paragraphs_in_lists=[block for block in beside_teasers_links if len(block) >= _LEAST_PARAGRAPH],
         written=written,
-        own_counts=counts_in_rows(all_lines, written) + ages,
-        listed_counts=counts_in_lists([line for line in listed_lines if LINK in line], written),
     )
 
 
@@ -95,7 +102,7 @@ def _divide(lines: list[bytes]) -> tuple[list[bytes], list[bytes]]:
     names = len(set(links))  # "Add to basket" on each line names no page
     if names < 2:
         return lines, []
-    words = [piece for piece in pieces[::2] if piece != BREAK and _has_letters(piece)]
+    words = [piece for piece in pieces[::2] if piece != BREAK and has_letters(piece)]
     is_a_sentence = len(lines) == 1 and names == 2 and words
     if is_a_sentence or (words and _are_labelled_values(lines, links)):
         return lines, []
@@ -109,29 +116,20 @@ def _are_labelled_values(lines: list[bytes], links: list[bytes]) -> bool:
     return labelled >= 2 and labelled * 2 > len(lines) and sum(map(len, links)) < _LEAST_TITLE * len(links)
 
 
-def _has_letters(text: bytes) -> bool:
-    return any(map(str.isalnum, text.decode()))
-
-
-def _blocks_in(lines: list[bytes]) -> _Blocks:
-    first, *rest = BREAK.join(lines).split(MEDIA)
-    blocks = _split(first)
-    text_bytes = sum(map(len, blocks))
+def _blocks_in(lines: list[bytes]) -> tuple[list[bytes], int]:
+    """The blocks in order, and the size of their text. Each part of a media address is a block, once."""
+    blocks: list[bytes] = []
+    text_bytes = 0
     seen: set[bytes] = set()
-    for addresses, text in zip(rest[::2], rest[1::2], strict=False):
-        parts = dict.fromkeys(part for address in addresses.split(b",") for part in parts_of(address))
-        blocks += [part for part in parts if part not in seen]
-        seen.update(parts)
-        after = _split(text)
-        blocks += after
-        text_bytes += sum(map(len, after))
-    return _Blocks(blocks, text_bytes)
-
-
-def _paragraphs_in(teasers: list[bytes]) -> list[bytes]:
-    beside_links = BREAK.join(BREAK.join(teasers).split(LINK)[::2])
-    text = BREAK.join(beside_links.split(MEDIA)[::2])
-    return [block for block in text.split(BREAK) if len(block) >= _LEAST_PARAGRAPH]
+    for number, piece in enumerate(BREAK.join(lines).split(MEDIA)):
+        if number % 2 == 0:
+            found = _split(piece)
+            text_bytes += sum(map(len, found))
+        else:
+            found = [part for part in dict.fromkeys(parts_of(piece.replace(b",", b"/"))) if part not in seen]
+            seen.update(found)
+        blocks += found
+    return blocks, text_bytes
 
 
 def _split(text: bytes) -> list[bytes]:

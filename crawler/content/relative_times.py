@@ -3,7 +3,6 @@
 # ruff: noqa: RUF001
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -11,8 +10,8 @@ from typing import NamedTuple
 class _Language(NamedTuple):
     hints: str  # every phrase has one of these in it, and looking for them is far quicker than the pattern
     phrase: str  # AMOUNT stands for one or more numbers, each with its unit
-    numbers: str  # those that are written as words
-    units: str  # their stems
+    numbers: str = ""  # those that are written as words
+    units: str = ""  # their stems
 
 
 _ENGLISH = _Language(
@@ -29,11 +28,6 @@ _SCANDINAVIAN = _Language(
     "sek|min|tim|dag|veck|uge|uke|mån|år",
 )
 _LANGUAGES = {
-    "da": _SCANDINAVIAN,
-    "nb": _SCANDINAVIAN,
-    "nn": _SCANDINAVIAN,
-    "no": _SCANDINAVIAN,
-    "sv": _SCANDINAVIAN,
     "de": _Language(
         "vor|Vor|eute|estern|erade eben",
         r"vor (?:etwa )?AMOUNT|heute|(?:vor)?gestern|gerade eben",
@@ -87,13 +81,13 @@ _UNSPACED = _Language(
     r"(?:[約约약] ?)?(?:\d{1,4} ?[个個ヶかカ]?"
     r"(?:秒|分钟|分鐘|分|時間|小时|小時|日|天|週間|周|週|月|年|초|분|시간|일|주|개월|달|년) ?){1,3}[前전]"
     r"|今日|昨日|今天|昨天|前天|刚刚|오늘|어제",
-    "",
-    "",
 )
+_LANGUAGES |= dict.fromkeys(["da", "nb", "nn", "no", "sv"], _SCANDINAVIAN)
 _LANGUAGES |= dict.fromkeys(["ja", "ko", "zh"], _UNSPACED)
 
 _TIME_OF_DAY = r"(?:,? ?(?:\w{1,3} |a las )?\d\d?:\d\d(?: ?[ap]m)?)?"
 _MINUTES = re.compile(rb"\d:([0-5]\d)")
+_MINUTES_BEHIND = (0, 1, 29)  # that a clock may be, apart from the half hours between time zones
 _IN_ITS_PLACE = "…"
 _REACH = 80  # characters of a phrase on either side of its hint
 
@@ -103,28 +97,24 @@ def without_relative_times(marked: bytes, language_tag: str) -> bytes:
     own_language = _LANGUAGES.get(language_tag[:2].lower())
     for language in [_ENGLISH, own_language] if own_language else [_ENGLISH]:
         if hints := [hint for hint in language.hints.split("|") if hint.encode() in marked]:
-            marked = _IN_ITS_PLACE.join(_between_phrases(marked.decode(), hints, _pattern(language))).encode()
+            marked = _masked(marked.decode(), hints, _pattern(language)).encode()
     return marked
 
 
-def _between_phrases(text: str, hints: list[str], pattern: re.Pattern[str]) -> Iterator[str]:
-    done = 0
-    for start, end in _stretches_around(text, hints):
-        for phrase in pattern.finditer(text, start, end):
-            yield text[done : phrase.start()]
-            done = phrase.end()
-    yield text[done:]
-
-
-def _stretches_around(text: str, hints: list[str]) -> list[tuple[int, int]]:
-    """The ranges of text around the hints, in order and not overlapping."""
-    stretches: list[tuple[int, int]] = []
+def _masked(text: str, hints: list[str], pattern: re.Pattern[str]) -> str:
+    stretches: list[tuple[int, int]] = []  # of the text around the hints, in order and not overlapping
     for at in sorted(found.start() for hint in hints for found in re.finditer(hint, text)):
         start = max(0, at - _REACH)
         if stretches and start <= stretches[-1][1]:
             start, _ = stretches.pop()
         stretches.append((start, at + _REACH))
-    return stretches
+    kept = []
+    done = 0
+    for start, end in stretches:
+        for phrase in pattern.finditer(text, start, end):
+            kept.append(text[done : phrase.start()])
+            done = phrase.end()
+    return _IN_ITS_PLACE.join([*kept, text[done:]])
 
 
 @cache
@@ -141,7 +131,4 @@ def _pattern(language: _Language) -> re.Pattern[str]:
 def tells_the_time(block: bytes, now: float) -> bool:
     """Whether a block shows the present minute, in any time zone. Two requests in a row seldom expose a clock."""
     found = _MINUTES.search(block)
-    if not found:
-        return False
-    minutes_behind = (int(now // 60) - int(found[1])) % 30
-    return minutes_behind in (0, 1, 29)
+    return found is not None and (int(now // 60) - int(found[1])) % 30 in _MINUTES_BEHIND

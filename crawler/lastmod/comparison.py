@@ -12,13 +12,13 @@ from operator import and_, or_
 from typing import NamedTuple
 from zlib import crc32
 
-from crawler.content.counts import Count, with_a_nearby_count
-from crawler.content.passages import Passages
+from crawler.content.counts import with_a_nearby_count
+from crawler.content.passages import Passage, Passages
 from crawler.content.relative_times import tells_the_time
 from storage.lastmod import BlockHashes, Difference, Differences, NewBlock, Snapshot
 from storage.packing import pack_ids, unpack_ids
 
-MAX_STAMPS = 16  # of a page
+_MAX_STAMPS = 16  # of a page
 _MAX_QUOTES = 12
 
 MAX_HASHES = 256
@@ -46,42 +46,25 @@ class Comparison(NamedTuple):
     differences: Differences = Differences()
 
 
-class _Part(NamedTuple):
-    """An answer's own blocks or its listed ones, with their counts taken out."""
-
-    blocks: Sequence[bytes]
-    counts: Sequence[Count]
-
-
-class _Steady(NamedTuple):
-    blocks: Counter[bytes]
-    counts: Sequence[Count]
-    stored: BlockHashes
-    noise: list[bytes]
-    shapes: dict[bytes, int]
-    new_stamps: list[int]
-
-
 def compare(before: Snapshot | None, answers: Sequence[Passages], context: Context, now: float) -> Comparison:
     first = answers[0]
-    owns = [_part(answer.own, answer.own_counts) for answer in answers]
-    listeds = [_part(answer.listed, answer.listed_counts) for answer in answers]
-    snapshot = Snapshot(context.rules, context.crawl, _as_it_is(owns[0]), _as_it_is(listeds[0]), first.is_list)
+    snapshot = Snapshot(context.rules, context.crawl, _hashes_of(first.own), _hashes_of(first.listed), first.is_list)
     if before is None or before.rules != context.rules:
         return Comparison(snapshot)
     if len(answers) == 1 and (snapshot.own, snapshot.listed) == (before.own, before.listed):
         return Comparison(snapshot)
-    own = _steady(before.own, owns, context.site_stamps)
-    listed = _steady(before.listed, listeds, context.site_stamps)
+    steady_own = _Steady(before.own, [answer.own for answer in answers], context.site_stamps)
+    steady_listed = _Steady(before.listed, [answer.listed for answer in answers], context.site_stamps)
     quotes = first.quotes()
-    own_difference = _difference(before.own, own, quotes, now)
-    listed_difference = _difference(before.listed, listed, quotes, now)
-    differences = Differences(
-        _less_what_moved(own_difference, listed_difference),
-        _less_what_moved(listed_difference, own_difference),
-        lists_count=first.is_list or before.is_list or _was_written_in(listed_difference, first),
-    )
-    return Comparison(snapshot._replace(own=own.stored, listed=listed.stored), differences)
+    own = steady_own.difference(quotes, now)
+    listed = steady_listed.difference(quotes, now)
+    lists_count = first.is_list or before.is_list or _was_written_in(listed, first)
+    differences = Differences(_less_what_moved(own, listed), _less_what_moved(listed, own), lists_count)
+    return Comparison(snapshot._replace(own=steady_own.hashes, listed=steady_listed.hashes), differences)
+
+
+def _hashes_of(passage: Passage) -> BlockHashes:
+    return pack_hashes(list(map(crc32, passage.less_counts())))._replace(has_counts=bool(passage.counts))
 
 
 def _was_written_in(listed: Difference, passages: Passages) -> bool:
@@ -91,75 +74,56 @@ def _was_written_in(listed: Difference, passages: Passages) -> bool:
     return new_paragraphs > 0 and len(listed.went) <= new_paragraphs and not listed.noise
 
 
-def _part(blocks: Sequence[bytes], counts: Sequence[Count]) -> _Part:
-    if not counts:
-        return _Part(blocks, counts)
-    left = Counter(count.block for count in counts)  # a pager's link may read the same as a count
-    rests = dict(counts)
-    kept = []
-    for block in blocks:
-        if not left.get(block):
-            kept.append(block)
-            continue
-        left[block] -= 1
-        if rests[block]:
-            kept.append(rests[block])
-    return _Part(kept, counts)
+class _Steady:
+    """The blocks that every answer has, less stamps. One that the page had already stays while any answer has it."""
 
+    def __init__(self, before: BlockHashes, passages: list[Passage], site_stamps: Collection[int]) -> None:
+        self._before = before
+        self._counts = passages[0].counts
+        answers = [passage.less_counts() for passage in passages]
+        known = _known_hashes(before)
+        in_all = reduce(and_, map(Counter, answers))
+        in_any = reduce(or_, map(Counter, answers))
+        in_some = in_any - in_all
+        self._blocks = in_all | Counter({block: min(in_any[block], known[crc32(block)]) for block in in_some})
+        shapes = [_lone_shapes(answer) for answer in answers]
+        self._shapes = {block: shape for shape, block in shapes[0].items()}
+        self._new_stamps = [shape for shape in shapes[0] if _is_stamp(shape, shapes, known)]
+        remembered = [shape for shape in shapes[0] if shape in before.stamps or shape in site_stamps]
+        stamps = tuple(dict.fromkeys(remembered + self._new_stamps))[:_MAX_STAMPS]
+        stamp_blocks = {found[shape] for shape in stamps for found in shapes if shape in found}
+        for block in stamp_blocks:
+            del self._blocks[block]
+        self._noise = [block for block in in_some if block not in stamp_blocks]
+        unsteady = max(0, len(answers[0]) - self._blocks.total())
+        hashes = pack_hashes(list(map(crc32, self._blocks.elements())))
+        self.hashes = hashes._replace(unsteady=unsteady, stamps=stamps, has_counts=bool(self._counts))
 
-def _as_it_is(part: _Part) -> BlockHashes:
-    hashes = pack_hashes(list(map(crc32, part.blocks)))
-    return hashes._replace(has_counts=True) if part.counts else hashes
-
-
-def _steady(before: BlockHashes, parts: list[_Part], site_stamps: Collection[int]) -> _Steady:
-    """A block is steady if every answer has it. One that the page had already stays while any answer has it."""
-    answers = [part.blocks for part in parts]
-    counts = parts[0].counts
-    known = known_hashes(before)
-    in_each = [Counter(answer) for answer in answers]
-    in_all = reduce(and_, in_each)
-    in_any = reduce(or_, in_each)
-    in_some = in_any - in_all
-    steady = in_all | Counter({block: min(in_any[block], known[crc32(block)]) for block in in_some})
-    shapes = [lone_shapes(answer) for answer in answers]
-    remembered = [shape for shape in shapes[0] if shape in before.stamps or shape in site_stamps]
-    new_stamps = [shape for shape in shapes[0] if _is_stamp(shape, shapes, known)]
-    stamps = list(dict.fromkeys([*remembered, *new_stamps]))[:MAX_STAMPS]
-    stamp_blocks = {found[shape] for shape in stamps for found in shapes if shape in found}
-    for block in stamp_blocks:
-        del steady[block]
-    unsteady = max(0, len(answers[0]) - steady.total())
-    stored = _as_it_is(_Part(list(steady.elements()), counts))._replace(unsteady=unsteady, stamps=tuple(stamps))
-    noise = [block for block in in_some if block not in stamp_blocks]
-    return _Steady(steady, counts, stored, noise, {block: shape for shape, block in shapes[0].items()}, new_stamps)
+    def difference(self, quotes: Mapping[bytes, str], now: float) -> Difference:
+        # Counts that the snapshot did not take for such are among its hashes, so those blocks cannot be compared.
+        new_counts = () if self._before.has_counts else self._counts
+        comparable = self._blocks - Counter(count.rest for count in new_counts)
+        came, went = came_and_went(self._before, Counter(map(crc32, comparable.elements())))
+        wanted = set(came)
+        new_blocks = [block for block in self._blocks if crc32(block) in wanted]  # in the page's order
+        timely = [block for block in new_blocks if block in self._shapes and _may_be_a_clock(block, now)]
+        quoted = {block: quotes.get(block) for block in new_blocks[:_MAX_QUOTES]}
+        replaced_by_noise = max(0, self.hashes.unsteady + len(new_counts) - self._before.unsteady)
+        return Difference(
+            came=tuple(NewBlock(crc32(block), quoted.get(block), self._shapes.get(block)) for block in new_blocks),
+            went=tuple(went) if len(went) > replaced_by_noise else (),
+            replaced_by_noise=replaced_by_noise,
+            noise=tuple(map(crc32, self._noise[:MAX_HASHES])),
+            stamps=tuple(self._new_stamps[:_MAX_STAMPS]),
+            clocks=tuple(self._shapes[block] for block in timely),
+            recounted=tuple(_recounted(quoted, set(went))),
+        )
 
 
 def _is_stamp(shape: int, shapes: list[dict[int, bytes]], known: Counter[int]) -> bool:
     """A shape is no stamp if one answer is as before: that is an edit which has yet to reach every server."""
     blocks = [found[shape] for found in shapes if shape in found]
     return len(blocks) == len(shapes) and len(set(blocks)) > 1 and not any(crc32(block) in known for block in blocks)
-
-
-def _difference(before: BlockHashes, steady: _Steady, quotes: Mapping[bytes, str], now: float) -> Difference:
-    # Counts that the snapshot did not take for such are among its hashes, so those blocks cannot be compared.
-    new_counts = () if before.has_counts else steady.counts
-    blocks = steady.blocks - Counter(count.rest for count in new_counts)
-    came, went = came_and_went(before, Counter(map(crc32, blocks.elements())))
-    wanted = set(came)
-    new_blocks = [block for block in steady.blocks if crc32(block) in wanted]  # in the page's order
-    timely = [block for block in new_blocks if block in steady.shapes and _may_be_a_clock(block, now)]
-    quoted = {block: quotes.get(block) for block in new_blocks[:_MAX_QUOTES]}
-    replaced_by_noise = max(0, steady.stored.unsteady + len(new_counts) - before.unsteady)
-    return Difference(
-        came=tuple(NewBlock(crc32(block), quoted.get(block), steady.shapes.get(block)) for block in new_blocks),
-        went=tuple(went) if len(went) > replaced_by_noise else (),
-        replaced_by_noise=replaced_by_noise,
-        noise=tuple(map(crc32, steady.noise[:MAX_HASHES])),
-        stamps=tuple(steady.new_stamps[:MAX_STAMPS]),
-        clocks=tuple(steady.shapes[block] for block in timely),
-        recounted=tuple(_recounted(quoted, went)),
-    )
 
 
 def _may_be_a_clock(block: bytes, now: float) -> bool:
@@ -169,11 +133,10 @@ def _may_be_a_clock(block: bytes, now: float) -> bool:
     return found is not None and (bool(found["seconds"]) or this_year in block or tells_the_time(block, now))
 
 
-def _recounted(came: Mapping[bytes, str | None], went: list[int]) -> Iterator[int]:
+def _recounted(came: Mapping[bytes, str | None], went: set[int]) -> Iterator[int]:
     """A snapshot has only hashes, so the earlier count is found by trying."""
-    gone = set(went)
     for block, text in came.items():
-        if earlier := gone.intersection(map(crc32, with_a_nearby_count(block, text or ""))):
+        if earlier := went.intersection(map(crc32, with_a_nearby_count(block, text or ""))):
             yield from (crc32(block), *earlier)
 
 
@@ -202,14 +165,14 @@ def pack_hashes(hashes: Sequence[int]) -> BlockHashes:
     return BlockHashes(len(hashes), pack_ids([*_sums(hashes), *hashes[:_AT_EACH_END], *hashes[-_AT_EACH_END:]]))
 
 
-def known_hashes(blocks: BlockHashes) -> Counter[int]:
+def _known_hashes(blocks: BlockHashes) -> Counter[int]:
     stored = unpack_ids(blocks.packed)
     return Counter(stored if blocks.size <= MAX_HASHES else stored[_BUCKETS:])
 
 
 def came_and_went(before: BlockHashes, now: Counter[int]) -> tuple[list[int], list[int]]:
     """What cannot be told apart in a bucket passes for one block that went, and that no other page has."""
-    known = known_hashes(before)
+    known = _known_hashes(before)
     went = list((known - now).elements())
     if before.size <= MAX_HASHES:
         return list((now - known).elements())[:MAX_HASHES], went
@@ -246,7 +209,7 @@ def _blocks_that_sum_to(total: int, blocks: Collection[int]) -> list[int]:
     return []
 
 
-def lone_shapes(blocks: Iterable[bytes]) -> dict[int, bytes]:
+def _lone_shapes(blocks: Iterable[bytes]) -> dict[int, bytes]:
     """The blocks with digits, by their shape: a hash without the digits, and with the words before a bare number.
 
     A shape that two blocks share is left out, as to remember it would hide a change in the other.

@@ -27,6 +27,13 @@ def test_likeness(one, other, is_alike):
     assert (parsed(one).likeness == parsed(other).likeness) is is_alike
 
 
+def test_links_to_other_sites_give_the_same_blocks_in_every_process():
+    """Their texts count as the page's own, in an order that must not depend on Python's hash seed."""
+    footnotes = "".join(f"<p><a href=//other.test/{number}>{number}</a>" for number in range(10, 30))
+    paragraphs = "".join(f"<p>{number}" for number in range(10, 30))
+    assert parsed(footnotes).blocks.hashes == parsed(paragraphs).blocks.hashes
+
+
 def test_a_pages_own_path_makes_no_difference():
     assert parsed("<p>No /café here", "/caf%C3%A9").likeness == parsed("<p>No /tea here", "/tea").likeness
 

@@ -5,6 +5,7 @@ from itertools import cycle
 import pytest
 from tools import cases, parsed
 
+from crawler.content.passages import Passage
 from crawler.lastmod.comparison import Context, compare
 from storage.lastmod import Differences
 
@@ -128,7 +129,8 @@ def test_counts_do_not_change_a_list_but_its_entries_do(row):
 @pytest.mark.parametrize("entries", [3, 300])
 def test_a_snapshot_that_holds_the_counts_can_still_be_compared(row, entries):
     names = " ".join(f"tree{number}" for number in range(entries))
-    passages = parsed(rows(row, "5 60 700", names)).passages._replace(own_counts=(), listed_counts=())
+    passages = parsed(rows(row, "5 60 700", names)).passages
+    passages = passages._replace(own=Passage(passages.own.blocks), listed=Passage(passages.listed.blocks))
     old = compare(None, [passages], Context(rules=1, crawl=1), 0).snapshot
     assert not compared(old, rows(row, "5 60 700", names)).differences.suspects
     assert not compared(old, rows(row, "6 61 701", names)).differences.suspects
@@ -257,6 +259,6 @@ def test_ignored_content(selector, is_change):
 
 
 def test_the_title_can_be_ignored():
-    assert parsed("<title>(3) Inbox</title><p>a", ignore=["title"]).passages.own == [b"a"]
+    assert parsed("<title>(3) Inbox</title><p>a", ignore=["title"]).passages.own.blocks == [b"a"]
     with_an_icon = "<title>(3) Inbox</title><nav><svg><title>Menu</title></svg></nav><p>a"
-    assert parsed(with_an_icon, ignore=["head > title"]).passages.own == [b"a"]
+    assert parsed(with_an_icon, ignore=["head > title"]).passages.own.blocks == [b"a"]
