@@ -102,16 +102,13 @@ def usual_days(db: Database) -> dict[str, str]:
     return dict(rows)
 
 
-def last_entry_number(db: Database) -> int:
-    return int(db.execute("SELECT coalesce(max(number), 0) FROM entries").fetchone()[0])
-
-
 def entries(db: Database) -> Iterator[AuditedEntry]:
     return map(AuditedEntry._make, db.execute(f"{_ENTRIES} ORDER BY e.number"))
 
 
-def entry(db: Database, number: int) -> AuditedEntry:
-    return AuditedEntry._make(db.execute(f"{_ENTRIES} WHERE e.number = ?", (number,)).fetchone())
+def numbered(db: Database, numbers: Iterable[int]) -> Iterator[AuditedEntry]:
+    for number in numbers:
+        yield AuditedEntry._make(db.execute(f"{_ENTRIES} WHERE e.number = ?", (number,)).fetchone())
 
 
 def entries_for(db: Database, url_id: int) -> Iterator[AuditedEntry]:

@@ -1,5 +1,6 @@
 """The old URLs of a move, each with its verdict once it has one."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -36,19 +37,17 @@ def unchecked(db: Database) -> Iterator[str]:
         yield from (url for _, url in batch)
 
 
-def count_unchecked(db: Database) -> int:
-    return int(db.execute("SELECT count(*) FROM old_urls WHERE verdict IS NULL").fetchone()[0])
+def count_verdicts(db: Database) -> Counter[str | None]:
+    """None counts the URLs that have no verdict yet."""
+    return Counter(dict(db.execute("SELECT verdict, count(*) FROM old_urls GROUP BY verdict")))
 
 
-def save(db: Database, rows: Iterable[MoveRow]) -> None:
-    db.executemany(
-        """UPDATE old_urls SET final_url = :final_url, final_status = :final_status, hops = :hops,
-            verdict = :verdict, detail = :detail WHERE url = :url""",
-        map(MoveRow._asdict, rows),
-    )
+def save(db: Database, row: MoveRow) -> None:
+    columns = ", ".join(f"{name} = :{name}" for name in MoveRow._fields[1:])
+    db.execute(f"UPDATE old_urls SET {columns} WHERE url = :url", row._asdict())
 
 
-def rows(db: Database) -> Iterator[MoveRow]:
-    """Those that have a verdict, in the order of the list."""
-    query = f"SELECT {', '.join(MoveRow._fields)} FROM old_urls WHERE verdict NOT NULL ORDER BY number"
-    return map(MoveRow._make, db.execute(query))
+def rows(db: Database, verdict: str | None = None) -> Iterator[MoveRow]:
+    """The URLs with this verdict, or with any, in the order of the list."""
+    query = f"SELECT {', '.join(MoveRow._fields)} FROM old_urls WHERE verdict = coalesce(?, verdict) ORDER BY number"
+    return map(MoveRow._make, db.execute(query, (verdict,)))

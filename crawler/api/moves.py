@@ -3,14 +3,15 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple
 
 from crawler.api.files import check_codec, name_of, read_whole
 from crawler.api.state import state_errors
-from crawler.audit.moves import MoveVerdict
+from crawler.audit.moves import RIGHT
 from crawler.config.options import Options
-from crawler.crawling.scheduler import COMMIT_SECONDS, MAX_TASKS
+from crawler.crawling.scheduler import MAX_TASKS
 from crawler.dates import format_time
 from crawler.errors import CrawlFailed, CrawlPaused, UsageError
 from crawler.events import Observer, Progress
@@ -26,32 +27,25 @@ from crawler.text import plural
 from crawler.urls.normalise import credentials_of, is_url, origin_of, resolve, without_credentials
 from crawler.urls.scope import Scope, start_url
 from storage import moves
-from storage.database import writing
+from storage.database import Database, writing
 from storage.moves import MoveRow
 from storage.records import Crawl
 from storage.spool import RecordSpool
 from storage.state import State
 
+_REPORT_SECONDS = 0.2
 
-@dataclass(frozen=True)
-class Move:
+
+class Move(NamedTuple):
     sources: Sequence[str]  # files, - for standard input, or URLs
-    on: str | None = None  # an origin
-    base_url: str | None = None
-    encoding: str | None = None
-
-
-@dataclass
-class _OldUrls:
-    urls: RecordSpool[str]
-    first_origin: str
-    site: str  # which alone gets the credentials
-    named: list[str]  # the origins that the user vouches for
+    on: str | None  # an origin
+    base_url: str | None
+    encoding: str | None
 
 
 @contextmanager
-def checked_move(move: Move, options: Options, observer: Observer) -> Iterator[Iterator[MoveRow]]:
-    """A row for each old URL. The check is finished once the block ends, so a kill before that loses nothing."""
+def checked_move(move: Move, options: Options, observer: Observer) -> Iterator[Database]:
+    """The state, with every verdict. The check is finished once the block ends, so a kill before that loses nothing."""
     if move.encoding is not None:
         check_codec(move.encoding)
     options = replace(options, processes=0)  # each would take as much memory as all the rest
@@ -59,42 +53,45 @@ def checked_move(move: Move, options: Options, observer: Observer) -> Iterator[I
         state = State(db)
         if state.stored and not state.stored.checks_a_move:
             raise CrawlFailed(f"{options.state_path} holds a site's {state.stored.noun}. Name another file with --db.")
-        old = _read_old_urls(move, options, observer)
-        _begin(state, old, move, options, observer)
+        old_urls, first_origin, named = _read_old_urls(move, options, observer)
+        site = named[0]  # which alone gets the credentials
+        _begin(state, site, move, options, observer)
+        with state.transaction():
+            moves.replace_old_urls(db, old_urls)
+        scope = Scope(site, options.public_url or (first_origin if move.on else None))
         try:
-            with open_dispatcher(options, old.named, Traffic(), observer, requires_cluster=True) as dispatcher:
-                public_url = options.public_url or (old.first_origin if move.on else None)
-                fetcher = Fetcher(dispatcher, options, Scope(old.site, public_url), may_fetch=lambda path: True)
-                _Check(state, fetcher, move.on, observer).finish()
+            with open_dispatcher(options, named, Traffic(), observer, requires_cluster=True) as dispatcher:
+                _check_all(state, Fetcher(dispatcher, options, scope, may_fetch=lambda path: True), move.on, observer)
         except Stopped:
             raise CrawlPaused("The time limit has come.") from None
-        yield moves.rows(db)
+        yield db
         state.finish_crawl(format_time(time.time()), with_its_walk=True)
 
 
-def _read_old_urls(move: Move, options: Options, observer: Observer) -> _OldUrls:
-    """Like an audit, it takes the first URL of a file on disk for a site that the user has named."""
+def _read_old_urls(move: Move, options: Options, observer: Observer) -> tuple[RecordSpool[str], str, list[str]]:
+    """Returns the URLs, the origin of the first, and the origins that the user has named.
+
+    Like an audit, it takes the first URL of a file on disk for a site that the user has named.
+    """
     named = [origin_of(start_url(url)) for url in [move.on or "", *move.sources] if is_url(url)]
     site = next(iter(named), None)
     has_to_guess_who_gets_them = site is None and bool(http_settings(options).credentials)
-    urls: RecordSpool[str] = RecordSpool()
+    spool: RecordSpool[str] = RecordSpool()
     first_origin = ""
     for source in move.sources:
-        is_first = True
-        for url in _urls_in(source, site, move, options, observer):
-            first_origin = first_origin or origin_of(url)
-            if is_first and not is_url(source):
-                named.append(origin_of(url))
-            if has_to_guess_who_gets_them and origin_of(url) != first_origin:
-                raise UsageError(
-                    f"The credentials could be for {first_origin} or for {origin_of(url)}. "
-                    "Name the site with --on, or check each origin by itself."
-                )
-            is_first = False
-            urls.add(url)
-        if is_first:
+        urls = _urls_in(source, site, move, options, observer)
+        first = next(urls, None)
+        if first is None:
             raise UsageError(f"{without_credentials(name_of(source))} holds no URL.")
-    return _OldUrls(urls, first_origin, site or first_origin, named)
+        first_origin = first_origin or origin_of(first)
+        if not is_url(source):
+            named.append(origin_of(first))
+        for url in chain([first], urls):
+            if has_to_guess_who_gets_them and origin_of(url) != first_origin:
+                advice = "Name the site with --on, or check each origin by itself."
+                raise UsageError(f"The credentials could be for {first_origin} or for {origin_of(url)}. {advice}")
+            spool.add(url)
+    return spool, first_origin, named
 
 
 def _urls_in(source: str, site: str | None, move: Move, options: Options, observer: Observer) -> Iterator[str]:
@@ -108,75 +105,50 @@ def _urls_in(source: str, site: str | None, move: Move, options: Options, observ
             yield resolve(written, keep_escapes=True) or written
 
 
-def _begin(state: State, old: _OldUrls, move: Move, options: Options, observer: Observer) -> None:
+def _begin(state: State, site: str, move: Move, options: Options, observer: Observer) -> None:
     """It continues an unfinished check, unless something that a verdict rests on has changed."""
-    terms = {"on": move.on} | {
-        name: getattr(options, name) for name in ("public_url", "ignore_robots", "ignore_noindex", "user_agent")
-    }
+    terms = {name: getattr(options, name) for name in ("public_url", "ignore_robots", "ignore_noindex", "user_agent")}
+    terms |= {"on": move.on, "keep": list(options.keep)}
     stored = state.stored
     if stored and not stored.finished and stored.options == terms and not options.fresh:
         observer.note(f"Continuing the check of {stored.started_at}. To start over, add --fresh.")
     else:
-        state.start_over(Crawl(old.site, [], terms, checks_a_move=True, started_at=format_time(time.time())))
-    with state.transaction():
-        moves.replace_old_urls(state.db, old.urls)
+        state.start_over(Crawl(site, [], terms, checks_a_move=True, started_at=format_time(time.time())))
 
 
-class _Check:
-    def __init__(self, state: State, fetcher: Fetcher, on: str | None, observer: Observer) -> None:
-        self._state = state
-        self._dispatcher = fetcher.dispatcher
-        self._line = 2 * fetcher.options.workers  # requests that are kept ready
-        self._observer = observer
-        self._left = moves.count_unchecked(state.db)
-        self._checked = 0
-        self._wrong = 0
-        self._tracer = Tracer(fetcher, on)
-        for row in moves.rows(state.db):
-            self._count(row)
-            self._tracer.recall(row)
-        self._in_hand = 0
-        self._answered: list[MoveRow] = []
-        self._saved_at = time.monotonic()
+def _check_all(state: State, fetcher: Fetcher, on: str | None, observer: Observer) -> None:
+    dispatcher = fetcher.dispatcher
+    tracer = Tracer(fetcher, on)
+    for row in moves.rows(state.db):
+        tracer.recall(row)
+    counts = moves.count_verdicts(state.db)
+    left = counts.pop(None, 0)
+    observer.note(f"Checking {plural(left, 'old URL')}")
+    waiting = moves.unchecked(state.db)
+    in_hand: set[str] = set()
+    reported_at = 0.0
 
-    def finish(self) -> None:
-        self._observer.note(f"Checking {plural(self._left, 'old URL')}")
-        waiting = moves.unchecked(self._state.db)
-        try:
-            while self._left:
-                if not self._tracer.new_origins:
-                    self._start_more(waiting)
-                elif not self._dispatcher.open_requests:
-                    self._tracer.read_robots()
-                has_all = len(self._answered) == self._in_hand
-                self._dispatcher.advance(0 if has_all else POLL_SECONDS)
-                if has_all or time.monotonic() - self._saved_at > COMMIT_SECONDS:
-                    self._save()
-        finally:
-            self._save()
+    def save(row: MoveRow) -> None:
+        nonlocal left
+        with state.transaction():
+            moves.save(state.db, row)
+        left -= 1
+        in_hand.remove(row.url)
+        counts[row.verdict] += 1
+        observer.visited(row.url, row.final_status, f"{row.verdict}: {row.detail}".removesuffix(": "))
 
-    def _start_more(self, waiting: Iterator[str]) -> None:
-        room = min(self._line - self._dispatcher.open_requests, MAX_TASKS - self._in_hand)
-        for url in islice(waiting, max(0, room)):
-            self._in_hand += 1
-            self._dispatcher.start(self._tracer.check(url), self._answered.append)
-
-    def _save(self) -> None:
-        with self._state.transaction():
-            moves.save(self._state.db, self._answered)
-        for row in self._answered:
-            self._count(row)
-            self._observer.visited(row.url, row.final_status, f"{row.verdict}: {row.detail}".removesuffix(": "))
-        self._in_hand -= len(self._answered)
-        self._left -= len(self._answered)
-        self._answered.clear()
-        self._saved_at = time.monotonic()
-        slowdown = self._tracer.outage or self._dispatcher.pace.slowdown()
-        description = slowdown.description if slowdown else None
-        self._observer.crawling(
-            Progress("Checking", self._checked, self._left, None, self._wrong, self._left, description)
-        )
-
-    def _count(self, row: MoveRow) -> None:
-        self._checked += 1
-        self._wrong += not MoveVerdict(row.verdict).is_right
+    while left:
+        if not tracer.new_origins:
+            room = min(2 * fetcher.options.workers - dispatcher.open_requests, MAX_TASKS - len(in_hand))
+            for url in islice(waiting, max(0, room)):
+                in_hand.add(url)
+                dispatcher.start(tracer.check(url), save)
+        elif not dispatcher.open_requests:
+            tracer.read_robots()
+        dispatcher.advance(POLL_SECONDS if in_hand else 0)
+        if time.monotonic() - reported_at > _REPORT_SECONDS:
+            reported_at = time.monotonic()
+            slowdown = tracer.outage or dispatcher.pace.slowdown()
+            description = slowdown.description if slowdown else None
+            wrong = sum(count for verdict, count in counts.items() if verdict not in RIGHT)
+            observer.crawling(Progress("Checking", counts.total(), left, None, wrong, left, description))

@@ -1,7 +1,5 @@
 """Opening a stored crawl, and what can be said of it at a glance."""
 
-import math
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,11 +11,11 @@ from crawler.api.kept import kept_state
 from crawler.config.job import Job, JobSite
 from crawler.config.options import AUDIT_DB, Options
 from crawler.config.stored import from_stored
-from crawler.dates import format_time, past_seconds
+from crawler.dates import format_time
 from crawler.errors import CrawlError, CrawlFailed, StateInUse, UsageError
 from crawler.events import Observer
 from crawler.listing.alternates import SiteState
-from storage import listings, queries, runs
+from storage import listings, queries
 from storage.database import Database, is_in_use, reading, writing
 from storage.errors import StateBusy, StateError
 from storage.records import VISITED, Crawl, UrlState
@@ -33,11 +31,7 @@ class CrawlView(NamedTuple):
     sites: Sequence[SiteState] = ()  # of its job
 
 
-class JobView(NamedTuple):
-    """By the sites' names."""
-
-    crawls: dict[str | None, CrawlView]
-    failures: dict[str | None, CrawlError]
+JobView = tuple[dict[str | None, CrawlView], dict[str | None, CrawlError]]  # what opened and what did not, by site
 
 
 class Phase(StrEnum):
@@ -84,31 +78,32 @@ def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlView]:
 @contextmanager
 def open_job(job: Job, observer: Observer) -> Iterator[JobView]:
     """For reading. Raises CrawlError only if the job is for one site."""
-    with ExitStack() as stack:
-        crawls, failures = _open_each(job.sites, stack, observer)
+    with _open_each(job.sites, observer) as (crawls, failures), open_others(job.others, observer) as others:
         if failures and not job.is_for_all:
             raise next(iter(failures.values()))
-        sites = [*_states_of(crawls.values()), *stack.enter_context(open_others(job.others, observer))]
-        yield JobView({name: view._replace(sites=sites) for name, view in crawls.items()}, failures)
+        sites = [SiteState(view.db, view.crawl, view.options) for view in crawls.values()] + others
+        yield {name: view._replace(sites=sites) for name, view in crawls.items()}, failures
 
 
 @contextmanager
 def open_others(sites: Iterable[JobSite], observer: Observer) -> Iterator[list[SiteState]]:
     """Sites that the command does not work on. The alternates on one that cannot be opened are counted as unchecked."""
+    with _open_each(sites, observer) as (crawls, _):
+        yield [SiteState(view.db, view.crawl, view.options) for view in crawls.values()]
+
+
+@contextmanager
+def _open_each(sites: Iterable[JobSite], observer: Observer) -> Iterator[JobView]:
+    crawls, failures = {}, {}
     with ExitStack() as stack:
-        yield _states_of(_open_each(sites, stack, observer).crawls.values())
-
-
-def _open_each(sites: Iterable[JobSite], stack: ExitStack, observer: Observer) -> JobView:
-    view = JobView({}, {})
-    for name, given in sites:
-        options = given.options()
-        try:
-            _fetch_for_reading(options, observer)
-            view.crawls[name] = stack.enter_context(open_for_reading(options.state_path, observer))
-        except CrawlError as error:
-            view.failures[name] = error
-    return view
+        for name, given in sites:
+            options = given.options()
+            try:
+                _fetch_for_reading(options, observer)
+                crawls[name] = stack.enter_context(open_for_reading(options.state_path, observer))
+            except CrawlError as error:
+                failures[name] = error
+        yield crawls, failures
 
 
 def _fetch_for_reading(options: Options, observer: Observer) -> None:
@@ -125,21 +120,13 @@ def _fetch_for_reading(options: Options, observer: Observer) -> None:
         observer.warn(f"{error} This answer is from {options.state_path}.")
 
 
-def _states_of(views: Iterable[CrawlView]) -> list[SiteState]:
-    return [SiteState(view.db, view.crawl, view.options) for view in views]
-
-
 @contextmanager
 def open_for_writing(path: Path, observer: Observer) -> Iterator[tuple[State, Options]]:
-    _check_audit_is_not_meant(path)
+    if path == Options().state_path and not path.exists() and Path(AUDIT_DB).exists():
+        raise CrawlFailed(f"There is no crawl at {path}. For the audit in this folder, add --db {AUDIT_DB}.")
     with state_errors(), writing(path, observer.upgrading) as db:
         state = State(db)
         yield state, from_stored(_existing(state.stored, path).options, path)
-
-
-def _check_audit_is_not_meant(path: Path) -> None:
-    if path == Options().state_path and not path.exists() and Path(AUDIT_DB).exists():
-        raise CrawlFailed(f"There is no crawl at {path}. For the audit in this folder, add --db {AUDIT_DB}.")
 
 
 def check_purpose(stored: Crawl, options: Options, *, is_audit: bool) -> None:
@@ -157,17 +144,6 @@ def _existing(crawl: Crawl | None, path: Path) -> Crawl:
     if crawl.checks_a_move:
         raise CrawlFailed(f"{path} holds a check of a move. To continue that, run the same `crawler redirects` again.")
     return crawl
-
-
-def seconds_since_publication(view: CrawlView) -> float:
-    """Infinite if there was none. --fresh makes a crawl forget its last one, but not its runs."""
-    now = time.time()
-    published_at = past_seconds(view.crawl.published_at or runs.last_success_at(view.db), now)
-    return math.inf if published_at is None else now - published_at
-
-
-def current_status(view: CrawlView) -> Status:
-    return status_of(view.db, view.crawl, running=is_in_use(view.options.state_path))
 
 
 def status_of(db: Database, crawl: Crawl, *, running: bool = False) -> Status:

@@ -1,14 +1,13 @@
 """How an audit ends: with a score and its findings, where a crawl would publish."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from crawler.audit.findings import Group, summaries
 from crawler.audit.grades import Grade
-from crawler.audit.groups import KindSummary, summaries
-from crawler.audit.kinds import Finding, FindingKind
+from crawler.audit.kinds import FindingKind
 from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.events import Observer
@@ -16,87 +15,59 @@ from crawler.listing.alternates import SiteState
 from crawler.listing.warnings import start_page_warnings
 from crawler.sitemaps.problems import Severity
 from crawler.text import plural
+from crawler.urls.forms import Form
 from storage import audits
 from storage.state import State
 
 _EXAMPLES = 5
 
 
-@dataclass(frozen=True)
 class Score:
     """How the audited sitemap did."""
 
-    files: list[str]
-    entries: dict[Grade, int]
-    total: int
-    right: int
-    wrong: int
-    not_checked: int
-    missing: int | None  # None if no link was followed
-    later_pages: int  # of lists, which have no entry and need none
-    unfetched: int
-    has_unread_file: bool
-
-    @property
-    def sentence(self) -> str:
-        if not self.total:
-            return "The sitemap has no usable entry." if self.files else "No sitemap could be read."
-        return f"{self._of_entries} {self._of_missing}".strip()
+    def __init__(self, site: JudgedCrawl) -> None:
+        self.files = audits.files(site.db)
+        self.entries = {grade: len(numbers) for grade, numbers in site.grades.numbers.items()}
+        self.total = sum(self.entries.values())
+        self.right = self.entries[Grade.RIGHT]
+        self.not_checked = self.entries[Grade.NOT_CHECKED]
+        self.wrong = self.total - self.right - self.not_checked
+        self.missing = None if site.options.entries_only else sum(1 for _ in site.missing_ids())
+        self.later_pages = len(site.later_pages)  # of lists, which have no entry and need none
+        self.sentence = " ".join(self._sentences(site))
 
     @property
     def aside(self) -> str:
-        if not self.later_pages:
-            return ""
         if self.later_pages == 1:
             return "1 later page of a list has no entry, and needs none."
-        return f"{self.later_pages:,} later pages of lists have no entry, and need none."
+        return f"{self.later_pages:,} later pages of lists have no entry, and need none." if self.later_pages else ""
 
-    @property
-    def _of_missing(self) -> str:
+    def _sentences(self, site: JudgedCrawl) -> Iterator[str]:
+        if not self.total:
+            yield "The sitemap has no usable entry." if self.files else "No sitemap could be read."
+            return
+        count, word = (self.wrong, "wrong") if self.wrong else (self.right, "right")
+        yield f"{count:,} of {self.total:,} {'entry' if self.total == 1 else 'entries'} {_be(count)} {word}."
+        if self.not_checked:
+            yield f"{self.not_checked:,} could not be checked."
         if self.missing is None:
-            return ""
+            return
         found = f"{plural(self.missing, 'page')} {_be(self.missing)} missing" if self.missing else "No page is missing"
-        if self.missing and self.has_unread_file:
+        if self.missing and site.crawl.has_unread_sitemap:
             found += ", or in a file that could not be read"
-        if self.unfetched:
-            found += f", of those that were fetched; {plural(self.unfetched, 'URL')} {_be(self.unfetched)} left"
-        return f"{found}."
-
-    @property
-    def _of_entries(self) -> str:
-        entries = f"{self.total:,} {'entry' if self.total == 1 else 'entries'}"
-        unchecked = f" {self.not_checked:,} could not be checked." if self.not_checked else ""
-        if self.wrong:
-            return f"{self.wrong:,} of {entries} {_be(self.wrong)} wrong.{unchecked}"
-        return f"{self.right:,} of {entries} {_be(self.right)} right.{unchecked}"
+        if site.unfetched:
+            found += f", of those that were fetched; {plural(site.unfetched, 'URL')} {_be(site.unfetched)} left"
+        yield f"{found}."
 
 
 def _be(count: int) -> str:
     return "is" if count == 1 else "are"
 
 
-def score_of(site: JudgedCrawl) -> Score:
-    counts = {grade: site.grades.count(grade) for grade in Grade}
-    return Score(
-        files=audits.files(site.db),
-        entries=counts,
-        total=sum(counts.values()),
-        right=counts[Grade.RIGHT],
-        wrong=sum(count for grade, count in counts.items() if grade.is_wrong),
-        not_checked=counts[Grade.NOT_CHECKED],
-        missing=None if site.options.entries_only else sum(1 for _ in site.missing_ids()),
-        later_pages=len(site.later_pages),
-        unfetched=site.unfetched,
-        has_unread_file=site.crawl.has_unread_sitemap,
-    )
-
-
 class Example(NamedTuple):
-    url: str
-    detail: str
-    related: str | None
-    form: str | None = None  # if it stands for a group
-    stands_for: int = 1
+    line: str
+    form: Form | None  # if it stands for a group
+    stands_for: int
 
 
 class Found(NamedTuple):
@@ -105,22 +76,12 @@ class Found(NamedTuple):
     examples: list[Example]
 
 
-@dataclass(frozen=True)
-class Audit:
+class Audit(NamedTuple):
     sitemap: Score
     found: list[Found]
     unchecked_alternates: Counter[str]  # by host
-
-    def count(self, severity: Severity) -> int:
-        return sum(found.total for found in self.found if found.kind.severity is severity)
-
-    @property
-    def exit_code(self) -> int:
-        return 1 if self.count(Severity.ERROR) else 0
-
-    @property
-    def message(self) -> str:
-        return f"{plural(self.count(Severity.ERROR), 'error')}, {plural(self.count(Severity.WARNING), 'warning')}."
+    exit_code: int
+    message: str
 
 
 def conclude_audit(state: State, options: Options, sites: Sequence[SiteState], observer: Observer) -> Audit:
@@ -132,18 +93,19 @@ def conclude_audit(state: State, options: Options, sites: Sequence[SiteState], o
             observer.warn(warning)
     for entry, judgement in islice(site.grades.with_grade(Grade.NOT_CHECKED), 1):
         observer.warn(f"Some entries could not be checked, such as {entry.url}. {judgement.detail}.")
-    found = [_found(site, summary) for summary in summaries(site, _EXAMPLES) if summary.total]
-    return Audit(score_of(site), found, site.unchecked_alternates)
+    found = []
+    counts: Counter[Severity] = Counter()
+    for summary in summaries(site, _EXAMPLES):
+        if summary.total:
+            counts[summary.kind.severity] += summary.total
+            found.append(Found(summary.kind, summary.total, list(islice(_examples(site, summary.groups), _EXAMPLES))))
+    message = f"{plural(counts[Severity.ERROR], 'error')}, {plural(counts[Severity.WARNING], 'warning')}."
+    return Audit(Score(site), found, site.unchecked_alternates, 1 if counts[Severity.ERROR] else 0, message)
 
 
-def _found(site: JudgedCrawl, summary: KindSummary) -> Found:
-    def example(found: Finding) -> Example:
-        return Example(site.url_of(found.url), found.detail, site.url_of(found.related[-1]) if found.related else None)
-
-    examples = []
-    for group in summary.groups:
-        if group.form:
-            examples.append(example(group.rows[0].finding)._replace(form=group.form, stands_for=group.total))
-        else:
-            examples += [example(row.finding) for row in group.rows]
-    return Found(summary.kind, summary.total, examples[:_EXAMPLES])
+def _examples(site: JudgedCrawl, groups: list[Group]) -> Iterator[Example]:
+    for group in groups:
+        for *_, found in group.rows[:1] if group.form else group.rows:
+            leads_to = f" -> {site.url_of(found.related[-1])}" if found.related else ""
+            line = f"{site.url_of(found.url)}  {found.detail}{leads_to}"
+            yield Example(line, group.form, group.total if group.form else 1)

@@ -1,7 +1,6 @@
 """An audit's grade for each entry of the sitemap, by the rules that decide what a crawl lists."""
 
 from array import array
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -16,8 +15,6 @@ from crawler.urls.robots import Robots
 from storage import audits, queries
 from storage.audits import AuditedEntry
 from storage.records import Outcome, Page, Target
-
-_LEAST_STAMPED = 3  # entries
 
 
 class Grade(IntEnum):
@@ -44,9 +41,6 @@ class Judgement(NamedTuple):
     instead: Target | None = None  # the URL that the entry should be, unless its redirects tell
 
 
-_RIGHT = Judgement(Grade.RIGHT)
-
-
 def is_outdated(date: str | None, other: str | None) -> bool:
     """Whether the other date is a later day in every time zone."""
     if date is None or other is None or other <= date:
@@ -60,44 +54,37 @@ def _moment(date: str) -> float:
 
 class EntryJudge:
     def __init__(self, verdicts: Verdicts) -> None:
-        self._db = verdicts.db
         crawl = verdicts.crawl
-        self._options = verdicts.options
+        self.scope = verdicts.options.scope(crawl.site, volatile_ids(verdicts.db))
         self._verdicts = verdicts
-        self._scope = verdicts.options.scope(crawl.site, volatile_ids(self._db))
-        self._root = verdicts.root
         self._robots = Robots(crawl.robots)
         self._google_robots = None if crawl.google_robots is None else Robots(crawl.google_robots)
 
     def judge(self, entry: AuditedEntry) -> Judgement:
         if entry.id is None or entry.path is None:
             return Judgement(Grade.NOT_CHECKED, "It is on another site")
-        path = self._scope.without_ids(entry.path)
-        if entry.url != self._root + path and entry.url != self._scope.site + path:
+        path = self.scope.without_ids(entry.path)
+        if entry.url != self._verdicts.root + path and entry.url != self.scope.site + path:
             return self._written_otherwise(entry.url, path)
         rule = self._verdicts.rule_against(entry.id)
         if rule is None and not entry.is_failing:
-            return _RIGHT
+            return Judgement(Grade.RIGHT)
         if isinstance(rule, rules.ForbiddenByRobots):
             return self._forbidden(path)
-        page = queries.page_by_id(self._db, entry.id)
-        if rule and (page is None or _was_not_read(rule)):
+        page = queries.page_by_id(self._verdicts.db, entry.id)
+        was_read = not isinstance(rule, AnswerRule) or isinstance(rule, rules.Redirect | rules.NotHtml | rules.Failed)
+        if rule and (page is None or not was_read):
             return Judgement(Grade.NOT_CHECKED, sentence_case(rule.sentence))
-        return self._by_answer(page, rule) if page else _RIGHT
-
-    def id_meant_by(self, entry: AuditedEntry) -> int | None:
-        """A volatile id may have been learned since the entry was read."""
-        path = entry.path and self._scope.without_ids(entry.path)
-        return queries.id_of(self._db, path) if path and path != entry.path else entry.id
+        return self._by_answer(page, rule) if page else Judgement(Grade.RIGHT)
 
     def _written_otherwise(self, url: str, path: str) -> Judgement:
-        if not url.startswith((f"{self._root}/", f"{self._scope.site}/")):
+        if not url.startswith((f"{self._verdicts.root}/", f"{self.scope.site}/")):
             fault = "another scheme or host name"
         elif "#" in url:
             fault = "a fragment, which search engines drop"
         else:
             fault = "a parameter that the page's URL does not have"
-        instead = queries.id_of(self._db, path) or self._root + path
+        instead = queries.id_of(self._verdicts.db, path) or self._verdicts.root + path
         return Judgement(Grade.REDIRECTED, f"It is written with {fault}", instead)
 
     def _forbidden(self, path: str) -> Judgement:
@@ -116,80 +103,30 @@ class EntryJudge:
             return Judgement(Grade.DEAD, f"A soft 404: {rule.sentence}")
         if page.answer.outcome is Outcome.REDIRECT:
             return Judgement(Grade.REDIRECTED, page.answer.detail or "It redirects")
-        if page.facts.noindex and not self._options.ignore_noindex:
+        if page.facts.noindex and not self._verdicts.options.ignore_noindex:
             return Judgement(Grade.NON_INDEXABLE, f"It is marked noindex: {page.facts.noindex}")
         if page.target and isinstance(rule, rules.Canonical | rules.UnwantedDocument):
             return Judgement(Grade.NON_INDEXABLE, sentence_case(rules.Canonical.sentence), page.target)
-        return _RIGHT
+        return Judgement(Grade.RIGHT)
 
 
-def _was_not_read(rule: Rule) -> bool:
-    """Whether the rule says that the URL was not fetched, or not to its end."""
-    return isinstance(rule, AnswerRule) and not isinstance(rule, rules.Redirect | rules.NotHtml | rules.Failed)
-
-
-class Grades:
+class Grades(EntryJudge):
     """The grades of all entries, kept in arrays."""
 
     def __init__(self, verdicts: Verdicts) -> None:
-        self._db = verdicts.db
-        self._judge = EntryJudge(verdicts)
-        self._by_number = bytearray(audits.last_entry_number(self._db) + 1)
-        self._worst_by_id = bytearray(verdicts.size)
-        self._is_named = bytearray(verdicts.size)
-        self._outdated = array("I")
-        self._usual_days = audits.usual_days(self._db)
-        # Of the entries that give their file's usual day, by file:
-        self._later_than_declared: dict[str, array[int]] = defaultdict(lambda: array("I"))
-        self._borne_out: Counter[str] = Counter()
-        for entry in audits.entries(self._db):
-            self._add(entry, verdicts)
-
-    def count(self, grade: Grade) -> int:
-        return self._by_number.count(grade)
+        super().__init__(verdicts)
+        self.numbers = {grade: array("I") for grade in Grade}  # of the entries
+        self.worst = bytearray(verdicts.size)  # by id, the worst grade of a URL's entries; 0 if it has none
+        self.is_named = bytearray(verdicts.size)  # by id, whether an entry is this URL, or a duplicate of it
+        for entry in audits.entries(verdicts.db):
+            grade = self.judge(entry).grade
+            self.numbers[grade].append(entry.number)
+            path = entry.path and self.scope.without_ids(entry.path)  # a volatile id may have been learned since
+            url_id = queries.id_of(verdicts.db, path) if path and path != entry.path else entry.id
+            if url_id is not None:
+                self.worst[url_id] = max(self.worst[url_id], grade)
+                self.is_named[url_id] = True
+                self.is_named[verdicts.aliases.original_of(url_id) or url_id] = True
 
     def with_grade(self, grade: Grade) -> Iterator[tuple[AuditedEntry, Judgement]]:
-        number = 0
-        while (number := self._by_number.find(grade, number + 1)) > 0:
-            entry = audits.entry(self._db, number)
-            yield entry, self._judge.judge(entry)
-
-    def outdated(self) -> Iterator[AuditedEntry]:
-        return (audits.entry(self._db, number) for number in self._outdated)
-
-    def stamped(self) -> Iterator[AuditedEntry]:
-        """Those whose date is only when their file was made: most entries give it, and most of their pages do not."""
-        for file, numbers in self._later_than_declared.items():
-            if len(numbers) >= _LEAST_STAMPED and len(numbers) > self._borne_out[file]:
-                yield from (audits.entry(self._db, number) for number in numbers)
-
-    def worst_for(self, url_id: int) -> Grade | None:
-        grade = self._worst_by_id[url_id]
-        return Grade(grade) if grade else None
-
-    def names(self, url_id: int) -> bool:
-        """Whether an entry is this URL, in whatever spelling, or a duplicate of it."""
-        return bool(self._is_named[url_id])
-
-    def _add(self, entry: AuditedEntry, verdicts: Verdicts) -> None:
-        grade = self._judge.judge(entry).grade
-        self._by_number[entry.number] = grade
-        url_id = self._judge.id_meant_by(entry)
-        if url_id is None:
-            return
-        self._worst_by_id[url_id] = max(self._worst_by_id[url_id], grade)
-        self._is_named[url_id] = True
-        self._is_named[verdicts.aliases.original_of(url_id) or url_id] = True
-        if grade is Grade.RIGHT:
-            self._compare_dates(entry)
-
-    def _compare_dates(self, entry: AuditedEntry) -> None:
-        if entry.lastmod is None or entry.declared_date is None:
-            return
-        if is_outdated(entry.lastmod, entry.declared_date):
-            self._outdated.append(entry.number)
-        elif entry.lastmod[:10] == self._usual_days.get(entry.file):
-            if is_outdated(entry.declared_date, entry.lastmod):
-                self._later_than_declared[entry.file].append(entry.number)
-            else:
-                self._borne_out[entry.file] += 1
+        return ((entry, self.judge(entry)) for entry in audits.numbered(self._verdicts.db, self.numbers[grade]))

@@ -15,7 +15,7 @@ _ERROR_PAGE = re.compile(r"/(error[/-]?)?(404|(page-)?not-?found)(/|\.\w+)?(\?.*
 
 
 class MoveVerdict(StrEnum):
-    """The first that holds is given."""
+    """From worst to best."""
 
     NOT_CHECKED = "not-checked"
     LOOP = "loop"
@@ -27,72 +27,87 @@ class MoveVerdict(StrEnum):
     MOVED = "moved"
     KEPT = "kept"
 
-    @property
-    def is_right(self) -> bool:
-        return self in (MoveVerdict.MOVED, MoveVerdict.KEPT)
+
+RIGHT = (MoveVerdict.MOVED, MoveVerdict.KEPT)
+
+
+class Content(NamedTuple):
+    title: str | None
+    text: int  # a fingerprint
+    likeness: int | None  # None for a blank page, or a shell that scripts fill
 
 
 class Hop(NamedTuple):
-    """What one URL answered."""
+    """What one URL answered, with the verdict on that answer alone."""
 
     url: str
+    verdict: MoveVerdict = MoveVerdict.KEPT
+    detail: str = ""
     status: int | None = None
     location: str | None = None
-    how: str = ""  # it redirects
-    is_permanent: bool = False
-    failure: str | None = None
-    refusal: str | None = None  # of this crawler, which says nothing of the page
-    barrier: str | None = None  # to indexing it
-    text: int = NO_TEXT  # the fingerprint of its page
+    content: Content | None = None  # of an HTML page
 
 
-def judge_move(old_url: str, way: Sequence[Hop], home: Hop | None) -> MoveRow:
-    """`way` ends on a redirect only if it has no end. `home` is where the last URL's own root leads."""
+def judge_move(old_url: str, way: Sequence[Hop], home: Hop | None, made_up: Hop | None) -> MoveRow:
+    """`way` ends on a redirect only if it has no end.
+
+    `home` and `made_up` are where the root and a made-up URL lead, on the origin at which the way ends.
+    """
     last = way[-1]
     hops = len(way) if last.location else len(way) - 1
-    verdict, detail = _verdict_on(way, home)
+    verdict, detail = _verdict_on(way, home, made_up)
     return MoveRow(old_url, last.url, last.status, hops, verdict, detail)
 
 
-def _verdict_on(way: Sequence[Hop], home: Hop | None) -> tuple[MoveVerdict, str]:
-    *redirects, last = way
-    if last.refusal:
-        return MoveVerdict.NOT_CHECKED, sentence_case(last.refusal)
+def _verdict_on(way: Sequence[Hop], home: Hop | None, made_up: Hop | None) -> tuple[MoveVerdict, str]:
+    first, last = way[0], way[-1]
     if last.location:
         return MoveVerdict.LOOP, "Its redirects never end"
-    if last.failure:
-        return MoveVerdict.DEAD, sentence_case(last.failure)
-    if _is_error_page(last) and not _is_error_page(way[0]):
+    is_a_page = last.verdict in (MoveVerdict.KEPT, MoveVerdict.NOT_INDEXABLE)
+    if is_a_page and _is_error_page(last) and not _is_error_page(first):
         return MoveVerdict.DEAD, "A soft 404: it leads to the site's error page"
-    if last.barrier:
-        return MoveVerdict.NOT_INDEXABLE, sentence_case(last.barrier)
-    if not redirects:
-        return MoveVerdict.KEPT, ""
-    if _falls_back_to_home(way[0], last, home):
+    if last.verdict is not MoveVerdict.KEPT:
+        return last.verdict, sentence_case(last.detail)
+    if len(way) > 1 and _falls_back_to_home(first, last, home):
         return MoveVerdict.TO_HOME, "Google may take a redirect to the home page for a 404"
-    if len(redirects) > 1:
-        return MoveVerdict.CHAIN, f"{plural(len(redirects), 'redirect')}, first to {redirects[1].url}"
-    return MoveVerdict.MOVED if redirects[0].is_permanent else MoveVerdict.TEMPORARY, redirects[0].how
+    if made_up and _ends_like(made_up, first, last) and not _is_home(_bare_target(first), home):
+        if last.content and last.content.likeness is None:
+            return MoveVerdict.NOT_CHECKED, "Without scripts, it cannot be told from a made-up URL"
+        return MoveVerdict.DEAD, "A soft 404: a made-up URL gives the same page"
+    if len(way) > 2:
+        return MoveVerdict.CHAIN, f"{plural(len(way) - 1, 'redirect')}, first to {way[1].url}"
+    return first.verdict, first.detail
 
 
 def _is_error_page(hop: Hop) -> bool:
     return bool(_ERROR_PAGE.fullmatch(split(hop.url)[1]))
 
 
+def _ends_like(made_up: Hop, first: Hop, last: Hop) -> bool:
+    """A real page may serve as the catch-all. Then a made-up URL redirects to that page, or names it as canonical."""
+    if made_up.verdict is not MoveVerdict.KEPT or _bare_target(made_up) == _bare_target(first):
+        return False
+    if last.content and made_up.content and last.content.likeness is not None:
+        return last.content.likeness == made_up.content.likeness
+    return last.content is not None and last.content == made_up.content
+
+
 def _falls_back_to_home(first: Hop, last: Hop, home: Hop | None) -> bool:
     """On any origin, as the old home page has rightly moved to the new one. A rule for all URLs may leave a query."""
-    old = _bare_target(first.url)
-    new = _bare_target(last.url)
+    old, new = _bare_target(first), _bare_target(last)
     if parameters_of(old) == parameters_of(new):
         old, new = path_part(old), path_part(new)
-    elif home and last.text == home.text != NO_TEXT:
+    elif home and home.content and last.content and last.content.text == home.content.text != NO_TEXT:
         new = path_part(new)
-    homes = ("", _as_folder(_bare_target(home.url))) if home else ("",)
-    return _as_folder(new) in homes and _as_folder(old) not in homes
+    return _is_home(new, home) and not _is_home(old, home)
 
 
-def _bare_target(url: str) -> str:
-    return strip_parameters(split(normalised(url))[1])
+def _is_home(target: str, home: Hop | None) -> bool:
+    return _as_folder(target) in ("", home and _as_folder(_bare_target(home)))
+
+
+def _bare_target(hop: Hop) -> str:
+    return strip_parameters(split(normalised(hop.url))[1])
 
 
 def _as_folder(target: str) -> str:

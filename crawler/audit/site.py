@@ -9,7 +9,7 @@ from crawler.audit.later_pages import is_later_page
 from crawler.config.options import Options
 from crawler.junk.findings import JunkFindings
 from crawler.listing import rules
-from crawler.listing.alternates import Alternates, LanguageGroup, SiteState
+from crawler.listing.alternates import Alternates, SiteState
 from crawler.listing.graph import LinkGraph
 from crawler.listing.verdicts import Verdicts
 from crawler.sets import IdSet
@@ -28,14 +28,12 @@ class JudgedCrawl:
         self.root = self.verdicts.root
         self.graph = LinkGraph(self.verdicts)
         self.junk = JunkFindings(db, crawl, self.verdicts.is_listed)
+        self.alternates = Alternates(self.verdicts, crawl.site, sites)
+        self.unchecked_alternates: Counter[str] = Counter()  # by host, once faulty hreflang has been looked for
 
     @cached_property
     def grades(self) -> Grades:
         return Grades(self.verdicts)
-
-    @cached_property
-    def seeds(self) -> IdSet:
-        return IdSet(queries.seeds(self.db))
 
     @cached_property
     def failing(self) -> IdSet:
@@ -47,21 +45,6 @@ class JudgedCrawl:
         counts = self.verdicts.count_by_rule().items()
         return sum(count for rule, count in counts if isinstance(rule, rules.Queued | rules.PastDepth))
 
-    @cached_property
-    def alternates(self) -> Alternates:
-        return Alternates(self.verdicts, self.crawl.site, self.sites)
-
-    def language_groups(self) -> Iterator[tuple[int, LanguageGroup]]:
-        """Of the listed pages that declare one."""
-        for url_id, declared in queries.declared_alternates(self.db):
-            if self.verdicts.is_listed(url_id):
-                yield url_id, self.alternates.verify(url_id, declared)
-
-    @cached_property
-    def unchecked_alternates(self) -> Counter[str]:
-        """By host."""
-        return Counter(host for _, group in self.language_groups() for host in group.unchecked_hosts)
-
     def page(self, url_id: int) -> Page | None:
         return queries.page_by_id(self.db, url_id)
 
@@ -72,16 +55,17 @@ class JudgedCrawl:
         """The URL as it is published."""
         return target if isinstance(target, str) else self.root + self.published_path(target)
 
+    def is_redirect(self, url_id: int) -> bool:
+        return isinstance(self.verdicts.rule_against(url_id), rules.Redirect)
+
     def links_to(self, url_id: int) -> int:
         """How many pages link to a URL. For priority a redirect passes its links on, but here it keeps them."""
-        is_redirect = isinstance(self.verdicts.rule_against(url_id), rules.Redirect)
-        return self.graph.inbound_as_written[url_id] if is_redirect else self.graph.inbound[url_id]
+        return self.graph.inbound_as_written[url_id] if self.is_redirect(url_id) else self.graph.inbound[url_id]
 
     def hops_from(self, url_id: int) -> list[Target]:
         """Where a URL redirects, step by step; with the last step, if that leaves the site."""
         chain = self.verdicts.aliases.redirects_from(url_id)
-        ends_in_a_redirect = isinstance(self.verdicts.rule_against(chain[-1]), rules.Redirect)
-        last = self.page(chain[-1]) if ends_in_a_redirect else None
+        last = self.page(chain[-1]) if self.is_redirect(chain[-1]) else None
         return [*chain[1:], last.target] if last and isinstance(last.target, str) else [*chain[1:]]
 
     def end_of_redirects(self, url_id: int) -> list[Target]:
@@ -103,6 +87,6 @@ class JudgedCrawl:
         return IdSet(url_id for url_id in without_entry if is_later_page(self.verdicts, url_id))
 
     def _lacks_an_entry(self, url_id: int) -> bool:
-        if not self.verdicts.is_listed(url_id) or self.grades.names(url_id) or self.options.entries_only:
+        if not self.verdicts.is_listed(url_id) or self.grades.is_named[url_id] or self.options.entries_only:
             return False
         return url_id not in self.failing and bool(self.graph.inbound[url_id] or self.graph.clicks.depth(url_id))

@@ -13,15 +13,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, cast
+
+from rich.console import Console
+from rich.text import Text
 
 from crawler.config.given import checked
 from crawler.config.values import OutputPath
-from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError
+from crawler.errors import CrawlPaused, PublishRefused, UsageError
+from crawler.publish.files import Folder, holds_another_kind, replacing
 from crawler.text import printable
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 _START_BYTES = 1 << 16
 
@@ -42,16 +43,12 @@ class _Forgiving:
 
 
 @cache
-def messages() -> "Console":
-    from rich.console import Console  # slow to load, and plain data needs none
-
+def messages() -> Console:
     return Console(file=cast(IO[str], _Forgiving()), highlight=False)
 
 
 def say(message: str, style: str = "", label: str = "") -> None:
     """Lines are not wrapped, so that a command in one can be copied."""
-    from rich.text import Text
-
     line = Text.assemble((label, style), printable(message)) if label else Text(printable(message), style)
     messages().print(line, soft_wrap=True)
 
@@ -60,7 +57,7 @@ def warn(message: str) -> None:
     say(message, "yellow", "Warning: ")
 
 
-def say_error(error: CrawlError | UsageError, site: str | None = None) -> None:
+def say_error(error: Exception | str, site: str | None = None) -> None:
     message = f"{site}: {error}" if site else str(error)
     if isinstance(error, CrawlPaused):
         say(message, "yellow", "Paused: ")
@@ -70,22 +67,19 @@ def say_error(error: CrawlError | UsageError, site: str | None = None) -> None:
         say(message, "bold red", "Error: ")
 
 
-def show(line: str = "", style: str = "") -> None:
+def show(text: str = "", style: str = "") -> None:
     if style and sys.stdout.isatty():
-        from rich.console import Console
-        from rich.text import Text
-
-        Console(highlight=False).print(Text(printable(line), style), soft_wrap=True)
+        Console(highlight=False).print(Text(printable(text), style), soft_wrap=True)
     else:
         with standard_output() as file:
-            file.write(printable(line) + "\n")
+            file.write(printable(text) + "\n")
 
 
-def wrapped(text: str, indent: str = "", hanging: str = "") -> list[str]:
-    """For the terminal, or else for 80 columns. A URL or a flag stays whole."""
-    width = max(40, shutil.get_terminal_size().columns)
+def wrapped(text: str, indent: str = "", hanging: str = "", *, is_a_log: bool = False) -> str:
+    """For the terminal, or else for 80 columns. A URL or a flag stays whole, and a log keeps a line to be searched."""
+    width = sys.maxsize if is_a_log else max(40, shutil.get_terminal_size().columns)
     wrapper = textwrap.TextWrapper(width, indent, hanging or indent, break_long_words=False, break_on_hyphens=False)
-    return wrapper.wrap(text)
+    return wrapper.fill(text)
 
 
 @contextmanager
@@ -100,8 +94,6 @@ def standard_output() -> Iterator[IO[str]]:
 @contextmanager
 def text_output(name: str, state_path: Path, own_start: str) -> Iterator[IO[str]]:
     """`own_start` is a pattern for how the command's files start. No other file is replaced."""
-    from crawler.publish.files import Folder, holds_another_kind, replacing  # slow to load
-
     if name == "-":
         with standard_output() as file:
             yield file

@@ -2,24 +2,36 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
 
-from crawler.cli.console import say_error
+from crawler.cli.console import say, say_error
 from crawler.cli.display import Display
 from crawler.cli.flags import STATE, command, job_of_stored_crawls, job_to_start, takes
 from crawler.cli.signals import say_on_interrupt
 from crawler.config.job import Command, Job
-from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS, STORED_OPTIONS, Group, flag_of
+from crawler.config.options import AUDIT_DB, AUDIT_OPTIONS, CRAWL_OPTIONS, Group, flag_of
 from crawler.errors import CrawlError, CrawlPaused, PublishRefused, UsageError
 from crawler.urls.scope import names_a_file
 
 PANEL = "Crawl"
 RUN_IT_AGAIN = "The state is saved, and the same command continues."
+RATE_HELP = "Requests a second at most, to spare the site."
 
-_NO_DEFAULTS: dict[str, Any] = dict.fromkeys(STORED_OPTIONS)  # for the help of a command that takes them from the state
+# The few flags that most jobs need, in words for someone who has read nothing else.
+_START_HERE = "Start here (the rest can wait)"
+_FOR_A_CRAWL = {
+    "output": "The sitemap: a .xml, .txt or .gz file, an s3:// URL, or - for standard output. Default: sitemap.xml.",
+    "exclude": "Neither fetch nor list URLs in which this regular expression is found, such as /cart/. Repeatable.",
+    "rate": RATE_HELP,
+    "budget": "For a big site: do the most useful work that fits in 4h, or in 50000 requests, and then publish.",
+}
+_FOR_AN_AUDIT = {
+    "exclude": "Fetch no URL in which this regular expression is found, such as /cart/. Repeatable.",
+    "rate": RATE_HELP,
+}
+_STATE_OF_AN_AUDIT = {"db": f"The state file. Default: {AUDIT_DB}.", "fresh": "Discard the stored audit."}
 
 
 @command(
@@ -30,7 +42,7 @@ _NO_DEFAULTS: dict[str, Any] = dict.fromkeys(STORED_OPTIONS)  # for the help of 
     "crawler crawl http://localhost:8000/ --public-url https://example.com",
     "crawler crawl --config site/crawler.toml",
 )
-@takes(*CRAWL_OPTIONS, first_panel=True)
+@takes(*CRAWL_OPTIONS, own={_START_HERE: _FOR_A_CRAWL})
 def crawl(
     urls: Annotated[
         list[str] | None,
@@ -48,7 +60,7 @@ def crawl(
     "crawler audit https://example.com/sitemap.xml --entries-only",
     "crawler audit http://localhost:8000/ public/sitemap.xml --public-url https://example.com",
 )
-@takes(*AUDIT_OPTIONS, first_panel=True, db=AUDIT_DB)
+@takes(*AUDIT_OPTIONS, own={_START_HERE: _FOR_AN_AUDIT, Group.JOB.value: _STATE_OF_AN_AUDIT})
 def audit(
     urls: Annotated[
         list[str] | None,
@@ -65,7 +77,7 @@ def audit(
 
 
 @command(PANEL, "crawler resume", "crawler resume --depth 5")
-@takes(*Group, but=("fresh",), **_NO_DEFAULTS)
+@takes(*Group, but=["fresh"], has_defaults=False)
 def resume(**flags: Any) -> None:
     """Continue with the stored options, and retry pages that failed temporarily."""
     _run_job(Command.RESUME, job_of_stored_crawls(flags), flags)
@@ -73,7 +85,14 @@ def resume(**flags: Any) -> None:
 
 @command(PANEL, "crawler finalize --gzip", "crawler finalize --include /blog/ -o blog.xml")
 @takes(
-    *STATE, "exclude", Group.LISTED, Group.OUTPUT, Group.GUARD, Group.MESSAGES, but=("ignore_content",), **_NO_DEFAULTS
+    *STATE,
+    "exclude",
+    Group.LISTED,
+    Group.OUTPUT,
+    Group.GUARD,
+    Group.MESSAGES,
+    but=["ignore_content"],
+    has_defaults=False,
 )
 def finalize(**flags: Any) -> None:
     """Write the sitemap from the state file, without crawling. Flags apply to this run only."""
@@ -87,10 +106,10 @@ def _run_job(command: Command, job: Job, flags: Mapping[str, Any]) -> None:
 
     options = job.common.options() if job.is_for_all else job.sites[0].given.options()
     display = Display(options, names_sites=job.is_for_all)
-    advice = _Advice(job, flags, display)
     does_crawl = command is not Command.FINALIZE
+    only_site = None if job.is_for_all else job.sites[0].name
     say_on_interrupt(
-        lambda: advice.how_to_continue(None if job.is_for_all else job.sites[0].name) if does_crawl else "",
+        lambda: _how_to_continue(job, only_site, flags, display) if does_crawl else "",
         stores_state=any(site.given.options().keep_state for site in job.sites),
     )
     with display.panel():
@@ -99,39 +118,29 @@ def _run_job(command: Command, job: Job, flags: Mapping[str, Any]) -> None:
         heading = site if job.is_for_all else None
         display.turn_to(site)
         if isinstance(result, CrawlError | UsageError):
-            say_error(advice.with_next_step(result, site) if does_crawl else result, heading)
+            say_error(result, heading)
         elif isinstance(result, Exception):  # a bug, which has stopped no other site
             raise result
         else:
-            say_result(result, display, advice.state_flags(site), heading)
+            say_result(result, display, _state_flags(flags, site), heading)
+        if does_crawl and isinstance(result, CrawlPaused):
+            say(_how_to_continue(job, site, flags, display))
+        if does_crawl and isinstance(result, PublishRefused):
+            say(f"To do that without crawling again:\n  crawler finalize --force{_state_flags(flags, site)}", "yellow")
     raise typer.Exit(gravest(outcomes).exit_code)
 
 
-@dataclass(frozen=True)
-class _Advice:
-    """Commands that can be copied. Each is for the named site, or with None for the whole job."""
+def _state_flags(flags: Mapping[str, Any], site: str | None) -> str:
+    """The flags that give another command the state of this site, or with None of the whole job."""
+    values = {**flags, "site": site}
+    return "".join(f" {flag_of(name)} {shlex.quote(values[name])}" for name in STATE if values[name])
 
-    job: Job
-    flags: Mapping[str, Any]
-    display: Display
 
-    def state_flags(self, site: str | None) -> str:
-        values = {**self.flags, "site": site}
-        return "".join(f" {flag_of(name)} {shlex.quote(values[name])}" for name in STATE if values[name])
-
-    def how_to_continue(self, site: str | None) -> str:
-        progress = None if self.job.is_for_all else self.display.meter.progress
-        counts = f"{progress.fetched:,} fetched, {progress.queued:,} queued. " if progress else ""
-        givens = [self.job.common, *(given for name, given in self.job.sites if site in (None, name))]
-        has_a_budget = any("budget" in given.values for given in givens)
-        if has_a_budget or (site is None and self.job.is_for_all):  # `resume` knows no budget, and starts no site
-            return counts + RUN_IT_AGAIN
-        return f"{counts}The state is saved. To continue:\n  crawler resume{self.state_flags(site)}"
-
-    def with_next_step(self, error: CrawlError | UsageError, site: str | None) -> CrawlError | UsageError:
-        if isinstance(error, CrawlPaused):
-            return CrawlPaused(f"{error}\n{self.how_to_continue(site)}")
-        if isinstance(error, PublishRefused):
-            shortcut = f"To do that without crawling again:\n  crawler finalize --force{self.state_flags(site)}"
-            return PublishRefused(f"{error}\n{shortcut}")
-        return error
+def _how_to_continue(job: Job, site: str | None, flags: Mapping[str, Any], display: Display) -> str:
+    progress = None if job.is_for_all else display.meter.progress
+    counts = f"{progress.fetched:,} fetched, {progress.queued:,} queued. " if progress else ""
+    givens = [job.common, *(given for name, given in job.sites if site in (None, name))]
+    has_a_budget = any("budget" in given.values for given in givens)
+    if has_a_budget or (site is None and job.is_for_all):  # `resume` knows no budget, and starts no site
+        return counts + RUN_IT_AGAIN
+    return f"{counts}The state is saved. To continue:\n  crawler resume{_state_flags(flags, site)}"

@@ -4,23 +4,25 @@ import io
 import os
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer.core import TyperGroup
 
 from crawler.cli import crawling, files, moves, reports  # noqa: F401 - they add the commands
-from crawler.cli.console import say, say_error, show, warn
-from crawler.cli.flags import app, epilog, simplify_help
+from crawler.cli.console import say_error, show, warn
+from crawler.cli.flags import PlainHelp, app, epilog
 from crawler.errors import CrawlError, UsageError, shortages_explained
 from crawler.urls.normalise import without_credentials
 from crawler.version import __version__
 
+_EXAMPLES = epilog(
+    "crawler crawl https://example.com/", "crawler why /pricing", "crawler audit example.com", "crawler crawl --help"
+)
 
-class _Group(TyperGroup):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        simplify_help(self.get_params(ctx))
-        super().format_help(ctx, formatter)
+
+class _Group(TyperGroup, PlainHelp):
+    pass
 
 
 def _show_version(wanted: bool) -> None:
@@ -32,16 +34,7 @@ def _show_version(wanted: bool) -> None:
 _VERSION = typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
 
 
-@app.callback(
-    cls=_Group,
-    epilog=epilog(
-        "crawler crawl https://example.com/",
-        "crawler why /pricing",
-        "crawler audit https://example.com/",
-        "crawler crawl --help",
-    ),
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+@app.callback(cls=_Group, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
 def _root(version: Annotated[bool, _VERSION] = False) -> None:
     """Crawl a website and keep its XML sitemap up to date.
 
@@ -66,20 +59,18 @@ def run(arguments: list[str]) -> int:
     except typer.Exit as exit:
         return exit.exit_code
     except typer.TyperException as error:
-        return _complain_of_usage(error)
+        say_error(_complaint(error))
+        return UsageError.exit_code
     except (CrawlError, UsageError) as error:
         say_error(error)
         return error.exit_code
     except OSError as error:
-        say(f"Cannot write the output: {error.strerror or error}.", "bold red", "Error: ")
+        say_error(f"Cannot write the output: {error.strerror or error}.")
         return 1
     return 0
 
 
-def _complain_of_usage(error: typer.TyperException) -> int:
+def _complaint(error: typer.TyperException) -> str:
     context = getattr(error, "ctx", None)
-    command = context.command_path if context else "crawler"
     words = [without_credentials(word) if "://" in word else word for word in error.format_message().split()]
-    message = " ".join(words).rstrip(".")
-    say(f"{message}. See `{command} --help`.", "bold red", "Error: ")
-    return UsageError.exit_code
+    return f"{' '.join(words).rstrip('.')}. See `{context.command_path if context else 'crawler'} --help`."

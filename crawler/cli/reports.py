@@ -1,79 +1,44 @@
 """The commands that answer from the state file."""
 
 import json
-import math
-import shutil
 import sys
-import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, replace
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import IO, Annotated, Any
 
 import typer
 
-from crawler.api.state import CrawlView, Phase, Status, current_status, open_job, seconds_since_publication
+from crawler.api.state import CrawlView, open_job
 from crawler.cli import crawling
-from crawler.cli.console import say, say_error, show, standard_output, text_output
+from crawler.cli.console import say, say_error, show, standard_output, text_output, wrapped
 from crawler.cli.display import Display
 from crawler.cli.flags import STATE, command, job_of_stored_crawls, job_to_read, takes
-from crawler.cli.metrics import metric_lines
-from crawler.config.given import checked
+from crawler.cli.rows import OutputFile, RowFormat, row_output, wants_jsonl
+from crawler.cli.status import PANEL
 from crawler.config.job import Job
 from crawler.config.options import Group
-from crawler.config.values import Duration
 from crawler.errors import CrawlFailed, UsageError
-from crawler.report.rows import (
-    start_of_rows,
-    write_change_lines,
-    write_changes_json,
-    write_csv,
-    write_jsonl,
-    write_rows,
-)
 from crawler.text import plural, tally
-from storage.records import RunRecord
-from storage.runs import last_run
+from storage.listings import Change, changed_paths, count_changes
 
-if TYPE_CHECKING:
-    from crawler.report.why import Explanation
-
-_PANEL = "Look into a crawl"
 _INDEXNOW = "https://api.indexnow.org/indexnow"
+_LABEL_WIDTH = 14
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-OutputFile = Annotated[
-    str, typer.Option("-o", "--output", metavar="FILE", help="Where to write; - is standard output.")
-]
 BaselineFile = Annotated[
-    Path | None,
-    typer.Option("--baseline", metavar="FILE", help="Compare with what `crawler findings` wrote earlier."),
+    Path | None, typer.Option(metavar="FILE", help="Compare with what `crawler findings` wrote earlier.")
 ]
-
-
-class RowSyntax(StrEnum):
-    CSV = "csv"
-    JSONL = "jsonl"
-
-
-RowFormat = Annotated[
-    RowSyntax | None, typer.Option("--format", case_sensitive=False, help="Default: csv, or as the file ends.")
-]
-
-
-def wants_jsonl(form: RowSyntax | None, output: str) -> bool:
-    return form is RowSyntax.JSONL if form else output.lower().endswith((".jsonl", ".ndjson", ".json"))
 
 
 @contextmanager
-def _every_site(job: Job) -> Iterator[list[CrawlView]]:
-    """A site whose state cannot be read stops no other, and makes the command fail at its end."""
+def _every_site(job: Job, output: str = "-") -> Iterator[list[CrawlView]]:
+    """A site whose state cannot be read fails the command at its end, or at once if a file would lose its rows."""
     with open_job(job, Display(job.common.options())) as (crawls, failures):
         for site, failure in failures.items():
             say_error(failure, site)
+        if crawls and failures and output != "-":
+            raise CrawlFailed(f"{output} is not written, as it would lack a site. Use --site, or standard output.")
         if not crawls:
             raise typer.Exit(1)
         yield list(crawls.values())
@@ -81,84 +46,9 @@ def _every_site(job: Job) -> Iterator[list[CrawlView]]:
         raise typer.Exit(1)
 
 
-@contextmanager
-def _one_site(flags: dict[str, Any], command: str) -> Iterator[CrawlView]:
-    job = job_to_read(flags)
-    job.only_site(command)
-    with _every_site(job) as (view,):
-        yield view
-
-
-class StatusSyntax(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    PROMETHEUS = "prometheus"
-
-
-@command(_PANEL, "crawler status --json", "crawler status --max-age 2d", "crawler status --format prometheus")
+@command(PANEL, "crawler why https://example.com/pricing", "crawler why /pricing")
 @takes(*STATE)
-def status(
-    form: Annotated[
-        StatusSyntax, typer.Option("--format", case_sensitive=False, help="How to print.")
-    ] = StatusSyntax.TEXT,
-    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
-    max_age: Annotated[
-        str | None, typer.Option("--max-age", metavar="TIME", help="Exit 1 unless a run published within this time.")
-    ] = None,
-    **flags: Any,
-) -> None:
-    """Show progress, counts and the last run, even while a crawl runs."""
-    max_seconds = math.inf if max_age is None else checked("--max-age", Duration(), max_age)
-    job = job_to_read(flags)
-    with open_job(replace(job, others=()), Display(job.common.options())) as (crawls, failures):
-        views = {site or view.crawl.site: view for site, view in crawls.items()}
-        audited = {name for name, view in views.items() if view.crawl.is_audit}
-        standings = {name: (current_status(view), last_run(view.db)) for name, view in views.items()}
-        overdue = [name for name, view in views.items() if seconds_since_publication(view) > max_seconds]
-    is_for_prometheus = form is StatusSyntax.PROMETHEUS and not as_json
-    if is_for_prometheus:
-        show("\n".join(metric_lines(standings, [str(site) for site in failures])))
-    elif as_json or form is StatusSyntax.JSON:
-        objects = [asdict(counts) | {"last_run": run and asdict(run)} for counts, run in standings.values()]
-        show(json.dumps(objects if job.is_for_all else objects[0]))
-    else:
-        show("\n\n".join(_status_table(*standings[name], is_audit=name in audited) for name in standings))
-    for site, failure in failures.items():
-        say_error(failure, site)
-    for name in overdue:
-        late = CrawlFailed(f"No sitemap was published within {max_age}. The last run: {_in_words(*standings[name])}")
-        say_error(late, name if job.is_for_all else None)
-    is_told_by_a_gauge = is_for_prometheus and max_age is None
-    raise typer.Exit(1 if overdue or (failures and not is_told_by_a_gauge) else 0)
-
-
-def _status_table(counts: Status, run: RunRecord | None, *, is_audit: bool) -> str:
-    values = asdict(counts)
-    if is_audit:
-        values = {("indexable" if name == "listed" else name): value for name, value in values.items()}
-        del values["published_at"], values["oldest_check_at"]
-    lines = []
-    for name, value in values.items():
-        label = name.removesuffix("_at").replace("_", " ").capitalize()
-        text = f"{value:,}" if isinstance(value, int) else value
-        lines.append(f"{label:<14}{text or 'never'}")
-    return "\n".join([*lines, f"{'Last run':<14}{_in_words(counts, run)}"])
-
-
-def _in_words(counts: Status, run: RunRecord | None) -> str:
-    if run is None:
-        return "none is on record."
-    began = f"{run.command} at {run.started_at}, {plural(run.requests, 'request')}"
-    if run.exit is not None:
-        return f"{began}, exit {run.exit}. {run.message}"
-    return f"{began}, still running." if counts.state is Phase.RUNNING else f"{began}, killed."
-
-
-@command(_PANEL, "crawler why https://example.com/pricing", "crawler why /pricing")
-@takes(*STATE)
-def why(
-    url: Annotated[str, typer.Argument(metavar="URL", help="A URL in any form, or its path.")], **flags: Any
-) -> None:
+def why(url: Annotated[str, typer.Argument(metavar="URL", help="Any form of a URL, or a path.")], **flags: Any) -> None:
     """Explain why a URL is listed or not."""
     from crawler.report.why import explain, is_on_site
 
@@ -172,45 +62,34 @@ def why(
     for number, explanation in enumerate(one for one in explanations if one.listed or one.url not in listed):
         if number:
             show()
-        _show_explanation(explanation)
-
-
-def _show_explanation(explanation: "Explanation") -> None:
-    show(explanation.url, "bold")
-    show(explanation.verdict, "green" if explanation.listed else "yellow")
-    show()
-    width = max(40, shutil.get_terminal_size().columns - 15) if sys.stdout.isatty() else 10_000
-    for label, lines in explanation.sections:
-        for line in lines:
-            for part in textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False):
-                show(f"{label:<14}{part}")
+        show(explanation.url, "bold")
+        show(explanation.verdict, "green" if explanation.listed else "yellow")
+        show()
+        for label, lines in explanation.sections:
+            for line in lines:
+                show(wrapped(line, label.ljust(_LABEL_WIDTH), " " * _LABEL_WIDTH, is_a_log=not sys.stdout.isatty()))
                 label = ""
 
 
-@command(_PANEL, "crawler export -o urls.csv", "crawler export --format jsonl")
+@command(PANEL, "crawler export -o urls.csv", "crawler export --format jsonl")
 @takes(*STATE)
 def export(form: RowFormat = None, output: OutputFile = "-", **flags: Any) -> None:
     """Write a row for every known URL, with the reason for each one left out."""
-    from crawler.report.export import COLUMNS, as_object, export_rows
+    from crawler.report.export import COLUMNS, export_rows
 
     job = job_to_read(flags)
-    with _every_site(job) as views, text_output(output, views[0].options.state_path, start_of_rows(COLUMNS)) as file:
-        as_jsonl = wants_jsonl(form, output)
-        rows = (row for view in views for row in export_rows(*view, with_entries=as_jsonl, is_for_all=job.is_for_all))
-        if as_jsonl:
-            write_jsonl(map(as_object, rows), file)
-        else:
-            write_csv(COLUMNS, rows, file)
+    as_jsonl = wants_jsonl(form, output)
+    with _every_site(job, output) as views, row_output(output, form, COLUMNS, views[0].options.state_path) as write:
+        write(row for view in views for row in export_rows(*view, with_entries=as_jsonl, is_for_all=job.is_for_all))
 
 
-@command(_PANEL, "crawler findings -o findings.csv", "crawler findings --baseline last.csv --fail-on broken-link")
+@command(PANEL, "crawler findings -o findings.csv", "crawler findings --baseline last.csv --fail-on broken-link")
 @takes(*STATE)
 def findings(
     form: RowFormat = None,
     output: OutputFile = "-",
     fail_on: Annotated[
-        list[str] | None,
-        typer.Option("--fail-on", metavar="KIND,...", help="Exit 1 if there is a finding of one of these kinds."),
+        list[str] | None, typer.Option(metavar="KIND,...", help="Exit 1 if there is a finding of one of these kinds.")
     ] = None,
     baseline: BaselineFile = None,
     **flags: Any,
@@ -225,70 +104,81 @@ def findings(
     if baseline and baseline.resolve() == Path(output).resolve():
         raise UsageError(f"{baseline} would be left with only the new findings. Name another --output.")
 
-    def rows_of(view: CrawlView, display: Display) -> Iterator[FindingRow]:
-        site = JudgedCrawl(*view)
+    def rows_of(site: JudgedCrawl, display: Display) -> Iterator[FindingRow]:
         earlier = Baseline(baseline, site) if baseline else None
-        noun = site.crawl.noun
         display.turn_to(site.crawl.site)
-        if not site.crawl.finished:
-            display.warn(f"The {noun} is unfinished, so there may be more findings.")
-        elif site.unfetched:
-            display.warn(f"The {noun} left {plural(site.unfetched, 'URL')} unfetched, so there may be more findings.")
+        if not site.crawl.finished or site.unfetched:
+            gap = f"left {plural(site.unfetched, 'URL')} unfetched" if site.crawl.finished else "is unfinished"
+            display.warn(f"The {site.crawl.noun} {gap}, so there may be more findings.")
         for kind in gated:
             if obstacle := kind.obstacle(site):
                 display.warn(f"There can be no {kind.key} finding, as {obstacle}.")
-        with finding_rows(site, earlier.is_new) if earlier else finding_rows(site) as (own_counts, rows):
+        with finding_rows(site, earlier) as (own_counts, rows):
             counts.update(own_counts)
             yield from rows
         if earlier:
             display.note(f"Against {baseline}: {earlier.conclude()}.")
 
-    own_start = start_of_rows(FindingRow._fields)
-    job = job_to_read(flags)
-    with _every_site(job) as views, text_output(output, views[0].options.state_path, own_start) as file:
+    with _every_site(job_to_read(flags), output) as views:
         display = Display(views[0].options, names_sites=len(views) > 1)
-        rows = (row for view in views for row in rows_of(view, display))
-        write_rows(FindingRow._fields, rows, file, as_jsonl=wants_jsonl(form, output))
+        with row_output(output, form, FindingRow._fields, views[0].options.state_path) as write:
+            write(row for view in views for row in rows_of(JudgedCrawl(*view), display))
     if failed := {kind.key: counts[kind.key] for kind in gated if counts[kind.key]}:
         raise CrawlFailed(f"{'New findings' if baseline else 'Findings'} that --fail-on names: {tally(failed)}.")
 
 
-@command(_PANEL, "crawler report -o audit.html", 'crawler report --title "Acme, March" --baseline february.csv')
+@command(PANEL, "crawler report -o audit.html", 'crawler report --title "Acme, March" --baseline february.csv')
 @takes(*STATE, "quiet")
 def report(
     output: OutputFile = "report.html",
-    title: Annotated[str | None, typer.Option("--title", metavar="TEXT", help="Default: the site's address.")] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="Default: the site's address.")] = None,
     baseline: BaselineFile = None,
     **flags: Any,
 ) -> None:
     """Write one HTML page of what needs fixing, with charts."""
     from crawler.report.html import REPORT_START, render_report
 
-    with _one_site(flags, "report") as state, text_output(output, state.options.state_path, REPORT_START) as file:
-        file.write(render_report(*state, title=title, baseline_file=baseline))
+    job = job_to_read(flags)
+    job.only_site("report")
+    with _every_site(job) as (view,), text_output(output, view.options.state_path, REPORT_START) as file:
+        file.write(render_report(*view, title=title, baseline_file=baseline))
     if output != "-" and not flags["quiet"]:
         say(f"Wrote {output}.")
 
 
-@command(_PANEL, "crawler changes --json")
+@command(PANEL, "crawler changes --json")
 @takes(*STATE)
-def changes(as_json: AsJson = False, **flags: Any) -> None:
+def changes(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False, **flags: Any) -> None:
     """List what the last crawl added to the sitemap, changed and removed."""
-    with _one_site(flags, "changes") as state, standard_output() as file:
+    job = job_to_read(flags)
+    job.only_site("changes")
+    with _every_site(job) as ((db, crawl, *_),), standard_output() as file:
+        paths = {change: changed_paths(db, crawl.first_run, change) for change in Change}
         if as_json:
-            write_changes_json(state.db, state.crawl, file)
-        elif not write_change_lines(state.db, state.crawl, file):
+            _stream_as_json(crawl.published_root or "", paths, file)
+        elif any(count_changes(db, crawl.first_run).values()):
+            file.writelines(f"{change:<8}{crawl.published_root}{path}\n" for change in paths for path in paths[change])
+        else:
             say("The last crawl published no change.")
 
 
+def _stream_as_json(root: str, paths: Mapping[Change, Iterator[str]], file: IO[str]) -> None:
+    """Writes one object, with a list of URLs for each kind of change."""
+    before_key = "{"
+    for change in paths:
+        file.write(f'{before_key}"{change}": [')
+        for number, path in enumerate(paths[change]):
+            file.write((", " if number else "") + json.dumps(root + path))
+        before_key = "], "
+    file.write("]}\n")
+
+
 @command(crawling.PANEL, "crawler submit --key 0123456789abcdef")
-@takes(*STATE, Group.CONNECTION, "quiet", but=("allow_host",))
+@takes(*STATE, Group.CONNECTION, "quiet", but=["allow_host"])
 def submit(
     key: Annotated[str, typer.Option("--key", metavar="KEY", help="Your IndexNow key.")],
-    endpoint: Annotated[str, typer.Option("--endpoint", metavar="URL", help="The IndexNow endpoint.")] = _INDEXNOW,
-    key_location: Annotated[
-        str | None, typer.Option("--key-location", metavar="URL", help="The key file, if it is not /KEY.txt.")
-    ] = None,
+    endpoint: Annotated[str, typer.Option(metavar="URL", help="The IndexNow endpoint.")] = _INDEXNOW,
+    key_location: Annotated[str | None, typer.Option(metavar="URL", help="The key file, if not /KEY.txt.")] = None,
     **flags: Any,
 ) -> None:
     """Send IndexNow every published change that it has not had yet."""

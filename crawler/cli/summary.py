@@ -30,8 +30,10 @@ def say_result(result: "SiteResult", display: Display, state_flags: str, site: s
         say(f"\n{site}", "bold")
     if isinstance(result.conclusion, Audit):
         _say_audit(result, result.conclusion, display, state_flags, site)
-    else:
-        _say_publication(result, result.conclusion, display)
+        return
+    say_written(result.conclusion.written, display)
+    if not display.quiet:
+        _say_publication(result, result.conclusion)
 
 
 def say_written(written: Written, display: Display) -> None:
@@ -62,25 +64,17 @@ def say_written(written: Written, display: Display) -> None:
         _row("Sections", ", ".join(f"{name or 'the rest'} ({count:,})" for name, count in sections))
 
 
-def _say_publication(result: "SiteResult", publication: Publication, display: Display) -> None:
-    say_written(publication.written, display)
-    if display.quiet:
-        return
+def _say_publication(result: "SiteResult", publication: Publication) -> None:
     _say_work(result)
     if publication.left_out:
         _row("Left out", tally(publication.left_out))
     for finding in publication.junk:
-        first, *more = finding.sentences()
-        _row("Junk", first)
-        for line in more:
-            _row("", line)
+        _row("Junk", *finding.sentences())
     if publication.changes:
         _row("Changes", ", ".join(f"{count:,} {change}" for change, count in publication.changes.items()))
     if publication.unconfirmed:
-        _row(
-            "In doubt",
-            f"{plural(publication.unconfirmed, 'page')} would have left, but a later check has to confirm that",
-        )
+        pages = plural(publication.unconfirmed, "page")
+        _row("In doubt", f"{pages} would have left, but a later check has to confirm that")
     if publication.unchecked_alternates:
         _row("hreflang", describe_unchecked(publication.unchecked_alternates))
     if publication.template:
@@ -112,26 +106,21 @@ def _show_audit(audit: Audit, found: list[Found], site: str | None) -> None:
         show(site, "bold")
     for kind, total, examples in found:
         style = "bold red" if kind.severity is Severity.ERROR else "bold yellow"
-        _show_wrapped(f"{kind.title}: {total:,}  ({kind.severity} {kind.key})", style)
-        for url, detail, related, form, stands_for in examples:
+        show(wrapped(f"{kind.title}: {total:,}  ({kind.severity} {kind.key})"), style)
+        for line, form, stands_for in examples:
             if form:
-                _show_wrapped(f"{form} ×{stands_for:,}, such as", indent="  ")
-            line = f"{url}  {detail}" + (f" -> {related}" if related else "")
-            _show_wrapped(line, indent="    " if form else "  ", hanging="      ")
+                show(wrapped(f"{form} ×{stands_for:,}, such as", "  "))
+            show(wrapped(line, "    " if form else "  ", "      "))
         if rest := total - sum(example.stands_for for example in examples):
             show(f"  and {rest:,} more", "dim")
     if found:
         show()
     verdict = f"{audit.sitemap.sentence} {audit.message}"
-    _show_wrapped(f"{site}: {verdict}" if site else verdict, "bold red" if audit.exit_code else "bold green")
-    _show_wrapped(audit.sitemap.aside, "dim")
+    show(wrapped(f"{site}: {verdict}" if site else verdict), "bold red" if audit.exit_code else "bold green")
+    if audit.sitemap.aside:
+        show(wrapped(audit.sitemap.aside), "dim")
     if audit.unchecked_alternates:
-        _show_wrapped(describe_unchecked(audit.unchecked_alternates), "yellow")
-
-
-def _show_wrapped(text: str, style: str = "", indent: str = "", hanging: str = "") -> None:
-    for line in wrapped(text, indent, hanging):
-        show(line, style)
+        show(wrapped(describe_unchecked(audit.unchecked_alternates)), "yellow")
 
 
 def _say_work(result: "SiteResult") -> None:
@@ -151,20 +140,16 @@ def _say_checks(finds: Finds, status: Status) -> None:
     _row("Checked", f"{plural(checked.total(), 'URL')}: {tally(checked)}")
     _row("Found", str(finds))
     if status.queued:
-        runs = _in_runs(status.queued, checked[Lane.NEWS.label] + checked[Lane.BACKLOG.label])
-        _row("Waiting", f"{plural(status.queued, 'URL')} in the queue{runs}")
+        waiting = f"{plural(status.queued, 'URL')} in the queue"
+        urls_a_run = checked[Lane.NEWS.label] + checked[Lane.BACKLOG.label]
+        if urls_a_run and status.queued > _FEW_URLS:
+            waiting += f", which takes {plural(math.ceil(status.queued / urls_a_run), 'more such run')} at least"
+        _row("Waiting", waiting)
     if status.oldest_check_at and (stalest := checked[Lane.STALEST.label]):
         runs = plural(math.ceil(status.listed / stalest), "such run")
         _row("Reach", f"every page within {runs} at most; the oldest check is of {status.oldest_check_at[:10]}")
 
 
-def _in_runs(urls: int, urls_a_run: int) -> str:
-    is_a_backlog = urls_a_run and urls > _FEW_URLS
-    return f", which takes {plural(math.ceil(urls / urls_a_run), 'more such run')} at least" if is_a_backlog else ""
-
-
-def _row(label: str, text: str) -> None:
-    """A log keeps it on one line, to be searched."""
-    for line in wrapped(text, " " * _LABEL_WIDTH) if messages().is_terminal else [text]:
-        say(line.lstrip(), "dim", f"  {label}".ljust(_LABEL_WIDTH))
-        label = ""
+def _row(label: str, *texts: str) -> None:
+    lines = [wrapped(text, " " * _LABEL_WIDTH, is_a_log=not messages().is_terminal) for text in texts]
+    say("\n".join(lines).lstrip(), "dim", f"  {label}".ljust(_LABEL_WIDTH))

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import TypeVar
 
-from crawler.audit.moves import Hop, judge_move
-from crawler.content.blocks import NO_TEXT
+from crawler.audit.moves import Content, Hop, MoveVerdict, judge_move
 from crawler.errors import CrawlPaused
 from crawler.fetch.confirmation import Confirmer, reading_rules
 from crawler.fetch.dispatcher import POLL_SECONDS, Steps, sleep
@@ -13,6 +12,7 @@ from crawler.fetch.fetcher import Fetcher, Retrier, Task
 from crawler.fetch.files import RobotsUnreadable, download_robots
 from crawler.fetch.outage import may_be_an_outage
 from crawler.fetch.visit import Visit
+from crawler.junk.soft_404 import made_up_beside
 from crawler.lastmod.comparison import Context
 from crawler.net.client import MAX_REDIRECTS
 from crawler.net.pace import Slowdown
@@ -26,6 +26,7 @@ from storage.records import FAILURES, GONE_STATUSES, Outcome, Url, UrlState
 _REMEMBERED = 2000  # answers, and hosts
 _SEVERAL = 3  # URLs. A host that fewer lead to neither slows nor pauses the check.
 _PERMANENT_STATUSES = (301, 308)
+_MADE_UP_PATH = made_up_beside("/page")
 
 _Value = TypeVar("_Value")
 
@@ -47,7 +48,6 @@ class Tracer:
         self._fetcher = fetcher
         self._options = fetcher.options
         self._on = on
-        self._confirmer = Confirmer(Context(reading_rules(self._options), 1))
         self._hosts: dict[str, _Host] = {}
         self._answers: dict[str, Hop] = {}  # many old URLs may lead to one page
         self._under_way: set[str] = set()
@@ -67,30 +67,33 @@ class Tracer:
     def check(self, old_url: str) -> Steps[MoveRow]:
         own_origin = origin_of(old_url)
         way = yield from self._follow(self._first_to_ask(old_url), own_origin)
-        home = None
-        if len(way) > 1 and way[-1].status == 200:
-            *_, home = yield from self._follow(f"{origin_of(way[-1].url)}/", own_origin)
-        return judge_move(old_url, way, home)
+        origin, path = split(way[-1].url)
+        home = made_up = None
+        if way[-1].verdict is MoveVerdict.KEPT:
+            *_, home = yield from self._follow(f"{origin}/", own_origin)
+            if not self._options.scope(origin).is_kept(path):
+                *_, made_up = yield from self._follow(origin + _MADE_UP_PATH, own_origin)
+        return judge_move(old_url, way, home, made_up)
 
     def read_robots(self) -> None:
-        """Of the new origins. It waits for its turns, so no other request may be open."""
-        sender = self._fetcher.dispatcher.sender
+        """Reads the robots.txt of each new origin. It waits for its turns, so no other request may be open."""
         while self.new_origins:
             origin = self.new_origins.pop()
             host = self._host_at(origin)
             file = b""
             try:
                 if not self._options.ignore_robots:
-                    file = download_robots(origin, self._fetcher.scope.site, sender) or b""
+                    file = download_robots(origin, self._fetcher.scope.site, self._fetcher.dispatcher.sender) or b""
             except RobotsUnreadable as error:
                 host.failure = error
             host.for_us = Robots(rules_for(file, product_token(self._options.user_agent)))
             host.for_google = Robots(rules_for(file, GOOGLEBOT))
 
     def _host_at(self, origin: str) -> _Host:
-        host = self._hosts.get(origin) or _Host()
-        _remember(self._hosts, origin, host)
-        return host
+        return _remember(self._hosts, origin, self._hosts.get(origin) or _Host())
+
+    def _first_to_ask(self, old_url: str) -> str:
+        return self._on + split(old_url)[1] if self._on else old_url
 
     def _follow(self, first_url: str, own_origin: str) -> Steps[list[Hop]]:
         way: list[Hop] = []
@@ -113,45 +116,37 @@ class Tracer:
         public_url = self._options.public_url
         return self._on + url.removeprefix(public_url) if public_url and url.startswith(f"{public_url}/") else url
 
-    def _first_to_ask(self, old_url: str) -> str:
-        return self._on + split(old_url)[1] if self._on else old_url
-
     def _answer_of(self, url: str) -> Steps[Hop]:
         while url in self._under_way:
             yield from sleep(POLL_SECONDS)
-        hop = self._answers.get(url)
-        if hop is None:
-            self._under_way.add(url)
-            hop = yield from self._ask(url)
-            self._under_way.remove(url)
-        _remember(self._answers, url, hop)
-        return hop
+        self._under_way.add(url)
+        hop = self._answers.get(url) or (yield from self._ask(url))
+        self._under_way.remove(url)
+        return _remember(self._answers, url, hop)
 
     def _ask(self, url: str) -> Steps[Hop]:
         origin, path = split(normalised(url))
         while (host := self._host_at(origin)).for_us is None:
             self.new_origins.add(origin)
             yield from sleep(POLL_SECONDS)
-        host.asked += 1
-        if host.failure:
-            self._raise_if_it_matters(host.failure, host, origin)
-            return Hop(url, failure=str(host.failure))
+        if path not in ("/", _MADE_UP_PATH):  # which every host is asked for
+            host.asked += 1
+        if host.failure:  # A host that has never answered is dead. One that answers with an error may be back soon.
+            if host.retrier or (host.failure.status and host.asked >= _SEVERAL):
+                raise CrawlPaused(str(host.failure))
+            if origin == self._on:
+                raise host.failure
+            return Hop(url, MoveVerdict.DEAD, str(host.failure))
         if rule := host.for_google.rule_against(path):
-            return Hop(url, barrier=f"it is forbidden to Googlebot by robots.txt ({rule[:200]})")
+            return Hop(url, MoveVerdict.NOT_INDEXABLE, f"it is forbidden to Googlebot by robots.txt ({rule[:200]})")
         if rule := host.for_us.rule_against(path):
-            return Hop(url, refusal=f"it is forbidden to this crawler, but not to Googlebot ({rule[:200]})")
+            refusal = f"it is forbidden to this crawler, but not to Googlebot ({rule[:200]})"
+            return Hop(url, MoveVerdict.NOT_CHECKED, refusal)
         if origin == self._fetcher.scope.site or host.asked >= _SEVERAL:
             pace = self._fetcher.dispatcher.pace
             pace.crawl_delay = max(pace.crawl_delay, host.for_us.delay)
         visit = yield from self._visit(url, host)
         return self._hop_of(url, visit)
-
-    def _raise_if_it_matters(self, failure: RobotsUnreadable, host: _Host, origin: str) -> None:
-        """A host that has never answered is dead. One that answers with an error may be back soon."""
-        if host.retrier or (failure.status and host.asked >= _SEVERAL):
-            raise CrawlPaused(str(failure))
-        if origin == self._on:
-            raise failure
 
     def _visit(self, url: str, host: _Host) -> Steps[Visit]:
         if host.retrier is None:
@@ -170,39 +165,43 @@ class Tracer:
         host = self._host_at(origin_of(url))
         host.answered += 1
         if host.answered == _SEVERAL:
-            host.retrier = Retrier(self._fetcher, self._confirmer, url)
+            host.retrier = Retrier(self._fetcher, Confirmer(Context(reading_rules(self._options), 1)), url)
 
     def _hop_of(self, url: str, visit: Visit) -> Hop:
         page = visit.page
-        hop = Hop(url, visit.status, text=page.fingerprint if page else NO_TEXT)
         location = visit.location
         if page and not location and page.meta_refresh != normalised(url):  # as to the same path on a twin
             location = page.meta_refresh
         if location:
             is_permanent = page.refreshes_at_once if page else visit.status in _PERMANENT_STATUSES
-            return hop._replace(location=location, how=visit.detail or "meta refresh", is_permanent=is_permanent)
+            verdict = MoveVerdict.MOVED if is_permanent else MoveVerdict.TEMPORARY
+            return Hop(url, verdict, visit.detail or "meta refresh", visit.status, location)
         if page and page.script_redirect and page.script_redirect != normalised(url):
-            return hop._replace(location=page.script_redirect, how="script", is_permanent=True)
+            return Hop(url, MoveVerdict.MOVED, "script", visit.status, page.script_redirect)
         if visit.outcome is Outcome.BLOCKED or visit.status == HTTPStatus.TOO_MANY_REQUESTS:
-            return hop._replace(refusal=visit.detail)
+            return Hop(url, MoveVerdict.NOT_CHECKED, visit.detail or "the site refused", visit.status)
         if visit.outcome in FAILURES or (page is None and visit.status != 200):
-            return hop._replace(failure=visit.detail or "no answer")
-        if page and page.facts.says_not_found:
-            return hop._replace(failure="a soft 404: the page says that it was not found")
-        return hop._replace(barrier=page and self._barrier_in(page))
+            return Hop(url, MoveVerdict.DEAD, visit.detail or "no answer", visit.status)
+        if page is None:
+            return Hop(url, status=visit.status)
+        content = None if page.digest is None else Content(page.facts.title, page.fingerprint, page.likeness)
+        return Hop(url, *self._verdict_on(page), visit.status, content=content)
 
-    def _barrier_in(self, page: ParsedPage) -> str | None:
+    def _verdict_on(self, page: ParsedPage) -> tuple[MoveVerdict, str]:
+        if page.facts.says_not_found:
+            return MoveVerdict.DEAD, "a soft 404: the page says that it was not found"
         if page.facts.noindex and not self._options.ignore_noindex:
-            return f"it is marked noindex: {page.facts.noindex}"
+            return MoveVerdict.NOT_INDEXABLE, f"it is marked noindex: {page.facts.noindex}"
         if page.canonical:
-            return f"it names another URL as canonical: {page.canonical}"
+            return MoveVerdict.NOT_INDEXABLE, f"it names another URL as canonical: {page.canonical}"
         if page.facts.canonical_origin and not self._on:
-            return f"its canonical is on {page.facts.canonical_origin}"
-        return None
+            return MoveVerdict.NOT_INDEXABLE, f"its canonical is on {page.facts.canonical_origin}"
+        return MoveVerdict.KEPT, ""
 
 
-def _remember(latest: dict[str, _Value], key: str, value: _Value) -> None:
+def _remember(latest: dict[str, _Value], key: str, value: _Value) -> _Value:
     latest.pop(key, None)
     latest[key] = value
     if len(latest) > _REMEMBERED:
         del latest[next(iter(latest))]
+    return value

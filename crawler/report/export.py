@@ -1,24 +1,24 @@
 """One row for every known URL."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.listing import rules
 from crawler.listing.alternates import SiteState
 from crawler.listing.entries import Entries
-from crawler.sitemaps.entry import CheckedEntry
+from crawler.sets import IdSet
 from crawler.sitemaps.fields import normalise_language
 from storage import queries
 from storage.database import Database
-from storage.records import Crawl, Page, Target
+from storage.records import Crawl, Target
 from storage.summaries import SitemapRow
 
 
 class ExportRow(NamedTuple):
-    """Scripts read these by name and by place, so a new one goes last, before `entry`."""
+    """Scripts read these by name and by place, so a new one goes last, before `lang`."""
 
     url: str
     status: int | None
@@ -34,10 +34,15 @@ class ExportRow(NamedTuple):
     detail: str | None
     click_depth: int | None
     in_sitemap: bool
-    entry: CheckedEntry | None  # if it is listed, and entries were asked for
+    # The further fields of its entry, as `crawler build` takes them. CSV has no columns for these.
+    lang: str | None = None
+    alternate: Mapping[str, str] = {}
+    images: Sequence[str] = ()
+    videos: Sequence[Mapping[str, Any]] = ()
+    news: Mapping[str, Any] | None = None
 
 
-COLUMNS = ExportRow._fields[:-1]
+COLUMNS = ExportRow._fields[: ExportRow._fields.index("lang")]
 
 
 def export_rows(
@@ -54,64 +59,47 @@ def export_rows(
     In an export of all a job's sites, a URL that this one excludes is left to another that covers it.
     """
     site = JudgedCrawl(db, crawl, options, sites)
-    verdicts = site.verdicts
-    graph = site.graph
-    entries = Entries(graph, sites)
-    root = site.root
+    entries = Entries(site.graph, sites)
+    seeds = IdSet(queries.seeds(db))
+    neighbours = [other for other in sites if is_for_all and other.db is not db]
 
     @lru_cache(maxsize=10_000)
     def url_of(target: Target | None) -> str | None:
         if not isinstance(target, int):
             return target
         found = queries.url_if_known(db, target)
-        return root + found.published_path if found else None
+        return found and site.root + found.published_path
 
-    neighbours = [other for other in sites if is_for_all and other.db is not db]
     for url, page in queries.in_path_order(db):
-        is_excluded = isinstance(verdicts.rule_against(url.id), rules.Exclusion)
-        if is_excluded and any(other.covers(root + url.published_path) for other in neighbours):
+        rule = site.verdicts.rule_against(url.id)
+        published = site.root + url.published_path
+        if isinstance(rule, rules.Exclusion) and any(other.covers(published) for other in neighbours):
             continue
-        reason = verdicts.reason(url.id)
-        target = page.target if page else None
-        entry = None
-        if with_entries and page and not reason:
-            row = SitemapRow(
-                url.id, url.published_path, page.lastmod.date, queries.alternates_of(db, url.id), page.links.images
-            )
-            entry = entries.entry(row, page.facts)
-        yield ExportRow(
-            url=root + url.published_path,
+        row = ExportRow(
+            url=published,
             status=page.answer.status if page else None,
-            listed=reason is None,
-            reason=reason,
-            depth=None if reason == rules.Unlinked.reason else url.depth,
-            inbound=graph.inbound[url.id],
-            priority=None if reason else graph.priority(url.id),
+            listed=rule is None,
+            reason=rule.reason if rule else None,
+            depth=None if isinstance(rule, rules.Unlinked) else url.depth,
+            inbound=site.graph.inbound[url.id],
+            priority=None if rule else site.graph.priority(url.id),
             lastmod=page.lastmod.date if page else queries.seed_date(db, url.id),
             title=page.facts.title if page else None,
-            target=url_of(verdicts.aliases.original_of(url.id) or target),
+            target=url_of(site.verdicts.aliases.original_of(url.id) or (page.target if page else None)),
             referrer=url_of(url.parent),
-            detail=_detail(page) if page else None,
-            click_depth=graph.clicks.depth(url.id),
-            in_sitemap=url.id in site.seeds,
-            entry=entry,
+            detail=(page.covered_failure or page.facts.noindex or page.answer.detail) if page else None,
+            click_depth=site.graph.clicks.depth(url.id),
+            in_sitemap=url.id in seeds,
         )
-
-
-def _detail(page: Page) -> str | None:
-    return page.covered_failure or page.facts.noindex or page.answer.detail
-
-
-def as_object(row: ExportRow) -> dict[str, object]:
-    return dict(zip(COLUMNS, row, strict=False)) | _extensions(row.entry or CheckedEntry(row.url))
-
-
-def _extensions(entry: CheckedEntry) -> dict[str, object]:
-    """An entry's further fields, as `crawler build` takes them."""
-    return {
-        "lang": normalise_language(entry.lang) if entry.lang else None,
-        "alternate": entry.alternate or {},
-        "images": entry.images,
-        "videos": entry.videos,
-        "news": entry.news,
-    }
+        if with_entries and page and not rule:
+            alternates = queries.alternates_of(db, url.id)
+            stored = SitemapRow(url.id, url.published_path, row.lastmod, alternates, page.links.images)
+            entry = entries.entry(stored, page.facts)
+            row = row._replace(
+                lang=entry.lang and normalise_language(entry.lang),
+                alternate=entry.alternate or {},
+                images=entry.images,
+                videos=entry.videos,
+                news=entry.news,
+            )
+        yield row

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,8 +11,8 @@ from typing import NamedTuple
 import jinja2
 
 from crawler.audit.baseline import Baseline
-from crawler.audit.conclusion import score_of
-from crawler.audit.groups import summaries
+from crawler.audit.conclusion import Score
+from crawler.audit.findings import summaries
 from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.dates import format_time
@@ -24,7 +24,6 @@ from crawler.urls.normalise import is_url
 from crawler.version import __version__
 from storage import listings
 from storage.database import Database
-from storage.listings import Change
 from storage.records import Crawl, Target
 
 REPORT_START = r'(?s)\s*<!doctype html>.*(content="sitemap-crawl |<title>(Sitemap audit|Site report) for http)'
@@ -41,12 +40,6 @@ class Anchor(NamedTuple):
     url: str | None  # None for a file on disk
 
 
-class ChangeTable(NamedTuple):
-    change: Change
-    total: int
-    paths: list[str]
-
-
 def render_report(
     db: Database,
     crawl: Crawl,
@@ -58,25 +51,25 @@ def render_report(
 ) -> str:
     site = JudgedCrawl(db, crawl, options, sites)
     baseline = Baseline(baseline_file, site) if baseline_file else None
-    findings = summaries(site, MAX_ROWS, baseline.is_new) if baseline else summaries(site, MAX_ROWS)
-    linked = (row.finding.url for summary in findings if summary.kind.is_about_links for row in summary.rows)
-    with site.graph.referrers(linked, MAX_REFERRERS) as referrers:
+    findings = list(summaries(site, MAX_ROWS, baseline))
+    groups = (group for summary in findings if summary.kind.is_about_links for group in summary.groups)
+    changes = []  # each kind, with its count and its first paths
+    if crawl.first_run > 1 and not crawl.is_audit:
+        for change, total in listings.count_changes(db, crawl.first_run).items():
+            changes.append((change, total, list(islice(listings.changed_paths(db, crawl.first_run, change), MAX_ROWS))))
+    with site.graph.referrers((row.finding.url for group in groups for row in group.rows), MAX_REFERRERS) as referrers:
         page = _template(site).render(
+            site=site,
             title=title,
             comparison=baseline and baseline.conclude(MAX_ROWS),
-            crawl=crawl,
-            root=site.root,
-            listed=site.verdicts.listed,
-            left_out=site.verdicts.count_by_reason().total(),
-            sitemap=score_of(site) if crawl.is_audit else None,
+            sitemap=Score(site) if crawl.is_audit else None,
             history=None if crawl.is_audit else history_of(db),
-            unfetched=site.unfetched,
             unchecked_alternates=site.unchecked_alternates and count_unchecked(site.unchecked_alternates),
             findings=findings,
             referrers=referrers,
             coverage=coverage_of(site),
             junk=site.junk.largest(MAX_JUNK),
-            changes=list(_change_tables(db, crawl)) if crawl.first_run > 1 and not crawl.is_audit else None,
+            changes=changes,
             charts=[chart for chart in charts_of(site) if any(bar.value for bar in chart.bars)],
             now=format_time(time.time()),
             version=__version__,
@@ -103,12 +96,6 @@ def _template(site: JudgedCrawl) -> jinja2.Template:
         path_anchor=partial(_path_anchor, site),
     )
     return environment.get_template("report.html")
-
-
-def _change_tables(db: Database, crawl: Crawl) -> Iterator[ChangeTable]:
-    for change, total in listings.count_changes(db, crawl.first_run).items():
-        paths = islice(listings.changed_paths(db, crawl.first_run, change), MAX_ROWS)
-        yield ChangeTable(change, total, list(paths))
 
 
 def _anchor(site: JudgedCrawl, target: Target) -> Anchor:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 from audits import index, urlset
-from sites import NOINDEX, Answer, canonical, html, moved, pages, plain, sequence
+from sites import NOINDEX, Answer, canonical, html, moved, pages, plain
 from tools import cases, cli, listed
 
-from crawler.audit.moves import Hop, judge_move
+from crawler.audit.moves import Hop, MoveVerdict, judge_move
 
 OLD = "https://old.example"
 
@@ -25,6 +25,10 @@ def check(site, *paths, flags=(), code=None):
 
 def verdicts(rows):
     return {path: row["verdict"] for path, row in rows.items()}
+
+
+def own_page(asked, wait=0):
+    return html(text=f"about {asked.path[1:]}", wait=wait)
 
 
 def refresh(seconds, to):
@@ -80,8 +84,34 @@ def test_each_verdict(serve):
     },
 )
 def test_which_redirects_fall_back_to_the_home_page(old, new, verdict):
-    way = [Hop(OLD + old, 301, f"https://new.example{new}", is_permanent=True), Hop(f"https://new.example{new}", 200)]
-    assert judge_move(OLD + old, way, Hop("https://new.example/en/")).verdict == verdict
+    way = [Hop(OLD + old, MoveVerdict.MOVED, location=f"https://new.example{new}"), Hop(f"https://new.example{new}")]
+    assert judge_move(OLD + old, way, Hop("https://new.example/en/"), None).verdict == verdict
+
+
+@cases(
+    ("catch_all", "verdict"),
+    {
+        "a page": (lambda _: html("/", text="Welcome to our new shop"), "dead"),
+        "a page that quotes the URL": (lambda asked: html("/", text=f"You asked for {asked.path}"), "dead"),
+        "a shell": (lambda _: html(head="<script src=/app.js></script>", text="<div id=app></div>"), "not-checked"),
+    },
+)
+def test_a_site_that_answers_every_url_passes_only_its_real_pages(serve, catch_all, verdict):
+    answers = {"/to-real": moved("/real"), "/to-lost": moved("/new"), "/a.pdf": plain("%PDF", "application/pdf")}
+    site = serve(answers | pages("/real"), fallback=catch_all)
+    rows = check(site, "/", "/index.html", "/real", "/lost", *answers, code=1)
+    right = dict.fromkeys(["/", "/index.html", "/real", "/a.pdf"], "kept") | {"/to-real": "moved"}
+    assert verdicts(rows) == right | {"/lost": verdict, "/to-lost": verdict}
+    assert "made-up URL" in rows["/lost"]["detail"]
+    assert len(site.asked("/qzjxkvwpfhgbd")) == 1
+    assert verdicts(check(site, "/lost", flags=["--keep", "/lost"])) == {"/lost": "kept"}
+
+
+@cases("fallback", {"by a redirect": moved("/shop"), "by a canonical": html(head=canonical("/shop"), text="shop")})
+def test_a_real_page_that_serves_as_the_catch_all_is_kept(serve, fallback):
+    site = serve({"/shop": html(head=canonical("/shop"), text="shop"), **pages("/")}, fallback=fallback)
+    found = verdicts(check(site, "/shop", "/lost", code=1))
+    assert found == {"/shop": "kept", "/lost": "dead" if fallback.status == 301 else "not-indexable"}
 
 
 def test_another_host_is_followed_without_the_credentials_once_it_is_allowed(serve):
@@ -154,8 +184,8 @@ def test_credentials_need_one_origin_and_a_password_in_a_url_is_for_that_host(se
 
 
 def test_only_a_host_that_several_urls_lead_to_pauses_or_slows_the_check(serve):
-    new = serve({"/robots.txt": Answer(status=503)}, fallback=html())
-    slow = serve({"/robots.txt": plain("User-agent: *\nCrawl-delay: 600")}, fallback=html())
+    new = serve({"/robots.txt": Answer(status=503)}, fallback=own_page)
+    slow = serve({"/robots.txt": plain("User-agent: *\nCrawl-delay: 600")}, fallback=own_page)
     old = serve({"/slow": moved(slow.url + "x")}, fallback=lambda asked: moved(new.origin + asked.path))
     flags = ["--allow-host", "127.0.0.1", "--time-limit", "20s"]
     assert verdicts(check(old, "/slow", "/a", flags=flags, code=1)) == {"/slow": "moved", "/a": "dead"}
@@ -197,7 +227,7 @@ def test_a_canonical_that_was_left_on_the_old_scheme(serve):
 
 def test_a_killed_check_continues_and_a_finished_one_begins_anew(serve, spawn):
     paths = [f"/{n}" for n in range(80)]
-    site = serve({}, fallback=html(wait=0.03))
+    site = serve({}, fallback=lambda asked: own_page(asked, wait=0.03))
     Path("old.txt").write_text("\n".join(site.origin + path for path in paths))
     process = spawn("redirects", "old.txt", "-w", "2", "-o", "moves.csv")
     site.await_requests(50)
@@ -215,12 +245,12 @@ def test_a_killed_check_continues_and_a_finished_one_begins_anew(serve, spawn):
 def test_an_outage_pauses_the_check_and_kills_no_url(serve, monkeypatch):
     monkeypatch.setattr("crawler.fetch.outage.MAX_OUTAGE_SECONDS", 0.3)
     paths = [f"/{n}" for n in range(30)]
-    site = serve({}, fallback=sequence(*[html()] * 10, Answer(status=502)))
+    site = serve({}, fallback=lambda asked: own_page(asked) if len(site.paths()) <= 12 else Answer(status=502))
     assert check(site, *paths, flags=["-w", "1"], code=3) == {}
     assert check(site, *paths, code=3) == {}
     site.answers["/robots.txt"] = Answer(status=502)
     assert check(site, *paths, code=3) == {}
-    site.answers, site.fallback = {}, html()
+    site.answers, site.fallback = {}, own_page
     assert set(verdicts(check(site, *paths[5:], "/added")).values()) == {"kept"}
     assert len(site.asked("/6")) == 1
 
@@ -234,7 +264,7 @@ def test_a_host_that_never_answers_is_dead(serve, flags):
 
 
 def test_the_rate_and_the_time_limit_hold(serve):
-    site = serve({}, fallback=html())
+    site = serve({}, fallback=own_page)
     check(site, *(f"/{n}" for n in range(50)), flags=["--rate", "10", "--time-limit", "0.5s"], code=3)
     assert len(site.log) <= 7
 

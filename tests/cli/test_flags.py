@@ -126,3 +126,8 @@ def test_bash_completes(line, offered):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert done.stdout.split() == offered, done.stderr
+
+
+def test_the_help_of_redirects_speaks_of_no_crawl():
+    shown = cli("redirects", "--help").stdout
+    assert re.findall(r"\b(?:crawl|crawled|list noindex|listed)\b", shown, re.I) == []

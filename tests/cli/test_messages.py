@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sites import Answer, html, moved, pages, sequence, web
-from tools import cases, cli, cli_process, status, urls_in
+from tools import COMMAND, cases, cli, cli_process, status, urls_in
 
 from crawler.cli import display
 from crawler.config.options import Options
@@ -157,3 +157,12 @@ def test_a_header_that_lost_its_secret_gets_a_warning(serve, content, warning):
     Path("secret").write_text(content)
     said = cli("crawl", serve(pages("/")).url, "-H", "@secret", "-q").stderr
     assert said.startswith(f"Warning: --header {warning}. ") if warning else said == ""
+
+
+@cases("arguments", {"of all commands": [], "of one": ["crawl"]})
+def test_help_into_a_closed_pipe_is_no_failure(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*COMMAND, *arguments, "--help"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")

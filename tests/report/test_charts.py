@@ -25,11 +25,11 @@ def test_a_pages_section(path, expected):
 @cases(
     ("links", "expected"),
     {
-        "no tie": ([5, 9, 0], [(1, 9, 0), (0, 5, 0)]),
-        "two that tie are both shown": ([9, 9, 3], [(0, 9, 0), (1, 9, 0), (2, 3, 0)]),
-        "a menu takes one place": ([500] * 12 + [40], [(0, 500, 11), (12, 40, 0)]),
-        "a menu that a few pages lack": ([497, 500, 499, 480], [(1, 500, 2), (3, 480, 0)]),
+        "no tie": ([5, 9, 0], [(1, 9, ""), (0, 5, "")]),
+        "two that tie are both shown": ([9, 9, 3], [(0, 9, ""), (1, 9, ""), (2, 3, "")]),
+        "a menu takes one place": ([500] * 12 + [40], [(0, 500, "and 11 more"), (12, 40, "")]),
+        "a menu that a few pages lack": ([497, 500, 499, 480], [(1, 500, "and 2 more"), (3, 480, "")]),
     },
 )
 def test_the_most_linked_pages(links, expected):
-    assert list(most_linked(enumerate(links))) == expected
+    assert [(bar.label, bar.value, bar.note) for bar in most_linked(enumerate(links))] == expected

@@ -178,3 +178,17 @@ def test_the_report_loads_nothing_fits_a_phone_and_prints_in_ink(site, chromium,
         page.emulate_media(media="print")
         assert page.evaluate("getComputedStyle(document.body).color") == "rgb(27, 34, 48)"
     assert (requests, errors) == ([address], [])
+
+
+@pytest.mark.parametrize("command", ["export", "findings"])
+def test_a_file_keeps_its_rows_if_one_of_a_jobs_sites_cannot_be_read(serve, command):
+    sites = [serve({"/": html("/gone")}) for _ in range(2)]
+    tables = (f'[[site]]\nurl = "{site.url}"\ndb = "{n}.db"\noutput = "s{n}.xml"\n' for n, site in enumerate(sites))
+    Path("crawler.toml").write_text("".join(tables))
+    cli("crawl")
+    cli(command, "-o", "rows.csv")
+    before = Path("rows.csv").read_text()
+    Path("1.db").write_text("damaged")
+    assert "rows.csv is not written" in cli(command, "-o", "rows.csv", code=1).stderr
+    assert Path("rows.csv").read_text() == before
+    assert f"{sites[0].url}gone" in cli(command, code=1).stdout
