@@ -5,52 +5,19 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from crawler.config.values import InvalidValue, Names, ValueType, path_under, read_text
+from crawler.config.values import NAMES, InvalidValue, ValueType, matching, path_under, read_text
 from crawler.urls.normalise import resolve, without_credentials
 
 _HEADER = re.compile(r"(?!#)([!#$%&'*+.^_`|~\w-]+):[ \t]*([^\0\r\n]*)", re.ASCII)
 _HEADER_WITHOUT_SECRET = re.compile(r"(?!Accept)[^:]+: (?i:bearer|basic|token)?|Cookie: [^=;]+=;?")
 
 
-class UserAndPassword(ValueType):
-    expected = "USER:PASS, with the colon"
-    metavar = "USER:PASS"
-    may_be_secret = True
-
-    def normalise(self, value: str, folder: Path | None) -> str:
-        if ":" not in value:
-            raise self.refusal(value)
-        return value
-
-    def to_stored(self, value: str, folder: Path) -> None:
-        return None
-
-
-class ProxyUrl(ValueType):
-    expected = "an http or https URL, such as http://proxy.example.com:3128"
-    metavar = "URL"
-    may_be_secret = True
-
-    def normalise(self, value: str, folder: Path | None) -> str:
-        url = value if "://" in value else f"http://{value}"
-        if not resolve(url):
-            raise self.refusal(value)
-        return url
-
-    def to_stored(self, value: str, folder: Path) -> str:
-        return without_credentials(value)
-
-
-class HeaderLines(Names):
+class _HeaderLines(ValueType):
     """Held as lines of `Name: value`."""
 
-    expected = "'Name: value', or @FILE with one such header a line"
-    metavar = "TEXT"
-    may_be_secret = True
-
-    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
+    def read(self, checked: Any, folder: Path | None = None) -> tuple[str, ...]:
         headers: list[str] = []
-        for item in super().normalise(value, folder):
+        for item in NAMES.read(checked):
             if item.startswith("@") and "\0" not in item:
                 headers += _headers_in_file(path_under(folder, item[1:]))
             elif header := _header(item):
@@ -65,12 +32,18 @@ class HeaderLines(Names):
         """The last line of each name is the one that is sent."""
         return tuple({header.partition(":")[0]: header for header in lower + upper}.values())
 
-    def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
-        return [header for header in value if not is_secret_header(header)]
-
 
 def is_secret_header(header: str) -> bool:
     return not header.lower().startswith("accept")
+
+
+def public_headers(headers: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(header for header in headers if not is_secret_header(header))
+
+
+def _proxy_url(value: str) -> str | None:
+    url = value if "://" in value else f"http://{value}"
+    return url if resolve(url) else None
 
 
 def _header(line: str) -> str | None:
@@ -99,3 +72,15 @@ def _headers_in_file(name: str) -> list[str]:
 def _warn_of_lost_secret(problem: str) -> None:
     """Python's own warning, as options are read before any job has an observer."""
     warnings.warn(f"{problem}. If a secret should be there, this run is logged out.", stacklevel=1)
+
+
+AUTH = ValueType("USER:PASS", "USER:PASS, with the colon", matching(".*:.*"), without_secrets=lambda value: None)
+PROXY = ValueType(
+    "URL",
+    "an http or https URL, such as http://proxy.example.com:3128",
+    _proxy_url,
+    without_secrets=without_credentials,
+)
+HEADERS = _HeaderLines(
+    "TEXT", "'Name: value', or @FILE with one such header a line", repeatable=True, without_secrets=public_headers
+)

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crawler.config.credentials import is_secret_header
+from crawler.config.credentials import is_secret_header, public_headers
 from crawler.config.options import CRAWL_OPTIONS, OPTIONS, Kept, Option, Options, flag_of
-from crawler.config.values import InvalidValue, Names, Switch, ValueType, read_text
+from crawler.config.values import InvalidValue, Switch, ValueType, read_text
 from crawler.errors import UsageError
 from crawler.urls.hosts import may_lead_to
-from crawler.urls.normalise import credentials_of, origin_of
+from crawler.urls.normalise import credentials_of, origin_of, without_credentials
 from crawler.urls.scope import start_url
 
 _OPPOSITES = {option.opposite: option for option in OPTIONS.values() if isinstance(option.type, Switch)}
 _KEYS = OPTIONS | _OPPOSITES
+_START_URLS = ValueType(expected="a URL or a list of URLs", repeatable=True, without_secrets=without_credentials)
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,12 @@ class Given:
         return self
 
     def options(self, base: Options | None = None) -> Options:
-        """These values over those of `base`, or over the defaults."""
+        """These values over those of `base`, or over the defaults. Repeatable options add up, but for sources."""
         base = base or Options()
         values = {}
         for name, value in self.values.items():
             kind = OPTIONS[name].type
-            values[name] = kind.combine(getattr(base, name) if kind.adds_to_stored else (), value)
+            values[name] = kind.combine(() if kind.is_path else getattr(base, name), value)
         return replace(base, **values)
 
 
@@ -72,7 +73,7 @@ def from_arguments(arguments: Mapping[str, object], urls: Sequence[str] = ()) ->
 def checked(flag: str, kind: ValueType, argument: object) -> Any:
     """One flag's value, normalised. Raises UsageError."""
     try:
-        return kind.normalise(kind.check(kind.from_argument(argument)), None)
+        return kind.read(kind.check(kind.from_argument(argument)))
     except InvalidValue as error:
         raise UsageError(f"{flag} {error}.") from None
 
@@ -87,7 +88,7 @@ def with_whole_config(given: Given, config: Given) -> Given:
     values = dict(config.values)
     values.pop("auth", None)
     if "header" in values:
-        values["header"] = tuple(header for header in values["header"] if not is_secret_header(header))
+        values["header"] = public_headers(values["header"])
     if given.values.get("quiet"):
         values.pop("verbose", None)
     return given.over(Given(values, config.urls, _login(config, given)))
@@ -112,11 +113,6 @@ def _login(config: Given, given: Given) -> Given | None:
     if headers:
         values["header"] = tuple(headers)
     return Given(values, config.urls) if values else None
-
-
-class _StartUrls(Names):
-    expected = "a URL or a list of URLs"
-    may_be_secret = True
 
 
 class Config(NamedTuple):
@@ -148,13 +144,13 @@ def _read_table(table: Mapping[str, Any], where: str, folder: Path, wanted: Coll
     for key, written in table.items():
         try:
             if key == "url":
-                urls = _StartUrls().normalise(_StartUrls().check(written), None)
+                urls = _START_URLS.read(_START_URLS.check(written))
                 continue
             option, value = _option_and_value(key, written)
             if keys.setdefault(option.name, key) != key:
                 raise InvalidValue(f"sets the same option as {keys[option.name]}. Keep one of them")
             if option.name in wanted:
-                values[option.name] = option.type.normalise(value, folder)
+                values[option.name] = option.type.read(value, folder)
         except InvalidValue as error:
             raise UsageError(f"{where}: {key} {error}.") from None
     return Given(values, urls)
@@ -169,9 +165,7 @@ def _option_and_value(key: str, written: object) -> tuple[Option, Any]:
     if option.kept is Kept.NOWHERE:
         raise InvalidValue(f"is for one run only. Remove it, and pass {flag_of(name)} on the command line")
     value = option.type.check(written)
-    if name in _OPPOSITES:
-        return option, not value
-    return option, value
+    return option, not value if name in _OPPOSITES else value
 
 
 def _load(path: Path) -> dict[str, Any]:

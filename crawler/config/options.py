@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from crawler.config import sections, values
-from crawler.config.credentials import HeaderLines, ProxyUrl, UserAndPassword
-from crawler.config.values import Duration, FilePath, Number, Patterns, Switch, ValueType, whole_number
+from crawler.config import values
+from crawler.config.credentials import AUTH, HEADERS, PROXY
+from crawler.config.sections import PUBLICATION_NAME, SECTIONS, SPLIT
+from crawler.config.values import NAMES, PATH, PATTERNS, Duration, Switch, ValueType, number, whole_number
 from crawler.urls.parameters import VolatileId
 from crawler.urls.scope import Scope, UrlPatterns
 
@@ -19,12 +20,12 @@ MEGABYTE = 1 << 20
 AUDIT_DB = "audit.db"
 
 _ONLY_FOR_A_SITEMAP = ("budget", "images", "videos", "news", "ignore_content")
-_LEVELS = Number(int, 1, 10**8, "a whole number of 1 or more (the start page is level 1; the default is 1,000)")
-_PAGES = Number(int, 1, 10**12, "a whole number of 1 or more")
-_RATE = Number(float, 1e-5, 1e9, "a number above 0")
-_SECONDS = Number(float, 0.001, 86_400, "a number above 0 and up to 86,400", "S")
-_MEGABYTES = Number(float, 1e-6, 2000, "a number above 0 and up to 2,000", "MB")
-_PERCENT = Number(float, 0, 100, "a number from 0 to 100", "PCT")
+_LEVELS = number(int, 1, 10**8, "a whole number of 1 or more (the start page is level 1; the default is 1,000)")
+_PAGES = number(int, 1, 10**12, "a whole number of 1 or more")
+_RATE = number(float, 1e-5, 1e9, "a number above 0")
+_SECONDS = number(float, 0.001, 86_400, "a number above 0 and up to 86,400", "S")
+_MEGABYTES = number(float, 1e-6, 2000, "a number above 0 and up to 2,000", "MB")
+_PERCENT = number(float, 0, 100, "a number from 0 to 100", "PCT")
 
 
 class Group(Enum):
@@ -88,7 +89,7 @@ def flag_of(name: str) -> str:
 def option(default: Any, type: ValueType, group: Group, help: str, **details: Any) -> Any:
     """A field of the options. `details` are the last fields of `Option`."""
     metadata = {"type": type, "group": group, "help": help, **details}
-    return field(default=default, repr=not type.may_be_secret, metadata=metadata)
+    return field(default=default, repr=not type.without_secrets, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +98,7 @@ class OutputOptions:
 
     output: str = option(
         "sitemap.xml",
-        values.PathOrBucketUrl(),
+        values.PATH_OR_BUCKET_URL,
         Group.OUTPUT,
         "A .xml, .txt or .gz file, also in a bucket; - is standard output.",
         short="-o",
@@ -108,9 +109,9 @@ class OutputOptions:
     index_base_url: str | None = option(
         None, values.BaseUrl(), Group.OUTPUT, "Where the parts are served. Default: the site's root."
     )
-    section: tuple[str, ...] = option((), sections.Sections(), Group.OUTPUT, "Give URLs that match parts of their own.")
-    split_by: str | None = option(None, sections.Split(), Group.OUTPUT, "A section for each language or first folder.")
-    add_sitemap: tuple[str, ...] = option((), values.Urls(), Group.OUTPUT, "Name another tool's sitemap in the index.")
+    section: tuple[str, ...] = option((), SECTIONS, Group.OUTPUT, "Give URLs that match parts of their own.")
+    split_by: str | None = option(None, SPLIT, Group.OUTPUT, "A section for each language or first folder.")
+    add_sitemap: tuple[str, ...] = option((), values.URLS, Group.OUTPUT, "Name another tool's sitemap in the index.")
     no_priority: bool = option(False, Switch(), Group.OUTPUT, "Leave out priority.")
     no_lastmod: bool = option(False, Switch(), Group.OUTPUT, "Leave out lastmod.")
     force: bool = option(
@@ -127,19 +128,17 @@ class Options(OutputOptions):
     """Holds checked values. `Given` makes one from what a user wrote."""
 
     config: str | None = option(
-        None, FilePath(), Group.JOB, "The config file. Default: crawler.toml, if any.", short="-c", kept=Kept.NOWHERE
+        None, PATH, Group.JOB, "The config file. Default: crawler.toml, if any.", short="-c", kept=Kept.NOWHERE
     )
-    db: str = option("crawl.db", FilePath(), Group.JOB, "The state file.", kept=Kept.IN_CONFIG)
+    db: str = option("crawl.db", PATH, Group.JOB, "The state file.", kept=Kept.IN_CONFIG)
     keep_state: str | None = option(
-        None, values.BucketUrl(), Group.JOB, "Keep the state file in a bucket between runs.", kept=Kept.IN_CONFIG
+        None, values.BUCKET_URL, Group.JOB, "Keep the state file in a bucket between runs.", kept=Kept.IN_CONFIG
     )
-    site: str | None = option(
-        None, values.SiteUrl(), Group.JOB, "Pick one of the config file's sites.", kept=Kept.NOWHERE
-    )
+    site: str | None = option(None, values.SITE, Group.JOB, "Pick one of the config file's sites.", kept=Kept.NOWHERE)
     fresh: bool = option(False, Switch(), Group.JOB, "Discard the stored crawl and start over.", kept=Kept.NOWHERE)
     budget: values.BudgetSize | None = option(
         None,
-        values.RequestsOrTime(),
+        values.BUDGET,
         Group.JOB,
         "Do the most useful work that fits, and publish: 4h, or 50000 requests.",
         kept=Kept.IN_CONFIG,
@@ -152,7 +151,7 @@ class Options(OutputOptions):
     )
 
     sitemap_file: tuple[str, ...] = option(
-        (), values.Files(), Group.AUDIT, "Judge this sitemap or list on disk. It can also be an argument."
+        (), values.FILES, Group.AUDIT, "Judge this sitemap or list on disk. It can also be an argument."
     )
     entries_only: bool = option(
         False, Switch(), Group.AUDIT, "Fetch the sitemap's entries, and follow no link.", on_change=Effect.REWALK
@@ -168,29 +167,27 @@ class Options(OutputOptions):
     )
     max_pages: int | None = option(None, _PAGES, Group.CRAWLED, "Finish once N pages are listable.")
     exclude: tuple[str, ...] = option(
-        (), Patterns(), Group.CRAWLED, "Neither fetch nor list URLs that match.", on_change=Effect.REWALK
+        (), PATTERNS, Group.CRAWLED, "Neither fetch nor list URLs that match.", on_change=Effect.REWALK
     )
     no_parent: bool = option(
         False, Switch(), Group.CRAWLED, "Stay under the start URL's folder.", on_change=Effect.REWALK
     )
     strip_param: tuple[str, ...] = option(
-        (), values.Names(), Group.CRAWLED, "Remove this query parameter.", on_change=Effect.REFETCH
+        (), NAMES, Group.CRAWLED, "Remove this query parameter.", on_change=Effect.REFETCH
     )
     drop_query: bool = option(False, Switch(), Group.CRAWLED, "Remove every query.", on_change=Effect.REFETCH)
     keep: tuple[str, ...] = option(
-        (), Patterns(), Group.CRAWLED, "Never take URLs that match for junk.", on_change=Effect.REFETCH
+        (), PATTERNS, Group.CRAWLED, "Never take URLs that match for junk.", on_change=Effect.REFETCH
     )
     follow_nofollow: bool = option(
         False, Switch(), Group.CRAWLED, "Follow and count nofollow links.", on_change=Effect.REFETCH
     )
     ignore_robots: bool = option(False, Switch(), Group.CRAWLED, "Do not read robots.txt.", on_change=Effect.REWALK)
     from_sitemap: tuple[str, ...] = option(
-        (), values.FilesOrUrls(), Group.CRAWLED, "Also start from a sitemap, feed or list.", on_change=Effect.REWALK
+        (), values.FILES_OR_URLS, Group.CRAWLED, "Also start from a sitemap, feed or list.", on_change=Effect.REWALK
     )
 
-    include: tuple[str, ...] = option(
-        (), Patterns(), Group.LISTED, "List only URLs that match.", on_change=Effect.REWALK
-    )
+    include: tuple[str, ...] = option((), PATTERNS, Group.LISTED, "List only URLs that match.", on_change=Effect.REWALK)
     ignore_noindex: bool = option(
         False, Switch(), Group.LISTED, "List noindex pages, as for a staging site.", on_change=Effect.REWALK
     )
@@ -198,10 +195,10 @@ class Options(OutputOptions):
     images: bool = option(False, Switch(), Group.LISTED, "Add each page's images.")
     videos: bool = option(False, Switch(), Group.LISTED, "Add each page's videos.")
     news: str | None = option(
-        None, sections.PublicationName(), Group.LISTED, "Add a news part, for the publication of this name."
+        None, PUBLICATION_NAME, Group.LISTED, "Add a news part, for the publication of this name."
     )
     ignore_content: tuple[str, ...] = option(
-        (), values.Selectors(), Group.LISTED, "Changes in what matches move no lastmod.", on_change=Effect.REFETCH
+        (), values.SELECTORS, Group.LISTED, "Changes in what matches move no lastmod.", on_change=Effect.REFETCH
     )
     public_url: str | None = option(
         None, values.BaseUrl(), Group.LISTED, "Where the crawled site's root is published.", on_change=Effect.REFETCH
@@ -217,32 +214,26 @@ class Options(OutputOptions):
         False, Switch(), Group.SPEED, "Read pages as Chromium renders them.", on_change=Effect.REFETCH
     )
     cluster: str | None = option(
-        None, values.ClusterAddress(), Group.SPEED, "Fetch pages on this Dask scheduler's workers; `none` stops that."
+        None, values.CLUSTER, Group.SPEED, "Fetch pages on this Dask scheduler's workers; `none` stops that."
     )
 
     timeout: float = option(30, _SECONDS, Group.CONNECTION, "Deadline for a whole request.")
     retries: int = option(3, whole_number(0, 100), Group.CONNECTION, "Extra tries after a temporary failure.")
     user_agent: str | None = option(
-        None, values.UserAgent(), Group.CONNECTION, "The User-Agent to send.", on_change=Effect.REFETCH
+        None, values.USER_AGENT, Group.CONNECTION, "The User-Agent to send.", on_change=Effect.REFETCH
     )
-    proxy: str | None = option(None, ProxyUrl(), Group.CONNECTION, "An HTTP or HTTPS proxy.")
-    ca_bundle: str | None = option(
-        None, FilePath(), Group.CONNECTION, "Trust the certificate authorities in this file."
-    )
+    proxy: str | None = option(None, PROXY, Group.CONNECTION, "An HTTP or HTTPS proxy.")
+    ca_bundle: str | None = option(None, PATH, Group.CONNECTION, "Trust the certificate authorities in this file.")
     insecure: bool = option(False, Switch(), Group.CONNECTION, "Do not check TLS certificates.", short="-k")
     allow_host: tuple[str, ...] = option(
-        (), values.Hosts(), Group.CONNECTION, "Let the site lead to this host on a private network."
+        (), values.HOSTS, Group.CONNECTION, "Let the site lead to this host on a private network."
     )
 
     auth: str | None = option(
-        None,
-        UserAndPassword(),
-        Group.CREDENTIALS,
-        "Basic authentication; or set CRAWLER_AUTH.",
-        on_change=Effect.REFETCH,
+        None, AUTH, Group.CREDENTIALS, "Basic authentication; or set CRAWLER_AUTH.", on_change=Effect.REFETCH
     )
     header: tuple[str, ...] = option(
-        (), HeaderLines(), Group.CREDENTIALS, "'Name: value', or @FILE.", short="-H", on_change=Effect.REFETCH
+        (), HEADERS, Group.CREDENTIALS, "'Name: value', or @FILE.", short="-H", on_change=Effect.REFETCH
     )
 
     max_shrink: float = option(10, _PERCENT, Group.GUARD, "Keep the old sitemap if more of it would vanish.")

@@ -1,50 +1,63 @@
 """Options as the state file keeps them: JSON, with the names of credentials but not their values."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from crawler.config.options import STORED_OPTIONS, Effect, Option, Options
-from crawler.config.values import FilePath
+from crawler.config.values import is_file
+from crawler.urls.normalise import without_credentials
 
 Stored = Mapping[str, Any]
 
 
 def to_stored(options: Options) -> dict[str, Any]:
-    folder = _folder_of(options.state_path)
     stored: dict[str, Any] = {"credentials": {}}
     for name, option in STORED_OPTIONS.items():
         value = getattr(options, name)
-        stored[name] = None if value is None else option.type.to_stored(value, folder)
-        if option.type.may_be_secret and (names := _names_of_secrets(option, value, stored[name])):
-            stored["credentials"][name] = names
+        public = option.type.without_secrets(value) if value and option.type.without_secrets else value
+        if public != value:
+            stored["credentials"][name] = _names_of_secrets(option, value, public)
+        public = _with_paths(option, public, lambda place: stored_path(place, options))
+        stored[name] = list(public) if option.type.repeatable else public
     return stored
 
 
-def _names_of_secrets(option: Option, value: Any, stored: Any) -> list[str]:
+def _names_of_secrets(option: Option, value: Any, public: Any) -> list[str]:
     """What the stored form leaves out, and the user has to pass again to resume."""
     if option.type.repeatable:
-        return sorted({f"{option.flag} {line.partition(':')[0]}" for line in value if line not in stored})
-    return [option.flag] if value != stored else []
+        return sorted({f"{option.flag} {line.partition(':')[0]}" for line in value if line not in public})
+    return [option.flag]
 
 
 def from_stored(stored: Stored, state_path: Path) -> Options:
     """An option that is newer than the state file has its default."""
-    folder = _folder_of(state_path)
-    values = {
-        name: option.type.from_stored(stored[name], folder)
-        for name, option in STORED_OPTIONS.items()
-        if stored.get(name) is not None
-    }
+
+    def path_from_here(place: str) -> str:
+        return _shortened(state_path.parent.resolve() / place, Path.cwd()) if is_file(place) else place
+
+    present = {name: option for name, option in STORED_OPTIONS.items() if stored.get(name) is not None}
+    values = {name: _with_paths(option, stored[name], path_from_here) for name, option in present.items()}
     return Options(db=str(state_path), **values)
 
 
+def _with_paths(option: Option, value: Any, convert: Callable[[str], str]) -> Any:
+    """The value as `Options` would hold it, with any paths in it converted."""
+    if option.type.repeatable:
+        return tuple(map(convert, value) if option.type.is_path else value)
+    return convert(value) if value and option.type.is_path else value
+
+
 def stored_path(place: str, options: Options) -> str:
-    return FilePath().to_stored(place, _folder_of(options.state_path))
+    """Relative to the state file if it lies below its folder, so that the two can move together."""
+    if not is_file(place):
+        return without_credentials(place)
+    return _shortened(Path(os.path.normpath(Path(place).absolute())), options.state_path.parent.resolve())
 
 
-def _folder_of(state_path: Path) -> Path:
-    return state_path.parent.resolve()
+def _shortened(path: Path, folder: Path) -> str:
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 
 
 def credential_names(stored: Stored) -> list[str]:

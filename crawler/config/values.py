@@ -1,110 +1,89 @@
-"""The types of value that options take: how each is checked, normalised and stored."""
+"""The types of value that options take: how each is checked and normalised."""
 
 import json
 import math
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
 from crawler.urls.hosts import host_and_port
-from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, is_url, origin_of, resolve, without_credentials
+from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH, is_url, origin_of, resolve
 from crawler.urls.scope import start_url
 
 _URL_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_BUCKET_SCHEMES = ("s3://", "gs://", "az://")
 _IN_A_BUCKET = re.compile(r"\w+://[\w.-]+(/[^/?\0]+)*/?")
+_A_BUCKET = "a URL such as s3://bucket/name, gs://bucket/name or az://container/name, without credentials or a query"
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(\d{1,9}(\.\d+)?[smhdw] ?)+|\d{1,10}(\.\d+)?")
-_WHOLE_NUMBER = re.compile(r"[0-9]{1,12}")
 _HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[\w:.]+\])(?P<port>:\d+)?")
-_USER_IN_URL = re.compile(r"(?<=://)[^/?#]*@")
+_QUOTED_LOGIN = re.compile(r"""(?<=['"/])[^/?#]+@""")
 
 
 class InvalidValue(Exception):
     """Its message follows the option's name: "takes a whole number, not 'x'"."""
 
 
+@dataclass(frozen=True)
 class ValueType:
+    metavar: str = "TEXT"
+    expected: str = "text"
+    # To the form that `Options` holds. It returns None if the value is not as `expected`, or raises InvalidValue.
+    normalise: Callable[[Any], Any] = lambda value: value
     accepts: Any = str
-    expected = "text"
-    metavar = "TEXT"
-    repeatable = False
-    adds_to_stored = True  # if it is repeatable
-    may_be_secret = False
+    from_text: Callable[[str], object] = str  # for a flag's value
+    repeatable: bool = False  # it takes one value or a list, and is held as a tuple
+    is_path: bool = False  # a URL, or - for a standard stream, stays as it is
+    words_for_off: tuple[str, ...] = ()
+    without_secrets: Callable[[Any], Any] | None = None  # if it may hold one: what may be stored
 
     def from_argument(self, value: object) -> object:
         """A flag's or a Python keyword's value, as a config file would hold it."""
         if isinstance(value, list | tuple):
             return [self.from_argument(item) for item in value]
+        if isinstance(value, str):
+            with suppress(ValueError):
+                return self.from_text(value)
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     def check(self, value: object) -> Any:
         try:
-            return msgspec.convert(value, self.accepts)
+            return msgspec.convert(value, self.accepts | list[str] if self.repeatable else self.accepts)
         except msgspec.ValidationError:
             raise self.refusal(value) from None
 
-    def normalise(self, value: Any, folder: Path | None) -> Any:
-        """The form that `Options` holds. Paths are relative to `folder`, if there is one."""
-        return value
+    def read(self, checked: Any, folder: Path | None = None) -> Any:
+        """Normalises the value, or each of several. Paths are relative to `folder`, if there is one."""
+        if not self.repeatable:
+            return None if checked in self.words_for_off else self._read_one(checked, folder)
+        return tuple(self._read_one(item, folder) for item in ([checked] if isinstance(checked, str) else checked))
+
+    def _read_one(self, item: Any, folder: Path | None) -> Any:
+        value = self.normalise(item)
+        if value is None:
+            raise self.refusal(item)
+        return path_under(folder, value) if self.is_path and is_file(value) else value
 
     def combine(self, lower: Any, upper: Any) -> Any:
         """The values of two sources, of which `upper` ranks higher."""
         return tuple(dict.fromkeys(lower + upper)) if self.repeatable else upper
 
-    def to_stored(self, value: Any, folder: Path) -> Any:
-        """JSON without credentials, for a state file in `folder`."""
-        return value
-
-    def from_stored(self, stored: Any, folder: Path) -> Any:
-        return stored
-
     def refusal(self, value: object) -> InvalidValue:
-        if self.may_be_secret:
+        if self.without_secrets:
             return InvalidValue(f"takes {self.expected}")
-        shown = _USER_IN_URL.sub("", repr(value))
-        return InvalidValue(f"takes {self.expected}, not {shown}")
+        return InvalidValue(f"takes {self.expected}, not {_QUOTED_LOGIN.sub('...@', repr(value))}")
 
 
+@dataclass(frozen=True)
 class Switch(ValueType):
-    accepts = bool
-    expected = "true or false"
-
-
-class Number(ValueType):
-    def __init__(self, kind: type[float], least: float, greatest: float, expected: str, metavar: str = "N") -> None:
-        self._kind = kind
-        self.accepts = Annotated[kind, msgspec.Meta(ge=least, le=greatest)]
-        self.expected = expected
-        self.metavar = metavar
-
-    def from_argument(self, value: object) -> object:
-        if isinstance(value, str):
-            with suppress(ValueError):
-                return self._kind(value)
-        return value
-
-
-def whole_number(least: int, greatest: int) -> Number:
-    return Number(int, least, greatest, f"a whole number from {least:,} to {greatest:,}")
-
-
-class Duration(ValueType):
-    """Held as seconds."""
-
-    accepts = str | float
-    expected = "a time such as 90s, 30m, 2h or 7d"
-    metavar = "TIME"
-
-    def normalise(self, value: str | float, folder: Path | None) -> float:
-        text = value.strip().lower() if isinstance(value, str) else f"{value:f}"
-        if not _DURATION.fullmatch(text):
-            raise self.refusal(value)
-        return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(r"([\d.]+)([smhdw]?)", text))
+    expected: str = "true or false"
+    accepts: Any = bool
 
 
 class BudgetSize(NamedTuple):
@@ -112,165 +91,17 @@ class BudgetSize(NamedTuple):
     seconds: float = math.inf
 
 
-class RequestsOrTime(Duration):
-    """A bare number counts requests."""
-
-    accepts = str | int
-    expected = "a number of requests such as 50000, or a time such as 30m or 4h"
-    metavar = "N|TIME"
-
-    def normalise(self, value: Any, folder: Path | None) -> Any:
-        text = str(value).strip()
-        is_a_number = _WHOLE_NUMBER.fullmatch(text)
-        if not is_a_number and not text[-1:].isalpha():
-            raise self.refusal(value)
-        amount = int(text) if is_a_number else super().normalise(text, folder)
-        if not amount:
-            raise self.refusal(value)
-        return BudgetSize(requests=amount) if is_a_number else BudgetSize(seconds=amount)
+def number(kind: type[float], least: float, greatest: float, expected: str, metavar: str = "N") -> ValueType:
+    return ValueType(metavar, expected, accepts=Annotated[kind, msgspec.Meta(ge=least, le=greatest)], from_text=kind)
 
 
-class Names(ValueType):
-    """One text or several, held as a tuple."""
-
-    accepts: Any = str | list[str]
-    expected = "text or a list of texts"
-    metavar = "NAME"
-    repeatable = True
-
-    def normalise(self, value: Any, folder: Path | None) -> tuple[str, ...]:
-        items = [value] if isinstance(value, str) else value
-        return tuple(self.normalise_item(item, folder) for item in items)
-
-    def normalise_item(self, item: str, folder: Path | None) -> str:
-        return item
-
-    def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
-        return list(value)
-
-    def from_stored(self, stored: list[str], folder: Path) -> tuple[str, ...]:
-        return tuple(stored)
+def whole_number(least: int, greatest: int) -> ValueType:
+    return number(int, least, greatest, f"a whole number from {least:,} to {greatest:,}")
 
 
-class Patterns(Names):
-    metavar = "RE"
-
-    def normalise_item(self, item: str, folder: Path | None) -> str:
-        try:
-            return re.compile(item).pattern
-        except (re.error, OverflowError) as error:
-            raise InvalidValue(f"'{item}' is not a regular expression: {error}") from None
-
-
-class Urls(Names):
-    expected = "a URL such as https://example.com/forum/sitemap.xml"
-    metavar = "URL"
-
-    def normalise_item(self, item: str, folder: Path | None) -> str:
-        url = resolve(item)
-        if not url or not MIN_LENGTH <= len(url) <= MAX_LENGTH:
-            raise self.refusal(without_credentials(item))
-        return url
-
-
-class Hosts(Names):
-    expected = "a host name or an address, perhaps with a port, such as cdn.internal or [::1]:3000"
-    metavar = "HOST[:PORT]"
-
-    def normalise_item(self, item: str, folder: Path | None) -> str:
-        parts = _HOST_AND_PORT.fullmatch(item.strip())
-        url = parts and resolve(f"http://{parts[0]}")
-        if not parts or not url:
-            raise self.refusal(without_credentials(item))
-        with_port = host_and_port(origin_of(url))
-        return with_port if parts["port"] else with_port.rpartition(":")[0]
-
-
-class Selectors(Names):
-    metavar = "SELECTOR"
-
-    def normalise_item(self, item: str, folder: Path | None) -> str:
-        from crawler.content.main_part import xpath_for  # slow to load, and every command reads its options
-
-        try:
-            xpath_for(item)
-        except ValueError as error:
-            raise InvalidValue(f"'{item}' is not a CSS selector that can be used: {error}") from None
-        return item
-
-
-class FilePath(ValueType):
-    """A URL, or - for a standard stream, stays as it is."""
-
-    expected = "a path"
-    metavar = "PATH"
-
-    def normalise(self, value: str, folder: Path | None) -> str:
-        if not value or "\0" in value:
-            raise self.refusal(value)
-        return path_under(folder, value) if _is_file(value) else value
-
-    def to_stored(self, value: str, folder: Path) -> str:
-        """Relative to the state file if it lies below its folder, so that the two can move together."""
-        if not _is_file(value):
-            return without_credentials(value)
-        return _shortened(Path(os.path.normpath(Path(value).absolute())), folder)
-
-    def from_stored(self, stored: str, folder: Path) -> str:
-        return _shortened(folder / stored, Path.cwd()) if _is_file(stored) else stored
-
-
-class OutputPath(FilePath):
-    def normalise(self, value: str, folder: Path | None) -> str:
-        if _URL_SCHEME.match(value):
-            raise InvalidValue("takes a path, not a URL. Write the file to a folder, then upload it")
-        return super().normalise(value, folder)
-
-
-class BucketUrl(ValueType):
-    """One that names only a bucket gets a final slash."""
-
-    expected = "a URL such as s3://bucket/name, gs://bucket/name or az://container/name, without credentials or a query"
-    metavar = "URL"
-
-    def normalise(self, value: str, folder: Path | None) -> str:
-        if not is_bucket(value) or not _IN_A_BUCKET.fullmatch(value):
-            raise InvalidValue(f"takes {self.expected}")  # the value may hold a secret
-        return value if value.count("/") > 2 else f"{value}/"
-
-
-class PathOrBucketUrl(FilePath):
-    metavar = "PATH|URL"
-
-    def normalise(self, value: str, folder: Path | None) -> str:
-        if _URL_SCHEME.match(value):
-            return BucketUrl().normalise(value, folder)
-        return super().normalise(value, folder)
-
-
-class FilesOrUrls(Names):
-    expected = "a path or a URL, or a list of those"
-    metavar = "FILE|URL"
-    adds_to_stored = False
-
-    def normalise_item(self, item: str, folder: Path | None) -> str:
-        return FilePath().normalise(item, folder)
-
-    def to_stored(self, value: tuple[str, ...], folder: Path) -> list[str]:
-        return [FilePath().to_stored(source, folder) for source in value]
-
-    def from_stored(self, stored: list[str], folder: Path) -> tuple[str, ...]:
-        return tuple(FilePath().from_stored(source, folder) for source in stored)
-
-
-class Files(FilesOrUrls):
-    expected = "a path, or a list of those"
-    metavar = "FILE"
-
-    def normalise_item(self, item: str, folder: Path | None) -> str:
-        if not _is_file(item):
-            raise self.refusal(without_credentials(item))
-        return super().normalise_item(item, folder)
+def matching(pattern: str) -> Callable[[str], str | None]:
+    """For a text that is held as it is."""
+    return lambda value: value if re.fullmatch(pattern, value, re.S) else None
 
 
 def read_text(path: Path) -> str:
@@ -280,10 +111,10 @@ def read_text(path: Path) -> str:
 
 
 def is_bucket(value: str) -> bool:
-    return value.startswith(_BUCKET_SCHEMES)
+    return value.startswith(("s3://", "gs://", "az://"))
 
 
-def _is_file(value: str) -> bool:
+def is_file(value: str) -> bool:
     return value != "-" and not is_url(value) and not is_bucket(value)
 
 
@@ -295,41 +126,104 @@ def path_under(folder: Path | None, path: str) -> str:
     return os.fspath(folder / os.path.expanduser(path)) + ending  # noqa: PTH111 - Path raises for an unknown user
 
 
-def _shortened(path: Path, folder: Path) -> str:
-    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+def _seconds(value: str | float) -> float | None:
+    text = value.strip().lower() if isinstance(value, str) else f"{value:f}"
+    if not _DURATION.fullmatch(text):
+        return None
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(r"([\d.]+)([smhdw]?)", text))
 
 
-class BaseUrl(ValueType):
+def _budget(value: str | int) -> BudgetSize | None:
+    """A bare number counts requests."""
+    text = str(value).strip()
+    if re.fullmatch("[0-9]{1,12}", text):
+        return BudgetSize(requests=int(text)) if int(text) else None
+    seconds = _seconds(text) if text[-1:].isalpha() else None
+    return BudgetSize(seconds=seconds) if seconds else None
+
+
+def _pattern(value: str) -> str:
+    try:
+        return re.compile(value).pattern
+    except (re.error, OverflowError) as error:
+        raise InvalidValue(f"'{value}' is not a regular expression: {error}") from None
+
+
+def _selector(value: str) -> str:
+    from crawler.content.main_part import xpath_for  # slow to load, and every command reads its options
+
+    try:
+        xpath_for(value)
+    except ValueError as error:
+        raise InvalidValue(f"'{value}' is not a CSS selector that can be used: {error}") from None
+    return value
+
+
+def _listable_url(value: str) -> str | None:
+    url = resolve(value)
+    return url if url and MIN_LENGTH <= len(url) <= MAX_LENGTH else None
+
+
+def _base_url(value: str) -> str | None:
     """Held without a final slash."""
-
-    expected = "a URL such as https://example.com/"
-    metavar = "URL"
-
-    def normalise(self, value: str, folder: Path | None) -> str:
-        url = resolve(value)
-        if not url or "?" in url:
-            raise self.refusal(without_credentials(value))
-        return url.rstrip("/")
+    url = resolve(value)
+    return url.rstrip("/") if url and "?" not in url else None
 
 
-class SiteUrl(ValueType):
-    metavar = "URL"
-
-    def normalise(self, value: str, folder: Path | None) -> str:
-        return start_url(value)
-
-
-class UserAgent(ValueType):
-    expected = "one line of ASCII text"
-
-    def normalise(self, value: str, folder: Path | None) -> str:
-        if not (value.strip() and value.isascii() and value.isprintable()):
-            raise self.refusal(value)
-        return value
+def _host(value: str) -> str | None:
+    parts = _HOST_AND_PORT.fullmatch(value.strip())
+    url = parts and resolve(f"http://{parts[0]}")
+    if not parts or not url:
+        return None
+    with_port = host_and_port(origin_of(url))
+    return with_port if parts["port"] else with_port.rpartition(":")[0]
 
 
-class ClusterAddress(ValueType):
-    metavar = "ADDRESS"
+def _bucket_url(value: str) -> str:
+    """One that names only a bucket gets a final slash."""
+    if not is_bucket(value) or not _IN_A_BUCKET.fullmatch(value):
+        raise InvalidValue(f"takes {_A_BUCKET}")  # the value may hold a secret
+    return value if value.count("/") > 2 else f"{value}/"
 
-    def normalise(self, value: str, folder: Path | None) -> str | None:
-        return None if value in ("", "none") else value
+
+def _path(value: str) -> str | None:
+    return value if value and "\0" not in value else None
+
+
+def _path_on_disk(value: str) -> str | None:
+    return _path(value) if is_file(value) else None
+
+
+def _path_or_bucket_url(value: str) -> str | None:
+    return _bucket_url(value) if _URL_SCHEME.match(value) else _path(value)
+
+
+def _output_path(value: str) -> str | None:
+    if _URL_SCHEME.match(value):
+        raise InvalidValue("takes a path, not a URL. Write the file to a folder, then upload it")
+    return _path(value)
+
+
+Duration = partial(ValueType, "TIME", "a time such as 90s, 30m, 2h or 7d", _seconds, str | float)
+BaseUrl = partial(ValueType, "URL", "a URL such as https://example.com/", _base_url)
+OutputPath = partial(ValueType, "PATH", "a path", _output_path)
+
+BUDGET = ValueType("N|TIME", "a number of requests such as 50000, or a time such as 30m or 4h", _budget, str | int)
+NAMES = ValueType("NAME", "text or a list of texts", repeatable=True)
+PATTERNS = ValueType("RE", NAMES.expected, _pattern, repeatable=True)
+SELECTORS = ValueType("SELECTOR", NAMES.expected, _selector, repeatable=True)
+URLS = ValueType("URL", "a URL such as https://example.com/forum/sitemap.xml", _listable_url, repeatable=True)
+HOSTS = ValueType(
+    "HOST[:PORT]",
+    "a host name or an address, perhaps with a port, such as cdn.internal or [::1]:3000",
+    _host,
+    repeatable=True,
+)
+SITE = ValueType("URL", normalise=start_url)
+BUCKET_URL = ValueType("URL", _A_BUCKET, _bucket_url)
+PATH = ValueType("PATH", "a path", _path, is_path=True)
+PATH_OR_BUCKET_URL = ValueType("PATH|URL", "a path", _path_or_bucket_url, is_path=True)
+FILES = ValueType("FILE", "a path, or a list of those", _path_on_disk, repeatable=True, is_path=True)
+FILES_OR_URLS = ValueType("FILE|URL", "a path or a URL, or a list of those", _path, repeatable=True, is_path=True)
+USER_AGENT = ValueType("TEXT", "one line of ASCII text", matching(" *[!-~][ -~]*"))
+CLUSTER = ValueType("ADDRESS", words_for_off=("", "none"))
