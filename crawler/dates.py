@@ -1,6 +1,7 @@
 """Dates as people and servers write them, and the two forms that a sitemap takes."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone
 from functools import lru_cache
 
@@ -46,7 +47,7 @@ _TIME = re.compile(
     (?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?
     \s*(?P<am_pm>[ap]\.?m\.?)?
     \s*(?P<zone>[a-z]{1,4})?
-    \s*(?P<offset>[+-]\d\d?(?::?\d\d)?)?
+    \s*(?:(?P<sign>[+-])(?P<offset_hours>\d\d?)(?::?(?P<offset_minutes>\d\d))?)?
     (?:\s*(?:utc|[(\[](?P<bracketed_zone>.*)[)\]]))?""",
     re.X,
 )
@@ -85,6 +86,12 @@ def date_or_none(text: str | None) -> str | None:
         return None
 
 
+def plausible_date(text: str | None, now: float) -> str | None:
+    """As `date_or_none`, but also None for a date on which no page can have changed."""
+    date = date_or_none(text)
+    return date if date and date >= "1990" and to_seconds(date) <= now + MAX_SECONDS_AHEAD else None
+
+
 def format_time(seconds: float) -> str:
     return normalise_date(datetime.fromtimestamp(seconds, UTC))
 
@@ -99,7 +106,7 @@ def has_passed(normalised: str | None, now: float) -> bool:
 
 
 def is_too_early(normalised: str | None) -> bool:
-    """For Google, as a lastmod."""
+    """Whether Google would refuse the date as a lastmod."""
     return normalised is not None and normalised < "1970"
 
 
@@ -111,6 +118,13 @@ def is_recent_change(changed_at: int | None, checked_at: int) -> bool:
 def is_in_the_future(seconds: float, now: float) -> bool:
     """Whether a time is further ahead than an ordinary correction of the clock explains. Such a time is void."""
     return seconds > now + 300
+
+
+def past_seconds(stored: str | None, now: float) -> float | None:
+    """The time of a stored date. None if there is no date, or if a wrong clock put it in the future."""
+    if stored is None or is_in_the_future(to_seconds(stored), now):
+        return None
+    return to_seconds(stored)
 
 
 def is_the_present(normalised: str, now: float) -> bool:
@@ -129,10 +143,8 @@ class _Ambiguous(ValueError):
 
 def _parse(text: str) -> date:
     if iso := _ISO.fullmatch(text):
-        try:
+        with suppress(ValueError):
             return datetime.fromisoformat(text) if iso["time"] else date.fromisoformat(text)
-        except ValueError:
-            pass
     try:
         return _parse_words(_WEEKDAY.sub("", text.lower()))
     except _Ambiguous:
@@ -146,38 +158,24 @@ def _parse_words(text: str) -> date:
     if not time:
         return _day(text)
     day = _day(f"{text[: time.start()]} {text[time.end() :]}")
-    minute = int(time["minute"])
-    second = int(time["second"] or 0)
-    return datetime(day.year, day.month, day.day, _hour(time), minute, second, tzinfo=_zone(time))
-
-
-def _hour(time: re.Match[str]) -> int:
     hour = int(time["hour"])
-    if not time["am_pm"]:
-        return hour
-    if hour > 12:
-        raise ValueError(time[0])
-    if time["am_pm"].startswith("p"):
-        return hour % 12 + 12
-    return hour % 12
+    if time["am_pm"]:
+        if hour > 12:
+            raise ValueError(time[0])
+        hour = hour % 12 + (12 if time["am_pm"].startswith("p") else 0)
+    second = int(time["second"] or 0)
+    return datetime(day.year, day.month, day.day, hour, int(time["minute"]), second, tzinfo=_zone(time))
 
 
 def _zone(time: re.Match[str]) -> timezone:
     """An offset outranks a zone's name, as in `GMT+0200 (CEST)`."""
     if time["zone"] and time["zone"] not in _ZONE_HOURS:
         raise ValueError(time["zone"])
-    if time["offset"]:
-        return timezone(_offset(time["offset"]))
+    if time["sign"]:
+        offset = timedelta(hours=int(time["offset_hours"]), minutes=int(time["offset_minutes"] or 0))
+        return timezone(-offset if time["sign"] == "-" else offset)
     name = time["zone"] or time["bracketed_zone"] or "utc"
     return timezone(timedelta(hours=_ZONE_HOURS[name]))
-
-
-def _offset(text: str) -> timedelta:
-    digits = text[1:].replace(":", "")
-    if len(digits) <= 2:
-        digits += "00"
-    offset = timedelta(hours=int(digits[:-2]), minutes=int(digits[-2:]))
-    return -offset if text.startswith("-") else offset
 
 
 def _day(text: str) -> date:
@@ -190,16 +188,12 @@ def _day(text: str) -> date:
         if second.isdigit() and len(third) == 2:  # 25.01.31 is year first in some countries
             raise _Ambiguous
         return date(_year(third), _month(second), int(first))
-    return _day_in_either_order(int(first), int(second), third)
-
-
-def _day_in_either_order(first: int, second: int, year: str) -> date:
-    """Such as 1/31/2025 and 31/1/2025, where only the numbers can tell the month from the day."""
-    has_full_year = len(year) == 4
-    if second > 12 or (first == second and has_full_year):
-        return date(_year(year), month=first, day=second)
-    if first > 12 and has_full_year:
-        return date(_year(year), month=second, day=first)
+    # In 1/31/2025 and 31/1/2025, only the numbers can tell the month from the day.
+    has_full_year = len(third) == 4
+    if int(second) > 12 or (int(first) == int(second) and has_full_year):
+        return date(_year(third), month=int(first), day=int(second))
+    if int(first) > 12 and has_full_year:
+        return date(_year(third), month=int(second), day=int(first))
     raise _Ambiguous
 
 
@@ -219,18 +213,3 @@ def _year(text: str) -> int:
         raise ValueError(text)
     century = 2000 if int(text) < 70 else 1900
     return century + int(text)
-
-
-def past_seconds(stored: str | None, now: float) -> float | None:
-    """None if there is no such time, or if a wrong clock put it in the future."""
-    if stored is None:
-        return None
-    seconds = to_seconds(stored)
-    return None if is_in_the_future(seconds, now) else seconds
-
-
-def plausible_date(text: str | None, now: float) -> str | None:
-    date = date_or_none(text)
-    if date and date >= "1990" and to_seconds(date) <= now + MAX_SECONDS_AHEAD:
-        return date
-    return None
