@@ -15,7 +15,7 @@ from crawler.urls.normalise import is_url
 
 _PANEL = "Without a crawl"
 _SHOWN_OF_A_KIND = 5
-_MAX_KINDS = 200  # of each severity
+_MAX_KINDS = 400  # further ones count as one kind of error and one kind of warning
 
 EncodingFlag = Annotated[
     str | None, typer.Option(metavar="NAME", help="The list's encoding, such as windows-1251. Default: detect it.")
@@ -78,17 +78,12 @@ class _ProblemPrinter:
     def __init__(self) -> None:
         self._firsts: dict[str, Problem] = {}
         self._counts: Counter[str] = Counter()
-        self._kinds: Counter[Severity] = Counter()
-        self._of_further_kinds = 0
 
     def add(self, problem: Problem) -> None:
         kind = problem.kind
-        if kind not in self._firsts:
-            if self._kinds[problem.severity] == _MAX_KINDS:
-                self._of_further_kinds += 1
-                return
-            self._kinds[problem.severity] += 1
-            self._firsts[kind] = problem
+        if kind not in self._firsts and len(self._firsts) >= _MAX_KINDS:
+            kind = problem.severity
+        self._firsts.setdefault(kind, problem)
         self._counts[kind] += 1
         if self._counts[kind] <= _SHOWN_OF_A_KIND:
             _show_problem(problem)
@@ -97,5 +92,3 @@ class _ProblemPrinter:
         for kind, first in self._firsts.items():
             if (rest := self._counts[kind] - _SHOWN_OF_A_KIND) > 0:
                 show(f"And {plural(rest, f'more {first.severity}')} like: {first.message}".replace("\n", " "), "dim")
-        if self._of_further_kinds:
-            show(f"And {plural(self._of_further_kinds, 'problem')} of other kinds.", "dim")

@@ -5,8 +5,10 @@ from sitemaps.samples import A, B, S, index, link, save, urlset
 from sites import hub, moved, plain
 from tools import cases, cli
 
+from crawler.cli.files import _ProblemPrinter
 from crawler.sitemaps import reader, xml
 from crawler.sitemaps.check import check_sitemap
+from crawler.sitemaps.problems import Problem, Severity
 
 
 def problems_in(content):
@@ -140,6 +142,16 @@ def test_a_fetched_sitemap_covers_its_own_host_and_folder(serve):
     assert ":2: warning: mixed hosts: URLs on another host" in host
     site.answers["/robots.txt"] = plain(f"Sitemap: {site.url}shop/map.txt")
     assert warnings("/shop/map.txt") == []
+
+
+def test_warnings_of_endless_kinds_hide_no_error(capsys):
+    printer = _ProblemPrinter()
+    for length in range(1, 1000):
+        printer.add(Problem("s.xml", 1, Severity.WARNING, "w" * length))
+    printer.add(Problem("s.xml", 2, Severity.ERROR, "the last"))
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) < 500
+    assert lines[-1] == "s.xml:2: error: the last"
 
 
 def test_one_repeated_problem_hides_no_other():
