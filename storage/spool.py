@@ -9,10 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Generic, NamedTuple, TypeVar
-
-_BATCH = 200
-
+from typing import ClassVar, Generic, Self, TypeVar
 
 _Record = TypeVar("_Record")
 
@@ -69,156 +66,95 @@ def grouped(rows: Iterable[tuple[str, int, str, int]]) -> Iterator[tuple[str, "a
             yield key, array("I", map(itemgetter(1), members))
 
 
-class TagConflict(Exception):
-    def __init__(self, tag: str, first: str, second: str) -> None:
-        super().__init__(f"the language {tag} is given to both {first} and {second}")
+class _Spool:
+    """A scratch database that lasts for the block of `open`."""
 
-
-class Member(NamedTuple):
-    """One page of a language group."""
-
-    tag: str
-    url: str
-
-
-class EntrySpool:
-    """Entries by URL in first-seen order, and the language groups they belong to."""
+    _SCHEMA: ClassVar[str]
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._unsaved: list[tuple[str, str, str | None]] = []
 
-    def add(self, url: str, fields: str, inherited_date: str | None = None) -> None:
+    @classmethod
+    @contextmanager
+    def open(cls) -> Iterator[Self]:
+        with _scratch(cls._SCHEMA) as db:
+            yield cls(db)
+
+
+class EntrySpool(_Spool):
+    """Entries by URL in first-seen order, and their language groups. A group maps language tags to URLs."""
+
+    _SCHEMA = """
+        CREATE TABLE entries (url TEXT UNIQUE, fields TEXT, inherited_date TEXT, group_id INTEGER);
+        CREATE TABLE groups (id INTEGER PRIMARY KEY, members TEXT)"""
+
+    def add(self, url: str, fields: str, inherited_date: str | None) -> None:
         """`fields` is a JSON object, laid over whatever the URL had."""
-        self._unsaved.append((url, fields, inherited_date))
-        if len(self._unsaved) == _BATCH:
-            self._save()
-
-    def language_of(self, url: str) -> str | None:
-        self._save()
-        query = "SELECT json_extract(fields, '$.lang') FROM entries WHERE url = ?"
-        language: str | None = self._db.execute(query, (url,)).fetchone()[0]
-        return language
-
-    def link(self, members: list[Member]) -> None:
-        """Makes one group of these members and of the groups they are in already. Raises TagConflict."""
-        self._save()
-        group_id, *other_ids = sorted({self._group_id(member.url) for member in members})
-        for other_id in other_ids:
-            members = self._dissolve(other_id) + members
-        group = self.group(group_id)
-        for tag, url in members:
-            if tag not in group:
-                group[tag] = url
-                self._db.execute("INSERT INTO members VALUES (?, ?, ?)", (group_id, tag, url))
-                self._db.execute("UPDATE entries SET group_id = ? WHERE url = ?", (group_id, url))
-            elif group[tag] != url:
-                raise TagConflict(tag, group[tag], url)
-
-    def __iter__(self) -> Iterator[tuple[str, str, str | None, int | None]]:
-        """Each URL with its fields, its inherited date and its group's id."""
-        self._save()
-        return self._db.execute("SELECT url, fields, inherited_date, group_id FROM entries")
-
-    def __contains__(self, url: object) -> bool:
-        if self._unsaved:
-            self._save()
-        return bool(self._db.execute("SELECT 1 FROM entries WHERE url = ?", (url,)).fetchone())
-
-    def group(self, group_id: int) -> dict[str, str]:
-        """URLs by language tag."""
-        return dict(self._db.execute("SELECT tag, url FROM members WHERE group_id = ? ORDER BY tag", (group_id,)))
-
-    def _save(self) -> None:
-        self._db.executemany(
+        self._db.execute(
             """INSERT INTO entries (url, fields, inherited_date) VALUES (?, ?, ?)
             ON CONFLICT (url) DO UPDATE SET
                 fields = json_patch(fields, excluded.fields),
                 inherited_date = coalesce(excluded.inherited_date, inherited_date)""",
-            self._unsaved,
+            (url, fields, inherited_date),
         )
-        self._unsaved.clear()
 
-    def _group_id(self, url: str) -> int:
-        """An entry in no group would found one under its own id."""
-        query = "SELECT coalesce(group_id, id) FROM entries WHERE url = ?"
-        group_id: int = self._db.execute(query, (url,)).fetchone()[0]
-        return group_id
+    def language_of(self, url: str) -> str | None:
+        query = "SELECT json_extract(fields, '$.lang') FROM entries WHERE url = ?"
+        language: str | None = self._db.execute(query, (url,)).fetchone()[0]
+        return language
 
-    def _dissolve(self, group_id: int) -> list[Member]:
-        members = [Member(tag, url) for tag, url in self.group(group_id).items()]
-        self._db.execute("DELETE FROM members WHERE group_id = ?", (group_id,))
-        return members
+    def groups_of(self, urls: list[str]) -> list[dict[str, str]]:
+        query = """SELECT members FROM groups
+            WHERE id IN (SELECT group_id FROM entries WHERE url IN (SELECT value FROM json_each(?)))"""
+        return [json.loads(members) for (members,) in self._db.execute(query, (json.dumps(urls),))]
 
+    def set_group(self, group: dict[str, str]) -> None:
+        """Moves each of its members out of any earlier group."""
+        members = json.dumps(group, sort_keys=True)
+        group_id = self._db.execute("INSERT INTO groups (members) VALUES (?)", (members,)).lastrowid
+        for url in group.values():
+            self._db.execute("UPDATE entries SET group_id = ? WHERE url = ?", (group_id, url))
 
-@contextmanager
-def entry_spool() -> Iterator[EntrySpool]:
-    schema = """
-        CREATE TABLE entries (
-            id INTEGER PRIMARY KEY, url TEXT UNIQUE, fields TEXT, inherited_date TEXT, group_id INTEGER
-        );
-        CREATE TABLE members (group_id INTEGER, tag TEXT, url TEXT, PRIMARY KEY (group_id, tag)) WITHOUT ROWID
-    """
-    with _scratch(schema) as db:
-        yield EntrySpool(db)
+    def __iter__(self) -> Iterator[tuple[str, str, str | None, str | None]]:
+        """Each URL with its fields, its inherited date and its group as JSON."""
+        query = "SELECT url, fields, inherited_date, members FROM entries LEFT JOIN groups ON id = group_id"
+        return self._db.execute(query)
 
-
-class Position(NamedTuple):
-    file: str
-    line: int
+    def __contains__(self, url: object) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM entries WHERE url = ?", (url,)).fetchone())
 
 
-class OneWayLink(NamedTuple):
-    """An hreflang link from `url` that `alternate` does not return."""
-
-    file: str
-    line: int
-    url: str
-    alternate: str
-    alternate_has_entry: bool
-
-
-class UrlSpool:
+class UrlSpool(_Spool):
     """The URLs of a sitemap under check, where each stands, and which alternates each names."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    _SCHEMA = """
+        CREATE TABLE urls (url TEXT PRIMARY KEY, file TEXT, line INTEGER) WITHOUT ROWID;
+        CREATE TABLE alternates (url TEXT, alternate TEXT, line INTEGER, PRIMARY KEY (url, alternate)) WITHOUT ROWID"""
 
-    def add(self, url: str, file: str, line: int) -> Position | None:
-        """Returns the position of an earlier entry for the same URL."""
+    def add(self, url: str, file: str, line: int) -> tuple[str, int] | None:
+        """Returns the file and line of an earlier entry for the same URL."""
         if self._db.execute("INSERT OR IGNORE INTO urls VALUES (?, ?, ?)", (url, file, line)).rowcount:
             return None
-        earlier = self._db.execute("SELECT file, line FROM urls WHERE url = ?", (url,)).fetchone()
-        return Position(*earlier)
+        earlier: tuple[str, int] = self._db.execute("SELECT file, line FROM urls WHERE url = ?", (url,)).fetchone()
+        return earlier
 
     def add_alternate(self, url: str, alternate: str, line: int) -> None:
         self._db.execute("INSERT OR IGNORE INTO alternates VALUES (?, ?, ?)", (url, alternate, line))
 
-    def one_way_links(self) -> Iterator[OneWayLink]:
-        rows = self._db.execute(
+    def one_way_links(self) -> Iterator[tuple[str, int, str, str, bool]]:
+        """Each hreflang link that is not returned: its file, line, page and alternate, and if that has an entry."""
+        return self._db.execute(
             """SELECT u.file, a.line, a.url, a.alternate, a.alternate IN (SELECT url FROM urls)
             FROM alternates a JOIN urls u USING (url)
             WHERE NOT EXISTS (SELECT 1 FROM alternates WHERE url = a.alternate AND alternate = a.url)
             ORDER BY u.file, a.line"""
         )
-        return (OneWayLink(*row) for row in rows)
 
 
-@contextmanager
-def url_spool() -> Iterator[UrlSpool]:
-    schema = """
-        CREATE TABLE urls (url TEXT PRIMARY KEY, file TEXT, line INTEGER) WITHOUT ROWID;
-        CREATE TABLE alternates (url TEXT, alternate TEXT, line INTEGER, PRIMARY KEY (url, alternate)) WITHOUT ROWID
-    """
-    with _scratch(schema) as db:
-        yield UrlSpool(db)
-
-
-class LinkSpool:
+class LinkSpool(_Spool):
     """Links by the id of their target."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    _SCHEMA = "CREATE TABLE links (target INTEGER, source INTEGER)"
 
     def fill(self, targets_and_sources: Iterable[tuple[int, int]]) -> None:
         self._db.executemany("INSERT INTO links VALUES (?, ?)", targets_and_sources)
@@ -228,7 +164,4 @@ class LinkSpool:
         return [source for (source,) in self._db.execute("SELECT source FROM links WHERE target = ?", (target,))]
 
 
-@contextmanager
-def link_spool() -> Iterator[LinkSpool]:
-    with _scratch("CREATE TABLE links (target INTEGER, source INTEGER)") as db:
-        yield LinkSpool(db)
+link_spool = LinkSpool.open

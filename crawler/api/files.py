@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -12,7 +13,9 @@ from crawler.config.values import BaseUrl
 from crawler.dates import is_too_early
 from crawler.errors import UsageError
 from crawler.events import Observer
+from crawler.lists.columns import old_url_columns, page_columns
 from crawler.lists.merge import completed, merged
+from crawler.lists.reader import ListReader
 from crawler.lists.sources import SourceReader
 from crawler.publish.names import check_output, held_destination, output_place
 from crawler.publish.writer import Written, write_entries
@@ -55,7 +58,8 @@ def build(
             raise UsageError(f"build reads files. Download {without_credentials(source)} first.")
         if place != "-" and Path(place).resolve() == Path(source).resolve():
             raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
-    with merged(_entries(sources, observer, encoding, base_url)) as spooled, held_destination(output) as destination:
+    entries = (entry for source in sources for entry in read_whole(source, open_file, observer, encoding))
+    with merged(entries, partial(completed, base_url=base_url)) as spooled, held_destination(output) as destination:
         if destination and not output.force:
             guard.check_list(spooled.urls, destination, output, observer)
         return write_entries(_without_early_dates(spooled.entries, observer), output, destination)
@@ -97,17 +101,6 @@ def check_codec(encoding: str) -> None:
         ) from None
 
 
-def _entries(
-    sources: Sequence[str], observer: Observer, encoding: str | None, base_url: str | None
-) -> Iterator[tuple[str, EntryLike]]:
-    for source in sources:
-        for position, entry in read_whole(source, open_file, observer, encoding):
-            try:
-                yield position, completed(entry, base_url)
-            except (ValueError, RecursionError) as error:
-                raise UsageError(f"{position}: {error}.") from None
-
-
 def name_of(source: str) -> str:
     return _STANDARD_INPUT if source == "-" else source
 
@@ -115,14 +108,17 @@ def name_of(source: str) -> str:
 def read_whole(
     source: str, open_source: Opener, observer: Observer, encoding: str | None, *, prefers_old: bool = False
 ) -> Iterator[tuple[str, EntryLike]]:
-    """Each unchecked entry with its position. `-` is standard input. Raises UsageError if any part is unreadable."""
+    """Each unchecked entry with its position. Raises UsageError if any part is unreadable.
+
+    `-` is standard input. Of a table of redirects, `prefers_old` takes the old URLs.
+    """
 
     def open_any(name: str) -> AbstractContextManager[IO[bytes]]:
         return nullcontext(sys.stdin.buffer) if name == _STANDARD_INPUT else open_source(name)
 
-    reader = SourceReader(open_any, observer, _refuse, prefers_old=prefers_old)
+    lists = ListReader(encoding, _ENCODING_ADVICE, old_url_columns if prefers_old else page_columns)
     try:
-        for _, position, entry in reader.read(name_of(source), encoding, _ENCODING_ADVICE):
+        for _, position, entry in SourceReader(open_any, observer, _refuse, lists).read(name_of(source)):
             yield position, entry
     except SitemapError as error:
         _refuse((name_of(source),), error)

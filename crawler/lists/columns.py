@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -11,21 +11,6 @@ from typing import Any, NamedTuple
 NO_COLUMN_OF_PAGES = (
     "no column seems to hold the URLs of pages, as against images or downloads. If one does, name it loc"
 )
-NO_VALUE = {
-    "(not set)",
-    "(other)",
-    "",
-    "-",
-    "n/a",
-    "#n/a",
-    "na",
-    "null",
-    "none",
-    "nan",
-    "\\n",
-    "0000-00-00",
-    "0000-00-00 00:00:00",
-}
 
 
 class CellKind(Enum):
@@ -41,6 +26,7 @@ class CellKind(Enum):
 
 OF_FILES = (CellKind.FILES, CellKind.DOCUMENTS)
 
+_NO_VALUE = re.compile(r"|-|#?n/a|na|null|none|nan|\\n|\(not set\)|\(other\)|0000-00-00( 00:00:00)?", re.I)
 # Loose, so that a column of dates that cannot be read is still chosen, and then refused.
 _SHAPES = re.compile(
     r"""(?P<URL>https?://)
@@ -57,10 +43,8 @@ _FILE_ENDINGS = re.compile(
 _DOCUMENT_ENDINGS = re.compile("pdf|(doc|xls|ppt)x?|od[tsp]")
 # Patterns for names, most usual first.
 _URL_NAMES = ("url", "loc", "address", "urls", "pageurl|permalink|uri", "link", "location", "page|toppages")
-_OLD_NAMES = (
-    "(url|redirect)?(old|source|from|previous|original|legacy|current|alte?)(url|uri|path|address|link|page)?s?",
-)
-_NEW_NAMES = ("(url|redirects?)?(new|target|to|destination|neue?)(url|uri|path|address|link|page)?s?|redirect(url)?",)
+_OLD_NAME = "(url|redirect)?(old|source|from|previous|original|legacy|current|alte?)(url|uri|path|address|link|page)?s?"
+_NEW_NAME = "(url|redirects?)?(new|target|to|destination|neue?)(url|uri|path|address|link|page)?s?|redirect(url)?"
 _DATE_NAMES = ("lastmod", "modified", "lastmodified")
 _POSSIBLE_DATE_NAMES = (
     "(?!.*by$)(?!.*freq).*(modifi|lastmod|update|lastchange|geandert|anderung|actualiza|aggiorna|miseajour).*",
@@ -70,7 +54,7 @@ _STATUS_NAMES = (
     "(page|target|destination)?((http|response)?statuscode|http(status|code|response(code)?)|responsecode)",
     "(code|codigo|codice)(de|di)?(http|statut|reponse|respuesta|estado|stato|status)",
 )
-_POSSIBLE_STATUS_NAMES = ("status|statut|http|code",)
+_POSSIBLE_STATUS_NAME = "status|statut|http|code"
 _OTHER_NAMES = {
     "priority": ("priority",),
     "changefreq": ("changefreq(uency)?", "(update)?frequency"),
@@ -104,19 +88,31 @@ class Columns(NamedTuple):
     choice: str | None  # in words, unless it is obvious
 
 
+# Takes the name of each column, and what it holds.
+ColumnChooser = Callable[[tuple[str, ...], tuple[CellKind, ...]], Columns]
+
+
 class _Column(NamedTuple):
     place: int
     name: str  # normalised
     content: CellKind
 
 
+def value_of(cell: Any) -> Any:
+    """None if the cell is empty, or has some tool's word for that."""
+    if not isinstance(cell, str):
+        return cell
+    text = cell.strip().removeprefix("'")  # a spreadsheet's mark for text
+    return None if _NO_VALUE.fullmatch(text) else text
+
+
 def content_of(cell: Any) -> CellKind:
     if isinstance(cell, list | dict):
         return CellKind.OTHER
-    text = str(cell).strip().removeprefix("'")
-    if text.lower() in NO_VALUE:
+    value = value_of(cell)
+    if value is None:
         return CellKind.NOTHING
-    shape = _SHAPES.match(text)
+    shape = _SHAPES.match(str(value))
     return CellKind[shape.lastgroup] if shape and shape.lastgroup else CellKind.OTHER
 
 
@@ -140,21 +136,35 @@ def usual_content(cells: list[Any]) -> CellKind:
 
 
 @lru_cache(maxsize=256)
-def columns_of(names: tuple[str, ...], contents: tuple[CellKind, ...], prefers_old: bool = False) -> Columns:
-    """Of a table of redirects, `prefers_old` takes the old URLs alone."""
-    columns = [_Column(place, _normalised(name), contents[place]) for place, name in enumerate(names)]
-    if prefers_old and (old := _old_column(columns)):
-        return Columns(names, {"url": old.place}, [], True, _describe_choice(names, old, None))
+def page_columns(names: tuple[str, ...], contents: tuple[CellKind, ...], has_dates: bool = True) -> Columns:
+    columns = _columns(names, contents)
     chosen = {field: _first(_named(patterns, columns)) for field, patterns in _OTHER_NAMES.items()}
     url = _url_column(_without_files(columns, has_types=any(chosen[field] for field in _TYPE_FIELDS)))
-    date = None if prefers_old else _date_column(columns)
-    chosen |= {"url": url, "modified": date, "status": _status_column(columns)}
-    if _holding(CellKind.URL, _named(("source|from",), columns)):  # a crawler's links, whose type is no shop's category
+    date = _date_column(columns) if has_dates else None
+    status = _first(_named(_STATUS_NAMES, columns), _holding(CellKind.STATUS, _named([_POSSIBLE_STATUS_NAME], columns)))
+    chosen |= {"url": url, "modified": date, "status": status}
+    if _holding(CellKind.URL, _named(["source|from"], columns)):  # a crawler's links, whose type is no shop's category
         chosen["media_type"] = chosen["media_type"] or chosen["kind"]
     single = {field: column.place for field, column in chosen.items() if column}
     images = [column.place for column in columns if _IMAGES.fullmatch(column.name)]
     is_url_guessed = url is not None and not _named(_URL_NAMES, [url])
     return Columns(names, single, images, is_url_guessed, _describe_choice(names, url, date))
+
+
+@lru_cache(maxsize=256)
+def old_url_columns(names: tuple[str, ...], contents: tuple[CellKind, ...]) -> Columns:
+    """Of a table of redirects, only the column that is named as the old one, or stands beside one named as the new."""
+    addresses = [each for each in _columns(names, contents) if each.content in (CellKind.URL, CellKind.PATH, *OF_FILES)]
+    new = _named([_NEW_NAME], addresses)
+    others = [column for column in addresses if column not in new and not _OF_ANOTHER_URL.search(column.name)]
+    old = _first(_named([_OLD_NAME], addresses), others if new else [])
+    if old is None:
+        return page_columns(names, contents, has_dates=False)
+    return Columns(names, {"url": old.place}, [], True, _describe_choice(names, old, None))
+
+
+def _columns(names: tuple[str, ...], contents: tuple[CellKind, ...]) -> list[_Column]:
+    return [_Column(place, _normalised(name), contents[place]) for place, name in enumerate(names)]
 
 
 def has_url_name(names: Sequence[str]) -> bool:
@@ -194,16 +204,10 @@ def _url_column(columns: list[_Column]) -> _Column | None:
     )
 
 
-def _old_column(columns: list[_Column]) -> _Column | None:
-    """The one that is named so, or else the first of two, if the other is named as the new one."""
-    addresses = [column for column in columns if column.content in (CellKind.URL, CellKind.PATH, *OF_FILES)]
-    new = _named(_NEW_NAMES, addresses)
-    others = [column for column in addresses if column not in new and not _OF_ANOTHER_URL.search(column.name)]
-    return _first(_named(_OLD_NAMES, addresses), others if new else [])
-
-
 def _date_column(columns: list[_Column]) -> _Column | None:
-    columns = _without_local_times(columns)
+    """WordPress gives each time twice and without a zone, as `modified` and `modified_gmt`. The local one is left."""
+    dated = {column.name for column in _holding(CellKind.DATE, columns)}
+    columns = [column for column in columns if dated.isdisjoint((f"{column.name}gmt", f"{column.name}utc"))]
     certain = _named(_DATE_NAMES, columns)
     possible = _named(_POSSIBLE_DATE_NAMES, columns)
     return _first(
@@ -213,17 +217,6 @@ def _date_column(columns: list[_Column]) -> _Column | None:
         certain,
         _holding(CellKind.NOTHING, possible),
     )
-
-
-def _without_local_times(columns: list[_Column]) -> list[_Column]:
-    """WordPress gives each time twice and without a zone, as `modified` and `modified_gmt`."""
-    dated = {column.name for column in _holding(CellKind.DATE, columns)}
-    return [column for column in columns if dated.isdisjoint((f"{column.name}gmt", f"{column.name}utc"))]
-
-
-def _status_column(columns: list[_Column]) -> _Column | None:
-    possible = _named(_POSSIBLE_STATUS_NAMES, columns)
-    return _first(_named(_STATUS_NAMES, columns), _holding(CellKind.STATUS, possible))
 
 
 def _named(patterns: Iterable[str], columns: list[_Column]) -> list[_Column]:

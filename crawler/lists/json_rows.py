@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import ijson  # type: ignore[import-untyped]
 
-from crawler.lists.columns import NO_COLUMN_OF_PAGES, OF_FILES, CellKind, usual_content
-from crawler.lists.rows import BadRow, Row, Skip, columns_of_object, entry_of_row
+from crawler.lists.columns import NO_COLUMN_OF_PAGES, OF_FILES, CellKind, ColumnChooser, content_of, usual_content
+from crawler.lists.rows import BadRow, Row, Skip, entry_of_row
 
 _Events = Iterator[tuple[str, Any]]
 
@@ -20,7 +20,6 @@ _CHUNK = 1 << 16
 _MAX_VALUE_LENGTH = 16 << 20
 _HEAD_ROWS = 200
 _LIST_KEYS = {"urls", "urllist", "entries", "pages", "items", "data", "rows", "results"}
-_STARTS = ("start_array", "start_map")
 _HUGE_NUMBER = re.compile("[0-9](?<![0-9]{2})[0-9]{4000}")
 _LONE_SURROGATE = re.compile(
     r"""\\(?<!\\\\)                                           # an escape, not an escaped backslash
@@ -29,12 +28,20 @@ _LONE_SURROGATE = re.compile(
 )
 
 
-def json_rows(text: IO[str], prefers_old: bool) -> Iterator[Row]:
+def json_rows(text: IO[str], choose_columns: ColumnChooser) -> Iterator[Row]:
+    """Each object is a table of one row, but only the first rows together can show that a key holds files."""
     values = _values(text)
     head = list(itertools.islice(values, _HEAD_ROWS))
     keys_of_files = _keys_of_files([value for _, value in head if isinstance(value, dict)])
     for position, value in itertools.chain(head, values):
-        yield _row(position, value, keys_of_files, prefers_old)
+        if not isinstance(value, dict):
+            yield Row(position, Skip.NO_URL if value is None else value)
+            continue
+        contents = tuple(keys_of_files.get(key) or content_of(member) for key, member in value.items())
+        columns = choose_columns(tuple(value), contents)
+        if "url" not in columns.single and keys_of_files.keys() & value:
+            raise BadRow(position, NO_COLUMN_OF_PAGES)
+        yield Row(position, entry_of_row(columns, list(value.values()), position), columns.choice)
 
 
 def _keys_of_files(objects: list[dict[str, Any]]) -> dict[str, CellKind]:
@@ -46,34 +53,23 @@ def _keys_of_files(objects: list[dict[str, Any]]) -> dict[str, CellKind]:
     return {key: content for key, content in contents.items() if content in OF_FILES}
 
 
-def _row(position: str, value: Any, keys_of_files: dict[str, CellKind], prefers_old: bool) -> Row:
-    if not isinstance(value, dict):
-        return Row(position, Skip.NO_URL if value is None else value)
-    columns = columns_of_object(value, keys_of_files, prefers_old)
-    if "url" not in columns.single and keys_of_files.keys() & value:
-        raise BadRow(position, NO_COLUMN_OF_PAGES)
-    try:
-        return Row(position, entry_of_row(columns, list(value.values())), columns.choice)
-    except ValueError as error:
-        raise BadRow(position, str(error)) from None
-
-
 def _values(text: IO[str]) -> Iterator[tuple[str, Any]]:
     """Each row's position and value."""
+    events = ijson.basic_parse(ijson.from_iter(_safe_chunks(text)), multiple_values=True)
     count = 0
     try:
-        for count, value in enumerate(_rows_in(_events(text)), 1):
+        for count, value in enumerate(_rows_in(events), 1):
             yield f"item {count}", value
-    except ijson.JSONError as error:
+    except (ijson.JSONError, ArithmeticError, RecursionError) as error:
         raise BadRow(f"item {count + 1}", _explain(error)) from None
-    except ArithmeticError:
-        raise BadRow(f"item {count + 1}", "the JSON is malformed: a number is too large") from None
-    except RecursionError:
-        raise BadRow(f"item {count + 1}", "the JSON is malformed: it is nested too deeply") from None
 
 
 def _explain(error: Exception) -> str:
     """ijson's message is the cause, then a line of the text around the place, then an arrow."""
+    if isinstance(error, ArithmeticError):
+        return "the JSON is malformed: a number is too large"
+    if isinstance(error, RecursionError):
+        return "the JSON is malformed: it is nested too deeply"
     message = error.args[0]
     if isinstance(message, bytes):  # the text was cut inside a character
         message = message.decode(errors="replace")
@@ -84,29 +80,14 @@ def _explain(error: Exception) -> str:
     return f"the JSON is malformed: {cause.rstrip('.')}" + (f", near {near!r}" if near else "")
 
 
-def _events(text: IO[str]) -> _Events:
-    events = ijson.sendable_list()
-    parser = ijson.basic_parse_coro(events, multiple_values=True)
-    try:
-        for chunk in _safe_chunks(text):
-            parser.send(chunk.encode())
-            yield from events
-            events.clear()
-        parser.close()
-    except ijson.JSONError:
-        yield from events  # the rows before the error tell where it is
-        raise
-    yield from events
-
-
-def _safe_chunks(text: IO[str]) -> Iterator[str]:
+def _safe_chunks(text: IO[str]) -> Iterator[bytes]:
     """Stops at what ijson cannot take: a huge number crashes it, and it reads half a character as a question mark."""
     for chunk in _chunks(text):
         if unsafe := _LONE_SURROGATE.search(chunk) or _HUGE_NUMBER.search(chunk):
-            yield chunk[: unsafe.start()] or " "  # an empty chunk would be the end
+            yield chunk[: unsafe.start()].encode() or b" "  # an empty chunk would be the end
             is_half = unsafe.re is _LONE_SURROGATE
             raise ijson.JSONError(f"{unsafe[0]} is half a character" if is_half else "a number is too large")
-        yield chunk
+        yield chunk.encode()
 
 
 def _chunks(text: IO[str]) -> Iterator[str]:
@@ -134,43 +115,40 @@ def _rows_in(events: _Events) -> Iterator[Any]:
 
 def _rows_in_object(events: _Events) -> Iterator[Any]:
     """The items of a wrapper, whose other members are scalars; or else the object itself."""
-    members = {}
+    members: dict[str, Any] = {}
     may_wrap = True
     has_wrapped = False
-    for key in _keys(events):
+    for _, key in _until("end_map", events):
         event, value = next(events)
-        if event not in _STARTS:
+        if event not in ("start_array", "start_map"):
             members[key] = _value(event, value, events)
         elif has_wrapped:
             raise ijson.JSONError(f"{key!r} follows the list, and may hold more rows")
         elif may_wrap and event == "start_array" and key.lower() in _LIST_KEYS:
-            yield from _items(events)
-            has_wrapped = True
+            members[key] = []
+            for item in _items(events):
+                has_wrapped = True
+                yield item
         else:
             members[key] = _value(event, value, events)
             may_wrap = False
-    if not has_wrapped:
+    wraps_nothing = may_wrap and [] in members.values() and {"url", "loc"}.isdisjoint(map(str.lower, members))
+    if not has_wrapped and not wraps_nothing:  # an entry may have an empty list under a wrapper's key
         yield members
 
 
-def _keys(events: _Events) -> Iterator[str]:
-    for event, key in events:
-        if event == "end_map":
-            return
-        yield key
+def _until(end: str, events: _Events) -> _Events:
+    return iter(events.__next__, (end, None))
 
 
 def _items(events: _Events) -> Iterator[Any]:
-    for event, value in events:
-        if event == "end_array":
-            return
-        yield _value(event, value, events)
+    return (_value(event, value, events) for event, value in _until("end_array", events))
 
 
 def _value(event: str, value: Any, events: _Events) -> Any:
     """The whole value that begins with this event."""
     if event == "start_map":
-        return {key: _value(*next(events), events) for key in _keys(events)}
+        return {key: _value(*next(events), events) for _, key in _until("end_map", events)}
     if event == "start_array":
         return list(_items(events))
     if isinstance(value, Decimal):  # with ijson's use_float, a 64-bit id would be an error

@@ -1,7 +1,7 @@
 """From entries as they are given to entries as they are written: completed, checked, merged and in language groups."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -12,13 +12,11 @@ from crawler.lists.sources import fields_of
 from crawler.sitemaps.entry import CheckedEntry, EntryLike, WholeGroup
 from crawler.sitemaps.fields import check_entry, check_url
 from crawler.urls.normalise import resolve, without_credentials
-from storage.spool import EntrySpool, Member, TagConflict, entry_spool
+from storage.spool import EntrySpool
 
 # Not a bare word, which may be a title or a total; nor example.com/a, which lacks only its scheme.
 _PATH = re.compile(r"\.{0,2}/ | (?!https?/)[\w-]+/ | [\w-]+\.(html?|php|aspx?)$", re.X)
-_FIELDS_WITH_URLS = {"url", "loc", "images", "videos", "thumbnail_loc", "content_loc", "player_loc"}
-_ENCODER = msgspec.json.Encoder()
-_DECODER = msgspec.json.Decoder(CheckedEntry)
+_FIELDS_WITH_URLS = {"url", "loc", "alternate", "images", "videos", "thumbnail_loc", "content_loc", "player_loc"}
 
 
 class Merged(NamedTuple):
@@ -26,10 +24,14 @@ class Merged(NamedTuple):
     urls: Container[str]
 
 
-def completed(value: Any, base_url: str | None) -> Any:
-    """An unchecked entry, or a part of one, with a URL for each path. Raises ValueError if that needs a `base_url`."""
+def completed(value: Any, base_url: str | None, field: str = "url") -> Any:
+    """An unchecked entry, or a `field` of one, with a URL for each path. Raises ValueError if it needs a `base_url`."""
+    if field not in _FIELDS_WITH_URLS:
+        return value
+    if isinstance(value, dict) and field == "alternate":  # which may be a WholeGroup
+        return type(value)({tag: completed(alternate, base_url) for tag, alternate in value.items()})
     if isinstance(value, dict):
-        return {field: _completed_field(field, member, base_url) for field, member in value.items()}
+        return {name: completed(member, base_url, name) for name, member in value.items()}
     if isinstance(value, list):
         return [completed(member, base_url) for member in value]
     if not isinstance(value, str) or not _PATH.match(value):
@@ -50,21 +52,16 @@ def page_url(entry: EntryLike, position: str, base_url: str | None) -> str:
     return url
 
 
-def _completed_field(field: str, value: Any, base_url: str | None) -> Any:
-    if field == "alternate" and isinstance(value, dict):
-        alternates = {tag: completed(alternate, base_url) for tag, alternate in value.items()}
-        return WholeGroup(alternates) if isinstance(value, WholeGroup) else alternates
-    return completed(value, base_url) if field in _FIELDS_WITH_URLS else value
-
-
 @contextmanager
-def merged(entries: Iterable[tuple[str, EntryLike]]) -> Iterator[Merged]:
+def merged(
+    entries: Iterable[tuple[str, EntryLike]], complete: Callable[[EntryLike], EntryLike] = lambda entry: entry
+) -> Iterator[Merged]:
     """Takes each entry with its position, for errors. All are read and checked before the block begins."""
-    with entry_spool() as spool:
+    with EntrySpool.open() as spool:
         for position, entry in entries:
             try:
-                _add(spool, entry)
-            except (ValueError, TagConflict) as error:
+                _add(spool, complete(entry))
+            except ValueError as error:
                 raise UsageError(f"{position}: {error}.") from None
             except RecursionError:
                 raise UsageError(f"{position}: its alternates contain each other; name one by its URL.") from None
@@ -82,26 +79,37 @@ def _add(
         fields["alternate"] = {language: check_url(alternate) for language, alternate in alternates}
         alternates = None
     own_language = fields.get("lang")
-    spool.add(url, _ENCODER.encode(fields).decode(), inherited_date)
+    spool.add(url, msgspec.json.encode(fields).decode(), inherited_date)
     if alternates:
         language = own_language or tag or spool.language_of(url)
         if not language:
             raise ValueError("an entry with alternate needs its own lang")
-        members = [Member(language, url)]
+        members = [(language, url)]
         for alternate_tag, alternate in alternates:
             alternate_url, declared = _add(spool, alternate, alternate_tag, fields.get("modified", inherited_date))
-            members += [Member(each, alternate_url) for each in (alternate_tag, declared) if each]
-        spool.link(members)
+            members += [(each, alternate_url) for each in (alternate_tag, declared) if each]
+        _link(spool, members)
     return url, own_language
 
 
+def _link(spool: EntrySpool, members: list[tuple[str, str]]) -> None:
+    """Makes one group of these tags and URLs, and of the groups that the URLs are in already."""
+    earlier_groups = spool.groups_of([url for _, url in members])
+    earlier_members = [member for earlier in earlier_groups for member in earlier.items()]
+    group: dict[str, str] = {}
+    for tag, url in earlier_members + members:
+        if group.setdefault(tag, url) != url:
+            raise ValueError(f"the language {tag} is given to both {group[tag]} and {url}")
+    if group not in earlier_groups:
+        spool.set_group(group)
+
+
 def _entries(spool: EntrySpool) -> Iterator[CheckedEntry]:
-    for url, fields, inherited_date, group_id in spool:
-        entry = _DECODER.decode(fields)
+    for url, fields, inherited_date, members in spool:
+        entry = msgspec.json.decode(fields, type=CheckedEntry)
         entry.url = url
         entry.modified = entry.modified or inherited_date
-        if group_id:
-            group = spool.group(group_id)
-            if len(set(group.values())) > 1:
-                entry.alternate = group
+        group = msgspec.json.decode(members) if members else {}
+        if len(set(group.values())) > 1:
+            entry.alternate = group
         yield entry

@@ -5,11 +5,13 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import IO, Any
 
 from crawler.errors import UsageError
 from crawler.events import Observer
 from crawler.lists import archives
+from crawler.lists.columns import ColumnChooser, page_columns
 from crawler.lists.json_rows import HAS_A_COMMENT, json_rows
 from crawler.lists.rows import BadRow, Row
 from crawler.lists.text_rows import text_rows
@@ -27,25 +29,70 @@ _JSON_START = re.compile(
 _COMMENTS = re.compile(r"(\[\s*)?(?:(?://|#)[^\n]*\n\s*|/\*(?:[^*]|\*(?!/))*\*/\s*)+")
 
 
-def read_list(
-    file: IO[bytes], name: str, observer: Observer, encoding: str | None, advice: str, prefers_old: bool = False
-) -> Iterator[Row]:
-    """The rows of a seekable file. `advice` tells how to settle its encoding. Raises UsageError."""
-    file = archives.without_gzip(file, name)
-    try:
-        if archives.is_workbook(file):
-            rows = text_rows(archives.sheet_lines(file, name, observer), prefers_old)
-        elif _is_unicode(likeliest := encoding or _detect_encoding(file)):
-            rows = _rows(io.TextIOWrapper(file, likeliest), prefers_old)
-        else:
-            text = io.TextIOWrapper(file, encoding or _WESTERN, errors="strict" if encoding else "replace")
-            rows = _checked_for_garbling(_rows(text, prefers_old), name, observer, encoding, likeliest, advice)
-        yield from _with_remarks(rows, name, observer)
-    except UnicodeError:
-        problem = f"cannot be read as {encoding}" if encoding else "is in a mix of encodings, or in an unknown one"
-        raise UsageError(f"{name} {problem}. {advice}.") from None
-    except BadRow as error:
-        raise UsageError(f"{name}, {error}.") from None
+@dataclass(frozen=True)
+class ListReader:
+    encoding: str | None = None  # or else each list's own is detected
+    encoding_advice: str = "Save it as UTF-8, or turn it into a sitemap with crawler build --encoding NAME"
+    choose_columns: ColumnChooser = page_columns
+
+    def read(self, file: IO[bytes], name: str, observer: Observer) -> Iterator[Row]:
+        """The rows of a seekable file. Raises UsageError."""
+        file = archives.without_gzip(file, name)
+        try:
+            if archives.is_workbook(file):
+                rows = text_rows(archives.sheet_lines(file, name, observer), self.choose_columns)
+            else:
+                rows = self._decoded_rows(file, name, observer)
+            yield from _with_remarks(rows, name, observer)
+        except UnicodeError:
+            unknown = "is in a mix of encodings, or in an unknown one"
+            problem = f"cannot be read as {self.encoding}" if self.encoding else unknown
+            raise UsageError(f"{name} {problem}. {self.encoding_advice}.") from None
+        except BadRow as error:
+            raise UsageError(f"{name}, {error}.") from None
+
+    def _decoded_rows(self, file: IO[bytes], name: str, observer: Observer) -> Iterator[Row]:
+        """A code page decodes almost any bytes, so its values are checked, and the first doubt earns a warning."""
+        likeliest = self.encoding or _detect_encoding(file)
+        if codecs.lookup(likeliest).name.startswith("utf"):
+            yield from self._rows(io.TextIOWrapper(file, likeliest))
+            return
+        has_warned = False
+        text = io.TextIOWrapper(file, self.encoding or _WESTERN, errors="strict" if self.encoding else "replace")
+        for row in self._rows(text):
+            for value in _non_ascii_values(row.entry):
+                doubt = self._doubt_of(value, row.position, likeliest)
+                if doubt and not has_warned:
+                    observer.warn(f"{name}, {row.position}: {doubt}.")
+                    has_warned = True
+            yield row
+
+    def _doubt_of(self, value: str, position: str, likeliest: str) -> str | None:
+        """Raises BadRow if a guess of the code page may have garbled the value."""
+        advice = self.encoding_advice
+        data = value.encode(self.encoding or _WESTERN, errors="replace")
+        is_utf8 = not data.isascii() and data.decode(errors="ignore").encode() == data
+        if self.encoding:  # a few bytes can be UTF-8 by chance, so the user has the last word
+            return f"{value!r:.200} looks like UTF-8, but is read as {self.encoding}" if is_utf8 else None
+        if is_utf8:
+            raise BadRow(position, f"this is UTF-8, but the list is in a mix of encodings. {advice}")
+        if data.decode(likeliest, errors="replace") != value:
+            problem = f"this is not UTF-8. It may be {likeliest}, but a wrong guess would garble it"
+            raise BadRow(position, f"{problem}. {advice}")
+        return f"this is not UTF-8, so it is read as Windows-1252: {value!r:.200}. Is that wrong? {advice}"
+
+    def _rows(self, text: IO[str]) -> Iterator[Row]:
+        start = text.read(4096)
+        text.seek(0)
+        if start.startswith("\ufeff"):  # a byte-order mark, which `--encoding utf-8` leaves in the text
+            text.read(1)
+        start = start.removeprefix("\ufeff").lstrip()
+        if _JSON_START.match(start):
+            return json_rows(text, self.choose_columns)
+        comments = _COMMENTS.match(start)
+        if comments and (comments[1] or _JSON_START.match(start, comments.end())):
+            raise BadRow("line 1", HAS_A_COMMENT)
+        return text_rows(text, self.choose_columns)
 
 
 def _detect_encoding(file: IO[bytes]) -> str:
@@ -65,53 +112,6 @@ def _is_beyond_ascii(data: bytes) -> bool:
     return not data.isascii() or b"\0" in data
 
 
-def _is_unicode(encoding: str) -> bool:
-    return codecs.lookup(encoding).name.startswith("utf")
-
-
-def _rows(text: IO[str], prefers_old: bool) -> Iterator[Row]:
-    _rewind(text)
-    start = text.read(4096).lstrip()
-    _rewind(text)
-    if start.startswith("<"):
-        raise BadRow("line 1", "this is XML or HTML, not a list")
-    if _JSON_START.match(start):
-        return json_rows(text, prefers_old)
-    if (comments := _COMMENTS.match(start)) and (comments[1] or _JSON_START.match(start, comments.end())):
-        raise BadRow("line 1", HAS_A_COMMENT)
-    return text_rows(text, prefers_old)
-
-
-def _rewind(text: IO[str]) -> None:
-    """Goes to the first character that counts: `--encoding utf-8` leaves a U+FEFF in the text."""
-    text.seek(0)
-    if text.read(1) != "\ufeff":
-        text.seek(0)
-
-
-def _checked_for_garbling(
-    rows: Iterator[Row], name: str, observer: Observer, named: str | None, likeliest: str, advice: str
-) -> Iterator[Row]:
-    """A code page decodes almost any bytes. Raises BadRow if a value may be garbled, and warns once of a doubt."""
-    has_warned = False
-    for row in rows:
-        for value in _non_ascii_values(row.entry):
-            data = value.encode(named or _WESTERN, errors="replace")
-            if named:  # a few bytes can be UTF-8 by chance, so the user has the last word
-                doubt = f"{value!r:.200} looks like UTF-8, but is read as {named}" if _is_utf8(data) else None
-            elif _is_utf8(data):
-                raise BadRow(row.position, f"this is UTF-8, but the list is in a mix of encodings. {advice}")
-            elif data.decode(likeliest, errors="replace") != value:
-                problem = f"this is not UTF-8. It may be {likeliest}, but a wrong guess would garble it"
-                raise BadRow(row.position, f"{problem}. {advice}")
-            else:
-                doubt = f"this is not UTF-8, so it is read as Windows-1252: {value!r:.200}. Is that wrong? {advice}"
-            if doubt and not has_warned:
-                observer.warn(f"{name}, {row.position}: {doubt}.")
-                has_warned = True
-        yield row
-
-
 def _non_ascii_values(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         value = list(value.values())
@@ -120,13 +120,6 @@ def _non_ascii_values(value: Any) -> Iterator[str]:
             yield from _non_ascii_values(member)
     elif isinstance(value, str) and not value.isascii():
         yield value
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        return not data.decode().isascii()
-    except UnicodeError:
-        return False
 
 
 def _with_remarks(rows: Iterator[Row], name: str, observer: Observer) -> Iterator[Row]:

@@ -1,12 +1,11 @@
 """A list's rows: from the cells of a table, or the members of a JSON object, to an entry or a reason to skip it."""
 
 import re
-from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from crawler import media_types
-from crawler.lists.columns import NO_VALUE, CellKind, Columns, columns_of, content_of, ending_of, is_file
+from crawler.lists.columns import Columns, content_of, ending_of, is_file, page_columns, value_of
 from crawler.sitemaps.entry import EntryLike, WholeGroup
 
 _OF_AN_EXPORT = frozenset({"listed", "reason"})
@@ -28,8 +27,8 @@ _INTERNAL_POST_TYPES = re.compile(
     re.X,
 )
 _FIELDS_THAT_SKIP = ("listed", "status", "state", "post_status", "indexable", "media_type", "kind")
-_NEGATION = re.compile(r"no|nicht|não", re.I)
-_MEDIA_TYPE = re.compile(r"(?:text|application|image|audio|video|font|binary)/[\w.+-]+(?=$|[;,])", re.I)
+_NEGATIONS = ("no", "nicht", "não")
+_MEDIA_TYPE = re.compile(r"(?:text|application|image|audio|video|font|binary)/[\w.+-]+(?=$|[;,])")
 
 
 class Skip(StrEnum):
@@ -55,32 +54,34 @@ class BadRow(Exception):
         super().__init__(f"{position}: {problem}")
 
 
-def entry_of_row(columns: Columns, cells: list[Any]) -> EntryLike | Skip:
-    """An unchecked entry, unless the row says that it has no place in a sitemap. Raises ValueError."""
-    fields = _fields_of(columns, cells)
-    signs = {name: fields.pop(name, None) for name in _FIELDS_THAT_SKIP}
-    if skip := _why_to_skip(signs, fields.get("url")):
+def entry_of_row(columns: Columns, cells: list[Any], position: str) -> EntryLike | Skip:
+    """An unchecked entry, unless the row says that it has no place in a sitemap. Raises BadRow."""
+    fields = {field: value_of(cells[place]) for field, place in columns.single.items()}
+    popped = {field: fields.pop(field) for field in _FIELDS_THAT_SKIP if field in fields}
+    signs = {field: str(value) for field, value in popped.items() if value is not None}
+    if "listed" in signs and signs["listed"].lower() not in _TRUE | _FALSE:
+        raise BadRow(position, f"listed is {signs['listed']!r}, not true or false")
+    if skip := _why_to_skip(signs, str(fields.get("url"))):
         return skip
-    if columns.is_url_guessed and fields.get("url") is None:  # such as a keyword that no page ranks for
+    if columns.is_url_guessed and fields["url"] is None:  # such as a keyword that no page ranks for
         return Skip.NO_URL
+    if "lang" in fields and str(cells[columns.single["lang"]]).strip().lower() == "na":
+        fields["lang"] = "na"  # Nauruan, not a word for nothing
+    if columns.images:
+        fields["images"] = [image for place in columns.images for image in _images(value_of(cells[place]))]
     if isinstance(fields.get("priority"), str):
         fields["priority"] = _priority(fields["priority"])
-    if isinstance(fields.get("alternate"), Mapping):
-        alternates = {tag: _alternate(value) for tag, value in fields["alternate"].items()}
+    if isinstance(fields.get("alternate"), dict):
+        alternates = {tag: _alternate(value, position) for tag, value in fields["alternate"].items()}
         fields["alternate"] = WholeGroup(alternates) if _OF_AN_EXPORT.issubset(columns.names) else alternates
     return fields
 
 
-def columns_of_object(members: dict[str, Any], known: Mapping[str, CellKind], prefers_old: bool = False) -> Columns:
-    """`known` is what some keys hold in the list as a whole."""
-    contents = (known.get(key) or content_of(value) for key, value in members.items())
-    return columns_of(tuple(members), tuple(contents), prefers_old)
-
-
-def _alternate(value: Any) -> Any:
+def _alternate(value: Any, position: str) -> Any:
     if not isinstance(value, dict):
         return value
-    entry = entry_of_row(columns_of_object(value, {}), list(value.values()))
+    cells = list(value.values())
+    entry = entry_of_row(page_columns(tuple(value), tuple(map(content_of, cells))), cells, position)
     return None if isinstance(entry, Skip) else entry
 
 
@@ -91,66 +92,35 @@ def why_to_skip_post(status: str, post_type: str) -> Skip | None:
     return Skip.UNPUBLISHED if status.lower() in _UNPUBLISHED_POST else None
 
 
-def _why_to_skip(signs: dict[str, Any], url: Any) -> Skip | None:
+def _why_to_skip(signs: dict[str, str], url: str) -> Skip | None:
     """`listed` has the last word, as a crawl lists a page through a temporary failure."""
-    if signs["listed"] is not None:
-        return None if _is_listed(signs["listed"]) else Skip.NOT_LISTED
-    status = signs["status"]
-    if status is not None and not _WORKING_STATUS.match(str(status)):
-        return Skip.REDIRECT if str(status).startswith("30") else Skip.DEAD
-    if skip := why_to_skip_post(str(signs["post_status"]), str(signs["kind"])):
+    if "listed" in signs:
+        return Skip.NOT_LISTED if signs["listed"].lower() in _FALSE else None
+    if not _WORKING_STATUS.match(signs.get("status", "200")):
+        return Skip.REDIRECT if signs["status"].startswith("30") else Skip.DEAD
+    kind = signs.get("kind", "")
+    if skip := why_to_skip_post(signs.get("post_status", ""), kind):
         return skip
-    if str(signs["state"]).lower() in _UNPUBLISHED:
+    if signs.get("state", "").lower() in _UNPUBLISHED:
         return Skip.UNPUBLISHED
-    if not _may_be_a_page(signs["media_type"]) or _is_of_a_file(signs["kind"], str(url)):
+    if _is_no_page(signs.get("media_type", "")) or _is_of_a_file(kind, url):
         return Skip.NOT_A_PAGE
-    indexable = signs["indexable"]
-    if indexable is not None and (str(indexable).lower() in _FALSE or _NEGATION.match(str(indexable))):
-        return Skip.NOT_INDEXABLE
-    return None
+    indexable = signs.get("indexable", "").lower()
+    return Skip.NOT_INDEXABLE if indexable in _FALSE or indexable.startswith(_NEGATIONS) else None
 
 
-def _may_be_a_page(media_type: Any) -> bool:
-    """A content system's own types, such as "article", say nothing against it."""
-    if media_type is None:
-        return True
-    text = str(media_type).lower()
-    if found := _MEDIA_TYPE.match(text):
-        return media_types.is_html(found[0]) or media_types.is_document(found[0])
-    return text not in _ASSET_TYPES
+def _is_no_page(media_type: str) -> bool:
+    """A content system's own types, such as "article", say nothing against a page."""
+    if found := _MEDIA_TYPE.match(media_type.lower()):
+        return not media_types.is_html(found[0]) and not media_types.is_document(found[0])
+    return media_type.lower() in _ASSET_TYPES
 
 
-def _is_of_a_file(kind: Any, url: str) -> bool:
+def _is_of_a_file(kind: str, url: str) -> bool:
     """A shop's type may be Font, and a blog's Image or CSS, so the URL's ending has to agree with such a word."""
-    text = str(kind).lower()
-    if text in _FILE_TYPES:
+    if kind.lower() in _FILE_TYPES:
         return is_file(url) or ending_of(url) in ("js", "mjs", "css")
-    return not _may_be_a_page(kind)
-
-
-def _fields_of(columns: Columns, cells: list[Any]) -> dict[str, Any]:
-    fields = {field: _value(field, cells[index]) for field, index in columns.single.items() if index < len(cells)}
-    for index in columns.images:
-        if index < len(cells):
-            fields.setdefault("images", []).extend(_images(_value("images", cells[index])))
-    return fields
-
-
-def _value(field: str, cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    text = cell.strip().removeprefix("'")  # a spreadsheet's mark for text
-    if field == "lang" and text.lower() == "na":  # Nauruan
-        return text
-    return None if text.lower() in NO_VALUE else text
-
-
-def _is_listed(value: Any) -> bool:
-    if str(value).lower() in _TRUE:
-        return True
-    if str(value).lower() in _FALSE:
-        return False
-    raise ValueError(f"listed is {value!r}, not true or false")
+    return _is_no_page(kind)
 
 
 def _priority(text: str) -> str | float:

@@ -9,10 +9,11 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import IO, Any
 
 from crawler.events import Observer
-from crawler.lists.reader import read_list
+from crawler.lists.reader import ListReader
 from crawler.lists.rows import Skip, why_to_skip_post
 from crawler.sitemaps.document import Document, Element, Item, SitemapError, feed_date_of, is_feed_item, texts_in
 from crawler.sitemaps.entry import EntryLike, WholeGroup
@@ -22,37 +23,26 @@ from crawler.text import plural, tally
 from crawler.urls.normalise import is_url, resolve, without_credentials
 
 _URL_OR_PATH = re.compile(r"https?://|/", re.I)
-_WITHOUT_THE_FLAG = "Save it as UTF-8, or turn it into a sitemap with crawler build --encoding NAME"
+_MISSING_PART = (
+    "No such file. The parts of an index on disk are read from its folder, not fetched. "
+    "Download them too, or give the index by its URL if the command takes one"
+)
 
 _Found = tuple[Trail, str, EntryLike | Skip]
 
 
+@dataclass(frozen=True)
 class SourceReader:
-    def __init__(
-        self,
-        opener: Opener,
-        observer: Observer,
-        on_dead_part: Callable[[Trail, SitemapError], None],
-        *,
-        prefers_old: bool = False,
-    ) -> None:
-        """Of a table of redirects, `prefers_old` takes the old URLs."""
-        self._prefers_old = prefers_old
-        self._open = opener
-        self._observer = observer
-        self._on_dead_part = on_dead_part
+    open_source: Opener
+    observer: Observer
+    on_dead_part: Callable[[Trail, SitemapError], None]
+    lists: ListReader = field(default_factory=ListReader)
 
-    def read(
-        self, source: str, encoding: str | None = None, advice: str = _WITHOUT_THE_FLAG
-    ) -> Iterator[tuple[Trail, str, EntryLike]]:
-        """Each unchecked entry, with its trail and its position. Raises SitemapError, or UsageError.
-
-        `advice` tells how to settle a list's encoding.
-        """
+    def read(self, source: str) -> Iterator[tuple[Trail, str, EntryLike]]:
+        """Each unchecked entry, with its trail and its position. Raises SitemapError, or UsageError."""
         skipped: Counter[str] = Counter()
-        with self._open(source) as opened, _rereadable(opened) as file:
-            found = self._sitemap(source, file) if is_xml(file) else self._list(source, file, encoding, advice)
-            for trail, position, entry in found:
+        with self.open_source(source) as opened, _rereadable(opened) as file:
+            for trail, position, entry in self._sitemap(source, file) if is_xml(file) else self._list(source, file):
                 if isinstance(entry, Skip):
                     skipped[entry] += 1
                 else:
@@ -60,23 +50,26 @@ class SourceReader:
         del skipped[Skip.NOT_LISTED]  # which is what that column is for
         if skipped:
             rows = plural(skipped.total(), "row")
-            self._observer.warn(f"Skipped {rows} of {without_credentials(source)}: {tally(skipped)}.")
+            self.observer.warn(f"Skipped {rows} of {without_credentials(source)}: {tally(skipped)}.")
 
-    def _list(self, source: str, file: IO[bytes], encoding: str | None, advice: str) -> Iterator[_Found]:
+    def _list(self, source: str, file: IO[bytes]) -> Iterator[_Found]:
         name = without_credentials(source)
         with from_the_start(file) as rewound:
-            for row in read_list(rewound, name, self._observer, encoding, advice, self._prefers_old):
+            for row in self.lists.read(rewound, name, self.observer):
                 yield (source,), f"{name}, {row.position}", row.entry
 
     def _sitemap(self, source: str, file: IO[bytes]) -> Iterator[_Found]:
         def open_source(name: str) -> AbstractContextManager[IO[bytes]]:
-            return from_the_start(file) if name == source else self._open(name)
+            if name == source:
+                return from_the_start(file)
+            if not is_url(name) and not os.path.exists(name):  # noqa: PTH110 - Path raises for a name that is too long
+                raise SitemapError(_MISSING_PART)
+            return self.open_source(name)
 
         def warn_of_junk(name: str) -> None:
-            self._observer.warn(f"{without_credentials(name)} has junk after its root element, which was passed over.")
+            self.observer.warn(f"{without_credentials(name)} has junk after its root element, which was passed over.")
 
-        walk = IndexWalk(open_source, self._on_dead_part, on_trailing_junk=warn_of_junk)
-        for trail, item in walk.items(source):
+        for trail, item in IndexWalk(open_source, self.on_dead_part, warn_of_junk).items(source):
             position = f"{without_credentials(trail[-1])}, line {item.line}"
             yield trail, position, _why_to_skip(item.element) or entry_of_item(item, trail[-1])
 
@@ -133,9 +126,9 @@ def _read_field(entry: dict[str, Any], child: Element) -> None:
     elif name == "link" and child.get("hreflang") and _URL_OR_PATH.match(child.get("href", "").strip()):
         entry["alternate"][child.get("hreflang")] = child.get("href", "").strip()
     elif name == "image":
-        if image := texts_in(child).get("loc"):
+        if image := texts_in(child, ["loc"]).get("loc"):
             entry["images"].append(resolve(image, entry["url"]) or image)
     elif name == "video":
-        entry["videos"].append({field: text for field, text in texts_in(child).items() if field in VIDEO_FIELDS})
+        entry["videos"].append(texts_in(child, VIDEO_FIELDS))
     elif name == "news":
-        entry["news"] = {field: text for field, text in texts_in(child).items() if field in NEWS_FIELDS}
+        entry["news"] = texts_in(child, NEWS_FIELDS)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from crawler.lists.columns import (
     NO_COLUMN_OF_PAGES,
     CellKind,
+    ColumnChooser,
     Columns,
-    columns_of,
     content_of,
     has_url_name,
+    page_columns,
     usual_content,
 )
 from crawler.lists.rows import BadRow, Row, Skip, entry_of_row
@@ -27,11 +28,15 @@ _INVISIBLE = "\ufeff\u200b"
 _DELIMITERS = "\t;,|"
 _NESTED = ("alternate", "videos", "news")  # fields that a cell of text cannot hold
 _LEAST_SHARE_THAT_FITS = 0.8
+_SEVERAL_LINES = "a value runs over several lines. Close its quote, or give each URL a row"
+_NO_HEADER = (
+    "there seem to be several columns, but no header that names them. Put one above them, such as "
+    "url,lastmod,priority; or just url, if each line is one URL"
+)
 
 _LETTER = re.compile(r"[^\W\d]")
 _QUOTED = re.compile('"((?:[^"]++|"")*)"')
 _HAS_URL = re.compile("https?://", re.I)
-_STARTS_WITH_URL = re.compile(r"""\s*["']?https?://""", re.I)
 _HAS_URL_OR_PATH = re.compile(r"""https?:// | (^|[\t,;|]) \s*"? ([\w-]+(\.[\w-]+)+|\.)? /""", re.I | re.X)
 _ONLY_WORDS = re.compile(r"[^\d/:.,;#]+")
 _LOOKS_LIKE_AN_ADDRESS = re.compile(r"""\s*["']?(\S*:/|/|[\w-]+(\.[\w-]+)+(/\S*)?\s*$|[\w-]+/\S*\s*$)""")
@@ -54,7 +59,7 @@ class Header(NamedTuple):
     names: tuple[str, ...]
 
 
-def text_rows(text: Iterator[str], prefers_old: bool) -> Iterator[Row]:
+def text_rows(text: Iterator[str], choose_columns: ColumnChooser) -> Iterator[Row]:
     csv.field_size_limit(MAX_CELL_LENGTH)
     head = list(itertools.islice(text, _HEAD_LINES))
     lines = (line.rstrip(_DOS_END_OF_FILE) for line in itertools.chain(head, text))
@@ -69,7 +74,7 @@ def text_rows(text: Iterator[str], prefers_old: bool) -> Iterator[Row]:
         return _bare_rows(lines, len(title), has_header=False, choice=choice)
     if len(header.names) == 1:
         return _bare_rows(lines, header.line, has_header=True)
-    columns = _columns_under(header, head[header.line :], prefers_old)
+    columns = _columns_under(header, head[header.line :], choose_columns)
     if "url" not in columns.single:
         raise BadRow(f"line {header.line}", NO_COLUMN_OF_PAGES)
     return _table_rows(lines, header, columns)
@@ -83,29 +88,29 @@ def _split(head: list[str], address: re.Pattern[str]) -> tuple[list[str], list[s
 
 def _find_header(preamble: list[str], below: list[str]) -> Header | None:
     """The last line that names a URL column; or else, in any language, one of words that fits the rows below."""
-    lines = reversed(list(_readings(preamble)))
-    named = next((header for readings in lines for header in readings if has_url_name(header.names)), None)
+    headers = list(_readings(preamble))
+    with_a_name = [header for header in headers if has_url_name(header.names)]
+    named = max(with_a_name, key=lambda header: header.line, default=None)
     if named and len(named.names) > 1:
         return named
-    headers = (header for readings in _readings(preamble) for header in readings)
     fitting = [header for header in headers if _is_words(header.names) and _fits(header, below)]
-    with_urls = [header for header in fitting if "url" in _columns_under(header, below).single]
+    with_urls = [header for header in fitting if "url" in _columns_under(header, below, page_columns).single]
     return _fullest(with_urls) or named or _fullest(fitting)
 
 
-def _columns_under(header: Header, lines: list[str], prefers_old: bool = False) -> Columns:
+def _columns_under(header: Header, lines: list[str], choose_columns: ColumnChooser) -> Columns:
     """The columns are chosen by what the first rows hold."""
     rows = [row for row in _cells(lines, header.delimiter) if tuple(row) != header.names]
     cells = ([row[place] for row in rows if place < len(row)] for place in range(len(header.names)))
-    columns = columns_of(header.names, tuple(map(usual_content, cells)), prefers_old)
+    columns = choose_columns(header.names, tuple(map(usual_content, cells)))
     return columns._replace(single={name: place for name, place in columns.single.items() if name not in _NESTED})
 
 
-def _readings(preamble: list[str]) -> Iterator[list[Header]]:
+def _readings(preamble: list[str]) -> Iterator[Header]:
     """Each line as a header with each delimiter, the likeliest first."""
     for number, line in enumerate(preamble, 1):
-        delimiters = sorted(_DELIMITERS, key=line.count, reverse=True)
-        yield [Header(number, each, tuple(next(_cells([line], each), ()))) for each in delimiters]
+        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
+            yield Header(number, delimiter, tuple(next(_cells([line], delimiter), ())))
 
 
 def _cells(lines: list[str], delimiter: str) -> Iterator[list[str]]:
@@ -148,15 +153,7 @@ def _refuse_unnamed_columns(preamble: list[str], first_lines: list[str]) -> None
         is_regular = len(counts) == 1 and counts != {0}
         has_header = any(delimiter in line and not line.startswith("#") for line in preamble)
         if is_regular and (len(rows) > 2 or has_header):
-            raise _several_columns(len(preamble) + 1)
-
-
-def _several_columns(line: int) -> BadRow:
-    return BadRow(
-        f"line {line}",
-        "there seem to be several columns, but no header that names them. Put one above them, such as "
-        "url,lastmod,priority; or just url, if each line is one URL",
-    )
+            raise BadRow(f"line {len(preamble) + 1}", _NO_HEADER)
 
 
 def _bare_rows(lines: Iterator[str], skipped: int, *, has_header: bool, choice: str | None = None) -> Iterator[Row]:
@@ -165,11 +162,11 @@ def _bare_rows(lines: Iterator[str], skipped: int, *, has_header: bool, choice: 
     for number, line in enumerate(itertools.islice(lines, skipped, None), skipped + 1):
         cell = line.strip().strip(_INVISIBLE)
         url = _unquote(cell if has_header else cell.rstrip(",;"))  # a spreadsheet's empty columns
-        is_header_again = has_header and not _STARTS_WITH_URL.match(url) and has_url_name([url])
+        is_header_again = has_header and not _HAS_URL.match(url) and has_url_name([url])
         if not url or url.startswith("#") or is_header_again:
             continue
         if several_columns.search(url):
-            raise _several_columns(number)
+            raise BadRow(f"line {number}", _NO_HEADER)
         yield Row(f"line {number}", url, choice)
 
 
@@ -179,32 +176,39 @@ def _unquote(cell: str) -> str:
 
 
 def _table_rows(lines: Iterator[str], header: Header, columns: Columns) -> Iterator[Row]:
-    body = itertools.islice(lines, header.line, None)
+    width = len(header.names)
+    for position, written in _records(lines, header):
+        cells = written + [""] * (width - len(written))
+        url = cells[columns.single["url"]].strip()
+        is_comment = cells[0].startswith("#") and content_of(url) not in (CellKind.URL, CellKind.PATH)
+        if is_comment or not "".join(cells).strip() or tuple(written) == header.names:
+            continue
+        if "\n" in url:
+            raise BadRow(position, _SEVERAL_LINES)
+        if len(written) == 1 and _SEVERAL_COLUMNS.search(written[0].strip()):
+            raise BadRow(position, f"its columns are not separated by {header.delimiter!r}, as the header's are")
+        entry = entry_of_row(columns, cells, position)
+        if entry is not Skip.NO_URL and "".join(cells[width:]).strip():  # a total may have a label
+            advice = f"Quote a value with {header.delimiter!r} in it"
+            raise BadRow(position, f"there are more cells than the header has. {advice}")
+        yield Row(position, entry, columns.choice)
+
+
+def _records(lines: Iterator[str], header: Header) -> Iterator[tuple[str, list[str]]]:
+    """The position and cells of each row below the header.
+
+    A row of several lines is read again strictly, because a quote that is left open swallows the rows after it.
+    """
+    body, copy = itertools.tee(itertools.islice(lines, header.line, None))
     reader = csv.reader(body, delimiter=header.delimiter, skipinitialspace=True)
-    one_line_columns = [place for field, place in columns.single.items() if field not in ("media_type", "kind")]
-    position = f"line {header.line + 1}"
+    lines_read = 0
     try:
         for cells in reader:
-            entry = entry_of_row(columns, cells) if _holds_data(cells, header) else None
-            if entry is not Skip.NO_URL and "".join(cells[len(header.names) :]).strip():  # a total may have a label
-                raise ValueError(
-                    f"there are more cells than the header has. Quote a value with {header.delimiter!r} in it"
-                )
-            if any("\n" in cells[index].strip() for index in one_line_columns if index < len(cells)):
-                raise ValueError("a value runs over several lines. Close its quote, or give each URL a row")
-            if entry is not None:
-                if len(cells) == 1 and _SEVERAL_COLUMNS.search(cells[0].strip()):
-                    raise ValueError(f"its columns are not separated by {header.delimiter!r}, as the header's are")
-                yield Row(position, entry, columns.choice)
-            position = f"line {header.line + reader.line_num + 1}"
-    except UnicodeError:
-        raise  # a ValueError too, but of the whole file
-    except (csv.Error, ValueError) as error:
-        raise BadRow(position, str(error)) from None
-
-
-def _holds_data(cells: list[str], header: Header) -> bool:
-    """False for an empty row, a repeat of the header, or a comment."""
-    if not "".join(cells).strip() or tuple(cells) == header.names:
-        return False
-    return not cells[0].startswith("#") or any(_STARTS_WITH_URL.match(cell) for cell in cells)
+            written = list(itertools.islice(copy, reader.line_num - lines_read))
+            if len(written) > 1:
+                next(csv.reader(written, reader.dialect, strict=True))
+            yield f"line {header.line + lines_read + 1}", cells
+            lines_read = reader.line_num
+    except csv.Error as error:
+        problem = _SEVERAL_LINES if reader.line_num > lines_read + 1 else str(error)
+        raise BadRow(f"line {header.line + lines_read + 1}", problem) from None

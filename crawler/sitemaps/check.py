@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from lxml import etree
@@ -10,12 +11,12 @@ from crawler.config.options import MAX_URLS
 from crawler.dates import normalise_date
 from crawler.sitemaps import xml
 from crawler.sitemaps.check_elements import ElementChecker
-from crawler.sitemaps.document import Document, Element, Item, SitemapError, feed_date_of
+from crawler.sitemaps.document import Document, Item, SitemapError, feed_date_of
 from crawler.sitemaps.problems import Problem, Reporter, Totals
 from crawler.sitemaps.reader import Opener, part_name, part_source
 from crawler.urls import robots
 from crawler.urls.normalise import folder_of, origin_of, resolve
-from storage.spool import UrlSpool, url_spool
+from storage.spool import UrlSpool
 
 _MAX_ORIGINS = 1000
 
@@ -33,188 +34,162 @@ def check_sitemap(
     `named_by` is a site whose robots.txt names `source`, which then covers that site from any host.
     """
     reporter = Reporter(report)
-    with url_spool() as spool:
+    with UrlSpool.open() as spool:
         checker = _Checker(source, open_source, {} if final_urls is None else final_urls, named_by, spool, reporter)
-        parts = checker.check_file(source, is_part=False)
-        checker.check_parts(source, parts)
+        checker.check_file(source)
+        checker.check_parts()
         checker.check_return_links()
     return reporter.totals
 
 
-class _NestedIndex(Exception):
-    pass
-
-
+@dataclass
 class _Checker:
-    def __init__(
-        self,
-        first: str,
-        open_source: Opener,
-        final_urls: Mapping[str, str],
-        named_by: str | None,
-        spool: UrlSpool,
-        reporter: Reporter,
-    ) -> None:
-        self._first = first
-        self._open_source = open_source
-        self._final_urls = final_urls
-        self._named_by = named_by
-        self._covered: str | None = None  # how the present file's URLs have to start, if that is known
-        self._uncovered_origins: set[str] = set()  # that it has been warned of
-        self._spool = spool
-        self._reporter = reporter
-        self._origins: list[str] = []
-        self._news_files: set[str] = set()
+    source: str
+    open_source: Opener
+    final_urls: Mapping[str, str]
+    named_by: str | None
+    spool: UrlSpool
+    reporter: Reporter
+    parts: dict[str, int] = field(default_factory=dict)  # the line of each URL that `source` names as an index
+    origins: list[str] = field(default_factory=list)  # of the entries
+    warned_origins: set[str] = field(default_factory=set)
+    news_files: set[str] = field(default_factory=set)
+    covered: str | None = None  # how the present file's URLs have to start, if its place is known
 
-    def check_file(self, source: str, *, is_part: bool) -> dict[str, int]:
-        """Returns the URL of each part that the file names, with its line."""
-        parts: dict[str, int] = {}
-        with self._open_source(source) as file:
-            self._reporter.move_to(source, 1)
-            self._reporter.totals.files += 1
-            self._covered = self._coverage(source)
-            self._uncovered_origins = set()
+    def check_file(self, name: str) -> None:
+        with self.open_source(name) as file:
+            self.reporter.move_to(name, 1)
+            self.reporter.totals.files += 1
+            self.covered = self._coverage(name)
+            if self.covered:
+                self.warned_origins.clear()
             document = Document(file)
             try:
-                self._check_items(document, parts, is_part)
-            except _NestedIndex:
-                self._reporter.error("this is an index named by an index, and indexes do not nest")
-                return {}
+                self._check_items(document)
             except SitemapError as error:
-                self._reporter.error(str(error), error.line)
+                self.reporter.error(str(error), error.line)
         for message in _file_errors(document):
-            self._reporter.error(message, line=1)
-        return parts
+            self.reporter.error(message, line=1)
 
-    def check_parts(self, index: str, parts: dict[str, int]) -> None:
-        url_of_source = {} if "://" in index else {index: "the index"}
-        for url, line in parts.items():
-            source = part_source(index, url)
-            self._reporter.move_to(index, line)
-            self._check_place(url, index)
+    def check_parts(self) -> None:
+        url_of_file = {} if "://" in self.source else {self.source: "the index"}
+        for url, line in self.parts.items():
+            part = part_source(self.source, url)
+            self.reporter.move_to(self.source, line)
+            self._check_place(url)
             try:
-                if source in url_of_source:
-                    raise SitemapError(
-                        f"that file stands for {url_of_source[source]} already; check the index by its URL"
-                    )
-                url_of_source[source] = url
-                self.check_file(source, is_part=True)
+                if part in url_of_file:
+                    raise SitemapError(f"that file stands for {url_of_file[part]} already; check the index by its URL")
+                url_of_file[part] = url
+                self.check_file(part)
             except SitemapError as error:
-                self._reporter.move_to(index, line)
-                self._reporter.error(f"cannot read the part {source}: {error}")
+                self.reporter.error(f"cannot read the part {part}: {error}")
 
     def check_return_links(self) -> None:
-        for link in self._spool.one_way_links():
-            self._reporter.move_to(link.file, link.line)
-            if link.alternate_has_entry:
-                self._reporter.error(
-                    f"hreflang is not returned: {link.url} names {link.alternate}, which does not name it back"
-                )
-            elif origin_of(link.alternate) in self._origins:
-                self._reporter.warn(f"the hreflang alternate {link.alternate} has no entry here to name it back")
+        for file, line, url, alternate, alternate_has_entry in self.spool.one_way_links():
+            self.reporter.move_to(file, line)
+            if alternate_has_entry:
+                self.reporter.error(f"hreflang is not returned: {url} names {alternate}, which does not name it back")
+            elif origin_of(alternate) in self.origins:
+                self.reporter.warn(f"the hreflang alternate {alternate} has no entry here to name it back")
 
-    def _check_place(self, part: str, index: str) -> None:
-        places = [index, self._final_urls[index]] if index in self._final_urls else []
+    def _check_place(self, part: str) -> None:
+        index = self.source
+        places = [index, self.final_urls[index]] if index in self.final_urls else []
         if not places or part.startswith(tuple(map(folder_of, places))):
             return
         if origin_of(part) in map(origin_of, places):
-            self._reporter.warn(f"Google wants a part in or below its index's folder {folder_of(index)}: {part}")
+            self.reporter.warn(f"Google wants a part in or below its index's folder {folder_of(index)}: {part}")
         else:
-            self._reporter.warn(f"a part on another host or scheme counts only if the owner of both submits it: {part}")
+            self.reporter.warn(f"a part on another host or scheme counts only if the owner of both submits it: {part}")
 
-    def _check_items(self, document: Document, parts: dict[str, int], is_part: bool) -> None:
-        """Adds to `parts` as it goes, so that those above a syntax error are still followed."""
-        elements = ElementChecker(document, self._spool, self._reporter)
+    def _check_items(self, document: Document) -> None:
+        elements = ElementChecker(document, self.spool, self.reporter)
+        is_a_part = self.reporter.totals.files > 1
         count = 0
         for count, item in enumerate(document, 1):
-            self._reporter.line = item.line
-            if item.is_part and is_part:
-                raise _NestedIndex
+            self.reporter.line = item.line
+            if item.is_part and is_a_part:
+                raise SitemapError("this is an index named by an index, and indexes do not nest")
             if count == MAX_URLS + 1:
-                self._reporter.error(f"there are more than {MAX_URLS:,} entries in this file")
-            if document.is_feed:
-                self._check_feed_item(item)
-            url = self._check_item(item, None if document.is_feed else item.element, elements)
-            if url and item.is_part:
-                first_line = parts.setdefault(url, item.line)
-                if first_line != item.line:
-                    self._reporter.warn(f"duplicate of the part on line {first_line}")
-        if count == 0 and not _is_for_news(document, self._reporter.file):
-            self._reporter.error("it is empty, and a sitemap needs at least one entry", line=1)
+                self.reporter.error(f"there are more than {MAX_URLS:,} entries in this file")
+            if item.element is None or document.is_feed:
+                self._check_feed_date(item)
+                self._check_url(item)
+            elif elements.check_name(item.element, "sitemap" if item.is_part else "url"):
+                elements.check_children(item.element, self._check_url(item))
+        if count == 0 and not _is_for_news(document, self.reporter.file):
+            self.reporter.error("it is empty, and a sitemap needs at least one entry", line=1)
 
-    def _check_feed_item(self, item: Item) -> None:
-        """Its date may have any form that `build` reads, as each kind of feed has its own."""
+    def _check_feed_date(self, item: Item) -> None:
+        """It may have any form that `build` reads, as each kind of feed has its own."""
         if item.element is not None and (written := feed_date_of(item.element)):
-            date = self._reporter.run(normalise_date, written, "the item's date: ")
-            self._reporter.check_is_plausible("the item's date", date)
+            date = self.reporter.run(normalise_date, written, "the item's date: ")
+            self.reporter.check_is_plausible("the item's date", date)
 
-    def _check_item(self, item: Item, element: Element | None, elements: ElementChecker) -> str | None:
-        """Returns its normalised URL, if it has one. `element` is its <url> or <sitemap>."""
-        if element is not None and not elements.check_name(element, "sitemap" if item.is_part else "url"):
-            return None
-        url = self._reporter.check_url(item.loc)
-        if url and not item.is_part:
-            self._reporter.totals.urls += 1
-            if element is not None and element.find("{*}news") is not None:
-                self._news_files.add(self._reporter.file)
-            self._check_duplicate(url, item.line)
-            self._check_origin(url)
+    def _check_url(self, item: Item) -> str | None:
+        """Returns the item's normalised URL, if it has one."""
+        url = self.reporter.check_url(item.loc)
+        if url and item.is_part:
+            first_line = self.parts.setdefault(url, item.line)
+            if first_line != item.line:
+                self.reporter.warn(f"duplicate of the part on line {first_line}")
+        elif url:
+            self.reporter.totals.urls += 1
+            self._check_duplicate(url, item)
             self._check_coverage(url)
-        if element is not None:
-            elements.check_children(element, url)
         return url
 
-    def _check_duplicate(self, url: str, line: int) -> None:
+    def _check_duplicate(self, url: str, item: Item) -> None:
         """A news sitemap repeats URLs of the others."""
-        earlier = self._spool.add(url, self._reporter.file, line)
-        if earlier and (earlier.file in self._news_files) == (self._reporter.file in self._news_files):
-            self._reporter.warn(f"duplicate of the entry at {earlier.file}:{earlier.line}: {url}")
+        file = self.reporter.file
+        if item.element is not None and item.element.find("{*}news") is not None:
+            self.news_files.add(file)
+        if earlier := self.spool.add(url, file, item.line):
+            earlier_file, earlier_line = earlier
+            if (earlier_file in self.news_files) == (file in self.news_files):
+                self.reporter.warn(f"duplicate of the entry at {earlier_file}:{earlier_line}: {url}")
 
-    def _check_origin(self, url: str) -> None:
-        origin = origin_of(url)
-        if origin in self._origins or len(self._origins) == _MAX_ORIGINS:
-            return
-        if self._origins and not self._covered:
-            self._warn_of_another_host(url, self._origins[0])
-        self._origins.append(origin)
-
-    def _coverage(self, source: str) -> str | None:
+    def _coverage(self, name: str) -> str | None:
         """A sitemap covers its own folder, or its whole host if robots.txt names it or its index."""
-        url = self._final_urls.get(source)
+        url = self.final_urls.get(name)
         if url is None:
             return None
-        if self._named_by:
-            return f"{self._named_by}/"
+        if self.named_by:
+            return f"{self.named_by}/"
         root = f"{origin_of(url)}/"
         return root if folder_of(url) == root or self._is_named_by_robots else folder_of(url)
 
     @cached_property
     def _is_named_by_robots(self) -> bool:
-        final_url = self._final_urls[self._first]
+        final_url = self.final_urls[self.source]
         robots_url = f"{origin_of(final_url)}/robots.txt"
-        with suppress(SitemapError), self._open_source(robots_url) as file:
+        with suppress(SitemapError), self.open_source(robots_url) as file:
             named = {resolve(written, robots_url) for written in robots.sitemaps_in(file.read(robots.MAX_BYTES))}
-            return self._first in named or final_url in named
+            return self.source in named or final_url in named
         return False
 
     def _check_coverage(self, url: str) -> None:
-        """Warns once for each host in a file."""
-        if not self._covered or url.startswith(self._covered) or origin_of(url) in self._uncovered_origins:
+        """Warns once for each host in a file. Files of no known place count as one, on the host of their first URL."""
+        origin = origin_of(url)
+        if origin not in self.origins:
+            if len(self.origins) == _MAX_ORIGINS:
+                return
+            self.origins.append(origin)
+        covered = self.covered or f"{self.origins[0]}/"
+        if url.startswith(covered) or origin in self.warned_origins:
             return
-        self._uncovered_origins.add(origin_of(url))
-        if origin_of(url) == origin_of(self._covered):
-            self._reporter.warn(
-                f"URLs outside the sitemap's folder {self._covered} count only if robots.txt names it, or it is "
+        self.warned_origins.add(origin)
+        if origin == origin_of(covered):
+            self.reporter.warn(
+                f"URLs outside the sitemap's folder {covered} count only if robots.txt names it, or it is "
                 f"submitted: {url}"
             )
         else:
-            self._warn_of_another_host(url, origin_of(self._covered))
-
-    def _warn_of_another_host(self, url: str, own_origin: str) -> None:
-        self._reporter.warn(
-            f"mixed hosts: URLs on another host or scheme than {own_origin} count only if their own robots.txt "
-            f"names this sitemap, or their owner submits it: {url}"
-        )
+            self.reporter.warn(
+                f"mixed hosts: URLs on another host or scheme than {origin_of(covered)} count only if their own "
+                f"robots.txt names this sitemap, or their owner submits it: {url}"
+            )
 
 
 def _is_for_news(document: Document, file: str) -> bool:

@@ -1,7 +1,8 @@
 """Checks what stands inside each <url> or <sitemap> of one file."""
 
 import re
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from lxml import etree
 
@@ -27,9 +28,6 @@ _CHILDREN = {
 }
 _REPEATABLE = {"tag", "price", "id", "content_segment_loc"}
 _EXTENSIBLE = {"url", "sitemap"}
-# These replace values that have been checked already, so that a bad one is reported once.
-_VALID_DATE = "2000-01-01"
-_VALID_URL = "https://example.com/"
 
 
 class _Spelling(NamedTuple):
@@ -47,18 +45,18 @@ _SPELLINGS = {
 }
 
 
+@dataclass
 class ElementChecker:
-    def __init__(self, document: Document, spool: UrlSpool, reporter: Reporter) -> None:
-        self._document = document
-        self._spool = spool
-        self._reporter = reporter
-        self._news_count = 0
+    document: Document
+    spool: UrlSpool
+    reporter: Reporter
+    news_count: int = 0
 
     def check_name(self, element: Element, expected: str) -> bool:
         name = etree.QName(element)
-        if name.localname == expected and name.namespace == etree.QName(self._document.root or "").namespace:
+        if name.localname == expected and name.namespace == etree.QName(self.document.root or "").namespace:
             return True
-        self._reporter.error(f"<{name.localname}> stands where <{expected}> should")
+        self.reporter.error(f"<{name.localname}> stands where <{expected}> should")
         return False
 
     def check_children(self, element: Element, url: str | None) -> None:
@@ -67,136 +65,105 @@ class ElementChecker:
         image_count = 0
         links = []
         for child in element.iterchildren(etree.Element):
-            self._reporter.line = self._document.line_of(child)
+            self.reporter.line = self.document.line_of(child)
             name = etree.QName(child)
+            prefix = "xhtml" if name.localname == "link" else name.localname
+            expected = xml.EXTENSIONS.get(prefix)
             if name.namespace == namespace:
-                self._reporter.check_value(name.localname, child.text or "")
-            elif not self._check_extension(name):
-                continue
+                self.reporter.check_value(name.localname, child.text or "")
+            elif expected is None:
+                if name.namespace in xml.EXTENSIONS.values():
+                    self.reporter.error(f"<{name.localname}> does not belong in <url>")
+            elif name.namespace != expected:
+                self.reporter.error(f"<{name.localname}> has the namespace {name.namespace}, not {expected}")
             elif name.localname == "link":
                 links.append(child)
             else:
                 self._check_media(child, name.localname, url)
-                if name.localname == "image":
-                    image_count += 1
+                image_count += name.localname == "image"
         if image_count > fields.MAX_IMAGES:
-            self._reporter.error(f"{image_count:,} images are more than the {fields.MAX_IMAGES:,} allowed for a page")
+            self.reporter.error(f"{image_count:,} images are more than the {fields.MAX_IMAGES:,} allowed for a page")
         if links and url:
             self._check_alternates(url, links)
 
     def _check_structure(self, element: Element) -> None:
         """Reports what is misplaced or misspelt in an element. Elements of other namespaces are left to the caller."""
-        name = etree.QName(element)
-        line = self._document.line_of(element)
-        if name.localname in _CHILDREN and _has_stray_text(element):
-            self._reporter.error(f"there is stray text in or after <{name.localname}>", line)
-        text = element.text or ""
-        if spelling := _missed_spelling(name.localname, text):
-            self._reporter.error(f"<{name.localname}> is {text[:50]!r}, not {spelling.description}", line)
-        self._check_order(element, name)
-
-    def _check_order(self, element: Element, parent: etree.QName) -> None:
+        parent = etree.QName(element)
         order = _CHILDREN.get(parent.localname, [])
+        line = self.document.line_of(element)
+        if order and _has_stray_text(element):
+            self.reporter.error(f"there is stray text in or after <{parent.localname}>", line)
+        text = element.text or ""
+        if spelling := _missed_spelling(parent.localname, text):
+            self.reporter.error(f"<{parent.localname}> is {text[:50]!r}, not {spelling.description}", line)
         furthest = 0  # in that order
         seen: set[str] = set()
         for child in element.iterchildren(etree.Element):
             qualified = etree.QName(child)
             name = qualified.localname
-            line = self._document.line_of(child)
+            line = self.document.line_of(child)
             if parent.localname in _EXTENSIBLE and qualified.namespace not in (parent.namespace, None):
                 furthest = len(order)  # extensions come last
                 continue
             if qualified.namespace != parent.namespace or name not in order:
                 message = f"<{name}> does not belong in <{parent.localname}>, or has the wrong namespace"
-                self._reporter.error(message, line)
+                self.reporter.error(message, line)
                 continue
             if name in seen and name not in _REPEATABLE:
-                self._reporter.error(f"<{name}> is repeated", line)
+                self.reporter.error(f"<{name}> is repeated", line)
             elif order.index(name) < furthest:
-                self._reporter.warn(f"<{name}> is out of the schema's order", line)
+                self.reporter.warn(f"<{name}> is out of the schema's order", line)
             seen.add(name)
             furthest = max(furthest, order.index(name))
             if len(child) > 0 or name in _SPELLINGS:
                 self._check_structure(child)
 
-    def _check_extension(self, name: etree.QName) -> bool:
-        """Whether it is an extension that we know, in its right namespace."""
-        prefix = "xhtml" if name.localname == "link" else name.localname
-        namespace = xml.EXTENSIONS.get(prefix)
-        if namespace is None:
-            if name.namespace in xml.EXTENSIONS.values():
-                self._reporter.error(f"<{name.localname}> does not belong in <url>")
-            return False
-        if name.namespace != namespace:
-            self._reporter.error(f"<{name.localname}> has the namespace {name.namespace}, not {namespace}")
-            return False
-        return True
-
     def _check_media(self, element: Element, name: str, page_url: str | None) -> None:
         self._check_structure(element)
-        texts = texts_in(element)
-        for field, text in texts.items():
-            if spelling := _missed_spelling(field, text):
-                texts[field] = spelling.example  # as it has been reported
         if name == "image":
-            self._reporter.check_url(texts.get("loc", ""))
+            self.reporter.check_url(texts_in(element, ["loc"]).get("loc", ""))
         elif name == "video":
-            self._check_video(texts, page_url)
+            video = self._vetted(texts_in(element, fields.VIDEO_FIELDS), page_url)
+            video["title"] = video.get("title", "")[: fields.MAX_VIDEO_TITLE]  # only the schema limits its length
+            self.reporter.run(fields.check_video, video)
         elif name == "news":
-            self._check_news(texts)
+            self.reporter.run(fields.check_news, self._vetted(texts_in(element, fields.NEWS_FIELDS), page_url))
+            self.news_count += 1
+            if self.news_count == xml.MAX_NEWS + 1:
+                self.reporter.error(f"there are more than {xml.MAX_NEWS:,} news entries in this file")
 
-    def _check_video(self, texts: dict[str, Any], page_url: str | None) -> None:
-        video = {key: text for key, text in texts.items() if key in fields.VIDEO_FIELDS}
-        if "title" in video:  # only the schema limits its length
-            video["title"] = video["title"].strip()[: fields.MAX_VIDEO_TITLE]
-        for key in ("expiration_date", "publication_date"):
-            if key in video:
-                self._reporter.check_date(key, video[key])
-                video[key] = _VALID_DATE
-        for key in ("content_loc", "player_loc", "thumbnail_loc"):
-            if key in video:
-                url = self._reporter.check_url(video[key])
+    def _vetted(self, texts: dict[str, str], page_url: str | None) -> dict[str, str]:
+        """Checks dates and URLs by the schema. Valid values replace the checked ones, so none is reported twice."""
+        for field, text in texts.items():
+            if field.endswith("_date"):
+                self.reporter.check_date(field, text)
+                texts[field] = "2000-01-01"
+            elif field.endswith("_loc"):
+                url = self.reporter.check_url(text)
                 if url and url == page_url:
-                    self._reporter.error(f"a video's {key} must not be the page itself: {url}")
-                video[key] = url or _VALID_URL
-        self._reporter.run(fields.check_video, video)
-
-    def _check_news(self, texts: dict[str, Any]) -> None:
-        news = {key: text for key, text in texts.items() if key in fields.NEWS_FIELDS}
-        if "publication_date" in news:
-            self._reporter.check_date("publication_date", news["publication_date"])
-            news["publication_date"] = _VALID_DATE
-        self._reporter.run(fields.check_news, news)
-        self._news_count += 1
-        if self._news_count == xml.MAX_NEWS + 1:
-            self._reporter.error(f"there are more than {xml.MAX_NEWS:,} news entries in this file")
+                    self.reporter.error(f"a video's {field} must not be the page itself: {url}")
+                texts[field] = "https://example.com/"
+            elif spelling := _missed_spelling(field, text):
+                texts[field] = spelling.example
+        return texts
 
     def _check_alternates(self, url: str, links: list[Element]) -> None:
         group: dict[str, str] = {}
-        for link in links:
-            self._reporter.line = self._document.line_of(link)
-            if _is_no_translation(link):
-                continue
-            tag, target = self._check_link(link)
-            if tag and target:
-                first_target = group.setdefault(tag, target)
-                if first_target != target:
-                    self._reporter.error(f"hreflang {tag!r} is given to both {first_target} and {target}")
+        for link in filter(_is_for_a_translation, links):
+            self.reporter.line = self.document.line_of(link)
+            written = link.get("hreflang", "")
+            tag = self.reporter.run(fields.check_language, written, "hreflang ")
+            target = self.reporter.check_url(link.get("href", "").strip())
+            if link.get("rel") != "alternate":
+                self.reporter.error('an hreflang link needs rel="alternate"')
+            if tag and "_" in written:
+                self.reporter.error(f"hreflang {written!r} needs a hyphen: {tag!r}")
+            if tag and target and group.setdefault(tag, target) != target:
+                self.reporter.error(f"hreflang {tag!r} is given to both {group[tag]} and {target}")
             if target and target != url:
-                self._spool.add_alternate(url, target, self._reporter.line)
+                self.spool.add_alternate(url, target, self.reporter.line)
         if group and url not in group.values():
-            self._reporter.warn(f"the hreflang links of {url} do not name the page itself")
-
-    def _check_link(self, link: Element) -> tuple[str | None, str | None]:
-        """Returns its normalised language tag and URL, where they are valid."""
-        written = link.get("hreflang", "")
-        tag = self._reporter.run(fields.check_language, written, "hreflang ")
-        target = self._reporter.check_url(link.get("href", "").strip())
-        if link.get("rel") != "alternate":
-            self._reporter.error('an hreflang link needs rel="alternate"')
-        if tag and "_" in written:
-            self._reporter.error(f"hreflang {written!r} needs a hyphen: {tag!r}")
-        return tag, target
+            self.reporter.warn(f"the hreflang links of {url} do not name the page itself")
 
 
 def _missed_spelling(name: str, text: str) -> _Spelling | None:
@@ -209,10 +176,8 @@ def _has_stray_text(element: Element) -> bool:
     return any(text and text.strip() for text in texts)
 
 
-def _is_no_translation(link: Element) -> bool:
+def _is_for_a_translation(link: Element) -> bool:
     """A link may also name an app's screen, or the mobile or AMP page."""
     if link.get("href", "").strip().lower().startswith(("android-app://", "ios-app://")):
-        return True
-    if link.get("hreflang") is not None:
         return False
-    return bool(link.get("media")) or link.get("rel") != "alternate"
+    return "hreflang" in link.attrib or (link.get("rel") == "alternate" and not link.get("media"))

@@ -6,7 +6,7 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import chain
 from typing import IO, Any
 
@@ -250,16 +250,16 @@ def _numbered_lines(chunks: Iterator[bytes], number: int) -> Iterator[tuple[int,
     yield number, unfinished
 
 
-def texts_in(element: Element) -> dict[str, Any]:
-    """The text of each innermost element in the same namespace, by name; a video's tags as a list."""
+def texts_in(element: Element, fields: Container[str]) -> dict[str, Any]:
+    """The text of each of these fields within an image, a video or a news item; a video's tags as a list."""
     namespace = etree.QName(element).namespace or ""
     texts: dict[str, Any] = {}
     for child in element.iterdescendants(f"{{{namespace}}}*"):
         name = etree.QName(child).localname
         text = (child.text or "").strip()
-        if name == "tag":
+        if name == "tag" and "tags" in fields:
             texts.setdefault("tags", []).append(text)
-        elif len(child) == 0 and name != "tags":
+        elif len(child) == 0 and name in fields and name != "tags":
             texts[name] = text
     return texts
 

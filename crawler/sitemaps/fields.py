@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -18,7 +18,7 @@ CHANGEFREQS = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "neve
 Check = Callable[[Any], Any]
 
 _EMPTY: tuple[object, ...] = (None, "", (), [], {})
-# A URL that resolving would leave as it is, which most are.
+# A URL that resolving would leave as it is. Most are, and matching takes a fifth of the time.
 _PLAIN_URL = re.compile(
     r"""https?://
     (?:[a-z0-9]+(?:-[a-z0-9]+)*\.)+[a-z]+  # no address, port or punycode
@@ -81,21 +81,13 @@ def _number(name: str, least: int, greatest: int, kind: type[int] | type[float])
     noun = "whole number" if kind is int else "number"
 
     def check(value: Any) -> float:
-        number = _as_float(value)
-        if number is None or not least <= number <= greatest or kind(number) != number:
-            raise ValueError(f"{name} is {value!r}, not a {noun} from {least} to {greatest:,}")
-        return kind(abs(round(number, 6)))  # abs, for -0.0
+        with suppress(TypeError, ValueError, OverflowError):
+            number = float(value)
+            if least <= number <= greatest and kind(number) == number and not isinstance(value, bool):
+                return kind(abs(round(number, 6)))  # abs, for -0.0
+        raise ValueError(f"{name} is {value!r}, not a {noun} from {least} to {greatest:,}")
 
     return check
-
-
-def _as_float(value: Any) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, (int, float, str, Decimal)):
-        return None
-    try:
-        return float(value)
-    except (ValueError, OverflowError):
-        return None
 
 
 def _text(name: str, longest: int) -> Check:
@@ -136,19 +128,13 @@ def _news_language(value: Any) -> str:
     return tag
 
 
-def _fields_of(what: str, value: Any) -> Iterable[tuple[str, Any]]:
-    if type(value) is dict:  # the usual case, and much quicker to tell
-        return value.items()
-    if is_dataclass(value):
-        return [(field.name, getattr(value, field.name)) for field in fields(value)]
-    if isinstance(value, Mapping):
-        return value.items()
-    raise ValueError(f"{value!r:.200} is not {what}")
-
-
 def _check_record(what: str, value: Any, checks: Mapping[str, Check], needed: Iterable[str]) -> dict[str, Any]:
     """The fields of a dataclass or mapping that have a value, checked, in the order of `checks`."""
-    given = {name: item for name, item in _fields_of(what, value) if item not in _EMPTY}
+    if not isinstance(value, dict | Mapping):  # a dict is the usual case, and much quicker to tell
+        if not is_dataclass(value):
+            raise ValueError(f"{value!r:.200} is not {what}")
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    given = {name: item for name, item in value.items() if item not in _EMPTY}
     for name in given:
         if name not in checks:
             raise ValueError(f"{what} has no field {name!r}; its fields are {', '.join(checks)}")

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -49,14 +49,14 @@ class Totals:
     warnings: int = 0
 
 
+@dataclass
 class Reporter:
     """Counts each problem and passes it on, placed at the `file` and `line` that were set last."""
 
-    def __init__(self, report: Callable[[Problem], None]) -> None:
-        self._report = report
-        self.file = ""
-        self.line = 1
-        self.totals = Totals()
+    report: Callable[[Problem], None]
+    file: str = ""
+    line: int = 1
+    totals: Totals = field(default_factory=Totals)
 
     def move_to(self, file: str, line: int) -> None:
         self.file = file
@@ -64,11 +64,11 @@ class Reporter:
 
     def error(self, message: str, line: int | None = None) -> None:
         self.totals.errors += 1
-        self._report(Problem(self.file, line or self.line, Severity.ERROR, message))
+        self.report(Problem(self.file, line or self.line, Severity.ERROR, message))
 
     def warn(self, message: str, line: int | None = None) -> None:
         self.totals.warnings += 1
-        self._report(Problem(self.file, line or self.line, Severity.WARNING, message))
+        self.report(Problem(self.file, line or self.line, Severity.WARNING, message))
 
     def run(self, check: Callable[[Any], _Checked], value: Any, prefix: str = "") -> _Checked | None:
         """What one of the checks in `fields` returns; or None, after reporting its error."""

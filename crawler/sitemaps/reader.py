@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
@@ -50,23 +51,16 @@ def is_sitemap(file: IO[bytes], *, may_be_text: bool = True, may_be_a_feed: bool
     return may_be_a_feed or not document.is_feed
 
 
+@dataclass
 class IndexWalk:
     """Every URL entry of a sitemap or feed, or of an index's parts. A file that is named twice is read once."""
 
-    def __init__(
-        self,
-        open_source: Opener,
-        on_dead_part: Callable[[Trail, SitemapError], None],
-        on_trailing_junk: Callable[[str], None] = lambda name: None,
-        is_wanted: Callable[[str], bool] = lambda part_url: True,
-        is_file: Callable[[Path], bool] = Path.is_file,
-    ) -> None:
-        self._is_file = is_file
-        self._open_source = open_source
-        self._on_dead_part = on_dead_part
-        self._on_trailing_junk = on_trailing_junk
-        self._is_wanted = is_wanted
-        self._urls_by_file: dict[str, str | None] = {}
+    open_source: Opener
+    on_dead_part: Callable[[Trail, SitemapError], None]
+    on_trailing_junk: Callable[[str], None] = lambda name: None
+    is_wanted: Callable[[str], bool] = lambda part_url: True
+    is_file: Callable[[Path], bool] = Path.is_file
+    _urls_by_file: dict[str, str | None] = field(default_factory=dict)
 
     def items(self, source: str) -> Iterator[tuple[Trail, Item]]:
         """Raises SitemapError if `source` itself cannot be read."""
@@ -82,25 +76,25 @@ class IndexWalk:
                 raise SitemapError(f"indexes are nested more than {MAX_INDEX_LEVELS} deep", item.line)
             elif len(self._urls_by_file) + len(locs) > MAX_FILES:
                 raise SitemapError(f"it leads to more than {MAX_FILES:,} files", item.line)
-            elif item.loc and self._is_wanted(item.loc):
+            elif item.loc and self.is_wanted(item.loc):
                 locs.append(item.loc)
         for loc in locs:
-            part = part_source(trail[-1], loc, self._is_file)
+            part = part_source(trail[-1], loc, self.is_file)
             try:
                 if self._is_new(part, loc):
                     yield from self._read((*trail, part))
             except SitemapError as error:
-                self._on_dead_part((*trail, part), error)
+                self.on_dead_part((*trail, part), error)
 
     def _items_in(self, trail: Trail) -> Iterator[Item]:
         has_url = False
-        with self._open_source(trail[-1]) as file:
+        with self.open_source(trail[-1]) as file:
             document = Document(file, tolerant=True)
             for item in document:
                 has_url = has_url or item.loc.startswith(("http", "/"))
                 yield item
         if document.has_trailing_junk:
-            self._on_trailing_junk(trail[-1])
+            self.on_trailing_junk(trail[-1])
         if len(trail) > 1 and document.root is None and not has_url:  # such as an error in plain text
             raise SitemapError("it is no sitemap, and holds no URL")
 
@@ -123,13 +117,10 @@ def part_source(index: str, loc: str, is_file: Callable[[Path], bool] = Path.is_
     if "://" in index:
         return resolve(loc, index, keep_escapes=True) or index
     folder = Path(index).parent
-    return str(next(filter(is_file, _paths_below(folder, loc)), folder / part_name(loc)))
-
-
-def _paths_below(folder: Path, loc: str) -> list[Path]:
-    """One for each ending of the URL's path, the longest first."""
-    if "\0" in loc or len(loc) >= _MAX_FILE_NAME:
-        return []
-    segments = unquote(path_part(loc)).split("/")[3:]  # past the scheme and the host
-    names = [name for name in segments if name != ".."]
-    return [folder.joinpath(*names[start:]) for start in range(len(names))]
+    if "\0" not in loc and len(loc) < _MAX_FILE_NAME:
+        segments = unquote(path_part(loc)).split("/")[3:]  # past the scheme and the host
+        names = [name for name in segments if name != ".."]
+        for start in range(len(names)):  # each ending of the URL's path, the longest first
+            if is_file(path := folder.joinpath(*names[start:])):
+                return str(path)
+    return str(folder / part_name(loc))

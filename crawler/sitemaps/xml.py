@@ -33,9 +33,7 @@ def url_element(entry: CheckedEntry, *, lastmod: bool = True, priority: bool = T
         text += f"<changefreq>{entry.changefreq}</changefreq>"
     if entry.priority is not None and priority:
         text += f"<priority>{_decimal(entry.priority)}</priority>"
-    if entry.alternate or entry.images or entry.videos or entry.news:
-        text += _extensions(entry)
-    return f"{text}</url>\n".encode()
+    return f"{text}{_extensions(entry)}</url>\n".encode()
 
 
 def index_document(parts: list[tuple[str, str | None]], *, lastmod: bool = True) -> bytes:
@@ -57,15 +55,11 @@ def _extensions(entry: CheckedEntry) -> str:
         text += f"<image:image><image:loc>{_escape(url)}</image:loc></image:image>"
     for video in entry.videos:
         text += f"<video:video>{_children('video', video)}</video:video>"
-    if entry.news:
-        text += _news_element(entry.news)
+    if news := entry.news:
+        publication = _children("news", {"name": news["name"], "language": news["language"]})
+        article = _children("news", {"publication_date": news["publication_date"], "title": news["title"]})
+        text += f"<news:news><news:publication>{publication}</news:publication>{article}</news:news>"
     return text
-
-
-def _news_element(news: Mapping[str, Any]) -> str:
-    publication = _children("news", {"name": news["name"], "language": news["language"]})
-    article = _children("news", {"publication_date": news["publication_date"], "title": news["title"]})
-    return f"<news:news><news:publication>{publication}</news:publication>{article}</news:news>"
 
 
 def _children(prefix: str, fields: Mapping[str, Any]) -> str:
@@ -91,6 +85,4 @@ def _decimal(number: float) -> str:
 
 
 def _escape(text: str) -> str:
-    if not ("&" in text or "<" in text or ">" in text or "'" in text or '"' in text):
-        return text
     return html.escape(text).replace("&#x27;", "&apos;")

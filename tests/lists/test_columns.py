@@ -4,9 +4,14 @@ import pytest
 from sitemaps.samples import S, Warnings, assert_refused, built
 from tools import cases, cli, urls_in
 
-from crawler.lists.rows import columns_of_object, entry_of_row
+from crawler.lists.columns import content_of, page_columns
+from crawler.lists.rows import entry_of_row
 
 DAY = "2020-01-31"
+
+
+def columns_of(row):
+    return page_columns(tuple(row), tuple(map(content_of, row.values())))
 
 
 @cases(
@@ -32,7 +37,7 @@ DAY = "2020-01-31"
     },
 )
 def test_columns_are_chosen_by_name_and_content(row, single):
-    assert columns_of_object(row, {}).single == single
+    assert columns_of(row).single == single
 
 
 CELLS = {
@@ -46,7 +51,7 @@ CELLS = {
 
 @pytest.mark.parametrize(("field", "cell", "value"), CELLS.values(), ids=CELLS)
 def test_cells(field, cell, value):
-    assert entry_of_row(columns_of_object({field: cell}, {}), [cell]) == {field: value}
+    assert entry_of_row(columns_of({field: cell}), [cell], "line 2") == {field: value}
 
 
 def test_images_in_one_cell_or_several():

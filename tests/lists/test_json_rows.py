@@ -20,6 +20,8 @@ FORMS = {
     "concatenated": "".join(LINES),
     "a line, then an array": f"{LINES[0]}\n{json.dumps(ROWS[1:])}",
     "odd values in other keys": json.dumps([ROWS[0] | {"a": 1e300, "b": 2**70, "c": "4e1234567890123 "}, *ROWS[1:]]),
+    "an empty last page": json.dumps({"page": 1, "data": ROWS}) + json.dumps({"page": 2, "data": []}),
+    "a row that holds an empty list": json.dumps(ROWS[0] | {"items": []}) + LINES[2],
     "a row that holds a list": json.dumps(ROWS[0] | {"meta": {}, "items": [1]}) + LINES[2],
 }
 

@@ -32,11 +32,19 @@ def test_a_plain_list_keeps_its_commas(start):
     assert built(f'{start}{S}/a,b;c\n  \n"{S}/d"\n') == [[f"{S}/a,b;c"], [f"{S}/d"]]
 
 
+@pytest.mark.parametrize("origin", [S, ""], ids=["URLs", "paths"])
+def test_a_row_is_a_comment_only_if_it_has_no_url_in_the_right_column(origin):
+    table = f"rank,url,image\n#1,{origin}/a,\n# more to come,,{origin}/logo.png\n2,{origin}/b,\n"
+    assert built(table, base_url=S) == [[f"{S}/a"], [f"{S}/b"]]
+
+
 BAD_LISTS = {
     "ambiguous date": (TABLE + f"{S}/c,01/02/2020,\n", "line 4: the date '01/02/2020' can be read in two ways"),
     "unquoted comma": (TABLE + f"{S}/c,,0,8\n", "line 4.* more cells"),
     "no URL": (TABLE + ",2020-01-01,\n", "line 4.*url"),
     "open quote": (TABLE + f'"{S}/c,,\n{S}/d,,\n', "line 4.* several lines"),
+    "open quote in an unused column": (f'url,title\n{S}/a,"A\n{S}/b,B\n', "line 2.* several lines"),
+    "one that a later quote closes": (f'url,title\n{S}/a,"A\n{S}/b,"B"\n', "line 2.* several lines"),
     "no scheme": (f"{S}/a\nexample.com/b\n", "line 2.*absolute"),
     "unnamed date": (f"{S}/a,2020-01-31\n", "line 1.* several columns"),
     "unnamed title": (f"{S}/a,Home page\n", "line 1.* several columns"),
