@@ -11,6 +11,8 @@ from itertools import groupby, islice
 from operator import itemgetter
 from typing import ClassVar, Generic, Self, TypeVar
 
+_BATCH = 200  # entries to a statement, which is quicker than one each
+
 _Record = TypeVar("_Record")
 
 
@@ -88,40 +90,53 @@ class EntrySpool(_Spool):
         CREATE TABLE entries (url TEXT UNIQUE, fields TEXT, inherited_date TEXT, group_id INTEGER);
         CREATE TABLE groups (id INTEGER PRIMARY KEY, members TEXT)"""
 
+    def __init__(self, db: sqlite3.Connection) -> None:
+        super().__init__(db)
+        self._unsaved: list[tuple[str, str, str | None]] = []
+
     def add(self, url: str, fields: str, inherited_date: str | None) -> None:
         """`fields` is a JSON object, laid over whatever the URL had."""
-        self._db.execute(
-            """INSERT INTO entries (url, fields, inherited_date) VALUES (?, ?, ?)
-            ON CONFLICT (url) DO UPDATE SET
-                fields = json_patch(fields, excluded.fields),
-                inherited_date = coalesce(excluded.inherited_date, inherited_date)""",
-            (url, fields, inherited_date),
-        )
+        self._unsaved.append((url, fields, inherited_date))
+        if len(self._unsaved) == _BATCH:
+            self._saved()
 
     def language_of(self, url: str) -> str | None:
         query = "SELECT json_extract(fields, '$.lang') FROM entries WHERE url = ?"
-        language: str | None = self._db.execute(query, (url,)).fetchone()[0]
+        language: str | None = self._saved().execute(query, (url,)).fetchone()[0]
         return language
 
     def groups_of(self, urls: list[str]) -> list[dict[str, str]]:
         query = """SELECT members FROM groups
             WHERE id IN (SELECT group_id FROM entries WHERE url IN (SELECT value FROM json_each(?)))"""
-        return [json.loads(members) for (members,) in self._db.execute(query, (json.dumps(urls),))]
+        return [json.loads(members) for (members,) in self._saved().execute(query, (json.dumps(urls),))]
 
     def set_group(self, group: dict[str, str]) -> None:
         """Moves each of its members out of any earlier group."""
         members = json.dumps(group, sort_keys=True)
-        group_id = self._db.execute("INSERT INTO groups (members) VALUES (?)", (members,)).lastrowid
+        group_id = self._saved().execute("INSERT INTO groups (members) VALUES (?)", (members,)).lastrowid
         for url in group.values():
             self._db.execute("UPDATE entries SET group_id = ? WHERE url = ?", (group_id, url))
 
     def __iter__(self) -> Iterator[tuple[str, str, str | None, str | None]]:
         """Each URL with its fields, its inherited date and its group as JSON."""
         query = "SELECT url, fields, inherited_date, members FROM entries LEFT JOIN groups ON id = group_id"
-        return self._db.execute(query)
+        return self._saved().execute(query)
 
     def __contains__(self, url: object) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM entries WHERE url = ?", (url,)).fetchone())
+        return bool(self._saved().execute("SELECT 1 FROM entries WHERE url = ?", (url,)).fetchone())
+
+    def _saved(self) -> sqlite3.Connection:
+        """The database, with every entry that has been added."""
+        if self._unsaved:
+            self._db.executemany(
+                """INSERT INTO entries (url, fields, inherited_date) VALUES (?, ?, ?)
+                ON CONFLICT (url) DO UPDATE SET
+                    fields = json_patch(fields, excluded.fields),
+                    inherited_date = coalesce(excluded.inherited_date, inherited_date)""",
+                self._unsaved,
+            )
+            self._unsaved.clear()
+        return self._db
 
 
 class UrlSpool(_Spool):

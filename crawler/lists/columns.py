@@ -107,7 +107,7 @@ def value_of(cell: Any) -> Any:
 
 
 def content_of(cell: Any) -> CellKind:
-    if isinstance(cell, list | dict):
+    if isinstance(cell, (list, dict)):
         return CellKind.OTHER
     value = value_of(cell)
     if value is None:
@@ -205,7 +205,7 @@ def _url_column(columns: list[_Column]) -> _Column | None:
 
 
 def _date_column(columns: list[_Column]) -> _Column | None:
-    """WordPress gives each time twice and without a zone, as `modified` and `modified_gmt`. The local one is left."""
+    """WordPress gives each time twice and without a zone, as `modified` and `modified_gmt`. UTC is taken."""
     dated = {column.name for column in _holding(CellKind.DATE, columns)}
     columns = [column for column in columns if dated.isdisjoint((f"{column.name}gmt", f"{column.name}utc"))]
     certain = _named(_DATE_NAMES, columns)

@@ -138,6 +138,7 @@ def _rows_in_object(events: _Events) -> Iterator[Any]:
 
 
 def _until(end: str, events: _Events) -> _Events:
+    """The events up to the end of the present array or object."""
     return iter(events.__next__, (end, None))
 
 

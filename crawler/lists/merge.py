@@ -17,6 +17,8 @@ from storage.spool import EntrySpool
 # Not a bare word, which may be a title or a total; nor example.com/a, which lacks only its scheme.
 _PATH = re.compile(r"\.{0,2}/ | (?!https?/)[\w-]+/ | [\w-]+\.(html?|php|aspx?)$", re.X)
 _FIELDS_WITH_URLS = {"url", "loc", "alternate", "images", "videos", "thumbnail_loc", "content_loc", "player_loc"}
+_ENCODER = msgspec.json.Encoder()
+_DECODER = msgspec.json.Decoder(CheckedEntry)
 
 
 class Merged(NamedTuple):
@@ -79,7 +81,7 @@ def _add(
         fields["alternate"] = {language: check_url(alternate) for language, alternate in alternates}
         alternates = None
     own_language = fields.get("lang")
-    spool.add(url, msgspec.json.encode(fields).decode(), inherited_date)
+    spool.add(url, _ENCODER.encode(fields).decode(), inherited_date)
     if alternates:
         language = own_language or tag or spool.language_of(url)
         if not language:
@@ -106,7 +108,7 @@ def _link(spool: EntrySpool, members: list[tuple[str, str]]) -> None:
 
 def _entries(spool: EntrySpool) -> Iterator[CheckedEntry]:
     for url, fields, inherited_date, members in spool:
-        entry = msgspec.json.decode(fields, type=CheckedEntry)
+        entry = _DECODER.decode(fields)
         entry.url = url
         entry.modified = entry.modified or inherited_date
         group = msgspec.json.decode(members) if members else {}

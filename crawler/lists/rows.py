@@ -26,7 +26,7 @@ _INTERNAL_POST_TYPES = re.compile(
     | product_variation | shop_(order.*|coupon|subscription) | scheduled-action""",
     re.X,
 )
-_FIELDS_THAT_SKIP = ("listed", "status", "state", "post_status", "indexable", "media_type", "kind")
+_FIELDS_THAT_SKIP = {"listed", "status", "state", "post_status", "indexable", "media_type", "kind"}
 _NEGATIONS = ("no", "nicht", "não")
 _MEDIA_TYPE = re.compile(r"(?:text|application|image|audio|video|font|binary)/[\w.+-]+(?=$|[;,])")
 
@@ -56,17 +56,19 @@ class BadRow(Exception):
 
 def entry_of_row(columns: Columns, cells: list[Any], position: str) -> EntryLike | Skip:
     """An unchecked entry, unless the row says that it has no place in a sitemap. Raises BadRow."""
-    fields = {field: value_of(cells[place]) for field, place in columns.single.items()}
-    popped = {field: fields.pop(field) for field in _FIELDS_THAT_SKIP if field in fields}
-    signs = {field: str(value) for field, value in popped.items() if value is not None}
-    if "listed" in signs and signs["listed"].lower() not in _TRUE | _FALSE:
-        raise BadRow(position, f"listed is {signs['listed']!r}, not true or false")
-    if skip := _why_to_skip(signs, str(fields.get("url"))):
+    fields: dict[str, Any] = {}
+    signs: dict[str, str] = {}
+    for field, place in columns.single.items():
+        is_nauruan = field == "lang" and str(cells[place]).strip().lower() == "na"  # and no word for nothing
+        value = "na" if is_nauruan else value_of(cells[place])
+        if field not in _FIELDS_THAT_SKIP:
+            fields[field] = value
+        elif value is not None:
+            signs[field] = str(value)
+    if signs and (skip := _why_to_skip(signs, str(fields.get("url")), position)):
         return skip
     if columns.is_url_guessed and fields["url"] is None:  # such as a keyword that no page ranks for
         return Skip.NO_URL
-    if "lang" in fields and str(cells[columns.single["lang"]]).strip().lower() == "na":
-        fields["lang"] = "na"  # Nauruan, not a word for nothing
     if columns.images:
         fields["images"] = [image for place in columns.images for image in _images(value_of(cells[place]))]
     if isinstance(fields.get("priority"), str):
@@ -92,10 +94,12 @@ def why_to_skip_post(status: str, post_type: str) -> Skip | None:
     return Skip.UNPUBLISHED if status.lower() in _UNPUBLISHED_POST else None
 
 
-def _why_to_skip(signs: dict[str, str], url: str) -> Skip | None:
+def _why_to_skip(signs: dict[str, str], url: str, position: str) -> Skip | None:
     """`listed` has the last word, as a crawl lists a page through a temporary failure."""
-    if "listed" in signs:
-        return Skip.NOT_LISTED if signs["listed"].lower() in _FALSE else None
+    if listed := signs.get("listed"):
+        if listed.lower() not in _TRUE and listed.lower() not in _FALSE:
+            raise BadRow(position, f"listed is {listed!r}, not true or false")
+        return Skip.NOT_LISTED if listed.lower() in _FALSE else None
     if not _WORKING_STATUS.match(signs.get("status", "200")):
         return Skip.REDIRECT if signs["status"].startswith("30") else Skip.DEAD
     kind = signs.get("kind", "")

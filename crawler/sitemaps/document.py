@@ -61,7 +61,7 @@ class Item(msgspec.Struct, frozen=True):
 
 
 class Document:
-    """One file. The attributes fill in as it is read. Reading raises SitemapError."""
+    """One file. Its attributes are set as its items are read. Reading raises SitemapError."""
 
     def __init__(self, file: IO[bytes], *, tolerant: bool = False) -> None:
         """A `tolerant` reading passes over junk around the root element, and takes a bare & as text."""

@@ -1,8 +1,8 @@
 """The protocol's rules for each field. Every check returns the value as it is written, or raises ValueError."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import lru_cache
 from typing import Any
@@ -81,11 +81,13 @@ def _number(name: str, least: int, greatest: int, kind: type[int] | type[float])
     noun = "whole number" if kind is int else "number"
 
     def check(value: Any) -> float:
-        with suppress(TypeError, ValueError, OverflowError):
+        try:
             number = float(value)
-            if least <= number <= greatest and kind(number) == number and not isinstance(value, bool):
-                return kind(abs(round(number, 6)))  # abs, for -0.0
-        raise ValueError(f"{name} is {value!r}, not a {noun} from {least} to {greatest:,}")
+        except (TypeError, ValueError, OverflowError):
+            number = math.nan
+        if isinstance(value, bool) or not least <= number <= greatest or kind(number) != number:
+            raise ValueError(f"{name} is {value!r}, not a {noun} from {least} to {greatest:,}")
+        return kind(abs(round(number, 6)))  # abs, for -0.0
 
     return check
 
@@ -130,7 +132,7 @@ def _news_language(value: Any) -> str:
 
 def _check_record(what: str, value: Any, checks: Mapping[str, Check], needed: Iterable[str]) -> dict[str, Any]:
     """The fields of a dataclass or mapping that have a value, checked, in the order of `checks`."""
-    if not isinstance(value, dict | Mapping):  # a dict is the usual case, and much quicker to tell
+    if not isinstance(value, (dict, Mapping)):  # a dict is the usual case, and much quicker to tell
         if not is_dataclass(value):
             raise ValueError(f"{value!r:.200} is not {what}")
         value = {field.name: getattr(value, field.name) for field in fields(value)}

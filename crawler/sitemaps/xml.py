@@ -33,7 +33,9 @@ def url_element(entry: CheckedEntry, *, lastmod: bool = True, priority: bool = T
         text += f"<changefreq>{entry.changefreq}</changefreq>"
     if entry.priority is not None and priority:
         text += f"<priority>{_decimal(entry.priority)}</priority>"
-    return f"{text}{_extensions(entry)}</url>\n".encode()
+    if entry.alternate or entry.images or entry.videos or entry.news:
+        text += _extensions(entry)
+    return f"{text}</url>\n".encode()
 
 
 def index_document(parts: list[tuple[str, str | None]], *, lastmod: bool = True) -> bytes:
@@ -85,4 +87,6 @@ def _decimal(number: float) -> str:
 
 
 def _escape(text: str) -> str:
+    if not ("&" in text or "<" in text or ">" in text or "'" in text or '"' in text):  # twice as quick for most URLs
+        return text
     return html.escape(text).replace("&#x27;", "&apos;")
