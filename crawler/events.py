@@ -1,7 +1,9 @@
 """How a job tells its caller what is going on, and the pace and the time left that follow from it."""
 
 import time
+from array import array
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,13 +14,17 @@ _WINDOW_SECONDS = 30
 class Finds:
     """What a run's checks have brought so far. An edit may yet turn out to be the template's."""
 
-    new: int = 0
+    new: "array[int]" = field(default_factory=lambda: array("I"))  # the ids of the pages
     edited: int = 0
     gone: int = 0
     checked: Counter[str] = field(default_factory=Counter)  # by why
 
     def __str__(self) -> str:
-        return f"{self.new:,} new, {self.edited:,} edited, {self.gone:,} gone"
+        return f"{len(self.new):,} new, {self.edited:,} edited, {self.gone:,} gone"
+
+    def keep_new(self, is_a_page: Callable[[int], bool]) -> None:
+        """Only the end of the walk shows which of the new URLs are junk."""
+        self.new = array("I", filter(is_a_page, self.new))
 
 
 @dataclass(frozen=True)
@@ -87,13 +93,9 @@ class Meter:
             self._samples.popleft()
         first_at, first = self._samples[0]
         self.progress = progress
-        self.trend = _trend(first, progress, now - first_at)
-
-
-def _trend(first: Progress, last: Progress, seconds: float) -> Trend:
-    if seconds < 1:
-        return Trend()
-    fetched = last.fetched - first.fetched
-    found = last.remaining + fetched - first.remaining
-    pages_a_second = fetched / seconds
-    return Trend(pages_a_second, last.remaining / pages_a_second if fetched else None, found > 0.05 * fetched)
+        self.trend = Trend()
+        if now - first_at >= 1:
+            fetched = progress.fetched - first.fetched
+            found = progress.remaining + fetched - first.remaining
+            rate = fetched / (now - first_at)
+            self.trend = Trend(rate, progress.remaining / rate if fetched else None, found > 0.05 * fetched)

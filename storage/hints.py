@@ -1,7 +1,8 @@
 """What the order of checks rests on: the cards that were seen, the hints that wait, and how far hints have held."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from array import array
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
 from itertools import starmap
 from typing import NamedTuple
@@ -9,10 +10,15 @@ from typing import NamedTuple
 import msgspec
 
 from storage.database import Database
+from storage.records import FAILURES
 
-_HAS_WORKED = "outcome NOT IN ('blocked', 'http-error', 'network-error')"
+_HAS_WORKED = f"outcome NOT IN {tuple(map(str, sorted(FAILURES)))}"
 _IS_A_COPY = "id IN (SELECT id FROM marks WHERE mark = 'copy') AND id NOT IN (SELECT id FROM listings)"
-_IS_OF_A_KIND = "clue || ' ' || list IN (SELECT value FROM json_each(:kinds))"
+# A kind of hint is distrusted if under a quarter prove true. The counts fade, so about the last 100 trials decide.
+_DISTRUSTED = "SELECT 1 FROM trust t WHERE taken >= 12 AND 4 * proved < taken AND (t.clue, t.list) ="
+_IS_DISTRUSTED = f"""EXISTS ({_DISTRUSTED} (hints.clue, hints.list))
+    AND (:has_budget OR clue NOT IN ('source-date', 'source-drop'))"""
+_FADING = 0.99  # with each trial
 
 
 class Clue(StrEnum):
@@ -37,16 +43,6 @@ class Clue(StrEnum):
 class HintKind(NamedTuple):
     clue: Clue
     list: str = ""  # the kind of list that gave the clue
-
-    def __str__(self) -> str:
-        return f"{self.clue} {self.list}"
-
-
-class Trust(NamedTuple):
-    """Of the latest hints of one kind."""
-
-    taken: float = 0
-    proved: float = 0
 
 
 class Candidate(msgspec.Struct, gc=False):
@@ -82,18 +78,26 @@ def candidates(db: Database, walk: int, first_run: int) -> Iterator[Candidate]:
     return starmap(Candidate, rows)
 
 
-def latest_cards(db: Database) -> Iterator[tuple[int, bytes]]:
-    return db.execute("SELECT id, latest FROM cards")
+def latest_cards(db: Database, ids: Collection[int]) -> list[Sequence[int]]:
+    """Those of each URL, the newest first."""
+    query = "SELECT json_group_array(hex((SELECT latest FROM cards WHERE id = value))) FROM json_each(?)"
+    (found,) = db.execute(query, (json.dumps(list(ids)),)).fetchone()
+    return [array("I", bytes.fromhex(cards)) for cards in json.loads(found)]
 
 
-def save_cards(db: Database, rows: Iterable[tuple[int, bytes]]) -> None:
-    db.executemany("REPLACE INTO cards VALUES (?, ?)", rows)
+def save_cards(db: Database, url_id: int, cards: Sequence[int]) -> None:
+    db.execute("REPLACE INTO cards VALUES (?, ?)", (url_id, array("I", cards).tobytes()))
 
 
-def add(db: Database, ids: Iterable[int], kind: HintKind, first_run: float = float("inf")) -> int:
-    """Only for pages that have an answer from before `first_run`. Returns for how many that is."""
+def add(db: Database, ids: Iterable[int], kind: HintKind, first_run: float = float("inf")) -> None:
+    """Only for pages that have an answer from before `first_run`."""
     statement = "REPLACE INTO hints (id, clue, list) SELECT id, ?, ? FROM pages WHERE id = ? AND run < ?"
-    return db.executemany(statement, ((*kind, url_id, first_run) for url_id in ids)).rowcount
+    db.executemany(statement, ((*kind, url_id, first_run) for url_id in ids))
+
+
+def note_unpublished(db: Database, url_id: int) -> None:
+    """For an answer that is about to be stored."""
+    db.execute("REPLACE INTO hints (id, clue) VALUES (?, ?)", (url_id, Clue.UNPUBLISHED))
 
 
 def take(db: Database, url_id: int) -> list[HintKind]:
@@ -105,28 +109,21 @@ def take(db: Database, url_id: int) -> list[HintKind]:
 
 
 def next_after(
-    db: Database, number: int, clues: Collection[Clue], distrusted: Collection[HintKind], *, is_distrusted: bool
+    db: Database, number: int, clues: Collection[Clue], *, is_distrusted: bool, has_budget: bool
 ) -> tuple[int, int | None]:
-    """The number and URL of the next hint with one of these clues. At the end, there is only a number."""
-    row = db.execute(
-        f"""SELECT number, id FROM hints WHERE number > :number AND clue IN (SELECT value FROM json_each(:clues))
-            AND ({_IS_OF_A_KIND}) = :is_distrusted ORDER BY number LIMIT 1""",
-        {
-            "number": number,
-            "clues": json.dumps(list(clues)),
-            "kinds": _as_json(distrusted),
-            "is_distrusted": is_distrusted,
-        },
-    ).fetchone()
+    """The number and URL of the next hint with one of these clues. At the end, there is only a number.
+
+    Without a budget, a source's hints hold however few prove true.
+    """
+    query = f"""SELECT number, id FROM hints WHERE number > :number AND clue IN (SELECT value FROM json_each(:clues))
+        AND ({_IS_DISTRUSTED}) = :wanted ORDER BY number LIMIT 1"""
+    values = {"number": number, "clues": json.dumps(list(clues)), "wanted": is_distrusted, "has_budget": has_budget}
+    row = db.execute(query, values).fetchone()
     return row or (db.execute("SELECT coalesce(max(number), ?) FROM hints", (number,)).fetchone()[0], None)
 
 
 def has_any(db: Database, clue: Clue) -> bool:
     return bool(db.execute("SELECT 1 FROM hints WHERE clue = ?", (clue,)).fetchone())
-
-
-def drop(db: Database, kinds: Collection[HintKind]) -> None:
-    db.execute(f"DELETE FROM hints WHERE {_IS_OF_A_KIND}", {"kinds": _as_json(kinds)})
 
 
 def note_published(db: Database, first_run: int, unconfirmed: Iterable[int]) -> None:
@@ -137,14 +134,17 @@ def note_published(db: Database, first_run: int, unconfirmed: Iterable[int]) -> 
     )
 
 
-def trust(db: Database) -> dict[HintKind, Trust]:
-    rows = db.execute("SELECT * FROM trust")
-    return {HintKind(Clue(clue), list_kind): Trust(*counts) for clue, list_kind, *counts in rows}
+def note_trial(db: Database, kind: HintKind, *, has_proved: bool) -> None:
+    db.execute(
+        """INSERT INTO trust VALUES (?, ?, 1, ?)
+        ON CONFLICT (clue, list) DO UPDATE SET taken = taken * ?4 + 1, proved = proved * ?4 + ?3""",
+        (*kind, has_proved, _FADING),
+    )
 
 
-def save_trust(db: Database, kind: HintKind, counts: Trust) -> None:
-    db.execute("REPLACE INTO trust VALUES (?, ?, ?, ?)", (*kind, *counts))
+def is_trusted(db: Database, kind: HintKind) -> bool:
+    return not db.execute(f"{_DISTRUSTED} (?, ?)", kind).fetchone()
 
 
-def _as_json(kinds: Collection[HintKind]) -> str:
-    return json.dumps(list(map(str, kinds)))
+def drop_distrusted(db: Database, *, has_budget: bool) -> None:
+    db.execute(f"DELETE FROM hints WHERE {_IS_DISTRUSTED}", {"has_budget": has_budget})

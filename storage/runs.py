@@ -59,6 +59,12 @@ def latest_time(db: Database) -> int:
     return int(db.execute(query).fetchone()[0] or 0)
 
 
+def repair_clock(db: Database, now: int) -> None:
+    """A run cannot have ended later than now. Its start is left as it is, as that is part of its name."""
+    moment = "strftime('%Y-%m-%dT%H:%M:%SZ', ?1, 'unixepoch')"
+    db.execute(f"UPDATE runs SET ended_at = {moment} WHERE coalesce(ended_at, started_at) > {moment}", (now,))
+
+
 def last_success_at(db: Database) -> str | None:
     row = db.execute("SELECT ended_at FROM runs WHERE exit = 0 ORDER BY id DESC LIMIT 1").fetchone()
     return row[0] if row else None

@@ -58,10 +58,6 @@ class State:
             self.stored = load_crawl(self.db)
             raise
 
-    @property
-    def has_changes_to_commit(self) -> bool:
-        return self.db.in_transaction
-
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """A change that is committed at once, with any that came before it."""
@@ -117,13 +113,11 @@ class State:
 
     def become_whole(self) -> None:
         """A partial crawl has checked every page, so a new walk can tell which are still linked."""
-        with self.transaction():
-            self._save(self.crawl, is_partial=False, needs_new_walk=True)
+        self._save(self.crawl, is_partial=False, needs_new_walk=True)
 
     def become_partial(self) -> None:
         """The budget has ended before the walk."""
-        with self.transaction():
-            self._save(self.crawl, is_partial=True)
+        self._save(self.crawl, is_partial=True)
 
     def finish_crawl(self, now: str, *, with_its_walk: bool) -> None:
         with self.transaction():
@@ -177,6 +171,7 @@ class State:
             WHERE {_IS_AHEAD}""",
             {"now": now},
         )
+        runs.repair_clock(self.db, now)
         if (ahead := self.crawl.walk - now) > 0:  # or no URL would be forgotten until then
             for table in ("urls", "pages"):
                 self.db.execute(f"UPDATE {table} SET walk = walk - ?", (ahead,))

@@ -1,8 +1,7 @@
 """What a list's cards say of the pages that they lead to."""
 
 import re
-from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from crawler.content.cards import have_the_same_words
 from crawler.junk.steps import numbered_series, turned_parameter
@@ -10,7 +9,6 @@ from crawler.urls.parameters import is_variant, path_part
 from storage.hints import Clue
 
 _KEPT = 4  # cards for each URL, as several lists may each show it in their own way
-_NO_CARD = 0
 _LEAST_ENTRIES = 3
 
 _NUMBER = re.compile(r"\d{1,9}")
@@ -19,43 +17,13 @@ _PAGE_NUMBER = re.compile(r"[/_-]?(?:[^\W\d]{1,8}[/_-]?)?\d{1,3}(?:/|\.html?)?")
 _ENDING = re.compile(r"/$|\.html?$")
 
 
-class SeenCards:
-    """The latest cards of each URL, by id."""
-
-    def __init__(self, stored: Iterable[tuple[int, bytes]] = ()) -> None:
-        self._cards = array("I")
-        self._unsaved: set[int] = set()
-        for url_id, packed in stored:
-            self._put(url_id, array("I", packed))
-        self._unsaved.clear()
-
-    def of(self, url_id: int) -> "array[int]":
-        """The newest comes first."""
-        return self._cards[url_id * _KEPT : (url_id + 1) * _KEPT]
-
-    def note(self, url_id: int, card: int) -> Clue:
-        """For a card that is none of those."""
-        known = [other for other in self.of(url_id) if other != _NO_CARD]
-        with_other_words = [other for other in known if not have_the_same_words(card, other)]
-        self._put(url_id, [card, *with_other_words])
-        if not known:
-            return Clue.FIRST_CARD
-        return Clue.CARD if with_other_words == known else Clue.COUNT
-
-    def keep_only_newest(self, url_id: int) -> None:
-        """Once the page has changed, a return to an older card is a change too."""
-        self._put(url_id, self.of(url_id)[:1])
-
-    def take_unsaved(self) -> Iterator[tuple[int, bytes]]:
-        while self._unsaved:
-            url_id = self._unsaved.pop()
-            yield url_id, array("I", filter(None, self.of(url_id))).tobytes()
-
-    def _put(self, url_id: int, cards: Sequence[int]) -> None:
-        end = (url_id + 1) * _KEPT
-        self._cards.extend([_NO_CARD] * (end - len(self._cards)))
-        self._cards[end - _KEPT : end] = array("I", [*cards, *[_NO_CARD] * _KEPT][:_KEPT])
-        self._unsaved.add(url_id)
+def with_new_card(seen: Sequence[int], card: int) -> tuple[list[int], Clue]:
+    """The cards to keep for a URL, the newest first, and what the new one says. A new count pushes no card out."""
+    with_other_words = [other for other in seen if not have_the_same_words(card, other)]
+    kept = [card, *with_other_words][:_KEPT]
+    if not seen:
+        return kept, Clue.FIRST_CARD
+    return kept, Clue.CARD if len(with_other_words) == len(seen) else Clue.COUNT
 
 
 def entries_among(cards: Mapping[str, int], path: str) -> dict[str, int]:

@@ -5,12 +5,12 @@ import random
 from array import array
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
-from enum import Enum, auto
+from enum import Enum
 from typing import NamedTuple
 
 from crawler.dates import DAY, has_passed, is_recent_change
 from crawler.sets import IdSet
-from storage.hints import Candidate, Clue, Trust
+from storage.hints import Candidate, Clue
 from storage.records import Activity, Choice
 
 _FADING = 0.97  # a day
@@ -20,11 +20,7 @@ _FINDS_OF_A_NEW_PAGE = 0.3
 _DAYS_A_LEVEL = 3
 _DAYS_OF_A_MIDDLE_PAGE = 4
 _UNLISTED_SECONDS = 14 * DAY  # between checks, at least
-_HALF_A_DAY = DAY / 2
-
-_LEAST_TRIALS = 12
-_MOST_TRIALS = 100
-_TRUE_SHARE = 1 / 4  # of hints, to be worth a request
+_BUSY_RANK = 1 / 4  # as many of the trusted hints prove true, at least
 
 _SETBACKS_TO_LOOK_INTO = 3
 _AT_RANDOM_FOR_A_SETBACK = 10
@@ -37,56 +33,32 @@ _LEAST_RANK = 1e-12
 
 
 class Lane(Enum):
-    """Why a URL is checked."""
+    """Why a URL is checked. Each lane has a number, a label for the summary, and what its checks count as."""
 
-    START = auto()
-    ORIGINAL = auto()  # a fresher answer names it, or may be a copy of it
-    NEWS = auto()
-    LIST = auto()  # a hinted page further on in a list
-    HINTED = auto()
-    FOLLOW_UP = auto()  # its last answer may be a bad night's
-    BACKLOG = auto()  # the rest of the queue
-    BUSY = auto()  # its rank promises as much as a hint
-    SIBLING = auto()  # it may show that an edit is the template's
-    LIKELIEST = auto()
-    UNLISTED = auto()
-    STALEST = auto()
-    AT_RANDOM = auto()
-    DISTRUSTED = auto()  # hints of its kind seldom prove true
+    START = 0, "likely to change"
+    # By urgency:
+    ORIGINAL = 1, "to compare", Choice.HINTED  # a fresher answer names it, or may be a copy of it
+    NEWS = 2, "new"
+    LIST = 3, "hinted", Choice.HINTED  # a hinted page further on in a list
+    HINTED = 4, "hinted", Choice.HINTED
+    FOLLOW_UP = 5, "in doubt", Choice.HINTED  # its last answer may be a bad night's
+    BACKLOG = 6, "from the queue"
+    BUSY = 7, "likely to change"  # its rank promises as much as a hint
+    SIBLING = 8, "to compare"  # it may show that an edit is the template's
+    LIKELIEST = 9, "likely to change"
+    UNLISTED = 10, "in doubt", Choice.HINTED
+    # These get only their shares:
+    STALEST = 11, "stalest"
+    AT_RANDOM = 12, "to compare", Choice.AT_RANDOM
+    DISTRUSTED = 13, "hinted", Choice.HINTED  # hints of its kind seldom prove true
 
-    @property
-    def label(self) -> str:
-        """For a summary."""
-        return next(label for label, lanes in _LABELS.items() if self in lanes)
-
-    @property
-    def choice(self) -> Choice:
-        if self in (Lane.ORIGINAL, Lane.LIST, Lane.HINTED, Lane.FOLLOW_UP, Lane.DISTRUSTED, Lane.UNLISTED):
-            return Choice.HINTED
-        return Choice.AT_RANDOM if self is Lane.AT_RANDOM else Choice.ROUTINE
+    def __init__(self, number: int, label: str, choice: Choice = Choice.ROUTINE) -> None:
+        self.number = number
+        self.label = label
+        self.choice = choice
 
 
-_LABELS = {
-    "new": [Lane.NEWS],
-    "from the queue": [Lane.BACKLOG],
-    "hinted": [Lane.LIST, Lane.HINTED, Lane.DISTRUSTED],
-    "likely to change": [Lane.START, Lane.BUSY, Lane.LIKELIEST],
-    "stalest": [Lane.STALEST],
-    "in doubt": [Lane.FOLLOW_UP, Lane.UNLISTED],
-    "to compare": [Lane.ORIGINAL, Lane.SIBLING, Lane.AT_RANDOM],
-}
-_BY_URGENCY = [
-    Lane.ORIGINAL,
-    Lane.NEWS,
-    Lane.LIST,
-    Lane.HINTED,
-    Lane.FOLLOW_UP,
-    Lane.BACKLOG,
-    Lane.BUSY,
-    Lane.SIBLING,
-    Lane.LIKELIEST,
-    Lane.UNLISTED,
-]
+_BY_URGENCY = [lane for lane in Lane if Lane.START.number < lane.number < Lane.STALEST.number]
 # The share of the requests that a lane is owed while it has URLs, so that no flood in another starves it.
 _SHARES = {
     Lane.STALEST: 1 / 4,
@@ -102,21 +74,11 @@ _SHARES = {
 # No page is staler than one that has never been checked.
 _SHARES_WHILE_CATCHING_UP = {Lane.BACKLOG: 1 / 2, Lane.BUSY: 1 / 8, Lane.FOLLOW_UP: 1 / 20}
 
-CLUES = {
+CLUES: dict[Lane, list[Clue]] = {
     Lane.ORIGINAL: [Clue.ORIGINAL],
     Lane.LIST: [Clue.PAGER, Clue.END],
     Lane.SIBLING: [Clue.SIBLING],
-    Lane.HINTED: [
-        Clue.UNPUBLISHED,
-        Clue.SOURCE_DATE,
-        Clue.SOURCE_DROP,
-        Clue.CARD,
-        Clue.FIRST_CARD,
-        Clue.COUNT,
-        Clue.GAP,
-        Clue.ALIAS,
-        Clue.RETURN,
-    ],
+    Lane.HINTED: [clue for clue in Clue if clue not in (Clue.ORIGINAL, Clue.PAGER, Clue.END, Clue.SIBLING)],
     Lane.DISTRUSTED: list(Clue),
 }
 
@@ -135,7 +97,6 @@ class Recheck(NamedTuple):
 class Order(NamedTuple):
     by_lane: dict[Lane, Iterator[int]]  # a page can be in several
     wanted: IdSet  # the pages that a whole refresh has to check, whether the filter lets them through or not
-    size: int  # their number
 
 
 def order_of(candidates: Iterable[Candidate], now: float, recheck: Recheck | None = None) -> Order:
@@ -153,13 +114,13 @@ def order_of(candidates: Iterable[Candidate], now: float, recheck: Recheck | Non
         elif page.is_wanted:
             keys[Lane.STALEST].append(by_age)
             finds = rank(page, now)
-            lane = Lane.BUSY if finds >= _TRUE_SHARE else Lane.LIKELIEST
+            lane = Lane.BUSY if finds >= _BUSY_RANK else Lane.LIKELIEST
             keys[lane].append(_key(_IDS // 2 - round(_RANKS_A_DOUBLING * math.log2(finds + _LEAST_RANK)), page.id))
         elif recheck or now - page.checked_at >= _UNLISTED_SECONDS:
             keys[Lane.UNLISTED].append(by_age)
     by_lane = {lane: _ids_by_key(lane_keys) for lane, lane_keys in keys.items()}
     by_lane[Lane.AT_RANDOM] = iter(random.Random(now).sample(wanted, min(len(wanted), 10 * _MOST_AT_RANDOM)))
-    return Order(by_lane, IdSet(wanted), len(wanted))
+    return Order(by_lane, IdSet(wanted))
 
 
 def _key(place: int, url_id: int) -> int:
@@ -179,13 +140,10 @@ def lanes_for_turn(picks: Counter[Lane], requests: int, setbacks: int, *, is_cat
     """
     shares = _SHARES_WHILE_CATCHING_UP if is_catching_up else _SHARES
     are_many = setbacks >= _SETBACKS_TO_LOOK_INTO or 3 * setbacks >= picks[Lane.STALEST] + picks[Lane.LIKELIEST]
-    if are_many and picks[Lane.AT_RANDOM] < min(_AT_RANDOM_FOR_A_SETBACK * setbacks, _MOST_AT_RANDOM):
-        shares = shares | {Lane.AT_RANDOM: 1 / 2}
-        last = [Lane.AT_RANDOM]
-    else:
-        last = []
-    owed = [lane for lane, share in shares.items() if picks[lane] + 1 <= share * (requests + 1)]
-    return [*owed, *_BY_URGENCY, *last]
+    wants_random = are_many and picks[Lane.AT_RANDOM] < min(_AT_RANDOM_FOR_A_SETBACK * setbacks, _MOST_AT_RANDOM)
+    at_random = {Lane.AT_RANDOM: 1 / 2} if wants_random else {}
+    owed = [lane for lane, share in (shares | at_random).items() if picks[lane] + 1 <= share * (requests + 1)]
+    return [*owed, *_BY_URGENCY, *at_random]
 
 
 def rank(page: Candidate, now: float) -> float:
@@ -200,7 +158,7 @@ def needs_a_follow_up(page: Candidate, now: float) -> bool:
         return True
     if page.outcome_changed_at is None or not is_recent_change(page.outcome_changed_at, page.checked_at):
         return False
-    return now - page.checked_at > 2 * (page.checked_at - page.outcome_changed_at) - _HALF_A_DAY
+    return now - page.checked_at > 2 * (page.checked_at - page.outcome_changed_at) - DAY / 2
 
 
 def first_activity(cards: int, depth: int, *, is_new: bool, is_mid_list: bool = False) -> Activity:
@@ -217,12 +175,3 @@ def activity_after(before: Activity, seconds: float, finds: int, cards: int) -> 
     days = max(0, seconds) / DAY
     fading = _FADING**days
     return Activity(before.finds * fading + finds, before.days_watched * fading + days, cards)
-
-
-def is_trusted(trust: Trust) -> bool:
-    return trust.taken < _LEAST_TRIALS or trust.proved >= _TRUE_SHARE * trust.taken
-
-
-def trust_after(before: Trust, *, has_proved: bool) -> Trust:
-    weight = 1 - 1 / _MOST_TRIALS
-    return Trust(before.taken * weight + 1, before.proved * weight + has_proved)

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 from crawler.checks.order import CLUES, Lane, Order, Recheck, lanes_for_turn, order_of
 from crawler.checks.watcher import Watcher
@@ -11,42 +12,32 @@ from crawler.junk.sampler import Sampler
 from crawler.net.pace import Traffic
 from crawler.sets import IdSet
 from storage import hints, queries
-from storage.frontier import Frontier, Queue
+from storage.frontier import Claim, Queue
 from storage.packing import followed_ids
-from storage.records import VISITED, Page, Url, UrlState
-from storage.state import State
-
-Claim = tuple[Url, Page | None]
+from storage.records import VISITED, UrlState
 
 
+@dataclass
 class Picker:
     """Its caller owns the transaction."""
 
-    def __init__(
-        self,
-        state: State,
-        frontier: Frontier,
-        sampler: Sampler,
-        watcher: Watcher,
-        traffic: Traffic,
-        skips_after: float | None,
-    ) -> None:
-        """A page that was checked later than `skips_after` is skipped, unless something speaks for a check."""
-        self._db = state.db
-        self._crawl = state.crawl
-        self._frontier = frontier
-        self._sampler = sampler
-        self._watcher = watcher
-        self._traffic = traffic
-        self._skips_after = skips_after
+    watcher: Watcher
+    sampler: Sampler
+    traffic: Traffic
+    skips_after: float | None  # a page that was checked later is skipped, unless something speaks for a check
+    has_budget: bool
+
+    def __post_init__(self) -> None:
+        self.pages_left = 0  # that a whole refresh would still have to check
+        self._crawl = self.watcher.crawl
+        self._frontier = self.watcher.frontier
+        self._db = self._frontier.db
         self._start_ids = start_ids(self._db, self._crawl)
         self._order: Order | None = None  # once the start pages have been read
-        self._wanted = IdSet()
-        self.pages_left = 0  # that a whole refresh would still have to check
         self._picked = IdSet()
-        self._hint_numbers: Counter[Lane] = Counter()  # of the last hint that each lane has looked at
-        self._has_had_a_queue = True
         self._picks: Counter[Lane] = Counter()
+        self._hint_numbers: Counter[Lane] = Counter()  # of the last hint that each lane has looked at
+        self._had_a_queue = True
         self._requests_before = 0
 
     @property
@@ -62,8 +53,15 @@ class Picker:
             claimed = [claim for url_id in self._start_ids if (claim := self._known(url_id, Lane.START))]
             if claimed or in_hand:
                 return claimed
-            self._begin()
-        self._release_samples()
+            recheck = None if self.skips_after is None else Recheck(self.skips_after, self._front())
+            candidates = hints.candidates(self._db, self._crawl.walk, self._crawl.first_run)
+            self._order = order_of(candidates, time.time(), recheck)
+            self.pages_left = len(self._order.wanted)
+            self._requests_before = self.traffic.requests
+        has_queue = self._frontier.counts[UrlState.QUEUED] > 0
+        if self._had_a_queue and not has_queue:
+            self.sampler.release_samples()
+        self._had_a_queue = has_queue
         queue = {
             Lane.NEWS: iter(self._frontier.claim(limit, in_hand, Queue.NEWS)),
             Lane.BACKLOG: iter(self._frontier.claim(limit, in_hand, Queue.BACKLOG) if wants_backlog else ()),
@@ -72,22 +70,6 @@ class Picker:
         while len(claimed) < limit and (claim := self._take_turn(unsent + len(claimed), queue)):
             claimed.append(claim)
         return claimed
-
-    def _begin(self) -> None:
-        recheck = None if self._skips_after is None else Recheck(self._skips_after, self._front())
-        candidates = hints.candidates(self._db, self._crawl.walk, self._crawl.first_run)
-        self._order = order_of(candidates, time.time(), recheck)
-        self._wanted = self._order.wanted
-        self.pages_left = self._order.size
-        self._requests_before = self._traffic.requests
-
-    def _release_samples(self) -> None:
-        """Once each time that the queue runs empty."""
-        if self._frontier.counts[UrlState.QUEUED]:
-            self._has_had_a_queue = True
-        elif self._has_had_a_queue:
-            self._has_had_a_queue = False
-            self._sampler.release_samples()
 
     def _front(self) -> set[int]:
         """What the start pages link to, through redirects."""
@@ -100,33 +82,25 @@ class Picker:
         return front
 
     def _take_turn(self, unsent: int, queue: dict[Lane, Iterator[Claim]]) -> Claim | None:
-        requests = self._traffic.requests - self._requests_before + unsent
+        requests = self.traffic.requests - self._requests_before + unsent
         is_catching_up = self._crawl.is_catching_up
-        for lane in lanes_for_turn(self._picks, requests, self._watcher.setbacks, is_catching_up=is_catching_up):
-            if claim := self._queued(queue[lane], lane) if lane in queue else self._next_known(lane):
+        for lane in lanes_for_turn(self._picks, requests, self.watcher.setbacks, is_catching_up=is_catching_up):
+            if claim := next(queue.get(lane) or self._known_in(lane), None):
+                self.watcher.lanes.setdefault(claim[0].id, lane)
                 self._picks[lane] += 1
                 return claim
         return None
 
-    def _queued(self, queue: Iterator[Claim], lane: Lane) -> Claim | None:
-        claim = next(queue, None)
-        if claim:
-            self._watcher.lanes.setdefault(claim[0].id, lane)
-        return claim
-
-    def _next_known(self, lane: Lane) -> Claim | None:
+    def _known_in(self, lane: Lane) -> Iterator[Claim]:
         assert self._order
         ids = self._hinted(lane) if lane in CLUES else self._order.by_lane[lane]
-        return next(filter(None, (self._known(url_id, lane) for url_id in ids)), None)
+        return filter(None, (self._known(url_id, lane) for url_id in ids))
 
     def _hinted(self, lane: Lane) -> Iterator[int]:
+        is_distrusted = lane is Lane.DISTRUSTED
         while True:
             self._hint_numbers[lane], url_id = hints.next_after(
-                self._db,
-                self._hint_numbers[lane],
-                CLUES[lane],
-                self._watcher.distrusted,
-                is_distrusted=lane is Lane.DISTRUSTED,
+                self._db, self._hint_numbers[lane], CLUES[lane], is_distrusted=is_distrusted, has_budget=self.has_budget
             )
             if url_id is None:
                 return
@@ -137,13 +111,11 @@ class Picker:
         if url_id in self._picked:
             return None
         self._picked.add(url_id)
-        self.pages_left -= url_id in self._wanted
-        for url, page in self._frontier.claim_known([url_id]):
-            if page.check.run >= self._crawl.first_run:
-                return None
-            self._watcher.lanes[url_id] = lane
-            if url.state in VISITED:
-                return url, page
-            if url.state is UrlState.HELD:
-                self._sampler.release_as_samples([url_id])
+        self.pages_left -= self._order is not None and url_id in self._order.wanted
+        for url, page in queries.with_pages(self._db, [url_id]):
+            if url.walk == self._crawl.walk and page.check.run < self._crawl.first_run:
+                self.watcher.lanes[url_id] = lane
+                if url.state in VISITED:
+                    return url, page
+                self.sampler.release_as_samples([url_id])  # if it is held
         return None

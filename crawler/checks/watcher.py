@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
 from crawler.checks import lists, order
 from crawler.checks.order import Lane
@@ -13,12 +11,11 @@ from crawler.urls.parameters import path_part
 from crawler.urls.shapes import has_query_or_date, paths_above
 from storage import hints, listings, marks, queries
 from storage.frontier import Frontier
-from storage.hints import Clue, HintKind, Trust
+from storage.hints import Clue, HintKind
 from storage.lastmod import PendingChange
 from storage.marks import Mark
 from storage.packing import card_ids, pack_cards, unpack_ids
-from storage.records import Activity, Page, Url
-from storage.state import State
+from storage.records import Activity, Crawl, Page, Url
 
 _CARDS_OF_A_LIST = 10  # with fewer, they have to outweigh the page's own text
 _MAX_PAGES_OF_A_LIST = 5000
@@ -33,128 +30,148 @@ class Sighting:
     url: Url
     previous: Page | None
     page: Page
-    change: PendingChange | None = None
-    links: PageLinks | None = None  # if it was parsed
-    first_new_id: int = 0  # the URLs from this one on are met here first
+    change: PendingChange | None
+    links: PageLinks | None  # if it was parsed
+    first_new_id: int  # the URLs from this one on are met here first
 
-    @property
-    def has_new_outcome(self) -> bool:
-        before = self.previous
-        return before is not None and self.page.history.outcome_changed_at != before.history.outcome_changed_at
-
-    @property
-    def has_changed(self) -> bool:
-        return self.has_new_outcome or (self.change is not None and self.change.may_be_an_edit)
-
-    @property
-    def is_an_edit(self) -> bool:
-        """Of the page's own text. A list that has merely shifted is none."""
-        return self.change is not None and bool(
-            self.change.certain_because or self.change.differences.own.came_and_went
-        )
-
-    @cached_property
-    def cards(self) -> dict[str, int]:
-        """By path. The links of a page that mirrors another are not all followed."""
-        return (
-            lists.entries_among(self.links.cards, self.url.path) if self.links and not self.page.links.mirrored else {}
-        )
-
-    @cached_property
-    def later_pages(self) -> list[str]:
-        return lists.later_pages(self.url.path, self._beside_the_cards)
-
-    @cached_property
-    def is_a_later_page(self) -> bool:
-        return lists.has_earlier_page(self.url.path, self._beside_the_cards)
-
-    @property
-    def _beside_the_cards(self) -> list[str]:
-        """The links that may be a pager's."""
-        if self.links is None or not self.cards:
-            return []
-        return [path for path in self.links.followed if path not in self.cards]
-
-
-class Lesson(NamedTuple):
-    page: Page  # with its activity
-    news: list[int]  # the URLs that are to be fetched ahead of the queue
-    is_unpublished: bool
+    def __post_init__(self) -> None:
+        previous, page, change, links = self.previous, self.page, self.change, self.links
+        self.has_new_outcome = bool(previous and previous.history.outcome_changed_at != page.history.outcome_changed_at)
+        self.has_changed = self.has_new_outcome or bool(change and change.may_be_an_edit)
+        # Of the page's own text. A list that has merely shifted is no edit.
+        self.is_an_edit = bool(change and (change.certain_because or change.differences.own.came_and_went))
+        # By path. The links of a page that mirrors another are not all followed.
+        self.cards = lists.entries_among(links.cards, self.url.path) if links and not page.links.mirrored else {}
+        may_be_a_pager = [path for path in links.followed if path not in self.cards] if links and self.cards else []
+        self.later_pages = lists.later_pages(self.url.path, may_be_a_pager)
+        self.is_a_later_page = lists.has_earlier_page(self.url.path, may_be_a_pager)
 
 
 class Watcher:
-    """Its caller owns the transaction, and calls `save` before each commit."""
+    """Its caller owns the transaction."""
 
-    def __init__(self, state: State, frontier: Frontier, finds: Finds, *, has_budget: bool) -> None:
-        """Without a budget, a source's hints hold however few prove true."""
-        self._believed = () if has_budget else (Clue.SOURCE_DATE, Clue.SOURCE_DROP)
+    def __init__(self, crawl: Crawl, frontier: Frontier, finds: Finds) -> None:
         self.lanes: dict[int, Lane] = {}  # of the URLs under way
-        self._db = state.db
-        self._crawl = state.crawl
-        self._frontier = frontier
-        self._finds = finds
-        self._seen = lists.SeenCards(hints.latest_cards(self._db))
-        self._trust = defaultdict(Trust, hints.trust(self._db))
-        self.distrusted = {kind for kind in self._trust if not self._is_trusted(kind)}
         self.setbacks = 0  # pages that are lost or fail, with no hint that they would
+        self._db = frontier.db
+        self.crawl = crawl
+        self.frontier = frontier
+        self._finds = finds
 
-    def learn(self, sighting: Sighting) -> Lesson:
-        url, previous, page = sighting.url, sighting.previous, sighting.page
-        lane = self.lanes.pop(url.id, Lane.BACKLOG)
-        taken = hints.take(self._db, url.id) if previous else []
-        if not page.failure:
-            self._test_hints(sighting, taken)
+    def learn(self, sighting: Sighting) -> tuple[Page, list[int]]:
+        """Returns the page with its cards and activity, and the URLs that are to be fetched ahead of the queue."""
+        page = sighting.page
+        lane = self.lanes.pop(sighting.url.id, Lane.BACKLOG)
+        self._finds.checked[lane.label] += 1
+        self._tally(sighting, self._test_hints(sighting))
         news = self._new_urls(sighting)
-        cards = dict(zip(self._frontier.identify(sighting.cards), sighting.cards.values(), strict=True))
+        cards = dict(zip(self.frontier.identify(sighting.cards), sighting.cards.values(), strict=True))
         finds = sighting.is_an_edit + self._read_cards(sighting, cards) + len(news)
         if cards and page.content:
             blocks = page.content.blocks._replace(cards=pack_cards(unpack_ids(page.links.followed), cards))
             page = page._replace(content=page.content._replace(blocks=blocks))
-        self._tally(sighting, lane, taken)
-        if self._crawl.is_partial:
-            news += self._target_to_check(sighting)
-            self._hint_originals(sighting)
+        page = page._replace(activity=self._activity(sighting, finds), check=page.check._replace(choice=lane.choice))
+        if not self.crawl.is_partial:
+            return page, []
+        news += self._target_to_check(sighting)
+        self._hint_originals(sighting)
+        return page, news
+
+    def _test_hints(self, sighting: Sighting) -> list[Clue]:
+        """Takes the page's hints, and returns their clues. A changed answer keeps a hint until it is published."""
+        url, previous, page = sighting.url, sighting.previous, sighting.page
+        taken = hints.take(self._db, url.id) if previous else []
+        for kind in taken:
+            if kind.clue not in _UNTESTED and not page.failure:
+                hints.note_trial(self._db, kind, has_proved=sighting.has_changed)
+                if kind.clue is Clue.CARD and sighting.has_changed:  # so a return to an older card is a change too
+                    (seen,) = hints.latest_cards(self._db, [url.id])
+                    hints.save_cards(self._db, url.id, seen[:1])
+        clues = [kind.clue for kind in taken]
         has_changed = page.history.changed_at != (previous.history.changed_at if previous else None)
-        return Lesson(
-            page._replace(activity=self._activity(sighting, finds), check=page.check._replace(choice=lane.choice)),
-            news if self._crawl.is_partial else [],
-            is_unpublished=has_changed or HintKind(Clue.UNPUBLISHED) in taken,
-        )
+        if self.crawl.published_at and (has_changed or Clue.UNPUBLISHED in clues):
+            hints.note_unpublished(self._db, url.id)
+        return clues
 
-    def note_stored(self, url: Url, lesson: Lesson) -> None:
-        """Once the page and its new links have their rows."""
-        if lesson.is_unpublished and self._crawl.published_at:
-            hints.add(self._db, [url.id], HintKind(Clue.UNPUBLISHED))
-        if lesson.news:
-            self._frontier.hurry(lesson.news)
+    def _tally(self, sighting: Sighting, clues: list[Clue]) -> None:
+        previous, page = sighting.previous, sighting.page
+        if previous is None and page.is_indexable:
+            self._finds.new.append(sighting.url.id)
+        elif previous is None:
+            self.setbacks += listings.is_published(self._db, sighting.url.id)
+        elif previous.is_indexable and not previous.failure:
+            is_gone = not page.is_indexable or (page.facts.says_not_found and not previous.facts.says_not_found)
+            was_foretold = any(clue in _OF_A_LOSS for clue in clues)
+            self.setbacks += (is_gone or page.failure is not None) and not was_foretold
+            self._finds.gone += is_gone
+            self._finds.edited += sighting.is_an_edit and not is_gone
 
-    def save(self) -> None:
-        hints.save_cards(self._db, self._seen.take_unsaved())
+    def _new_urls(self, sighting: Sighting) -> list[int]:
+        """A URL with a query or a date is doubtful and no news, unless it is a card or a later page of the list."""
+        links = sighting.links
+        if links is None or sighting.page.links.mirrored:
+            return []
+        if sighting.previous is None and (self.crawl.is_catching_up or self.crawl.options["max_pages"]):
+            return []  # they are new to the crawl, but hardly to the site
+        return [
+            url_id
+            for path, url_id in zip(links.followed, self.frontier.identify(links.followed), strict=True)
+            if url_id >= sighting.first_new_id
+            and (path in sighting.cards or not has_query_or_date(path) or path in sighting.later_pages)
+        ]
+
+    def _read_cards(self, sighting: Sighting, cards: dict[int, int]) -> int:
+        """Leaves the hints that a list's cards give, and returns how many are finds. `cards` are by their URLs' ids."""
+        before = card_ids(sighting.previous) if sighting.previous and sighting.links else []
+        by_clue: dict[Clue, list[int]] = defaultdict(list)
+        for url_id, seen in zip(cards, hints.latest_cards(self._db, cards) if cards else (), strict=True):
+            if cards[url_id] not in seen:
+                kept, clue = lists.with_new_card(seen, cards[url_id])
+                hints.save_cards(self._db, url_id, kept)
+                if url_id < sighting.first_new_id and (before or clue is not Clue.FIRST_CARD):
+                    by_clue[clue].append(url_id)
+        if sighting.previous is None and self.crawl.is_catching_up:
+            return 0
+        finds = sum(self._hint(sighting, clue, ids) for clue, ids in by_clue.items())
+        if before:
+            new_cards = sum(url_id >= sighting.first_new_id for url_id in cards)
+            finds += self._hint_later_pages(sighting, is_mostly_new=2 * (new_cards + finds) > len(cards))
+            finds += self._hint(sighting, Clue.GAP, lists.gaps(before, cards))
+            finds += self._hint(sighting, Clue.RETURN, queries.without_a_page(self._db, cards.keys() - before))
+        return finds
+
+    def _hint_later_pages(self, sighting: Sighting, *, is_mostly_new: bool) -> int:
+        """A list whose total has changed, though it shows no new URL here, has probably grown at its end."""
+        has_grown = sighting.is_an_edit and self.frontier.next_id == sighting.first_new_id
+        for path, url_id in zip(sighting.later_pages, self.frontier.identify(sighting.later_pages), strict=True):
+            if marks.evidence_for(self._db, Mark.COPY, url_id) is None:
+                finds = self._hint(sighting, Clue.PAGER, [url_id]) if is_mostly_new else 0
+                if has_grown:
+                    known = queries.paths_starting(self._db, lists.before_the_number(path), _MAX_PAGES_OF_A_LIST)
+                    finds += self._hint(sighting, Clue.END, self.frontier.identify([lists.last_page(path, known)]))
+                return finds
+        return 0
+
+    def _hint(self, source: Sighting, clue: Clue, ids: list[int]) -> int:
+        """Returns the finds that this counts as. One is a find even if this crawl has checked its page already."""
+        kind = HintKind(clue, lists.kind_of_list(source.url.path))
+        hints.add(self._db, ids, kind, self.crawl.first_run)
+        return len(ids) if ids and hints.is_trusted(self._db, kind) else 0
 
     def _activity(self, sighting: Sighting, finds: int) -> Activity:
-        cards = self._count_cards(sighting)
-        if previous := sighting.previous:
+        previous = sighting.previous
+        cards = len(sighting.cards)
+        if sighting.links is None:
+            cards = previous.activity.cards if previous and sighting.page.links.followed else 0
+        elif sighting.is_a_later_page:  # the last page may have few, and yet be where the next card comes
+            cards = max(cards, _CARDS_OF_A_LIST)
+        elif cards < _CARDS_OF_A_LIST and not sighting.links.is_list:
+            cards = 0
+        if previous:
             return order.activity_after(previous.activity, sighting.page.check.at - previous.check.at, finds, cards)
         is_mid_list = sighting.is_a_later_page and bool(sighting.later_pages)
-        return order.first_activity(
-            cards, sighting.url.depth or 1, is_new=not self._crawl.is_catching_up, is_mid_list=is_mid_list
-        )
-
-    def _test_hints(self, sighting: Sighting, taken: list[HintKind]) -> None:
-        for kind in taken:
-            if kind.clue in _UNTESTED:
-                continue
-            self._trust[kind] = order.trust_after(self._trust[kind], has_proved=sighting.has_changed)
-            hints.save_trust(self._db, kind, self._trust[kind])
-            if self._is_trusted(kind):
-                self.distrusted.discard(kind)
-            else:
-                self.distrusted.add(kind)
-            if kind.clue is Clue.CARD and sighting.has_changed:
-                self._seen.keep_only_newest(sighting.url.id)
-
-    def _is_trusted(self, kind: HintKind) -> bool:
-        return kind.clue in self._believed or order.is_trusted(self._trust[kind])
+        is_new = not self.crawl.is_catching_up
+        return order.first_activity(cards, sighting.url.depth or 1, is_new=is_new, is_mid_list=is_mid_list)
 
     def _target_to_check(self, sighting: Sighting) -> list[int]:
         """A page that has moved must not be lost to what its new URL answered before."""
@@ -162,9 +179,9 @@ class Watcher:
         if not isinstance(target, int) or not (sighting.previous is None or sighting.has_new_outcome):
             return []
         if sighting.previous is None:
-            self._hint(sighting.url, {Clue.ALIAS: [target]})
-            return [] if self._crawl.is_catching_up else [target]
-        hints.add(self._db, queries.without_a_page(self._db, [target]), HintKind(Clue.ORIGINAL), self._crawl.first_run)
+            self._hint(sighting, Clue.ALIAS, [target])
+            return [] if self.crawl.is_catching_up else [target]
+        hints.add(self._db, queries.without_a_page(self._db, [target]), HintKind(Clue.ORIGINAL), self.crawl.first_run)
         return [target]
 
     def _hint_originals(self, sighting: Sighting) -> None:
@@ -173,92 +190,9 @@ class Watcher:
         is_fresh = sighting.page.is_indexable and (sighting.previous is None or sighting.has_changed)
         if not is_fresh or listings.is_published(self._db, url.id):
             return
+        originals = []
         if "?" in url.path:
             originals = listings.first_and_last_at(self._db, path_part(url.path))
         elif marks.evidence_for(self._db, Mark.COPY, url.id) is not None:
             originals = list(filter(None, queries.ids_of(self._db, paths_above(url.path))))
-        else:
-            return
-        hints.add(self._db, originals, HintKind(Clue.ORIGINAL), self._crawl.first_run)
-
-    def _read_cards(self, sighting: Sighting, cards: dict[int, int]) -> int:
-        """Returns the finds among them. `cards` are by id."""
-        if sighting.links is None:
-            return 0
-        clues = {card: self._seen.note(card, text) for card, text in cards.items() if text not in self._seen.of(card)}
-        if sighting.previous is None and self._crawl.first_run == 1:
-            return 0
-        before = card_ids(sighting.previous) if sighting.previous else []
-        by_clue: dict[Clue, list[int]] = defaultdict(list)
-        for card, clue in clues.items():
-            if card < sighting.first_new_id and (before or clue is not Clue.FIRST_CARD):
-                by_clue[clue].append(card)
-        finds = self._hint(sighting.url, by_clue)
-        if before:
-            new_cards = sum(card >= sighting.first_new_id for card in cards)
-            further = self._further_in_the_list(sighting, is_mostly_new=2 * (new_cards + finds) > len(cards))
-            further[Clue.GAP] = lists.gaps(before, cards)
-            further[Clue.RETURN] = queries.without_a_page(self._db, cards.keys() - before)
-            finds += self._hint(sighting.url, further)
-        return finds
-
-    def _further_in_the_list(self, sighting: Sighting, *, is_mostly_new: bool) -> dict[Clue, list[int]]:
-        """A list whose total has changed, though it shows no new URL here, has probably grown at its end."""
-        has_grown = sighting.is_an_edit and self._frontier.next_id == sighting.first_new_id
-        next_page = next(filter(self._is_no_copy, sighting.later_pages), None) if is_mostly_new or has_grown else None
-        paths = {}
-        if next_page and is_mostly_new:
-            paths[Clue.PAGER] = next_page
-        if next_page and has_grown:
-            known = queries.paths_starting(self._db, lists.before_the_number(next_page), _MAX_PAGES_OF_A_LIST)
-            paths[Clue.END] = lists.last_page(next_page, known)
-        return {clue: self._frontier.identify([path]) for clue, path in paths.items()}
-
-    def _is_no_copy(self, path: str) -> bool:
-        (url_id,) = self._frontier.identify([path])
-        return marks.evidence_for(self._db, Mark.COPY, url_id) is None
-
-    def _hint(self, source: Url, by_clue: dict[Clue, list[int]]) -> int:
-        """Returns the finds that this counts as. One is a find even if this crawl has checked its page already."""
-        finds = 0
-        for clue, ids in by_clue.items():
-            kind = HintKind(clue, lists.kind_of_list(source.path))
-            hints.add(self._db, ids, kind, self._crawl.first_run)
-            finds += 0 if kind in self.distrusted else len(ids)
-        return finds
-
-    def _new_urls(self, sighting: Sighting) -> list[int]:
-        """A URL with a query or a date is doubtful and no news, unless it is a card or a later page of the list."""
-        links = sighting.links
-        if links is None or sighting.page.links.mirrored or self._frontier.next_id == sighting.first_new_id:
-            return []
-        if sighting.previous is None and (self._crawl.is_catching_up or self._crawl.options["max_pages"]):
-            return []  # they are new to the crawl, but hardly to the site
-        return [
-            url_id
-            for path, url_id in zip(links.followed, self._frontier.identify(links.followed), strict=True)
-            if url_id >= sighting.first_new_id
-            and (path in sighting.cards or not has_query_or_date(path) or path in sighting.later_pages)
-        ]
-
-    def _count_cards(self, sighting: Sighting) -> int:
-        """A list's last page may have few, and yet be where the next one comes."""
-        if sighting.links is None:
-            return sighting.previous.activity.cards if sighting.previous and sighting.page.links.followed else 0
-        cards = len(sighting.cards)
-        if cards >= _CARDS_OF_A_LIST or sighting.is_a_later_page:
-            return max(cards, _CARDS_OF_A_LIST)
-        return cards if sighting.links.is_list else 0
-
-    def _tally(self, sighting: Sighting, lane: Lane, taken: list[HintKind]) -> None:
-        previous, page = sighting.previous, sighting.page
-        self._finds.checked[lane.label] += 1
-        if previous is None:
-            self._finds.new += page.is_indexable
-            self.setbacks += not page.is_indexable and listings.is_published(self._db, sighting.url.id)
-        elif previous.is_indexable and not previous.failure:
-            is_gone = not page.is_indexable or (page.facts.says_not_found and not previous.facts.says_not_found)
-            was_foretold = any(kind.clue in _OF_A_LOSS for kind in taken)
-            self.setbacks += (is_gone or page.failure is not None) and not was_foretold
-            self._finds.gone += is_gone
-            self._finds.edited += sighting.is_an_edit and not is_gone
+        hints.add(self._db, originals, HintKind(Clue.ORIGINAL), self.crawl.first_run)

@@ -3,13 +3,13 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from crawler.config.options import Options
+from crawler.crawling.plan import Run
 from crawler.crawling.start import Start
 from crawler.dates import date_or_none
 from crawler.errors import CrawlFailed, UsageError
@@ -31,17 +31,17 @@ from storage.audits import AuditedSitemaps, FileProblem, SitemapEntry
 from storage.spool import RecordSpool
 
 
-def read_sitemaps(
-    start: Start, options: Options, scope: Scope, sender: RequestSender, observer: Observer
-) -> AuditedSitemaps:
+def read_sitemaps(run: Run, start: Start, scope: Scope) -> AuditedSitemaps:
     """Those that were given, or else those of robots.txt, or else the one at the usual place."""
+    options = run.options
     with tempfile.TemporaryDirectory() as folder:
-        files = _Files(scope, sender, Path(folder))
+        files = _Files(scope, run.dispatcher.sender, Path(folder))
         if not options.ignore_robots:  # which is about its rules, and is also the way past one that fails
             files.robots[start.site] = start.robots.file
-        reader = _EntryReader(scope, files, observer)
+        reader = _EntryReader(scope, files, run.observer)
         for url in dict.fromkeys(start.sitemaps):
-            reader.read_given(url)
+            files.are_published = origin_of(url) != scope.site
+            reader.read(url)
         for file in options.sitemap_file:
             require_readable(file)
             reader.read_from_disk(file)
@@ -56,7 +56,7 @@ def read_sitemaps(
 def site_of_file(file: str) -> str | None:
     """The root of the first URL in a sitemap or list on disk."""
     with suppress(SitemapError):  # which the audit reports
-        for _, _, entry in _reader_of_disk(Observer()).read(file):
+        for _, _, entry in _entries_on_disk(file, Observer()):
             if url := resolve(str(fields_of(entry).get("url"))):
                 return f"{origin_of(url)}/"
     return None
@@ -69,8 +69,8 @@ def require_readable(file: str) -> None:
         raise UsageError(f"Cannot read {file}: {error}.") from None
 
 
-def _reader_of_disk(observer: Observer) -> SourceReader:
-    return SourceReader(open_file, observer, on_dead_part=lambda *_: None)
+def _entries_on_disk(file: str, observer: Observer) -> Iterator[tuple[Trail, str, EntryLike]]:
+    return SourceReader(open_file, observer, on_dead_part=lambda *_: None).read(file)
 
 
 class _Files:
@@ -90,13 +90,19 @@ class _Files:
     def open(self, name: str) -> IO[bytes]:
         if is_url(name) and split(name)[1] == "/robots.txt":
             return io.BytesIO(self.robots_of(origin_of(name)))
-        if name not in self.read and name not in self.unreadable:
-            try:
-                self.read[name] = self._save(name)
-            except SitemapError as error:
-                self.unreadable[name] = error
         if name in self.unreadable:
             raise self.unreadable[name]
+        if name not in self.read:
+            copy = self._folder / str(len(self.read))
+            is_on_staging = self._scope.public_url and is_url(name) and not self.are_published
+            path = self._scope.path_of(name) if is_on_staging else None
+            try:
+                with self._download(self._scope.site + path if path else name) as source, copy.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+            except SitemapError as error:
+                self.unreadable[name] = error
+                raise
+            self.read[name] = copy
         return self.read[name].open("rb")
 
     def is_there(self, url: str) -> bool:
@@ -118,17 +124,6 @@ class _Files:
                 self.robots[origin] = download_robots(origin, self._scope.site, self._sender) or b""
         return self.robots[origin]
 
-    def _save(self, name: str) -> Path:
-        path = self._folder / str(len(self.read))
-        with self._download(self._place_of(name)) as source, path.open("wb") as copy:
-            shutil.copyfileobj(source, copy)
-        return path
-
-    def _place_of(self, name: str) -> str:
-        is_on_staging = self._scope.public_url and is_url(name) and not self.are_published
-        path = self._scope.path_of(name) if is_on_staging else None
-        return self._scope.site + path if path else name
-
 
 class _EntryReader:
     def __init__(self, scope: Scope, files: _Files, observer: Observer) -> None:
@@ -140,18 +135,14 @@ class _EntryReader:
         self._files = files
         self._observer = observer
 
-    def read_given(self, url: str) -> None:
-        self._files.are_published = origin_of(url) != self._scope.site
-        self._read(url)
-
     def read_from_disk(self, file: str) -> None:
         """A list is no sitemap, and is not held to the protocol."""
         with self._files.open(file) as opened:
             if is_xml(opened):
-                self._read(file)
+                self.read(file)
                 return
         position = None
-        for _, position, entry in _reader_of_disk(self._observer).read(file):
+        for _, position, entry in _entries_on_disk(file, self._observer):
             url = page_url(entry, position, self._scope.site)
             number = position.rpartition(" ")[2]  # of its line, row or item
             self._add({**fields_of(entry), "url": url}, file, int(number) if number.isdecimal() else 0)
@@ -160,17 +151,16 @@ class _EntryReader:
 
     def read_the_sites_own(self, folder: str) -> None:
         site = self._scope.site
-        named = dict.fromkeys(sitemaps_in(self._files.robots_of(site)))
-        for written in named:
+        for written, url in self._named_by_robots.items():
             if not is_url(written) or not resolve(written):
                 shown = without_credentials(written)[:200]
                 self._note(f"{site}/robots.txt", 0, f"the Sitemap line {shown} is not an absolute http(s) URL")
-            if url := resolve(written, f"{site}/", keep_escapes=True):
-                self._read(url)
-        if not named:
+            if url:
+                self.read(url)
+        if not self._named_by_robots:
             in_the_folder = f"{site}{folder}sitemap.xml"
             url = in_the_folder if folder != "/" and self._files.is_there(in_the_folder) else f"{site}/sitemap.xml"
-            self._read(url, "no sitemap is named in robots.txt, and this one cannot be read")
+            self.read(url, "no sitemap is named in robots.txt, and this one cannot be read")
 
     def check_robots(self) -> None:
         @cache
@@ -193,9 +183,9 @@ class _EntryReader:
                 "If that is the site to audit, give its URL before the sitemap's."
             )
 
-    def _read(self, source: str, if_unreadable: str = "it cannot be read") -> None:
+    def read(self, source: str, if_unreadable: str = "it cannot be read") -> None:
         final_urls = None if self._scope.public_url else self._files.final_urls  # a staging site is not their place
-        named_by = self._scope.site if source in self._named_by_robots else None
+        named_by = self._scope.site if source in self._named_by_robots.values() else None
         try:
             check_sitemap(source, self._files.open, self._note_problem, final_urls, named_by)
         except SitemapError as error:
@@ -206,27 +196,27 @@ class _EntryReader:
                 self._add(entry_of_item(item, trail[-1]), trail[-1], item.line)
 
     @cached_property
-    def _named_by_robots(self) -> set[str | None]:
+    def _named_by_robots(self) -> dict[str, str | None]:
+        """Each Sitemap line as it is written, with the URL that it means."""
         site = self._scope.site
-        return {resolve(written, f"{site}/", keep_escapes=True) for written in sitemaps_in(self._files.robots_of(site))}
+        return {line: resolve(line, f"{site}/", keep_escapes=True) for line in sitemaps_in(self._files.robots_of(site))}
 
     def _add(self, entry: EntryLike, file: str, line: int) -> None:
         fields = fields_of(entry)
-        if url := resolve(fields["url"]):
-            lastmod = date_or_none(str(fields.get("modified") or ""))
-            fragment = printable(fields["url"].partition("#")[2][:200])
-            written = f"{url}#{fragment}" if fragment else url
-            path = self._scope.path_of(url)
-            spelling = self._scope.spelling_of(fields["url"])
-            found = SitemapEntry(written, path, spelling, lastmod, file, line, self._alternates(fields))
-            self.entries.add(found)
-            self._first = self._first or found
-            self._has_entry_on_the_site |= path is not None
-
-    def _alternates(self, fields: Mapping[str, Any]) -> dict[str, str]:
+        url = resolve(fields["url"])
+        if not url:
+            return
+        lastmod = date_or_none(str(fields.get("modified") or ""))
+        fragment = printable(fields["url"].partition("#")[2][:200])
+        path = self._scope.path_of(url)
+        spelling = self._scope.spelling_of(fields["url"])
         group = fields["alternate"] if isinstance(fields.get("alternate"), WholeGroup) else {}
         urls = {tag[:40]: resolve(written) for tag, written in group.items() if isinstance(written, str)}
-        return {tag: self._scope.path_of(url) or url for tag, url in urls.items() if url}
+        alternates = {tag: self._scope.path_of(other) or other for tag, other in urls.items() if other}
+        found = SitemapEntry(f"{url}#{fragment}" if fragment else url, path, spelling, lastmod, file, line, alternates)
+        self.entries.add(found)
+        self._first = self._first or found
+        self._has_entry_on_the_site |= path is not None
 
     def _note_problem(self, problem: Problem) -> None:
         self._note(problem.file, problem.line, problem.message, problem.severity)

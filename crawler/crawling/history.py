@@ -1,10 +1,10 @@
 """What a page keeps from its previous fetch: its dates, its times, and grace."""
 
-from crawler.dates import MAX_SECONDS_AHEAD, date_or_none, format_time, is_in_the_future, to_seconds
+from crawler.dates import DAY, MAX_SECONDS_AHEAD, date_or_none, format_time, is_in_the_future, to_seconds
 from storage.lastmod import DateSource, Lastmod
-from storage.records import Answer, Check, Failure, History, Outcome, Page, Target
+from storage.records import Answer, Check, Failure, History, Outcome, Page
 
-GRACE_SECONDS = 7 * 86_400
+GRACE_SECONDS = 7 * DAY
 
 
 def keep_dates(page: Page, previous: Page | None) -> Page:
@@ -21,49 +21,39 @@ def after_not_modified(previous: Page, check: Check, first_run: int) -> Page:
     return previous._replace(check=check, failure=None, lastmod=lastmod, snapshot=snapshot)
 
 
-def derive_history(page: Page, previous: Page | None, *, has_other_content: bool = False) -> History:
-    """For an answer in full. A first answer is a change only if it is an error, which may be a bad night's."""
+def with_times(page: Page, previous: Page | None, *, is_published: bool = False, is_edited: bool = False) -> Page:
+    """For an answer in full. A first answer counts as a change only if it may be a bad night's.
+
+    An error may be. Once the site `is_published`, so may a noindex or a lack of links.
+    """
     now = page.check.at
     if previous is None:
-        return History(now) if page.has_worked else History(now, now, now)
-    if _outcome_of(page) != _outcome_of(previous) or _lost_most_links(page, previous):
-        return History(now, now, now)
-    if has_other_content or page.links != previous.links:
-        return previous.history._replace(fetched_at=now, changed_at=now)
-    return previous.history._replace(fetched_at=now)
+        has_new_outcome = not page.has_worked or (is_published and page.facts.noindex is not None)
+        has_changed = is_published and not page.links.followed
+    else:
+        has_new_outcome = _has_another_outcome(page, previous)
+        has_changed = is_edited or page.links != previous.links
+    times = History(now, now, now) if has_new_outcome else previous.history if previous else History()
+    return page._replace(history=times._replace(fetched_at=now, changed_at=now if has_changed else times.changed_at))
 
 
-def history_of_new_page(page: Page) -> History:
-    """For a URL that a refresh found, and that may have come with a bad release."""
-    now = page.check.at
-    if page.facts.noindex is not None or not page.has_worked:
-        return History(now, now, now)
-    return History(now) if page.links.followed else History(now, changed_at=now)
+def _has_another_outcome(page: Page, previous: Page) -> bool:
+    """Whether what decides the page's listing has changed. Losing most links counts, as on a maintenance page."""
+    if (page.answer.outcome, page.target) != (previous.answer.outcome, previous.target):
+        return True
+    has_lost_links = bool(previous.links.followed) and 2 * len(page.links.followed) <= len(previous.links.followed)
+    return has_lost_links or (page.facts.noindex is None) != (previous.facts.noindex is None)
 
 
-def _outcome_of(page: Page) -> tuple[Outcome, Target | None, bool]:
-    """What decides whether the page is listed."""
-    return page.answer.outcome, page.target, page.facts.noindex is not None
-
-
-def _lost_most_links(page: Page, previous: Page) -> bool:
-    """As when a maintenance page takes its place."""
-    before = len(previous.links.followed)
-    return before > 0 and len(page.links.followed) <= before / 2
-
-
-def after_temporary_failure(page: Page, previous: Page | None, *, previous_is_usable: bool, first_run: int) -> Page:
+def after_temporary_failure(page: Page, previous: Page | None, previous_is_usable: bool, first_run: int) -> Page:
     """The failed `page`; or the last good answer, while that may still stand in for it."""
     since = previous.failure.since if previous and previous.failure else page.check.at
-    failure = Failure(since, page.answer.outcome, page.answer.detail, _is_broken_link(page, previous, first_run))
+    is_broken_link = previous is not None and _is_server_error(page.answer) and _has_always_failed(previous, first_run)
+    failure = Failure(since, page.answer.outcome, page.answer.detail, is_broken_link)
     if previous and previous_is_usable and previous.has_worked and page.check.at - since < GRACE_SECONDS:
         check = previous.check._replace(walk=page.check.walk, run=page.check.run)
         return previous._replace(check=check, failure=failure)
-    return keep_dates(page, previous)._replace(failure=failure, history=derive_history(page, previous))
-
-
-def _is_broken_link(page: Page, previous: Page | None, first_run: int) -> bool:
-    return previous is not None and _is_server_error(page.answer) and _has_always_failed(previous, first_run)
+    return keep_dates(with_times(page, previous), previous)._replace(failure=failure)
 
 
 def carried_into_crawl(page: Page, first_run: int) -> Page:
@@ -86,22 +76,17 @@ def _is_server_error(answer: Answer) -> bool:
 
 
 def without_future_date(page: Page, now: int, server_date: str | None) -> Page:
-    """A lastmod that a wrong clock put in the future is void, unless the server's clock agrees with it."""
-    if _is_void(page.lastmod, now) and not _server_confirms(page.lastmod, server_date):
-        return page._replace(lastmod=_in_place_of_void(page.lastmod, now))
-    return page
+    """A lastmod that a wrong clock put in the future is void, unless the server's clock agrees with it.
 
-
-def _server_confirms(lastmod: Lastmod, server_date: str | None) -> bool:
-    """Then the wrong clock is tonight's, and a true date that could not be found out again would be lost."""
-    server_time = date_or_none(server_date)
-    return server_time is not None and not _is_void(lastmod, to_seconds(server_time))
-
-
-def _in_place_of_void(lastmod: Lastmod, now: int) -> Lastmod:
-    if lastmod.source is DateSource.OBSERVED:
-        return lastmod._replace(date=format_time(now), revision=lastmod.revision + 1)
-    return Lastmod(revision=lastmod.revision + 1)
+    Then the wrong clock is tonight's, and a true date that could not be found out again would be lost.
+    """
+    lastmod = page.lastmod
+    if not _is_void(lastmod, now):
+        return page
+    if (server_time := date_or_none(server_date)) and not _is_void(lastmod, to_seconds(server_time)):
+        return page
+    kept = lastmod._replace(date=format_time(now)) if lastmod.source is DateSource.OBSERVED else Lastmod()
+    return page._replace(lastmod=kept._replace(revision=lastmod.revision + 1))
 
 
 def _is_void(lastmod: Lastmod, now: float) -> bool:

@@ -1,4 +1,4 @@
-"""What a run will do, decided from the stored crawl and the job before any request."""
+"""What a run will do, decided from the stored crawl and the job before any request, and what it works with."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -7,14 +7,19 @@ from enum import Enum
 from crawler.config.options import Effect, Options
 from crawler.config.stored import describe_changes, effect_of_change, to_stored
 from crawler.errors import CrawlFailed
+from crawler.events import Finds, Observer
+from crawler.fetch.dispatcher import Dispatcher
+from crawler.fetch.fetcher import Fetcher
 from crawler.junk import limits
-from crawler.junk.limits import logs_out
+from crawler.junk.learned_ids import volatile_ids
+from crawler.net.budget import Budget
 from crawler.urls import shapes
 from crawler.urls.hosts import may_lead_to
 from crawler.urls.normalise import MAX_LENGTH, origin_of
 from crawler.urls.robots import Robots
-from crawler.urls.scope import start_url
+from crawler.urls.scope import Scope, start_url
 from storage.records import Crawl, UrlState
+from storage.state import State
 
 
 class Mode(Enum):
@@ -44,9 +49,8 @@ class RunPlan:
     @property
     def resolves_start(self) -> bool:
         """Whether the start URLs have to be followed to the site. Otherwise the stored result is used."""
-        if self._has_a_new_start or self.reads_entries:
-            return True
-        return self.options.no_parent and not self.before.options["no_parent"]
+        needs_root_folders = self.options.no_parent and not self.before.options["no_parent"]
+        return self._has_a_new_start or self.reads_entries or needs_root_folders
 
     @property
     def _has_a_new_start(self) -> bool:
@@ -131,38 +135,59 @@ def holds_another_site(stored: Crawl, options: Options) -> CrawlFailed:
     )
 
 
+@dataclass
+class Run:
+    """What all stages of a run work with."""
+
+    state: State
+    plan: RunPlan
+    options: Options
+    dispatcher: Dispatcher
+    budget: Budget
+    finds: Finds
+    observer: Observer
+    has_stalled: bool = False  # it was stopped while requests hung or failed
+
+    def scope(self, site: str) -> Scope:
+        return self.options.scope(site, volatile_ids(self.state.db))
+
+    def fetcher(self, crawl: Crawl, robots: Robots) -> Fetcher:
+        may_fetch = UrlFilter(crawl, self.options, robots).allows
+        return Fetcher(self.dispatcher, self.options, self.scope(crawl.site), may_fetch)
+
+
+@dataclass
 class UrlFilter:
-    def __init__(self, crawl: Crawl, options: Options, robots: Robots) -> None:
-        self._crawl = crawl
-        self._options = options
-        self._robots = robots
-        self._is_logged_in = bool(crawl.options["credentials"].keys() - {"proxy"})
+    crawl: Crawl
+    options: Options
+    robots: Robots
 
     def first_state(self, path: str, depth: int) -> UrlState:
         """QUEUED, or the state that keeps the URL from being fetched."""
-        is_start_page = depth == 1 and path in self._crawl.start_paths
+        is_start_page = depth == 1 and path in self.crawl.start_paths
         if not is_start_page and (exclusion := self._exclusion(path)):
             return exclusion
-        if not self._robots.allows(path):
+        if not self.robots.allows(path):
             return UrlState.ROBOTS
-        if len(self._crawl.site) + len(path) > MAX_LENGTH:
+        if len(self.crawl.site) + len(path) > MAX_LENGTH:
             return UrlState.LONG_URL
         if shapes.repeated_segments(path):
             return UrlState.REPEATING_PATH
-        if depth > (self._options.depth or limits.MAX_LEVELS):
-            return UrlState.PAST_DEPTH if self._options.depth else UrlState.ENDLESS_LEVELS
+        if depth > (self.options.depth or limits.MAX_LEVELS):
+            return UrlState.PAST_DEPTH if self.options.depth else UrlState.ENDLESS_LEVELS
         return UrlState.QUEUED
 
     def allows(self, path: str) -> bool:
         return self.first_state(path, 1) is UrlState.QUEUED
 
     def _exclusion(self, path: str) -> UrlState | None:
-        if self._options.patterns.is_excluded(self._crawl.site + path):
+        if self.options.patterns.is_excluded(self.crawl.site + path):
             return UrlState.EXCLUDED
-        if self._options.no_parent and not path.startswith(tuple(self._crawl.root_folders)):
+        if self.options.no_parent and not path.startswith(tuple(self.crawl.root_folders)):
             return UrlState.OUTSIDE_ROOT
         if shapes.is_action(path):
             return UrlState.ACTION
-        if self._is_logged_in and logs_out(self._crawl.site, path, self._options.keep):
+        is_logged_in = self.crawl.options["credentials"].keys() - {"proxy"}
+        if is_logged_in and limits.logs_out(self.crawl.site, path, self.options.keep):
             return UrlState.LOGOUT
         return None

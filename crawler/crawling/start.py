@@ -1,14 +1,17 @@
 """From the start URLs to the site that they lead to. An audit may be given sitemaps among them."""
 
 import re
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from crawler.config.options import Options
-from crawler.errors import CrawlFailed, UsageError
-from crawler.fetch.dispatcher import Dispatcher
+from crawler.crawling.plan import Mode, Run, holds_another_site
+from crawler.crawling.walls import is_moved_by_a_wall
+from crawler.errors import CrawlFailed, CrawlPaused, UsageError
 from crawler.fetch.fetcher import Fetcher
 from crawler.fetch.files import advice_on, fetch_robots
+from crawler.fetch.reuse import find_option_set, is_usable
 from crawler.fetch.visit import Visit
 from crawler.net.client import MAX_REDIRECTS, Response
 from crawler.net.failures import FailureKind
@@ -18,6 +21,7 @@ from crawler.urls.normalise import normalised, origin_of, split
 from crawler.urls.parameters import path_part
 from crawler.urls.robots import Robots
 from crawler.urls.scope import Scope, has_scheme, root_folder, start_url
+from storage import queries
 from storage.records import DENIED_STATUSES, FAILURES, Outcome, Page
 
 _SITEMAP_ENDINGS = (".xml", ".gz", ".txt", ".rss", ".atom")
@@ -32,6 +36,7 @@ class Start:
     root_folders: list[str]
     visits: dict[str, Visit] = field(default_factory=dict)  # made on the way, by path
     sitemaps: list[str] = field(default_factory=list)  # that an audit was given
+    robots_read_at: float = field(default_factory=time.monotonic)
 
     def without_ids(self, scope: Scope) -> "Start":
         """Its pages were read with no regard to learned ids, so they are fetched again if there are any."""
@@ -44,17 +49,43 @@ class _NoStartPage(CrawlFailed):
     """The site answers, but has no page to start from there."""
 
 
-class StartFinder:
-    def __init__(self, options: Options, dispatcher: Dispatcher, stored_page: Callable[[str], Page | None]) -> None:
-        """`stored_page(url)` gives a page to make the request conditional on."""
-        self._options = options
-        self._dispatcher = dispatcher
-        self._sender = dispatcher.sender
-        self._stored_page = stored_page
+def stored_start(run: Run) -> Start:
+    """Only robots.txt is read again."""
+    crawl = run.state.crawl
+    try:
+        robots = fetch_robots(crawl.site, run.options, run.dispatcher.sender, crawl.robots)
+    except CrawlFailed as error:
+        raise CrawlPaused(str(error)) from None
+    return Start(crawl.site, robots, crawl.start_paths, crawl.root_folders)
 
-    def find(self, urls: Sequence[str], *, is_audit: bool) -> Start:
+
+class StartFinder:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._options = run.options
+        self._sender = run.dispatcher.sender
+        self._before = run.plan.before
+
+    def find(self) -> Start:
+        run, before = self._run, self._before
+        urls = run.plan.wanted.start_urls
+        if run.plan.mode is Mode.START:
+            return self._from_urls(urls)
+        # One dropped connection must not take an https site, and its credentials, to http.
+        start = self._from_urls([start_url(url) for url in urls] if before.site.startswith("https:") else urls)
+        if not are_twins(start.site, before.site):
+            raise holds_another_site(before, self._options)
+        scope = run.scope(start.site)
+        has_moved = start.without_ids(scope).paths != before.start_paths
+        if has_moved and (start.site, urls) == (before.site, before.start_urls):
+            fetcher = run.fetcher(before, start.robots)
+            if is_moved_by_a_wall(run.state, fetcher, start.paths, start.visits.values()):  # as to its login page
+                start = replace(start, paths=before.start_paths, root_folders=before.root_folders, visits={})
+        return start.without_ids(scope)
+
+    def _from_urls(self, urls: Sequence[str]) -> Start:
         """The first URL decides the site. If that is a sitemap, the site's root is a start page, as far as it works."""
-        if not is_audit:
+        if not self._before.is_audit:
             return self._from_pages(urls, needs_page=True)
         urls = [self._with_working_scheme(url) for url in urls]
         urls = [f"{origin_of(url)}/" if split(url)[1] == "/robots.txt" else url for url in urls]
@@ -170,8 +201,19 @@ class StartFinder:
         target = fetcher.fetch_now([path]).redirects_to
         return (target and fetcher.scope.path_of(target)) or path
 
+    def _stored_page(self, url: str) -> Page | None:
+        """One to make the request conditional on. Not if it has no links, as it may be a maintenance page."""
+        site, path = split(url)
+        if self._run.plan.mode is Mode.START or site != self._before.site:
+            return None
+        page = queries.page_by_path(self._run.state.db, path)
+        if page is None or page.answer.outcome is not Outcome.PAGE or not page.links.followed:
+            return None
+        option_set = find_option_set(self._run.state, self._run.plan.wanted.options)
+        return page if is_usable(page, option_set, self._options.max_page_bytes) else None
+
     def _fetcher(self, start: Start) -> Fetcher:
-        return Fetcher(self._dispatcher, self._options, self._options.scope(start.site), start.robots.allows)
+        return Fetcher(self._run.dispatcher, self._options, self._options.scope(start.site), start.robots.allows)
 
 
 def _is_no_page(response: Response) -> bool:

@@ -7,13 +7,12 @@ a wall are not stored either, in whatever order the workers finish.
 import math
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from typing import NamedTuple
 
 from crawler.content.blocks import NO_TEXT
-from crawler.crawling.start import Start
 from crawler.errors import CrawlPaused
 from crawler.fetch import outage
 from crawler.fetch.dispatcher import sleep
@@ -94,11 +93,11 @@ def _stored_witnesses(state: State, fetcher: Fetcher) -> Iterator[_Witness]:
             yield _Witness(url.published_path, _stored_signature(page))
 
 
-def is_moved_by_a_wall(state: State, start: Start, fetcher: Fetcher) -> bool:
+def is_moved_by_a_wall(state: State, fetcher: Fetcher, paths: Container[str], visits: Iterable[Visit]) -> bool:
     """For a start that no longer ends where it did: whether a stored page is now sent the same way."""
-    suspects = set(filter(None, map(signature_of, start.visits.values())))
+    suspects = set(filter(None, map(signature_of, visits)))
     witnesses = _stored_witnesses(state, fetcher)
-    witness = next((one for one in witnesses if one.signature not in suspects and one.path not in start.paths), None)
+    witness = next((one for one in witnesses if one.signature not in suspects and one.path not in paths), None)
     return witness is not None and signature_of(fetcher.fetch_now([witness.path])) in suspects
 
 
@@ -112,18 +111,20 @@ class _Streak:
     wall_since: float | None = None
 
 
+@dataclass
 class Walls:
     """It holds answers, and gives each back to be recorded or asked again."""
 
-    def __init__(self, state: State, fetcher: Fetcher, outages: outage.OutageDetector, allowance: Allowance) -> None:
+    state: State
+    fetcher: Fetcher
+    outages: outage.OutageDetector
+    allowance: Allowance
+
+    def __post_init__(self) -> None:
         self.held: set[int] = set()
         self.notice: Slowdown | None = None
-        self._state = state
-        self._fetcher = fetcher
-        self._outages = outages
-        self._allowance = allowance
-        self._streaks: dict[Signature, _Streak] = {}  # the one that grew last comes last
-        self._questions: deque[_Streak] = deque()
+        self.streaks: dict[Signature, _Streak] = {}  # the one that grew last comes last
+        self.questions: deque[_Streak] = deque()
         self._released: deque[Answered] = deque()
         self._witnesses: deque[_Witness] = deque(maxlen=4)
         self._patience: dict[Signature, int] = {}  # for answers that have proved real
@@ -145,13 +146,13 @@ class Walls:
 
     def note_idle(self) -> None:
         """No other answer is coming. The page with most links goes first, as what they lead to may show a wall."""
-        last = next(reversed(self._streaks.values()))
+        last = next(reversed(self.streaks.values()))
         lone = self._lone_streaks()
         streak = max(lone, key=lambda streak: _count_links(streak.answers[0].visit), default=last)
-        del self._streaks[streak.signature]
+        del self.streaks[streak.signature]
         is_suspicious = len(streak.answers) > 1 or _cuts_off_most_links(streak.answers[0])
-        if is_suspicious and not (streak.signature in self._patience and self._allowance.is_spent):
-            self._questions.append(streak)
+        if is_suspicious and not (streak.signature in self._patience and self.allowance.is_spent):
+            self.questions.append(streak)
         else:
             self._released.extend(streak.answers)
 
@@ -159,22 +160,14 @@ class Walls:
         """Those that are held, though no other URL has given the same."""
         return [streak.answers[0] for streak in self._lone_streaks()]
 
-    @property
-    def has_streak(self) -> bool:
-        return bool(self._streaks)
-
-    @property
-    def has_question(self) -> bool:
-        return bool(self._questions)
-
     def ask(self) -> None:
         """Outside a transaction. While a wall stands it waits a moment, and in the end raises CrawlPaused."""
-        streak = self._questions[0]
+        streak = self.questions[0]
         witness = None if streak.is_over else streak.witness or self._witness_for(streak.signature)
         is_real = streak.wall_since is None
         if witness:
             asked_at = time.monotonic()
-            answer = self._fetcher.fetch_now([witness.path])
+            answer = self.fetcher.fetch_now([witness.path])
             if signature_of(answer) == streak.signature:
                 streak.witness = witness
                 self._wait_out(streak)
@@ -201,29 +194,29 @@ class Walls:
                 yield task, blocked("it met a wall each time that it was asked for", visit.status)
 
     def _lone_streaks(self) -> list[_Streak]:
-        return [streak for streak in self._streaks.values() if len(streak.answers) == 1]
+        return [streak for streak in self.streaks.values() if len(streak.answers) == 1]
 
     def _hold(self, answered: Answered, signature: Signature) -> None:
-        streak = self._streaks.pop(signature, None) or _Streak(signature)
+        streak = self.streaks.pop(signature, None) or _Streak(signature)
         streak.answers.append(answered)
         streak.last_at = max(streak.last_at, answered.visit.answered_at)
         if len(streak.answers) < self._patience.get(signature, FIRST_STREAK):
-            self._streaks[signature] = streak
+            self.streaks[signature] = streak
         else:
-            self._questions.append(streak)
+            self.questions.append(streak)
 
     def _end_streaks(self, sent_at: float, but: Signature | None) -> None:
-        others = (streak for streak in self._streaks.values() if streak.signature != but)
+        others = (streak for streak in self.streaks.values() if streak.signature != but)
         for streak in list(takewhile(lambda streak: streak.last_at < sent_at, others)):
-            del self._streaks[streak.signature]
+            del self.streaks[streak.signature]
             streak.is_over = True
             if self._may_have_been_a_short_wall(streak):
-                self._questions.append(streak)
+                self.questions.append(streak)
             else:
                 self._released.extend(streak.answers)
 
     def _may_have_been_a_short_wall(self, streak: _Streak) -> bool:
-        if len(streak.answers) < _SHORT_WALL or streak.signature in self._patience or self._allowance.is_spent:
+        if len(streak.answers) < _SHORT_WALL or streak.signature in self._patience or self.allowance.is_spent:
             return False
         return len({path_part(task.url.path) for task, _ in streak.answers}) >= _SHORT_WALL
 
@@ -234,8 +227,8 @@ class Walls:
 
     def _witness_for(self, suspect: Signature) -> _Witness | None:
         """Not a redirect's own target, which a wall lets through."""
-        witnesses = chain(self._witnesses, _stored_witnesses(self._state, self._fetcher))
-        target = suspect.target and self._fetcher.scope.path_of(suspect.target)
+        witnesses = chain(self._witnesses, _stored_witnesses(self.state, self.fetcher))
+        target = suspect.target and self.fetcher.scope.path_of(suspect.target)
         return next((one for one in witnesses if one.signature != suspect and path_part(one.path) != target), None)
 
     def _wait_out(self, streak: _Streak) -> None:
@@ -252,19 +245,19 @@ class Walls:
                 "crawler through, or log in again. If the whole site has really become that, start over with --fresh."
             )
         self.notice = Slowdown(Cause.OUTAGE, f"every URL gives {seen}; waiting for the site")
-        self._fetcher.dispatcher.run(sleep(min(max(waited, outage.FIRST_PROBE_INTERVAL), outage.PROBE_INTERVAL)))
+        self.fetcher.dispatcher.run(sleep(min(max(waited, outage.FIRST_PROBE_INTERVAL), outage.PROBE_INTERVAL)))
 
     def _still_answers_so(self, streak: _Streak) -> bool:
         """A wall may have been lifted before the witness was asked."""
         task, visit = streak.answers[-1]
-        again = self._fetcher.fetch_now([visit.spelling or task.url.path], task.usable, in_full=True)
+        again = self.fetcher.fetch_now([visit.spelling or task.url.path], task.usable, in_full=True)
         return signature_of(again) == streak.signature
 
     def _conclude(self, *, is_real: bool) -> None:
-        streak = self._questions.popleft()
+        streak = self.questions.popleft()
         self.notice = None
         if is_real:
-            self._allowance.note_miss()
+            self.allowance.note_miss()
             if len(self._patience) == _MAX_KNOWN:
                 self._patience.clear()
             self._patience[streak.signature] = min(max(2 * len(streak.answers), FIRST_STREAK), _LONGEST_STREAK)
@@ -275,11 +268,8 @@ class Walls:
     def _is_outdated(self, answered: Answered) -> bool:
         """Whether it is the answer of a wall, or of a ban, that has been lifted since."""
         task, visit = answered
-        if (
-            visit.status in DENIED_STATUSES
-            and task.outages < MAX_OUTAGES
-            and self._outages.was_down_since(visit.sent_at)
-        ):
+        may_be_a_ban = visit.status in DENIED_STATUSES and task.outages < MAX_OUTAGES
+        if may_be_a_ban and self.outages.was_down_since(visit.sent_at):
             return True
         signature = answered.signature if self._lifted_at else None
         return signature is not None and visit.sent_at < self._lifted_at.get(signature, -math.inf)

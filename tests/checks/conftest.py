@@ -1,5 +1,15 @@
+from pathlib import Path
+
 import pytest
 from checks.shop import Shop
+
+from storage.database import writing
+
+
+@pytest.fixture
+def db():
+    with writing(Path("crawl.db"), lambda *_: None, create=True) as db:
+        yield db
 
 
 @pytest.fixture

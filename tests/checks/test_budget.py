@@ -154,6 +154,16 @@ def test_a_budget_too_small_to_start_publishes_nothing(new_shop):
     assert not Path("sitemap.xml").exists()
 
 
+def test_only_a_site_that_answers_gets_the_advice_to_raise_the_budget(shop):
+    assert "Raise --budget" in cli("crawl", shop.site.url, "--budget", 4).stderr
+    shop.others = dict.fromkeys(shop.real_pages() - {"/"}, html(wait=30))
+    said = cli("crawl", shop.site.url, "--budget", "2.5s").stderr
+    assert "hung" in said
+    assert "--budget" not in said
+    shop.others["/"] = html(wait=30)
+    assert "the site answers" in cli("crawl", shop.site.url, "--budget", "0.5s", code=3).stderr
+
+
 def test_an_outage_in_which_the_budget_runs_out_is_exit_3(shop):
     old = Path("sitemap.xml").read_bytes()
 
@@ -228,6 +238,18 @@ def test_the_summary_says_what_was_checked_and_why_what_it_found_and_how_far_suc
     assert {"1 new", "2 hinted"} < set(checked[2].split(", "))
     stalest = int(re.search(r"(\d+) stalest", said)[1])
     assert f"every page within {-(-67 // stalest)} such runs" in said
+
+
+def test_a_duplicate_does_not_count_as_a_new_page(serve, days_later):
+    shop = Shop(serve, {"tools": 30, "seeds": 30}, has_query_items=True)
+    shop.night()
+    days_later(1)
+    original = shop.add("tools")
+    shop.items[f"{original}&ref=top"] = shop.items[original]
+    shop.lists["tools"].insert(1, f"{original}&ref=top")
+    said = cli("crawl", shop.site.url, "--budget", 24, "--workers", 1).stderr
+    assert left_out(shop.site) == {f"{original}&ref=top": "duplicate"}
+    assert re.search(r"Found +2 new", said)  # the item, and its list's fourth page
 
 
 def test_status_counts_what_is_published_and_unchecked_and_dates_the_oldest_check(new_shop, days_later):

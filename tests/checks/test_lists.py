@@ -2,7 +2,8 @@
 
 from tools import cases, parsed
 
-from crawler.checks.lists import SeenCards, gaps, has_earlier_page, kind_of_list, last_page, later_pages
+from crawler.checks.lists import gaps, has_earlier_page, kind_of_list, last_page, later_pages, with_new_card
+from storage import hints
 from storage.hints import Clue
 
 
@@ -16,9 +17,9 @@ def next_page(path, links):
 
 
 def having_seen(*texts):
-    seen = SeenCards()
+    seen = []
     for text in texts:
-        seen.note(7, card(text))
+        seen, _ = with_new_card(seen, card(text))
     return seen
 
 
@@ -33,33 +34,20 @@ def having_seen(*texts):
     },
 )
 def test_a_card_that_was_not_seen_is_a_clue(before, text, clue):
-    assert having_seen(*before).note(7, card(text)) is clue
+    assert with_new_card(having_seen(*before), card(text))[1] is clue
 
 
 def test_the_last_four_cards_are_kept_and_counts_push_none_out():
     colours = ["red", "green", "blue", "black", "white"]
-    assert list(having_seen(*colours).of(7)) == [card(text) for text in ("white", "black", "blue", "green")]
-    assert card("red") in having_seen("red", *(f"{views} views" for views in range(10, 20))).of(7)
+    assert having_seen(*colours) == [card(text) for text in ("white", "black", "blue", "green")]
+    assert card("red") in having_seen("red", *(f"{views} views" for views in range(10, 20)))
 
 
-def test_once_a_page_has_changed_only_its_newest_card_is_known():
-    seen = having_seen("In stock", "Sold out")
-    seen.keep_only_newest(7)
-    assert card("Sold out") in seen.of(7)
-    assert card("In stock") not in seen.of(7)
-
-
-def test_cards_are_saved_once_and_read_back_for_their_own_url():
-    seen = having_seen("red", "green")
-    seen.note(2, card("blue"))
-    again = SeenCards(seen.take_unsaved())
-    assert [list(filter(None, again.of(url_id))) for url_id in (2, 3, 7, 900)] == [
-        [card("blue")],
-        [],
-        [card("green"), card("red")],
-        [],
-    ]
-    assert list(seen.take_unsaved()) == list(again.take_unsaved()) == []
+def test_cards_are_read_back_for_their_own_url(db):
+    hints.save_cards(db, 7, having_seen("red", "green"))
+    hints.save_cards(db, 2, having_seen("blue"))
+    stored = [list(cards) for cards in hints.latest_cards(db, [2, 3, 7, 900])]
+    assert stored == [[card("blue")], [], [card("green"), card("red")], []]
 
 
 @cases(

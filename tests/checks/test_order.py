@@ -8,7 +8,8 @@ from tools import cases
 from crawler.checks import order
 from crawler.checks.order import Lane, Recheck
 from crawler.dates import DAY, format_time
-from storage.hints import Candidate, Trust
+from storage import hints
+from storage.hints import Candidate, Clue, HintKind
 from storage.records import Activity
 
 NOW = 1_800_000_000
@@ -56,7 +57,7 @@ def test_a_url_that_is_no_page_is_checked_now_and_then_and_no_whole_refresh_wait
     lanes = {lane: ids for lane, ids in lanes_of(*pages).items() if ids}
     assert lanes == {Lane.LIKELIEST: [3], Lane.STALEST: [3], Lane.UNLISTED: [2]}
     whole = order.order_of(pages, NOW)
-    assert (whole.size, [url_id in whole.wanted for url_id in (1, 2, 3)]) == (1, [False, False, True])
+    assert (len(whole.wanted), [url_id in whole.wanted for url_id in (1, 2, 3)]) == (1, [False, False, True])
 
 
 @cases(
@@ -77,7 +78,7 @@ def test_a_url_that_is_no_page_is_checked_now_and_then_and_no_whole_refresh_wait
 def test_recheck_after_filters_the_order(candidate, is_checked):
     recheck = Recheck(NOW - 7 * DAY, front={99})
     assert any(lanes_of(candidate, recheck=recheck).values()) is is_checked
-    assert order.order_of([candidate], NOW, recheck).size == 1
+    assert len(order.order_of([candidate], NOW, recheck).wanted) == 1
 
 
 def test_a_new_outcome_is_checked_again_after_one_three_and_nine_days():
@@ -167,13 +168,6 @@ def test_finds_and_days_watched_fade_by_three_percent_a_day():
     assert order.activity_after(before, -DAY, 0, 5) == before
 
 
-def trust_from(trials):
-    trust = Trust()
-    for has_proved in trials:
-        trust = order.trust_after(trust, has_proved=has_proved)
-    return trust
-
-
 @cases(
     ("trials", "is_trusted"),
     {
@@ -186,5 +180,9 @@ def trust_from(trials):
         "a long bad record that has ended": ([False] * 5000 + [True] * 50, True),
     },
 )
-def test_hints_are_trusted_while_a_quarter_of_them_prove_true(trials, is_trusted):
-    assert order.is_trusted(trust_from(trials)) is is_trusted
+def test_hints_are_trusted_while_a_quarter_of_them_prove_true(db, trials, is_trusted):
+    kind = HintKind(Clue.CARD, "/blog/*")
+    for has_proved in trials:
+        hints.note_trial(db, kind, has_proved=has_proved)
+    assert hints.is_trusted(db, kind) is is_trusted
+    assert hints.is_trusted(db, HintKind(Clue.CARD, "/shop/*"))

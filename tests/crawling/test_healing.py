@@ -4,15 +4,19 @@ import random
 import time
 from dataclasses import replace
 from email.utils import formatdate, parsedate_to_datetime
+from pathlib import Path
 
 import pytest
 from sites import NOINDEX, Answer, canonical, html, hub, moved, pages, web
 from tools import cases, listed, rows, seeds, values
 
 import crawler
+from crawler.api.state import open_for_reading
 from crawler.dates import to_seconds
+from crawler.events import Observer
 from crawler.fetch import outage
 from crawler.publish import guard
+from storage import runs
 
 DAY = 86_400
 MAINTENANCE = html(text="<main>Back soon</main>")
@@ -127,6 +131,8 @@ def test_a_night_with_a_fast_clock_leaves_no_future_date_and_skips_no_check(serv
     site.answers["/19"] = html(head=NOINDEX)
     assert listed(site, recheck_after="7d") == set(web(19))
     assert time.time() - 60 < to_seconds(values("lastmod", site)["/5"]) <= time.time()
+    with open_for_reading(Path("crawl.db"), Observer()) as (db, *_):
+        assert runs.latest_time(db) <= time.time()  # or every later run would look for pages to repair
 
 
 def test_apaches_gzip_etag_is_sent_both_ways(serve):

@@ -2,12 +2,7 @@
 
 from tools import cases
 
-from crawler.crawling.history import (
-    GRACE_SECONDS,
-    after_temporary_failure,
-    derive_history,
-    without_future_date,
-)
+from crawler.crawling.history import GRACE_SECONDS, after_temporary_failure, with_times, without_future_date
 from storage.lastmod import DateSource, Lastmod
 from storage.records import Answer, Check, Content, Facts, History, Links, Outcome, Page
 
@@ -46,11 +41,11 @@ def test_an_answer_under_other_options_gets_no_grace():
     },
 )
 def test_what_counts_as_a_change(now, expected):
-    assert derive_history(now, page()._replace(history=History(3, 2, 1))) == expected
+    assert with_times(now, page()._replace(history=History(3, 2, 1))).history == expected
 
 
 def test_other_content_counts_as_a_change():
-    assert derive_history(page(), page()._replace(history=History(3, 2, 1)), has_other_content=True) == (100, 100, 1)
+    assert with_times(page(), page()._replace(history=History(3, 2, 1)), is_edited=True).history == (100, 100, 1)
 
 
 @cases(
