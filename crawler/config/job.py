@@ -37,7 +37,7 @@ class Job:
     sites: list[JobSite]
     common: Given  # with the budget and the time limit that the sites share
     others: Sequence[JobSite] = ()  # those that were not picked. Their states still verify alternates.
-    is_for_all: bool = False  # so there is a result for each table, even if there is only one
+    is_for_all: bool = False  # no single site was picked, so results come by site, even if there is only one
 
     def only_site(self, command: str) -> JobSite:
         if len(self.sites) > 1:
@@ -47,38 +47,37 @@ class Job:
 
 
 def job_of(flags: Given, config: Config | None, combine: Combine) -> Job:
-    """`--site`, a start URL or `--db` picks one site."""
-    config = config or Config(Given(), [])
-    common = combine(flags, _for_the_state_file(config.top, flags))
-    shared_top = _without(config.top, *_LIMITS)
-    site_flags = _without(flags, *_LIMITS)
-
-    def site_of(name: str, table: Given, own_flags: Given) -> JobSite:
-        table = _without(table, *flags.values.keys() & _LIMITS)
-        given = combine(own_flags, _for_the_state_file(table.with_url_password().over(shared_top), flags))
-        if flags.values.get("db") == AUDIT_DB:
-            given = Given({"db": _audit_db(name)}).over(given)
-        return JobSite(name, given)
-
+    """`--site`, a start URL or `--db` picks from the config file's sites."""
+    top, listed = config or Config(Given(), [])
+    db = flags.values.get("db", "")
+    # The config file's stored state is a crawl's, and must never be taken for an audit's.
+    not_for_this_db = ["keep_state"] if _STATE_OF_AN_AUDIT.fullmatch(Path(db).name) else []
+    common = combine(flags, _without(top, *not_for_this_db))
     alone = Job([JobSite(None, _without(common, *_LIMITS))], common)
-    if not config.tables:
-        if "site" in flags.values:
-            _pick(flags.values["site"], _named([config.top] if config.top.urls else []))
+    if not listed:
+        for url in flags.values.get("site", ()):
+            _pick(url, _named([top] if top.urls else []))
         return alone
-    tables = _named(config.tables)
-    unpicked = [site_of(name, table, _for_every_site(flags)) for name, table in tables.items()]
-    if wanted := [*filter(None, [flags.values.get("site")]), *map(start_url, flags.urls)]:
-        picked, *more = sorted({_pick(url, tables) for url in wanted})
-        if more:
-            raise UsageError(f"{picked} and {more[0]} are two sites. Name one, or none for the whole job.")
-    elif flags.values.get("db", AUDIT_DB) == AUDIT_DB:
-        return Job([site_of(name, table, site_flags) for name, table in tables.items()], common, is_for_all=True)
-    elif owner := _owner_of(Path(flags.values["db"]), unpicked):
-        picked = owner
-    else:
-        return alone
-    others = [site for site in unpicked if site.name != picked]
-    return Job([site_of(picked, tables[picked], site_flags)], common, others)
+    tables = _named(listed)
+
+    def site_of(name: str, own_flags: Given) -> JobSite:
+        table = tables[name].with_url_password().over(_without(top, *_LIMITS))
+        given = combine(own_flags, _without(table, *not_for_this_db, *flags.values.keys() & _LIMITS))
+        return JobSite(name, Given({"db": _audit_db(name)}).over(given) if db == AUDIT_DB else given)
+
+    folder = flags.values.get("keep_state", "")  # for the states, so it holds those of the unpicked sites too
+    unpicked = [site_of(name, Given({"keep_state": folder} if folder.endswith("/") else {})) for name in tables]
+    picked = sorted({_pick(url, tables) for url in (*flags.values.get("site", ()), *map(start_url, flags.urls))})
+    if flags.urls and len(picked) > 1:
+        raise UsageError(f"{picked[0]} and {picked[1]} are two sites. Name one, or none for the whole job.")
+    if not picked and db not in ("", AUDIT_DB):
+        owners = {given.options().state_path.resolve(): str(name) for name, given in unpicked}
+        if Path(db).resolve() not in owners:
+            return alone
+        picked = [owners[Path(db).resolve()]]
+    sites = [site_of(name, _without(flags, *_LIMITS)) for name in tables if name in picked or not picked]
+    others = [site for site in unpicked if picked and site.name not in picked]
+    return Job(sites, common, others, is_for_all=len(picked) != 1)
 
 
 def _named(tables: Sequence[Given]) -> dict[str, Given]:
@@ -109,22 +108,6 @@ def _pick(url: str, tables: Mapping[str, Given]) -> str:
     if len(ties := {match[-1] for match in matches if list(match[:-1]) == nearness}) > 1:
         raise UsageError(f"{url} could be any of {', '.join(sorted(ties))}. Name one of them.")
     return name
-
-
-def _owner_of(db: Path, sites: Sequence[JobSite]) -> str | None:
-    return next((site.name for site in sites if site.given.options().state_path.resolve() == db.resolve()), None)
-
-
-def _for_every_site(flags: Given) -> Given:
-    """A folder for the states holds those of the sites that were not picked too."""
-    folder = flags.values.get("keep_state", "")
-    return Given({"keep_state": folder} if folder.endswith("/") else {})
-
-
-def _for_the_state_file(config: Given, flags: Given) -> Given:
-    """The config file's stored state is a crawl's, and must never be taken for an audit's."""
-    is_an_audit = _STATE_OF_AN_AUDIT.fullmatch(Path(flags.values.get("db", "")).name)
-    return _without(config, "keep_state") if is_an_audit else config
 
 
 def _audit_db(site: str) -> str:

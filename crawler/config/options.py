@@ -134,7 +134,9 @@ class Options(OutputOptions):
     keep_state: str | None = option(
         None, values.BUCKET_URL, Group.JOB, "Keep the state file in a bucket between runs.", kept=Kept.IN_CONFIG
     )
-    site: str | None = option(None, values.SITE, Group.JOB, "Pick one of the config file's sites.", kept=Kept.NOWHERE)
+    site: tuple[str, ...] = option(
+        (), values.SITES, Group.JOB, "Pick one of the config file's sites.", kept=Kept.NOWHERE
+    )
     fresh: bool = option(False, Switch(), Group.JOB, "Discard the stored crawl and start over.", kept=Kept.NOWHERE)
     budget: values.BudgetSize | None = option(
         None,

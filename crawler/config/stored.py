@@ -66,11 +66,9 @@ def credential_names(stored: Stored) -> list[str]:
 
 
 def effect_of_change(before: Stored, now: Stored) -> Effect:
-    changed = _changed(before, now)
-    for name, option in STORED_OPTIONS.items():
-        if before["credentials"].get(name) != now["credentials"].get(name):
-            changed.append(option)
-    return max((option.on_change for option in changed), default=Effect.NONE)
+    old, new = before["credentials"], now["credentials"]
+    with_other_secrets = [option for name, option in STORED_OPTIONS.items() if old.get(name) != new.get(name)]
+    return max((option.on_change for option in _changed(before, now) + with_other_secrets), default=Effect.NONE)
 
 
 def describe_changes(before: Stored, now: Stored) -> list[str]:

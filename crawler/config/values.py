@@ -219,7 +219,7 @@ HOSTS = ValueType(
     _host,
     repeatable=True,
 )
-SITE = ValueType("URL", normalise=start_url)
+SITES = ValueType("URL", NAMES.expected, start_url, repeatable=True)
 BUCKET_URL = ValueType("URL", _A_BUCKET, _bucket_url)
 PATH = ValueType("PATH", "a path", _path, is_path=True)
 PATH_OR_BUCKET_URL = ValueType("PATH|URL", "a path", _path_or_bucket_url, is_path=True)

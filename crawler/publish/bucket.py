@@ -6,7 +6,10 @@ They are reached through fsspec, and the cloud's own library finds the credentia
 import errno
 import hashlib
 import itertools
+import os
 import re
+import shutil
+import sys
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -28,7 +31,6 @@ class Bucket:
     def __init__(self, url: str, scratch: Path) -> None:
         self._folder, _, self.name = url.rpartition("/")
         self.drafts: dict[str, Path] = {}
-        self._user = scratch.stat().st_uid
         self._free_paths = (scratch / str(number) for number in itertools.count())
         self._downloads: dict[str, Path] = {}
 
@@ -45,11 +47,6 @@ class Bucket:
 
     def check_writable(self) -> None:
         check_writable(self.place_of(self.name))
-
-    def locked(self) -> AbstractContextManager[None]:
-        """Each user has a lock of their own, as one that a kill has left could not be opened by another."""
-        digest = hashlib.sha256(f"{self._user} {self.place_of(self.name)}".encode()).hexdigest()
-        return locked(Path(tempfile.gettempdir(), f"sitemap-crawl-{digest[:32]}"))
 
     def uninterrupted(self) -> AbstractContextManager[None]:
         """An upload may hang, so a signal ends it. The order of the files keeps the sitemap whole."""
@@ -70,8 +67,17 @@ class Bucket:
             store.rm_file(self.place_of(name))
 
 
-def check_extra(url: str) -> None:
-    require_extra("bucket", _PACKAGES[_scheme_of(url)], needed_by=url)
+@contextmanager
+def held_bucket(url: str) -> Iterator[Bucket]:
+    """Waits until no other run on this machine uses the output. Any other scratch folder is then a killed run's."""
+    user = 0 if sys.platform == "win32" else os.getuid()  # a lock that a kill has left is closed to other users
+    digest = hashlib.sha256(f"{user} {url}".encode()).hexdigest()
+    stem = Path(tempfile.gettempdir(), f"sitemap-crawl-{digest[:32]}")
+    with locked(stem):
+        for abandoned in stem.parent.glob(f"{stem.name}-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=f"{stem.name}-") as scratch:
+            yield Bucket(url, Path(scratch))
 
 
 def check_writable(url: str) -> None:
@@ -120,7 +126,7 @@ def _scheme_of(url: str) -> str:
 
 @contextmanager
 def _store_of(url: str) -> Iterator[Any]:
-    check_extra(url)
+    require_extra("bucket", _PACKAGES[_scheme_of(url)], needed_by=url)
     import fsspec  # an optional extra
 
     try:

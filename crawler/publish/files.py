@@ -85,16 +85,6 @@ class Folder:
             raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another path with --output.") from None
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Under the lock, the output's drafts are this run's or a killed run's, so all of them may be removed."""
-        with locked(self._output):
-            self._remove_drafts()
-            try:
-                yield
-            finally:
-                self._remove_drafts()
-
-    @contextmanager
     def uninterrupted(self) -> Iterator[None]:
         """Makes signals wait. A mask would not do, as the main thread runs a handler whichever thread gets one."""
         came: list[int] = []
@@ -157,7 +147,7 @@ class Folder:
         blank.touch(exist_ok=False)  # with those of the umask, or of a default ACL
         return blank
 
-    def _remove_drafts(self) -> None:
+    def remove_drafts(self) -> None:
         for folder in {self._output.parent, *(target.parent for target in self._names)}:
             for draft in folder.glob(".*.draft"):
                 if re.fullmatch(rf"\.{re.escape(self.name)}\.[0-9a-f]+-\w+\.draft", draft.name):
@@ -193,11 +183,22 @@ def _target_of(path: Path) -> Path:
 
 
 @contextmanager
+def held_folder(output: Path) -> Iterator[Folder]:
+    """Under the lock, the output's drafts are this run's or a killed run's, so all of them may be removed."""
+    folder = Folder(output)
+    with locked(output):
+        folder.remove_drafts()
+        try:
+            yield folder
+        finally:
+            folder.remove_drafts()
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Writes one file as a draft, and then renames it."""
-    folder = Folder(path)
-    folder.check_writable()
-    with folder.locked():
+    Folder(path).check_writable()
+    with held_folder(path) as folder:
         with folder.draft(path.name) as file:
             yield file
         if would_change(folder.drafts[path.name], path):

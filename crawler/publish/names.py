@@ -1,9 +1,8 @@
 """The names of a sitemap's files, which all follow from the output's, and whether they may be written."""
 
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from crawler.config.options import MAX_URLS, OutputOptions
 from crawler.config.sections import SectionPatterns
 from crawler.config.values import is_bucket
 from crawler.errors import UsageError
-from crawler.publish.bucket import Bucket
-from crawler.publish.files import Folder, holds_another_kind
+from crawler.publish.bucket import Bucket, held_bucket
+from crawler.publish.files import Folder, held_folder, holds_another_kind
 from crawler.publish.parts import Format
 from crawler.publish.sections import REST
 from crawler.sitemaps.document import Document, SitemapError
@@ -34,23 +33,12 @@ def output_place(output: OutputOptions) -> str:
     return output.output
 
 
-@contextmanager
-def _opened(place: str) -> Iterator[Destination]:
-    if is_bucket(place):
-        with tempfile.TemporaryDirectory(prefix="sitemap-crawl-") as scratch:
-            yield Bucket(place, Path(scratch))
-    else:
-        yield Folder(Path(place))
-
-
-@contextmanager
-def held_destination(output: OutputOptions) -> Iterator[Destination | None]:
+def held_destination(output: OutputOptions) -> AbstractContextManager[Destination | None]:
     """With its lock, so that what the guard has compared with is what is replaced. None is standard output."""
-    if output.output == "-":
-        yield None
-        return
-    with _opened(output_place(output)) as destination, destination.locked():
-        yield destination
+    place = output_place(output)
+    if place == "-":
+        return nullcontext()
+    return held_bucket(place) if is_bucket(place) else held_folder(Path(place))
 
 
 def check_output(output: OutputOptions, *, has_news: bool = False, layout: Layout | None = None) -> None:
@@ -72,7 +60,7 @@ def check_output(output: OutputOptions, *, has_news: bool = False, layout: Layou
         return
     is_our_kind = partial(is_sitemap, may_be_text=is_text)
     try:
-        with _opened(place) as destination:
+        with held_bucket(place) if is_bucket(place) else nullcontext(Folder(Path(place))) as destination:
             destination.check_writable()
             if not output.force and holds_another_kind(destination.on_disk(destination.name), is_our_kind):
                 raise UsageError(

@@ -134,12 +134,20 @@ class Format:
         with self._compressing(file) as sink:
             sink.write(xml.index_document(parts, lastmod=self._lastmod))
 
-    def checksum_of(self, path: Path) -> int | None:
-        """Of the lines in a written part. None if it cannot be read."""
+    def checksum_of(self, path: Path) -> int:
+        """Of the lines in a written part."""
+        lines = self._read(path, xml.MAX_BYTES).removeprefix(self._start).removesuffix(self._end)
+        return int.from_bytes(hashlib.sha1(lines, usedforsecurity=False).digest()[:_CHECKSUM_BYTES])
+
+    def starts_as_ours(self, path: Path) -> bool:
+        """No other tool lays out the root element as we do."""
+        return self._read(path, len(xml.URLSET_START)) == xml.URLSET_START
+
+    def _read(self, path: Path, size: int) -> bytes:
+        """A file that cannot be read counts as empty."""
         with suppress(OSError, EOFError, zlib.error), (gzip.open if self._gzip else open)(path, "rb") as file:
-            lines = file.read(xml.MAX_BYTES).removeprefix(self._start).removesuffix(self._end)
-            return int.from_bytes(hashlib.sha1(lines, usedforsecurity=False).digest()[:_CHECKSUM_BYTES])
-        return None
+            return file.read(size)
+        return b""
 
     def _compressing(self, file: BinaryIO) -> gzip.GzipFile | nullcontext[BinaryIO]:
         if not self._gzip:

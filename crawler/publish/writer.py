@@ -73,7 +73,7 @@ def write_entries(
     with closing(LineSpool()) as spool:
         past_the_limit = sort_into(spool, itertools.chain([first], lines), output, {part.section for part in kept})
         keeps_its_index = bool(kept) and not site.layout.is_always_an_index  # even if the site has shrunk
-        is_index = layout.is_always_an_index or keeps_its_index or len(fill(spool.lines(REST), max_urls)) > 1
+        is_index = layout.is_always_an_index or keeps_its_index or _overflows(spool.lines(REST), max_urls)
         parts = {name: _parts_of(name, spool, kept if is_index else (), max_urls) for name in spool.sections}
         if destination:
             files = _Files(output, destination, base_url, site, kept)
@@ -95,6 +95,10 @@ def write_entries(
         sections_past_the_limit=past_the_limit,
         empty_sections=tuple(name for name in SectionPatterns(output.section).names if name not in urls),
     )
+
+
+def _overflows(lines: Iterator[Line], max_urls: int | None) -> bool:
+    return len(fill(itertools.islice(lines, MAX_URLS + 1), max_urls)) > 1
 
 
 def _parts_of(section: str, spool: LineSpool, kept: Iterable[PartRecord], max_urls: int | None) -> list[Part]:
@@ -169,7 +173,7 @@ class _Files:
         needs_an_interim_index = bool(known) and gains_parts
         may_trade_urls = (len(known) > 1 or needs_an_interim_index) and not self._keeps_ranges(layout, old, known)
         stand_ins = self._draft_stand_ins(known if may_trade_urls else [])
-        ours = {*self._before, *old.pending, *filter(self._is_named_as_our_part, old.served), *stand_ins.values()}
+        ours = {*self._before, *old.pending, *stand_ins.values(), *filter(self._is_our_part, old.served - layout.names)}
         stale = sorted(ours - layout.names - self._added_names)
         with destination.uninterrupted(), old.journal({*new, *stand_ins, *stale}):
             self._site.remember(replace(layout, added=old.ever_added))
@@ -187,12 +191,14 @@ class _Files:
         drafts = self._destination.drafts
         return [name for name in names if would_change(drafts[name], self._destination.on_disk(name))]
 
-    def _is_named_as_our_part(self, name: str) -> bool:
-        """The state may not know a part of ours, if the run that wrote it could not store the state."""
+    def _is_our_part(self, name: str) -> bool:
+        """For a served part that no layout names, as `build` has no state, and a run may have failed to store it."""
         section = section_of(self._name, name)
-        if section is not None and self._output.split_by and self._before:
+        if section in (REST, NEWS_SECTION, *SectionPatterns(self._output.section).names):
             return True
-        return section in (REST, NEWS_SECTION, *SectionPatterns(self._output.section).names)
+        if section is None or not self._output.split_by:
+            return False
+        return bool(self._before) or self._format.starts_as_ours(self._destination.on_disk(name))
 
     def _keeps_ranges(self, layout: Layout, old: OldParts, changed: list[str]) -> bool:
         """Whether a URL can leave a served part only for a new one."""

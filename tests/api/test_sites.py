@@ -134,6 +134,7 @@ def test_pages_that_no_site_links_to_do_not_keep_each_other_listed(both):
     assert set(alternates("en", both.en)) == set(alternates("de", both.de)) == {"/", *both.paths[1:]}
 
 
+@pytest.mark.slow
 def test_hreflang_does_not_make_pages_of_an_endless_calendar(both):
     def month(request):
         if not (match := re.fullmatch(r"/cal/(\d+)/(\d+)", request.path)):
@@ -152,6 +153,7 @@ def test_hreflang_does_not_make_pages_of_an_endless_calendar(both):
         assert max(status["fetched"] for status in statuses()) < 150
 
 
+@pytest.mark.slow
 def test_a_rolling_crawl_gets_to_an_alternate_that_is_not_linked(serve):
     both = Countries(serve, [f"/page-{number}" for number in range(40)])
     cli("crawl")
@@ -278,6 +280,15 @@ def test_one_picked_site_is_still_verified_against_the_others(both):
         cli("crawl", *flags)
         assert (with_tag("de", "en", both.en), both.de.log) == (set(both.paths[1:]), [])
     assert statuses("--site", both.de.url)["site"] == both.de.origin
+
+
+def test_several_sites_may_be_picked(serve):
+    a, b, c = serve(web(2)), serve(web(3)), serve(web(4))
+    write_job(a=a, b=b, c=c)
+    flags = ["--site", c.url, "--site", a.url]
+    cli("crawl", *flags)
+    assert ([status["listed"] for status in statuses(*flags)], b.log) == ([2, 4], [])
+    assert "are two sites" in cli("crawl", a.url, "--site", b.url, code=2).stderr
 
 
 def test_sites_may_be_folders_of_one_host(serve):
@@ -435,7 +446,7 @@ def test_metrics_tell_of_a_kill_and_of_a_site_without_a_state(serve, spawn):
     write_job(a=a, b=b)
     process = spawn("crawl", "--site", a.url)
     a.await_requests(4)
-    assert (metrics()["running"], metrics()["last_run_exit_code"]) == ({a.origin: 1}, {})
+    assert (metrics()["running"], metrics().get("last_run_exit_code", {})) == ({a.origin: 1}, {})
     process.kill()
     process.wait()
     found = metrics()

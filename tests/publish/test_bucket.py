@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,22 @@ def test_it_is_checked_before_any_request(serve, bucket, spoil, key, message):
     assert (site.log, bucket.get("robots.txt")) == ([], b"User-agent: *")
 
 
+def test_a_killed_runs_scratch_folder_is_removed_by_the_next(bucket, spawn, monkeypatch):
+    scratch = Path("scratch").absolute()
+    scratch.mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    save("list.txt", S)
+    command = ["build", "list.txt", "-o", f"{bucket.url}sitemap.xml"]
+    process = spawn(*command)
+    bucket.before_write = lambda key: key == "sitemap.xml" and (process.kill() or True)
+    process.wait(60)
+    assert any(path.is_dir() for path in scratch.iterdir())
+    bucket.mend()
+    cli(*command)
+    assert list(scratch.iterdir()) == []
+
+
 def test_a_missing_bucket_is_not_made(serve, bucket):
     site = serve(hub({}))
     assert "does not exist" in cli("crawl", site.url, "-o", "s3://mistyped/sitemap.xml", code=2).stderr
@@ -144,7 +161,7 @@ def test_a_page_that_changes_its_language_is_served_at_every_write(serve, bucket
     assert served == [urls_of(site)] * len(served) != []
 
 
-@cases("flags", {"a part splits": [], "the parts are divided anew": ["--fresh"]}, quick=1)
+@cases("flags", {"a part splits": [], "the parts are divided anew": ["--fresh"]}, quick=0)
 def test_a_connection_that_is_lost_at_any_write_leaves_a_whole_sitemap(serve, bucket, flags):
     old, new = hub(pages(*PATHS)), hub(pages(*PATHS[:7], "/page-01", "/page-03", "/page-11"))
     site = serve(old)

@@ -34,6 +34,22 @@ def test_by_language():
     assert parts([group], split_by="language") == {"1": ["/"], "de-1": ["/de"], "pt-br-1": ["/pt"]}
 
 
+@cases("ending", {"plain": ".xml", "gzip": ".xml.gz"})
+def test_a_language_that_has_gone_loses_its_part_without_a_state(ending):
+    entries = [Entry(f"{S}/{tag}", lang=tag) for tag in ("de", "fr")]
+    write_sitemap(entries, f"sitemap{ending}", split_by="language")
+    write_sitemap(entries[:1], f"sitemap{ending}", split_by="language")
+    assert {path.name for path in Path().iterdir()} == {f"sitemap{ending}", f"sitemap-de-1{ending}"}
+
+
+def test_another_tools_part_stays_though_its_name_could_be_a_sections():
+    part = f"<sitemap><loc>{S}/sitemap-posts-1.xml</loc></sitemap>"
+    Path("sitemap.xml").write_text(f"<sitemapindex>{part}</sitemapindex>")
+    Path("sitemap-posts-1.xml").write_text(f"<urlset><url><loc>{S}/</loc></url></urlset>")
+    write_sitemap([S], split_by="language")
+    assert Path("sitemap-posts-1.xml").exists()
+
+
 def test_past_the_limit_the_smallest_sections_join_the_rest(monkeypatch):
     monkeypatch.setattr(sections, "MAX_SECTIONS", 2)
     entries = [Entry(f"{S}/{n}", lang=tag) for n, tag in enumerate(["de", "fr", "nl", "fr", "nl"])]
