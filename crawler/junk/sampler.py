@@ -176,7 +176,7 @@ class Sampler:
             return _Rank.BARREN
         if claimed.url.id not in self._barren or kind.step.is_dated or 2 * kind.yields > kind.misses:
             return _Rank.BARREN
-        return _Rank.SETTLED if kind.step.is_far or self.judge.indexing.takes(claimed.previous) else _Rank.BARREN
+        return _Rank.SETTLED if self.judge.indexing.takes(claimed.previous) else _Rank.BARREN
 
     def _kind_for(self, url: Url, clues: Clues) -> Kind | None:
         """None for a URL that is always fetched, as the target of a redirect or a canonical is."""

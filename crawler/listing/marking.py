@@ -62,7 +62,7 @@ def _samples(db: Database, known: list[Kind], unlisted: IdSet, copies: IdSet) ->
     Once a kind has closed, that is nearly all of them, as another night may find a URL by another kind of step.
     """
     has_closed_kind = any(kind.is_closed for kind in known)
-    sampled = {kind.id for kind in known if kind.is_closed or kind.step.is_far}
+    sampled = {kind.id for kind in known if kind.is_closed}
     aliases = IdSet(pointer.id for pointer in summaries.pointers(db, 0)) if has_closed_kind else IdSet()
     samples = IdSet()
     for row, url in kinds.unproven(db):
