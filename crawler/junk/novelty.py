@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from zlib import crc32
 
 from crawler.config.options import Options
+from crawler.junk.combinations import Combinations
 from crawler.sets import HashSet, IdSet
 from crawler.urls.parameters import is_variant, parameters_of, path_part
 from crawler.urls.shapes import date_in, has_query_or_date
@@ -106,24 +107,34 @@ class Novelty:
         self.with_own_figures: set[int] = set()  # pages whose figures have turned out to count after all
         self._db = db
         self.seen = HashSet()
-        self._figures = HashSet()  # by path and shape, as a view with "1 result" is too short to look like a list
+        self._list_figures = HashSet()  # by path and shape, as a view with "1 result" does not look like a list
+        self._combinations = Combinations()
         self._first_with_entries: dict[int, int] = {}
         starts = filter(None, (queries.page_by_path(db, path) for path in crawl.start_paths))
         self._on_start_pages = {block for page in starts for block in unpack_ids(blocks_in(page).hashes)}
 
     def remember(self, blocks: Blocks) -> None:
-        self.seen.add_new(unpack_ids(blocks.hashes))
+        self.seen.add_new([*unpack_ids(blocks.hashes), crc32(blocks.hashes)])
         if blocks.claims:
             self.seen.add_new(claim.rest for claim in unpack_claims(blocks.claims))
 
     def own_claims(self, url: Url, page: Page, *, is_near: bool) -> list[Claim]:
         """The blocks that no page so far has. `is_near` says that a link names this page."""
-        claims = unpack_claims(blocks_in(page).claims)
-        path = path_part(url.path).encode()
-        self._figures.add_new(crc32(path, claim.shape) for claim in claims if claim.role == Role.FIGURE)
-        claims = [claim for claim in claims if self._is_new(claim, is_near)]
-        others = [claim for claim in claims if not claim.shape or crc32(path, claim.shape) not in self._figures]
-        return others or (claims if claims and self._figures_count(url, page) else [])
+        blocks = blocks_in(page)
+        claims = [claim for claim in unpack_claims(blocks.claims) if claim.shape not in self.counters]
+        path = crc32(path_part(url.path).encode())
+        self._list_figures.add_new(path ^ claim.shape for claim in claims if claim.role == Role.FIGURE)
+        about_a_list = {claim for claim in claims if claim.shape and path ^ claim.shape in self._list_figures}
+        place = path ^ crc32(b"%d" % blocks.link_texts) if about_a_list else path  # other entries have other figures
+        is_exact_copy = crc32(blocks.hashes) in self.seen
+        told_apart = [] if is_exact_copy else self._combinations.pages_told_apart(url.id, place, claims)
+        self.with_own_figures.update(told_apart[:-1])
+        new = [claim for claim in claims if self._is_new(claim, is_near)]
+        if own := [claim for claim in new if claim not in about_a_list]:
+            return own
+        if new and self._figures_count(url, page):
+            return new
+        return [claim for claim in claims if claim.shape and told_apart]
 
     def has_new_heading(self, blocks: Blocks) -> bool:
         return any(
@@ -142,7 +153,7 @@ class Novelty:
         return not has_title or sum(claim.words for claim in own if claim.role == Role.TEXT) < _PARAGRAPH_WORDS
 
     def _is_new(self, claim: Claim, is_near: bool) -> bool:
-        if claim.whole in self.seen or claim.shape in self.counters:
+        if claim.whole in self.seen:
             return False
         return (is_near and claim.role == Role.HEADING) or (claim.rest != 0 and claim.rest not in self.seen)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from junk.portal import words
 from sites import NOINDEX, Answer, canonical, moved
-from tools import cases, cli, left_out, listed, seeds, urls_in
+from tools import cases, cli, left_out, listed, rows, seeds, urls_in
 
 import crawler
 from crawler.junk.sampler import Sampler
@@ -245,6 +245,30 @@ def readings_that_have_all_come_up_before():
     return {"/weather/?all": page("All weather", "", pages)}, pages
 
 
+def sizes(links=()):
+    pairs = enumerate(itertools.product(range(60, 66), repeat=2), 100)
+    return {f"/size?id={no}": page("Size", "<p>Width {} cm<p>Height {} cm".format(*pair), links) for no, pair in pairs}
+
+
+def sizes_beside_a_menu():
+    return sizes(MENU)
+
+
+def sizes_that_a_plain_page_has_too():
+    offered = "".join(f"<p>{side} {length} cm" for side in ("Width", "Height") for length in range(60, 66))
+    return {"/size": page("Size", offered, sizes())}, sizes()
+
+
+def a_long_chain_of_sizes():
+    pairs = list(itertools.product(range(500, 515), repeat=2))
+    pairs.sort(key=lambda pair: pair[0] != pair[1])  # each figure comes up within the first 15 pages
+    chain = {
+        f"/size?id={no}": page("Size", "<p>Width {}<p>Height {}".format(*pair), [f"/size?id={min(no + 1, 224)}"])
+        for no, pair in enumerate(pairs)
+    }
+    return {"/size?id=0": chain["/size?id=0"]}, chain
+
+
 def a_page_whose_canonical_is_gone():
     return {f"/p?id={number}": article(number, head=canonical("/gone")) for number in range(120)}
 
@@ -267,6 +291,10 @@ def a_page_whose_canonical_is_gone():
         articles_that_their_list_shows_in_full_under_one_title,
         such_articles_beneath_their_list,
         readings_that_have_all_come_up_before,
+        sizes,
+        sizes_beside_a_menu,
+        sizes_that_a_plain_page_has_too,
+        a_long_chain_of_sizes,
         a_page_whose_canonical_is_gone,
     ],
 )
@@ -277,6 +305,28 @@ def test_real_pages_that_look_like_views_are_listed(serve, build):
     answers = with_home(first, *first) | {path: answer for group in deeper for path, answer in group.items()}
     site = serve(answers)
     assert listed(site) == listed(site) == set(answers)
+
+
+def test_a_view_that_repeats_a_combination_of_figures_is_a_copy(serve):
+    views = {f"{path}&print=yes": answer for path, answer in sizes().items()}
+    assert listed(serve(with_home(sizes() | views))) == {"/", *sizes()}
+
+
+def test_figures_that_only_repeat_the_url_make_no_combination(serve):
+    text = "<p>From {} euros<p>Up to {} euros<p>Version 11<p>Build 12"
+    bounds = itertools.product(range(10, 14), repeat=2)
+    ranges = {f"/shop?min={low}&max={high}": page("Shop", text.format(low, high)) for low, high in bounds}
+    site = serve(with_home({"/shop": page("Shop", text.format("", ""), ranges)}) | ranges)
+    assert listed(site) == {"/", "/shop", "/shop?min=10&max=10"}  # the first has the words around the figures
+
+
+def test_one_figure_that_moves_slowly_makes_no_combination(serve):
+    def topic(number, guests):
+        return article(number, more=f"<p>Joined in 1998<p>{guests} guests are reading")
+
+    topics = {f"/t?id={number}": topic(number, 20 + number) for number in range(5)}
+    posts = {f"/t?post={number}0{at}": topic(number, 20 + at) for number in range(5) for at in range(5)}
+    assert listed(serve(with_home(topics | posts))) == {"/", *topics}
 
 
 def test_a_sort_order_is_no_page_for_repeating_its_paths_hreflang_tags(serve):
@@ -333,6 +383,18 @@ def test_a_new_page_on_an_unindexable_pager_is_listed_the_same_night(serve):
     listed(site)
     site.answers |= {"/l?page=33": pager(33, "/new"), "/new": article("new")}
     assert "/new" in listed(site)
+
+
+def test_the_links_of_a_noindex_page_count_though_its_list_looked_barren_at_first(serve):
+    """The second page of the list has nothing of its own until its items turn out to be pages."""
+    answers = {
+        "/list": page("List", "", [*named(["/a/0"]), "/list?page=2"]),
+        "/list?page=2": page("List", "", named(["/a/1", "/item?id=7"])),
+        "/item?id=7": page("Draft", "", ["/a/0"], NOINDEX),
+    }
+    site = serve(with_home(answers | articles(2), "/list"))
+    assert "/list?page=2" in listed(site)
+    assert rows(site)["/a/0"]["inbound"] == 2
 
 
 def with_copies(count):
