@@ -15,14 +15,15 @@ from storage.rows import unpacked
 
 _DECODER = msgspec.msgpack.Decoder(PendingChange)
 
-# Any other page's change may be that of a bad night which was never published, so it waits for the next good answer.
 _AWAITS = "id IN (SELECT id FROM pending_changes WHERE awaits_siblings)"
+# Any other page's change may be that of a bad night which was never published, so it waits for the next good answer.
 _IS_READY = f"(run >= ? OR {_AWAITS}) AND failing_since IS NULL AND outcome IN ('page', 'document')"
 _CHECKED_PAGE = f"id, path, run, choice = {Choice.HINTED}, {_AWAITS}"
+_TEMPLATE_CHANGES = "SELECT pages, quote, is_site_wide, crawl, earlier_crawl FROM template"
 
 
-class Kind(StrEnum):
-    """What a page says of a hash."""
+class SeenAs(StrEnum):
+    """What a page says of a hash. The tables have it in the column `kind`."""
 
     OWN = "own"  # the block came or went in its own text
     ANYWHERE = "anywhere"  # or in a list of links
@@ -51,7 +52,7 @@ class Peers(NamedTuple):
 
 class Sighting(NamedTuple):
     hash: int
-    kind: Kind
+    seen_as: SeenAs
     peers: Peers = Peers()  # of the page, if what counts is the share of those
     quote: str | None = None
 
@@ -61,16 +62,14 @@ class TemplateChange(NamedTuple):
     quote: str | None
     is_site_wide: bool
     crawl: int  # the first run of the last crawl that saw it
-    earlier_crawl: int = -1  # likewise, of the one before
+    earlier_crawl: int  # likewise, of the one before; -1 if there was none
 
 
 def save_pending(db: Database, url_id: int, change: PendingChange | None) -> None:
     if change is None:
         db.execute("DELETE FROM pending_changes WHERE id = ?", (url_id,))
     else:
-        statement = (
-            "INSERT INTO pending_changes VALUES (?, ?, 0) ON CONFLICT (id) DO UPDATE SET record = excluded.record"
-        )
+        statement = "INSERT INTO pending_changes VALUES (?1, ?2, 0) ON CONFLICT (id) DO UPDATE SET record = ?2"
         db.execute(statement, (url_id, msgspec.msgpack.encode(change)))
 
 
@@ -115,15 +114,15 @@ def counting(db: Database, sightings: Iterable[Sighting]) -> Iterator[None]:
     db.executemany(
         """INSERT INTO counts VALUES (?, ?, ?, ?, ?, 1)
         ON CONFLICT (hash, kind, peers) DO UPDATE SET pages = pages + 1, quote = coalesce(quote, excluded.quote)""",
-        ((block, kind, *peers, quote) for block, kind, peers, quote in sightings),
+        ((block, seen_as, *peers, quote) for block, seen_as, peers, quote in sightings),
     )
     yield
     db.execute("DROP TABLE counts")
 
 
-def count_of(db: Database, block: int, kind: Kind, peers: Peers | None = None) -> int:
+def count_of(db: Database, block: int, seen_as: SeenAs, peers: Peers | None = None) -> int:
     query = "SELECT sum(pages) FROM counts WHERE hash = ? AND kind = ? AND peers = coalesce(?, peers)"
-    return db.execute(query, (block, kind, peers and peers.name)).fetchone()[0] or 0
+    return db.execute(query, (block, seen_as, peers and peers.name)).fetchone()[0] or 0
 
 
 def notable_hashes(db: Database) -> Iterator[int]:
@@ -139,17 +138,17 @@ def note_template(db: Database, least_pages: int, least_if_all: int, site_pages:
         ON CONFLICT (hash, kind) DO UPDATE SET pages = excluded.pages, quote = excluded.quote,
             is_site_wide = excluded.is_site_wide, found_at = excluded.found_at, crawl = excluded.crawl,
             earlier_crawl = iif(crawl < excluded.crawl, crawl, earlier_crawl)""",
-        (site_pages, crawl, now, Kind.OWN_NOISE, Kind.LISTED_NOISE, Kind.COUNTER, least_pages, least_if_all),
+        (site_pages, crawl, now, SeenAs.OWN_NOISE, SeenAs.LISTED_NOISE, SeenAs.COUNTER, least_pages, least_if_all),
     )
 
 
-def quotes_on(db: Database, kind: Kind, least_pages: int) -> Iterator[str]:
-    rows = db.execute("SELECT quote FROM counts WHERE kind = ? AND pages >= ?", (kind, least_pages))
+def quotes_of_counters(db: Database, least_pages: int) -> Iterator[str]:
+    rows = db.execute("SELECT quote FROM counts WHERE kind = ? AND pages >= ?", (SeenAs.COUNTER, least_pages))
     return (quote for (quote,) in rows)
 
 
 def note_counters(db: Database, shapes: Iterable[int], crawl: int, now: int) -> None:
-    rows = ((shape, Kind.COUNTER, crawl, now) for shape in shapes)
+    rows = ((shape, SeenAs.COUNTER, crawl, now) for shape in shapes)
     db.executemany("REPLACE INTO template VALUES (?, ?, 0, NULL, 0, ?, ?, -1)", rows)
 
 
@@ -157,20 +156,16 @@ def forget_template(db: Database, before: int) -> None:
     db.execute("DELETE FROM template WHERE found_at < ?", (before,))
 
 
-def template_change(db: Database, block: int, kind: Kind) -> TemplateChange | None:
-    query = "SELECT pages, quote, is_site_wide, crawl, earlier_crawl FROM template WHERE hash = ? AND kind = ?"
-    row = db.execute(query, (block, kind)).fetchone()
+def template_change(db: Database, block: int, seen_as: SeenAs) -> TemplateChange | None:
+    row = db.execute(f"{_TEMPLATE_CHANGES} WHERE hash = ? AND kind = ?", (block, seen_as)).fetchone()
     return TemplateChange(*row) if row else None
 
 
 def widest_template_change(db: Database, crawl: int) -> TemplateChange | None:
-    row = db.execute(
-        """SELECT pages, quote, is_site_wide, crawl, earlier_crawl FROM template WHERE crawl = ? AND kind = ?
-        ORDER BY pages DESC, length(quote) DESC, hash LIMIT 1""",
-        (crawl, Kind.OWN),
-    ).fetchone()
+    query = f"{_TEMPLATE_CHANGES} WHERE crawl = ? AND kind = ? ORDER BY pages DESC, length(quote) DESC, hash"
+    row = db.execute(f"{query} LIMIT 1", (crawl, SeenAs.OWN)).fetchone()
     return TemplateChange(*row) if row else None
 
 
 def site_stamps(db: Database) -> frozenset[int]:
-    return frozenset(shape for (shape,) in db.execute("SELECT hash FROM template WHERE kind = ?", (Kind.STAMP,)))
+    return frozenset(shape for (shape,) in db.execute("SELECT hash FROM template WHERE kind = ?", (SeenAs.STAMP,)))

@@ -82,6 +82,18 @@ class Difference(NamedTuple):
     def came_and_went(self) -> list[int]:
         return [*(block.hash for block in self.came), *self.went]
 
+    @property
+    def earlier_counts(self) -> dict[int, str | None]:
+        """Each block whose count has moved, with the words of the block that took its place."""
+        quotes = {block.hash: block.quote for block in self.came}
+        earlier = {}
+        quote = None
+        for block in self.recounted:
+            quote = quotes.get(block, quote)
+            if block not in quotes:
+                earlier[block] = quote
+        return earlier
+
 
 class Differences(NamedTuple):
     own: Difference = Difference()
@@ -93,6 +105,10 @@ class Differences(NamedTuple):
         return [self.own, self.listed] if self.lists_count else [self.own]
 
     @property
+    def came_and_went(self) -> set[int]:
+        return {*self.own.came_and_went, *self.listed.came_and_went}
+
+    @property
     def suspects(self) -> list[int]:
         """The blocks that make it a change, unless they are the template's."""
         return [block for kind in self.counted for block in kind.came_and_went]
@@ -101,11 +117,6 @@ class Differences(NamedTuple):
     def has_noise(self) -> bool:
         """Whether anything but stamps differed between two requests."""
         return any(kind.noise for kind in self.counted)
-
-    @property
-    def tells_of_the_site(self) -> bool:
-        """Even what does not count on this page may show what the template or the noise is on another."""
-        return any(kind.came_and_went or kind.noise or kind.stamps for kind in (self.own, self.listed))
 
 
 class PendingChange(NamedTuple):

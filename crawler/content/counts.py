@@ -25,6 +25,9 @@ _COUNT = r"(?<!\w)\d+(?:(?P<separator>[.,\xa0])\d{3})*(?:[.,]\d\d?)?(?:[kKM]\b)?
 # It takes a price, date, time or version whole, so that no part of one passes for a count.
 _NUMBER = re.compile(rf"{_PRICE}|{_WORDED_DATE}|(?P<count>{_COUNT})|\d+(?:[.,:/-]\d+)*")
 
+# A term or a measure, as in "Ships in 3 days" or "Save 20%", which only an edit changes.
+_MEASURE = re.compile(r"\b(?:in|within|binnen|sous|en|entro|inom)\s+\d+|\d+\s?(?:%|(?:k?g|[cm]m|m?l)\b)")
+
 
 class Count(NamedTuple):
     block: bytes
@@ -88,7 +91,7 @@ def with_a_nearby_count(block: bytes, text: str) -> Iterator[bytes]:
     """What the block was, if one whole number in it has gone up or down a little. `text` has its white space."""
     if len(block) > MAX_ANNOTATION:
         return
-    for number in _NUMBER.finditer(text):
+    for number in _NUMBER.finditer(_MEASURE.sub("", text)):
         separator = number["separator"] or ""
         digits = (number["count"] or "").replace(separator, "")
         if digits.isdecimal():

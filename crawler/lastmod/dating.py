@@ -23,7 +23,9 @@ def date_page(
     if_unchanged = _noting(_with_first_date(before, stated), stated, dates)
     moved = stated if stated and _has_moved(stated, previous) else None
     certain_because = _why_certain(page, previous, moved) if moved else None
-    if not certain_because and not differences.tells_of_the_site:
+    # Even what does not count on this page may show what the template or the noise is on another.
+    differs = any(kind.came_and_went or kind.noise or kind.stamps for kind in (differences.own, differences.listed))
+    if not certain_because and not differs:
         return page._replace(lastmod=if_unchanged), None
     new = moved or StatedDate(format_time(page.check.at), DateSource.OBSERVED)
     if_changed = _noting(Lastmod(*new, changed=True, revision=before.revision + 1), stated, dates)
@@ -79,7 +81,7 @@ def _has_moved(stated: StatedDate, previous: Page) -> bool:
 
 def _why_certain(page: Page, previous: Page, moved: StatedDate) -> str | None:
     """The evidence in words, if a date that has moved is enough to show a change."""
-    if moved.source not in (DateSource.SITEMAP, DateSource.HEADER):
+    if moved.source.is_declared:
         return "The page declared a new date." if _is_a_new_declaration(moved.date, page, previous) else None
     if page.content is None or page.content.fingerprint != NO_TEXT:
         return None

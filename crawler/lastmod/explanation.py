@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from crawler.text import plural
 from storage import changes
-from storage.changes import Kind, TemplateChange
+from storage.changes import SeenAs, TemplateChange
 from storage.database import Database
-from storage.lastmod import DateSource, Lastmod, Snapshot
+from storage.lastmod import DateSource
 from storage.records import Page
 
 _SOURCES = {
@@ -23,19 +23,7 @@ _SOURCES = {
 
 
 def explain_lastmod(db: Database, url_id: int, page: Page) -> Iterator[str]:
-    yield from _about_the_date(page.lastmod)
-    if page.snapshot:
-        yield from _what_did_not_count(db, page.snapshot)
-    if changes.is_pending(db, url_id):
-        yield "Its last answer differs. Whether that is a change is decided once enough pages of its kind are checked."
-
-
-def describe_template_change(change: TemplateChange) -> str:
-    what = f'"{change.quote}" came' if change.quote else "Text changed"
-    return f"{what} on {plural(change.pages, 'page')} at once, so that moved no lastmod."
-
-
-def _about_the_date(lastmod: Lastmod) -> Iterator[str]:
+    lastmod = page.lastmod
     if lastmod.source is None:
         yield "None: neither the page nor its server gives a date to trust, and no change has been seen."
     else:
@@ -44,15 +32,19 @@ def _about_the_date(lastmod: Lastmod) -> Iterator[str]:
         yield f"The last change: {lastmod.evidence}"
     if lastmod.doubted:
         yield f"It declares {lastmod.doubted}, the time of the request. That counts if it stays."
+    if snapshot := page.snapshot:
+        if snapshot.template_block and (change := changes.template_change(db, snapshot.template_block, SeenAs.OWN)):
+            yield describe_template_change(change)
+        if unsteady := snapshot.own.unsteady + snapshot.listed.unsteady:
+            yield f"Left out for differing on every request: {plural(unsteady, 'block')}."
+        if snapshot.listed.size and snapshot.is_list:
+            yield "It is mostly a list of links, so a change in that list counts."
+        elif snapshot.listed.size:
+            yield "Its own text outweighs its lists of links, so a change in those does not count."
+    if changes.is_pending(db, url_id):
+        yield "Its last answer differs. Whether that is a change is decided once enough pages of its kind are checked."
 
 
-def _what_did_not_count(db: Database, snapshot: Snapshot) -> Iterator[str]:
-    block = snapshot.template_block
-    if block is not None and (change := changes.template_change(db, block, Kind.OWN)):
-        yield describe_template_change(change)
-    if unsteady := snapshot.own.unsteady + snapshot.listed.unsteady:
-        yield f"Left out for differing on every request: {plural(unsteady, 'block')}."
-    if snapshot.listed.size and snapshot.is_list:
-        yield "It is mostly a list of links, so a change in that list counts."
-    elif snapshot.listed.size:
-        yield "Its own text outweighs its lists of links, so a change in those does not count."
+def describe_template_change(change: TemplateChange) -> str:
+    what = f'"{change.quote}" came' if change.quote else "Text changed"
+    return f"{what} on {plural(change.pages, 'page')} at once, so that moved no lastmod."

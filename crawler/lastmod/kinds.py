@@ -4,16 +4,25 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from crawler.lastmod.comparison import MANY_PAGES
 from crawler.urls.forms import COMMON, Shapes
 from storage import changes, queries
 from storage.changes import CheckedPage, Peers
 from storage.database import Database
+from storage.lastmod import PendingChange
 from storage.records import Crawl
 
 _LEAST_IN_A_SAMPLE = 4  # pages that a change has to reach
+_NEIGHBOURS = 1000  # URLs on either side, among which siblings are sought
 _TOP_FOLDER = re.compile(r"(?:/[a-z]{2}(?:[-_][A-Za-z]{2})?(?=/))?/[^/?]*")  # and a language's before it
+
+
+class Changed(NamedTuple):
+    page: CheckedPage
+    peers: Peers
+    change: PendingChange
 
 
 class CheckedPages:
@@ -21,7 +30,7 @@ class CheckedPages:
 
     def __init__(self, db: Database, crawl: Crawl, is_listed: Callable[[int], bool]) -> None:
         self._db = db
-        self._crawl = crawl
+        self.crawl = crawl
         self.is_listed = is_listed
         self._shapes = Shapes()
         for top, pages in Counter(map(_top_folder, self._read())).items():
@@ -39,25 +48,30 @@ class CheckedPages:
     def counts(self, page: CheckedPage) -> bool:
         """One edit shows on all of a page's other URLs, and hinted pages may all have changed alike."""
         is_in_the_sample = self.is_of_this_crawl(page) and not page.was_hinted and not page.awaits_siblings
-        return self.is_listed(page.url_id) and (is_in_the_sample or not self._crawl.is_partial)
+        return self.is_listed(page.url_id) and (is_in_the_sample or not self.crawl.is_partial)
 
     def is_of_this_crawl(self, page: CheckedPage) -> bool:
-        return page.run >= self._crawl.first_run
+        return page.run >= self.crawl.first_run
 
-    def peers_of(self, page: CheckedPage) -> Peers:
-        name = self._name_of_kind(page)
-        return Peers(name, self._sizes[name])
+    def changed(self) -> Iterator[Changed]:
+        """The pending changes that are ready to be settled, whether or not their pages count."""
+        for page, change in changes.ready_to_settle(self._db, self.crawl.first_run):
+            name = self._name_of_kind(page)
+            yield Changed(page, Peers(name, self._sizes[name]), change)
 
-    def is_unchecked_sibling(self, run: int, path: str, *, of: CheckedPage) -> bool:
-        return run < self._crawl.first_run and self._shapes.of(path) == self._shapes.of(of.path)
+    def unchecked_siblings(self, page: CheckedPage, having: int | None = None) -> list[int]:
+        """Some listed pages of its kind that this crawl has not checked, the stalest first."""
+        shape = self._shapes.of(page.path)
+        around = sorted(queries.paths_around(self._db, page.path, _NEIGHBOURS, having))
+        return [url_id for run, url_id, path in around if run < self.crawl.first_run and self._shapes.of(path) == shape]
 
     def _read(self) -> Iterator[CheckedPage]:
-        return filter(self.counts, changes.checked_pages(self._db, self._crawl.first_run))
+        return filter(self.counts, changes.checked_pages(self._db, self.crawl.first_run))
 
     def _name_of_kind(self, page: CheckedPage) -> str:
         """The template may change while a whole crawl is paused, so each run's pages are judged apart."""
         shape = self._shapes.of(page.path)
-        return shape if self._crawl.is_partial else f"{page.run} {shape}"
+        return shape if self.crawl.is_partial else f"{page.run} {shape}"
 
 
 def _top_folder(page: CheckedPage) -> str:

@@ -39,6 +39,8 @@ def crawled(serve, answers, **options):
         "a price in crowns": (on([], "", "<p>20 kr"), on(PRODUCTS[:15], "<p>12 kr", "<p>20 kr")),
         "in stock again": (on([], "", "<p>Sold out"), on(PRODUCTS[:15], "<p>12 in stock", "<p>Sold out")),
         "a number in a paragraph": (on([], "", TERMS % 14), on(PRODUCTS[:15], TERMS % 30, TERMS % 14)),
+        "a term": (on([], "", "<p>Ships in 3 days"), on(PRODUCTS[:15], "<p>Ships in 5 days", "<p>Ships in 3 days")),
+        "a measure": (on([], "", "<p>Save 10%"), on(PRODUCTS[:15], "<p>Save 20%", "<p>Save 10%")),
         "beside a new banner": (on([], ""), on(PRODUCTS[:15], "<p>Sale<p>Sold out", "<p>Sale")),
         "in stock no more": (on([], "", "<p>In stock"), on(PRODUCTS[:15], "", "<p>In stock")),
         "one brand": (on(PRODUCTS[:15], "<p>Acme"), on(PRODUCTS[:15], "<p>Acme<p>Sold out")),
