@@ -63,17 +63,14 @@ class Shapes:
         shape: list[str] = []
         kept = 0
         for place, segment in enumerate(path_part(target).split("/")):
-            if not segment:
-                shape.append(segment)
-            elif kept < _KEPT_SEGMENTS and self._is_common(place, segment):
-                shape.append(segment)
-                kept += 1
-            else:
-                shape.append(_masked(segment))
+            is_kept = kept < _KEPT_SEGMENTS and self._is_common(place, segment)
+            shape.append(segment if is_kept else _masked(segment))
+            kept += is_kept
         return "/".join(shape)
 
     def _is_common(self, place: int, segment: str) -> bool:
-        return self._counts[_counter_for(place, segment)] >= COMMON and not _DIGITS.search(unquote(segment))
+        is_common = self._counts[_counter_for(place, segment)] >= COMMON
+        return is_common and segment != "" and not _DIGITS.search(unquote(segment))
 
 
 def _counter_for(place: int, segment: str) -> int:
@@ -83,8 +80,7 @@ def _counter_for(place: int, segment: str) -> int:
 def family_of(target: str) -> Form:
     """Its first folder, its depth, its file ending and its parameters' names. A report groups URLs by these."""
     first, *others = path_part(target).split("/")[1:]
-    masked = [segment and _masked(segment) for segment in others]
-    path = "/".join(["", _DIGITS.sub(_ANY, first) if any(others) else first and _masked(first), *masked])
+    path = "/".join(["", _DIGITS.sub(_ANY, first) if any(others) else _masked(first), *map(_masked, others)])
     return Form(path, tuple(sorted({_DIGITS.sub("#", name) for name, _ in parameters_of(target)})))
 
 
@@ -101,7 +97,7 @@ def _shared_segment(segment: str, other: str) -> str:
 
 
 def _masked(segment: str) -> str:
-    return _ANY + "".join(_FILE_ENDING.findall(segment))
+    return _ANY + "".join(_FILE_ENDING.findall(segment)) if segment else ""
 
 
 def shape_of(target: str) -> str:
@@ -111,9 +107,7 @@ def shape_of(target: str) -> str:
     if not query:
         return shape + "$"
     name, equals, _ = query.partition("&")[0].partition("=")
-    if not equals:
-        return shape + r"\?"
-    return rf"{shape}\?{escape(name)}="
+    return rf"{shape}\?{escape(name)}=" if equals else rf"{shape}\?"
 
 
 def escape(text: str) -> str:

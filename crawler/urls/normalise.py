@@ -17,6 +17,7 @@ _ILLEGAL = re.compile(r"%(?![0-9A-Fa-f]{2})|[^%A-Za-z0-9._~!$&'()*+,;=:@/?-]")
 # One that normalising changes: it has a small letter, or stands for an unreserved character.
 has_unusual_escape = re.compile(r"%(?:[a-f][0-9A-Fa-f]|[0-9A-F][a-f]|2[DE]|3\d|[46][1-9A-F]|[57][0-9A]|5F|7E)").search
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+_CREDENTIALS = re.compile(r"^(?P<before>\s*(?:[A-Za-z][\w+.-]*:/+)?)(?P<credentials>[^/?#]*)@")
 _INDEX_FILES = ("/index.html", "/index.htm", "/index.php")
 
 
@@ -101,13 +102,13 @@ def is_url(source: str) -> bool:
 
 def without_credentials(text: str) -> str:
     """The text, made safe to store or print."""
-    return re.sub(r"^(\s*(?:[A-Za-z][\w+.-]*:/+)?)[^/?#]*@", r"\1", text)
+    return _CREDENTIALS.sub(r"\g<before>", text)
 
 
 def credentials_of(url: str) -> str | None:
     """`user:password`, if the URL has them."""
-    found = re.match(r"\s*(?:[A-Za-z][\w+.-]*:/+)?([^/?#]*)@", url)
+    found = _CREDENTIALS.match(url)
     if not found:
         return None
-    user, _, password = found[1].partition(":")
+    user, _, password = found["credentials"].partition(":")
     return f"{unquote(user)}:{unquote(password)}"

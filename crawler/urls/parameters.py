@@ -1,7 +1,8 @@
 """A URL's parameters, and those among them that name a visit or a campaign and not a page."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -29,9 +30,6 @@ class VolatileId(NamedTuple):
     name: str
     pattern: str  # of its values
 
-    def matches(self, parameter: Parameter) -> bool:
-        return parameter.name == self.name and re.fullmatch(self.pattern, parameter.value) is not None
-
 
 def path_part(target: str) -> str:
     return target.partition("?")[0]
@@ -55,48 +53,46 @@ def page_key(target: str) -> str:
 
 def without_ids(target: str, learned: Sequence[VolatileId] = ()) -> str:
     """The URL without the well-known session ids, and without those that were learned."""
+
+    def is_id(pair: str) -> bool:
+        name, value = _parameter(pair)
+        is_learned = any(name == known.name and re.fullmatch(known.pattern, value) for known in learned)
+        return is_learned or name.lower() in _WELL_KNOWN_NAMES
+
     path, _, query = target.partition("?")
-    path = _ASP_NET_SESSION.sub("", path)
-    query = "&".join(pair for pair in query.split("&") if not _is_id(_parameter(pair), learned))
-    return f"{path}?{query}" if query else path
+    return _joined(_ASP_NET_SESSION.sub("", path), filterfalse(is_id, query.split("&")))
 
 
 def without_parameter(target: str, name: str) -> str:
     return without_ids(target, [VolatileId(name, ".*")])
 
 
-def _is_id(parameter: Parameter, learned: Sequence[VolatileId]) -> bool:
-    return parameter.name.lower() in _WELL_KNOWN_NAMES or any(volatile.matches(parameter) for volatile in learned)
-
-
 def is_variant(target: str, of: str) -> bool:
     """Whether a link only varies the URL of the page that it is on, as a filter or a pager does."""
-    if "?" in target or "?" in of:
-        return path_part(target) == path_part(of) and _varies_parameters(parameters_of(target), parameters_of(of))
-    segments = target.strip("/").split("/")
-    own = of.strip("/").split("/")
-    return segments[0] == own[0] and len(set(segments) ^ set(own)) <= 2
-
-
-def _varies_parameters(parameters: list[Parameter], own: list[Parameter]) -> bool:
+    if "?" not in target and "?" not in of:
+        segments = target.strip("/").split("/")
+        own_segments = of.strip("/").split("/")
+        return segments[0] == own_segments[0] and len(set(segments) ^ set(own_segments)) <= 2
+    if path_part(target) != path_part(of):
+        return False
+    parameters = set(parameters_of(target))
+    own = set(parameters_of(of))
     names = {parameter.name for parameter in parameters}
     own_names = {parameter.name for parameter in own}
-    if names <= own_names:
-        return True
-    return len(set(parameters) - set(own)) == 1 and not names.isdisjoint(own_names)
+    return names <= own_names or (len(parameters - own) == 1 and not names.isdisjoint(own_names))
 
 
 def strip_parameters(target: str, names: frozenset[str] = frozenset(), drop_query: bool = False) -> str:
     """A path and query without tracking ids, session ids and the parameters in `names`."""
     path, _, query = target.partition("?")
-    if ";" in path:
-        # What is left may be a dot segment.
+    if ";" in path:  # what is left may be a dot segment
         path = split(resolve("http://host" + _PATH_SESSION.sub("", path)) or "http://host/")[1]
     if drop_query or not query:
         return path
-    query = "&".join(
-        pair
-        for pair in query.split("&")
-        if not _TRACKING.fullmatch(pair) and unquote(pair.partition("=")[0]) not in names
-    )
+    kept = [pair for pair in query.split("&") if not _TRACKING.fullmatch(pair)]
+    return _joined(path, [pair for pair in kept if unquote(pair.partition("=")[0]) not in names])
+
+
+def _joined(path: str, pairs: Iterable[str]) -> str:
+    query = "&".join(pairs)
     return f"{path}?{query}" if query else path

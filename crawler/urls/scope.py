@@ -37,9 +37,8 @@ class Scope(NamedTuple):
     def path_of(self, url: str) -> str | None:
         """The site's path for a resolved URL; None if the URL is elsewhere."""
         origin, target = split(url)
-        path = self._path_under_public_url(origin, target)
-        if path is None and are_twins(origin, self.site):
-            path = target
+        is_on_site = are_twins(origin, self.site)
+        path = self._path_under_public_url(origin, target) or (target if is_on_site else None)
         if path is None:
             return None
         return self.without_ids(strip_parameters(path, self.strip_params, self.drop_query))
@@ -65,14 +64,9 @@ class Scope(NamedTuple):
         if not self.public_url or origin == self.site:
             return None
         public_origin, folder = split(self.public_url + "/")
-        prefix = folder.removesuffix("/")
-        if not are_twins(origin, public_origin):
+        if not are_twins(origin, public_origin) or not f"{path_part(target)}/".startswith(folder):
             return None
-        if target.startswith(folder):
-            return target.removeprefix(prefix)
-        if path_part(target) == prefix:
-            return "/" + target.removeprefix(prefix)
-        return None
+        return "/" + target.removeprefix(folder[:-1]).removeprefix("/")
 
     def are_same(self, url: str, other: str) -> bool:
         """Whether two resolved URLs are one page to the crawl."""
@@ -195,7 +189,7 @@ def root_folder(path: str, final_path: str) -> str:
 
 def folder_probably_meant(path: str, root_folders: Sequence[str]) -> str | None:
     """/docs/ for /docs, if --no-parent took that for a page of the folder above. A file's name is not in doubt."""
-    name = path.partition("?")[0].rpartition("/")[2]
+    name = path_part(path).rpartition("/")[2]
     folder = f"{folder_of(path)}{name}/"
     if not name or _FILE_EXTENSION.search(name) or folder in root_folders or folder_of(path) not in root_folders:
         return None

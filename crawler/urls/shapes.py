@@ -7,6 +7,7 @@ from crawler.urls.normalise import folder_of, is_index_file
 from crawler.urls.parameters import path_part
 
 _ACTION = re.compile(r"^/cdn-cgi/|[?&]add-to-cart=")
+_FOUR_TIMES = re.compile(r"((?:/[^/]*+)+?)\1{3}(?=/|$)")
 
 _YEAR = r"(?:19|20|21)\d\d"
 _MONTH = r"(?:1[0-2]|0?[1-9])"
@@ -36,25 +37,14 @@ def is_action(target: str) -> bool:
 
 def repeated_segments(target: str) -> list[str]:
     """The segments that stand more than three times in a row, if any do."""
-    segments = path_part(target).split("/")[1:]
-    if len(segments) - len(set(segments)) < 3:
-        return []
-    for size in range(1, len(segments) // 4 + 1):
-        matching = 0
-        for at in range(size, len(segments)):
-            matching = matching + 1 if segments[at] == segments[at - size] else 0
-            if matching == 3 * size:
-                return segments[at - size + 1 : at + 1]
-    return []
+    found = _FOUR_TIMES.search(path_part(target))
+    return found[1].split("/")[1:] if found else []
 
 
 def paths_above(target: str) -> list[str]:
     """The paths that this one extends by more than a slash, and whose relative links lead elsewhere."""
     folder = folder_of(target)
-    above = []
-    for at, character in enumerate(folder):
-        if character == "/":
-            above += [folder[:at], folder[: at + 1]]
+    above = [folder[:end] for at, character in enumerate(folder) if character == "/" for end in (at, at + 1)]
     others = {"", folder}
     if path_part(target) == folder or is_index_file(target):
         others.add(folder.removesuffix("/"))
@@ -63,7 +53,8 @@ def paths_above(target: str) -> list[str]:
 
 def date_in(target: str) -> date | None:
     """The date in a URL, as exactly as the URL gives it."""
-    match = _find(target)
+    matches = (spelling.search(target) for spelling in _DATES)
+    match = next(filter(None, matches), None) if _may_be_dated(target) else None
     if match is None:
         return None
     parts = match.groupdict()
@@ -75,12 +66,4 @@ def date_in(target: str) -> date | None:
 
 
 def has_query_or_date(target: str) -> bool:
-    return "?" in target or _find(target) is not None
-
-
-def _find(target: str) -> re.Match[str] | None:
-    if _may_be_dated(target):
-        for spelling in _DATES:
-            if match := spelling.search(target):
-                return match
-    return None
+    return "?" in target or date_in(target) is not None
