@@ -8,9 +8,10 @@ from storage.frontier import add_url, note_linked_as
 from storage.lastmod import DateSource
 from storage.seeds import packed_group
 
-_ENTRIES = """
+_DECLARED = ", ".join(f"'{source}'" for source in DateSource if source.is_declared)
+_ENTRIES = f"""
     SELECT e.number, e.url, e.lastmod, f.url, e.line, e.id, u.path, p.failing_since NOT NULL,
-        p.lastmod, p.lastmod_source
+        CASE WHEN p.lastmod_source IN ({_DECLARED}) THEN p.lastmod END
     FROM entries e CROSS JOIN sitemap_files f ON f.id = e.file
     LEFT JOIN urls u ON u.id = e.id LEFT JOIN pages p ON p.id = e.id
 """
@@ -33,13 +34,7 @@ class AuditedEntry(NamedTuple):
     id: int | None
     path: str | None
     is_failing: bool
-    page_date: str | None
-    page_date_source: str | None
-
-    @property
-    def declared_date(self) -> str | None:
-        is_declared = self.page_date_source and DateSource(self.page_date_source).is_declared
-        return self.page_date if is_declared else None
+    declared_date: str | None  # by its page
 
 
 class SitemapEntry(NamedTuple):

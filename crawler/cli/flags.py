@@ -26,7 +26,7 @@ STATE = ("config", "db", "keep_state", "site")
 
 _DEFAULT_CONFIG = Path("crawler.toml")
 
-app = typer.Typer(name="crawler")
+app = typer.Typer(name="crawler", context_settings={"help_option_names": ["-h", "--help"]})
 
 
 def command(panel: str, *examples: str) -> Callable[[Function], Function]:

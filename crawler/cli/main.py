@@ -25,21 +25,15 @@ class _Group(TyperGroup, PlainHelp):
     pass
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        show(f"sitemap-crawl {__version__}")
-        raise typer.Exit
-
-
-_VERSION = typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
-
-
-@app.callback(cls=_Group, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
-def _root(version: Annotated[bool, _VERSION] = False) -> None:
+@app.callback(cls=_Group, epilog=_EXAMPLES, invoke_without_command=True)
+def _root(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
     """Crawl a website and keep its XML sitemap up to date.
 
     Start with `crawler crawl URL`. Most jobs need no flags but --output, --exclude, --rate and --budget.
     """
+    if version:
+        show(f"sitemap-crawl {__version__}")
+        raise typer.Exit
 
 
 def run(arguments: list[str]) -> int:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -121,8 +121,11 @@ def findings(
 
     with _every_site(job_to_read(flags), output) as views:
         display = Display(views[0].options, names_sites=len(views) > 1)
+        rows = (row for view in views for row in rows_of(JudgedCrawl(*view), display))
         with row_output(output, form, FindingRow._fields, views[0].options.state_path) as write:
-            write(row for view in views for row in rows_of(JudgedCrawl(*view), display))
+            write(rows)
+        if gated:
+            deque(rows, maxlen=0)  # a closed pipe must not hide a later site's findings
     if failed := {kind.key: counts[kind.key] for kind in gated if counts[kind.key]}:
         raise CrawlFailed(f"{'New findings' if baseline else 'Findings'} that --fail-on names: {tally(failed)}.")
 

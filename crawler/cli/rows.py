@@ -5,13 +5,12 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
-from typing import IO, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 import typer
 
-from crawler.cli.console import text_output
+from crawler.cli.console import standard_output, text_output
 from crawler.text import printable
 
 
@@ -39,19 +38,18 @@ def row_output(
     """Gives the function that writes all rows. CSV has the first fields of each row, which `columns` names."""
     first = columns[:4]  # by which our own files are known, as later releases add columns only at the end
     own_start = ",".join(first) + r",|\{" + ".*, ".join(f'"{column}": ' for column in first)
+
+    def write(rows: Iterable[NamedTuple]) -> None:
+        with standard_output():  # a closed pipe ends the rows, but not what the command does after them
+            if wants_jsonl(form, output):
+                file.writelines(json.dumps(row._asdict()) + "\n" for row in rows)
+            else:
+                writer = csv.writer(file, lineterminator="\n")
+                writer.writerow(columns)
+                writer.writerows(map(_cell, row[: len(columns)]) for row in rows)
+
     with text_output(output, state_path, own_start) as file:
-        yield partial(_write_jsonl, file) if wants_jsonl(form, output) else partial(_write_csv, file, columns)
-
-
-def _write_jsonl(file: IO[str], rows: Iterable[NamedTuple]) -> None:
-    for row in rows:
-        file.write(json.dumps(row._asdict()) + "\n")
-
-
-def _write_csv(file: IO[str], columns: Sequence[str], rows: Iterable[NamedTuple]) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows(map(_cell, row[: len(columns)]) for row in rows)
+        yield write
 
 
 def _cell(value: object) -> object:

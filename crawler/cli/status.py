@@ -113,7 +113,8 @@ class _SiteStatus:
         if self.run:
             yield "last_run_requests", "Requests that the last run sent.", self.run.requests
         published = int(to_seconds(counts.published_at)) if counts.published_at else 0
-        yield "last_publication_timestamp_seconds", "When a run last published or confirmed; 0 if none has.", published
+        meaning = "When a run last published or confirmed the sitemap; 0 if none has."
+        yield "last_publication_timestamp_seconds", meaning, published
         if counts.oldest_check_at:
             checked = int(to_seconds(counts.oldest_check_at))
             yield "oldest_check_timestamp_seconds", "The oldest check of a published page.", checked

@@ -1,24 +1,30 @@
-"""The shape of a site as bar charts, and its latest runs as column charts."""
+"""The report's charts: the shape of a site, how much of each section the sitemap covers, and the latest runs."""
 
 import time
 from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from crawler.audit.grades import Grade
 from crawler.audit.site import JudgedCrawl
+from crawler.config.sections import SectionPatterns
 from crawler.dates import DAY
 from crawler.errors import CrawlPaused, PublishRefused
 from crawler.listing import rules
 from crawler.text import plural, sentence_case
+from crawler.urls.forms import section_of, shared_folder
 from storage import queries, runs
 from storage.database import Database
 
 TOP = 10
 MAX_RUNS = 60
 
+_MAX_GROUPS = 100_000
+_REST = "All others"
 _LEAST_IN_A_TIE = 3
 _NEARLY_AS_MANY = 0.98  # a menu's pages differ by the few pages that lack it
 _MILLIS = (50, 100, 250, 500, 1000, 2500)
@@ -114,12 +120,81 @@ def most_linked(links_by_id: Iterable[tuple[int, int]]) -> list[Bar]:
     return bars[:TOP]
 
 
+_OF_A_CRAWL = {Tone.GOOD: "listed", Tone.BAD: "failed", Tone.PLAIN: "left out"}
+_OF_AN_AUDIT = {Tone.GOOD: "right", Tone.BAD: "wrong", Tone.WARN: "missing", Tone.PLAIN: "not checked"}
+_TONE_OF_A_GRADE: dict[int, Tone] = {Grade.RIGHT: Tone.GOOD, Grade.NOT_CHECKED: Tone.PLAIN}
+
+
+@dataclass
+class Coverage:
+    title: str
+    caption: str
+    legend: dict[Tone, str]
+    shares: dict[str, Counter[Tone]] = field(default_factory=lambda: defaultdict(Counter))  # by section or language
+
+    def add(self, name: str, tone: Tone) -> None:
+        self.shares[name][tone] += 1
+        if len(self.shares) > _MAX_GROUPS:  # a folder a page: only the largest can matter
+            self.keep_largest(1000)
+
+    def keep_largest(self, limit: int) -> None:
+        """The largest groups come first, and then all the others as one."""
+        rest = self.shares.pop(_REST, Counter())
+        sizes = {name: (counts.total() - counts[Tone.PLAIN], counts.total()) for name, counts in self.shares.items()}
+        for place, name in enumerate(sorted(sizes, key=sizes.__getitem__, reverse=True)):
+            counts = self.shares.pop(name)
+            # Among many groups, a lone page whose URL happens to end in a slash is not worth a row.
+            if len(sizes) <= limit or (place < limit and counts.total() > 1):
+                self.shares[name] = counts
+            else:
+                rest.update(counts)
+        if rest:
+            self.shares[_REST] = rest
+
+
+def coverage_of(site: JudgedCrawl) -> list[Coverage]:
+    legend = _OF_AN_AUDIT if site.crawl.is_audit else _OF_A_CRAWL
+    caption = "URLs by the sitemap's sections" if site.options.section else "URLs by folder"
+    sections = Coverage("Coverage by section", caption, legend)
+    languages = Coverage("Coverage by language", "Pages by the language they state", legend)
+    section_for = _sectioning(site)
+    for url_id, path, language in queries.overviews(site.db):
+        if tone := _tone_of(site, url_id):
+            sections.add(section_for(path), tone)
+            if language:
+                languages.add(language, tone)
+    sections.keep_largest(TOP)
+    languages.keep_largest(TOP)
+    return [sections, languages] if len(languages.shares) > 1 else [sections]
+
+
+def _tone_of(site: JudgedCrawl, url_id: int) -> Tone | None:
+    if site.crawl.is_audit:
+        if grade := site.grades.worst[url_id]:
+            return _TONE_OF_A_GRADE.get(grade, Tone.BAD)
+        return Tone.WARN if site.is_missing(url_id) else None
+    rule = site.verdicts.rule_against(url_id)
+    if isinstance(rule, rules.Failed):
+        return Tone.BAD
+    if isinstance(rule, rules.Unlinked):
+        return None
+    return Tone.PLAIN if rule else Tone.GOOD
+
+
+def _sectioning(site: JudgedCrawl) -> Callable[[str], str]:
+    """From a path to the name of its section."""
+    if site.options.section:
+        patterns = SectionPatterns(site.options.section)
+        return lambda path: patterns.first_match(site.root + path) or _REST
+    root = shared_folder(url.path for url in queries.answered_urls(site.db) if site.verdicts.is_listed(url.id))
+    return lambda path: section_of(path, root if path.startswith(root) else "/")
+
+
 class Ending(NamedTuple):
     label: str
     tone: Tone
 
 
-_FAILED = Ending("failed or stopped", Tone.PLAIN)
 _ENDINGS: dict[int | None, Ending] = {
     0: Ending("published", Tone.GOOD),
     CrawlPaused.exit_code: Ending("paused", Tone.WARN),
@@ -127,26 +202,18 @@ _ENDINGS: dict[int | None, Ending] = {
 }
 
 
-class RunHistory(NamedTuple):
-    """Each list has an item for each run, oldest first."""
+class RunHistory:
+    """Each list has an item for each of the latest runs, oldest first."""
 
-    times: list[str]
-    endings: list[Ending]
-    series: dict[str, list[int | None]]  # by title
-    tally: Counter[Ending]
-
-
-def history_of(db: Database) -> RunHistory | None:
-    """None until there is something to compare."""
-    latest = runs.latest_counts(db, MAX_RUNS)
-    if len(latest) < 2:
-        return None
-    series: dict[str, list[int | None]] = {
-        "Pages listed": [run.listed for run in latest],
-        "Changes to the sitemap": [run.changed for run in latest],
-        "URLs that failed": [run.failed for run in latest],
-        "Requests": [run.requests for run in latest],
-        "Refused requests": [run.refused_requests for run in latest],
-    }
-    endings = [_ENDINGS.get(run.exit, _FAILED) for run in latest]
-    return RunHistory([run.started_at for run in latest], endings, series, Counter(endings))
+    def __init__(self, db: Database) -> None:
+        latest = runs.latest_counts(db, MAX_RUNS)
+        self.times = [run.started_at for run in latest]
+        self.endings = [_ENDINGS.get(run.exit, Ending("failed or stopped", Tone.PLAIN)) for run in latest]
+        self.tally = Counter(self.endings)
+        self.series = {
+            "Pages listed": [run.listed for run in latest],
+            "Changes to the sitemap": [run.changed for run in latest],
+            "URLs that failed": [run.failed for run in latest],
+            "Requests": [run.requests for run in latest],
+            "Refused requests": [run.refused_requests for run in latest],
+        }

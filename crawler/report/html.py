@@ -17,8 +17,7 @@ from crawler.audit.site import JudgedCrawl
 from crawler.config.options import Options
 from crawler.dates import format_time
 from crawler.listing.alternates import SiteState, count_unchecked
-from crawler.report.charts import charts_of, history_of
-from crawler.report.coverage import coverage_of
+from crawler.report.charts import RunHistory, charts_of, coverage_of
 from crawler.text import plural, printable, sentence_case
 from crawler.urls.normalise import is_url
 from crawler.version import __version__
@@ -63,7 +62,7 @@ def render_report(
             title=title,
             comparison=baseline and baseline.conclude(MAX_ROWS),
             sitemap=Score(site) if crawl.is_audit else None,
-            history=None if crawl.is_audit else history_of(db),
+            history=RunHistory(db),
             unchecked_alternates=site.unchecked_alternates and count_unchecked(site.unchecked_alternates),
             findings=findings,
             referrers=referrers,
@@ -93,19 +92,16 @@ def _template(site: JudgedCrawl) -> jinja2.Template:
         for_a_client=partial(_ADVICE_ON_A_FLAG.sub, ""),
         short=partial(_short, site),
         anchor=partial(_anchor, site),
-        path_anchor=partial(_path_anchor, site),
+        path_anchor=lambda path: _anchor(site, site.root + path),
     )
     return environment.get_template("report.html")
 
 
 def _anchor(site: JudgedCrawl, target: Target) -> Anchor:
-    if isinstance(target, int):
-        return _path_anchor(site, site.published_path(target))
-    return Anchor(_short(site, target), target if is_url(target) else None)
-
-
-def _path_anchor(site: JudgedCrawl, path: str) -> Anchor:
-    return Anchor("/ (home page)" if path == "/" else path, site.root + path)
+    """For an id, a URL or a sitemap on disk."""
+    url = site.url_of(target)
+    text = _short(site, url)
+    return Anchor("/ (home page)" if text == "/" else text, url if is_url(url) else None)
 
 
 def _short(site: JudgedCrawl, url: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from audits import NAMESPACE, audit, found, index, modified, urlset
 from sites import NOINDEX, Answer, canonical, html, hub, moved, pages, plain, sequence, web
-from tools import ROOT, cases, cli, findings, listed, report
+from tools import ROOT, cases, cli, findings, listed, report, slow
 
 from crawler.audit.grades import is_outdated
 
@@ -239,7 +239,7 @@ def test_an_outdated_lastmod(lastmod, declared, expected):
     assert is_outdated(lastmod, declared) is expected
 
 
-@pytest.mark.parametrize(("link", "code"), [("/", 0), ("/gone.html", 1)])
+@pytest.mark.parametrize(("link", "code"), [slow("/", 0), ("/gone.html", 1)])
 def test_the_manuals_gate(serve, link, code):
     taken = serve({})
     taken.vanish()

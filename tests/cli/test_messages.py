@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from sites import Answer, html, moved, pages, sequence, web
+from sites import Answer, html, hub, moved, pages, sequence, web
 from tools import COMMAND, cases, cli, cli_process, status, urls_in
 
 from crawler.cli import display
@@ -84,6 +84,7 @@ def test_data_goes_to_standard_output_and_the_rest_to_standard_error(serve):
         "render": (["--render"], "playwright"),
         "cluster": (["--cluster", "x"], "distributed"),
     },
+    quick=1,
 )
 def test_a_missing_extra_gives_the_install_command(serve, flags, package):
     site = serve(web(2))
@@ -159,10 +160,31 @@ def test_a_header_that_lost_its_secret_gets_a_warning(serve, content, warning):
     assert said.startswith(f"Warning: --header {warning}. ") if warning else said == ""
 
 
-@cases("arguments", {"of all commands": [], "of one": ["crawl"]})
-def test_help_into_a_closed_pipe_is_no_failure(arguments):
+def into_a_closed_pipe(*arguments):
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([*COMMAND, *arguments, "--help"], stdout=writer, stderr=subprocess.PIPE)
-    os.close(writer)
-    assert (done.returncode, done.stderr) == (0, b"")
+    with os.fdopen(writer, "w") as stdout:
+        return subprocess.run([*COMMAND, *arguments], stdout=stdout, stderr=subprocess.PIPE, text=True)
+
+
+def test_a_closed_pipe_hides_no_finding_from_the_gate(serve):
+    first = serve(hub({f"/{n}-{'long' * 50}": moved("/") for n in range(50)}))
+    second = serve({"/": html("/gone")})
+    tables = (f'[[site]]\nurl = "{s.url}"\ndb = "{n}.db"\noutput = "s{n}.xml"\n' for n, s in enumerate([first, second]))
+    Path("crawler.toml").write_text("".join(tables))
+    cli("crawl")
+    assert "names: 1 broken-link" in into_a_closed_pipe("findings", "--fail-on", "broken-link").stderr
+
+
+def test_a_closed_pipe_leaves_the_check_of_a_move_finished_and_judged(serve):
+    site = serve(pages("/a"))
+    Path("old.txt").write_text("".join(f"{site.url}a?{'long' * 50}={n}\n" for n in range(50)))
+    done = into_a_closed_pipe("redirects", "old.txt")
+    assert (done.returncode, "To fix: 50 dead" in done.stderr) == (1, True)
+    assert "Continuing" not in cli("redirects", "old.txt", code=1).stderr
+
+
+@cases("arguments", {"of all commands": [], "of one": ["crawl"]}, quick=1)
+def test_help_into_a_closed_pipe_is_no_failure(arguments):
+    done = into_a_closed_pipe(*arguments, "--help")
+    assert (done.returncode, done.stderr) == (0, "")
