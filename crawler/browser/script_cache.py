@@ -1,36 +1,32 @@
 """The scripts and stylesheets that a browser's pages share."""
 
 import asyncio
+import re
 import time
-from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import UTC
-from email.utils import parsedate_to_datetime
-from http import HTTPStatus
 from typing import NamedTuple
 
 from urllib3 import HTTPHeaderDict
 
 from crawler.browser.subresources import Subresource
+from crawler.net.download import time_in
+from crawler.net.settings import HttpRequest
 
 MAX_BYTES = 64 * 2**20
 
 _ENTRY_BYTES = 1000  # about what the objects around an answer take
 _FRESHNESS_HEADERS = {"age", "cache-control", "date", "expires"}
+_NOT_SHARED = re.compile(r"\b(no-store|no-cache|private)\b")
+_MAX_AGE = re.compile(r'\bmax-age[ ="]*([0-9]*)')  # s-maxage is left to the site's own proxies, which it can purge
+_HEURISTIC_SHARE = 0.1  # of the time since the last modification, as in browsers
+_MAX_DIGITS = 18
 
-Fetch = Callable[[], Awaitable[Subresource]]
+_Key = tuple[str | None, str]  # the site, which decides whether credentials are sent, and the URL
 
 
-class CacheKey(NamedTuple):
-    site: str  # which decides whether credentials are sent
-    url: str
-
-
-@dataclass(frozen=True)
-class _Entry:
-    answer: Subresource | None  # None records that it could not be shared
+class _Entry(NamedTuple):
+    answer: Subresource
     size: int
     expires_at: float
     chosen_by: dict[str, str | None]  # the request headers that it varies by
@@ -39,6 +35,13 @@ class _Entry:
         is_same_variant = all(headers.get(name) == value for name, value in self.chosen_by.items())
         return is_same_variant and time.time() < self.expires_at
 
+    def for_tab(self) -> Subresource:
+        """A tab keeps scripts too, which saves passing them in again, but it takes all its pages for one visitor."""
+        seconds = int(self.expires_at - time.time())
+        caching = f"max-age={seconds}" if seconds > 0 and not self.chosen_by else "no-store"
+        headers = [(name, value) for name, value in self.answer.headers if name.lower() not in _FRESHNESS_HEADERS]
+        return self.answer._replace(headers=[*headers, ("Cache-Control", caching)])
+
 
 class ScriptCache:
     """Drops what was used longest ago. For one event loop."""
@@ -46,131 +49,64 @@ class ScriptCache:
     def __init__(self, patience: float) -> None:
         """A request waits `patience` seconds for another page's download, which may have stalled."""
         self._patience = patience
-        self._entries: OrderedDict[CacheKey, _Entry] = OrderedDict()
+        self._entries: dict[_Key, _Entry] = {}  # stale ones too, which tell that a download is not worth waiting for
         self._size = 0
-        self._downloads: dict[CacheKey, asyncio.Event] = {}
+        self._downloads: dict[_Key, asyncio.Event] = {}
 
-    async def get(self, key: CacheKey, request_headers: Mapping[str, str], fetch: Fetch) -> Subresource:
-        headers = HTTPHeaderDict(request_headers)
-        if answer := self._stored(key, headers):
-            return answer
-        await self._await_download(key)
-        return self._stored(key, headers) or await self._download(key, headers, fetch)
-
-    def _stored(self, key: CacheKey, headers: HTTPHeaderDict) -> Subresource | None:
-        entry = self._entries.get(key)
-        if not entry or not entry.answer or not entry.suits(headers):
-            return None
-        self._entries.move_to_end(key)
-        return _for_browser(entry.answer, entry)
-
-    async def _await_download(self, key: CacheKey) -> None:
-        entry = self._entries.get(key)
-        was_unshared = entry and not entry.answer
-        if key in self._downloads and not was_unshared:
+    async def get(self, request: HttpRequest, fetch: Callable[[HttpRequest], Awaitable[Subresource]]) -> Subresource:
+        key = request.site, request.url
+        headers = HTTPHeaderDict(request.headers)
+        if key in self._downloads and key not in self._entries:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._downloads[key].wait(), self._patience)
-
-    async def _download(self, key: CacheKey, headers: HTTPHeaderDict, fetch: Fetch) -> Subresource:
-        ended = self._downloads.setdefault(key, asyncio.Event())
-        try:
-            answer = await fetch()
-        finally:
-            self._downloads.pop(key, None)
-            ended.set()
-        entry = _entry_for(key, answer, headers)
+        entry = self._entries.get(key)
+        if entry is None or not entry.suits(headers):
+            ended = self._downloads.setdefault(key, asyncio.Event())
+            try:
+                entry = _entry_for(request.url, await fetch(request), headers)
+            finally:
+                self._downloads.pop(key, None)
+                ended.set()
         self._store(key, entry)
-        return _for_browser(answer, entry)
+        return entry.for_tab()
 
-    def _store(self, key: CacheKey, entry: _Entry) -> None:
+    def _store(self, key: _Key, entry: _Entry) -> None:
         if earlier := self._entries.pop(key, None):
             self._size -= earlier.size
-        if entry.size > MAX_BYTES:
-            return
         self._entries[key] = entry
         self._size += entry.size
         while self._size > MAX_BYTES:
-            _, oldest = self._entries.popitem(last=False)
+            oldest = self._entries.pop(next(iter(self._entries)))
             self._size -= oldest.size
 
 
-def _entry_for(key: CacheKey, answer: Subresource, request_headers: HTTPHeaderDict) -> _Entry:
+def _entry_for(url: str, answer: Subresource, request_headers: HTTPHeaderDict) -> _Entry:
     now = time.time()
     headers = HTTPHeaderDict(answer.headers)
-    seconds = fresh_seconds(answer.status, headers, now)
-    size = _ENTRY_BYTES + len(key.url)
-    if not seconds:
-        return _Entry(None, size, now, {})
-    size += len(answer.body) + sum(len(name) + len(value) for name, value in answer.headers)
-    chosen_by = {name: request_headers.get(name) for name in varies_by(headers)}
-    return _Entry(answer, size, now + seconds, chosen_by)
+    size = _ENTRY_BYTES + len(url) + len(answer.body) + sum(len(name + value) for name, value in answer.headers)
+    varies_by = set(headers.get("vary", "").lower().replace(",", " ").split())
+    chosen_by = {name: request_headers.get(name) for name in varies_by - {"accept-encoding"}}  # as bodies are decoded
+    return _Entry(answer, size, now + fresh_seconds(answer.status, headers, now), chosen_by)
 
 
-def _for_browser(answer: Subresource, entry: _Entry) -> Subresource:
-    """A tab keeps scripts from page to page too, which saves passing them in again, but takes all for one visitor."""
-    seconds = int(entry.expires_at - time.time())
-    caching = f"max-age={seconds}" if seconds > 0 and not entry.chosen_by else "no-store"
-    headers = [(name, value) for name, value in answer.headers if name.lower() not in _FRESHNESS_HEADERS]
-    return replace(answer, headers=[*headers, ("Cache-Control", caching)])
-
-
-HEURISTIC_SHARE = 0.1  # of the time since the last modification, as in browsers
-
-_NOT_SHARED = {"no-store", "no-cache", "private"}
-_MAX_DIGITS = 18
-
-Headers = Mapping[str, str]  # in which case does not matter, and a repeated header is joined with commas
-
-
-def fresh_seconds(status: int, headers: Headers, now: float) -> float:
+def fresh_seconds(status: int, headers: HTTPHeaderDict, now: float) -> float:
     """How long after `now` an answer may be used again, by a shared cache's rules, as each page is a new visitor."""
-    directives = _directives(headers)
-    if status != HTTPStatus.OK or "set-cookie" in headers or "*" in varies_by(headers):
+    directives = f"{headers.get('cache-control', '')},{headers.get('pragma', '')}".lower()
+    if status != 200 or "set-cookie" in headers or "*" in headers.get("vary", "") or _NOT_SHARED.search(directives):
         return 0
-    if directives.keys() & _NOT_SHARED or "no-cache" in _items(headers, "pragma"):
+    sent_at = time_in(headers.get("date")) or now
+    if max_age := _MAX_AGE.search(directives):
+        lifetime = _seconds(max_age[1])
+    elif "expires" in headers:
+        lifetime = (time_in(headers["expires"]) or sent_at) - sent_at
+    elif "must-revalidate" in directives:
         return 0
-    sent_at = _timestamp(headers.get("date", "")) or now
+    else:
+        modified_at = time_in(headers.get("last-modified")) or sent_at
+        lifetime = (sent_at - modified_at) * _HEURISTIC_SHARE
     age = max(now - sent_at, _seconds(headers.get("age", "")))
-    return max(_lifetime(headers, directives, sent_at) - age, 0)
+    return max(lifetime - age, 0)
 
 
-def varies_by(headers: Headers) -> set[str]:
-    """The request headers that chose this answer, in lower case. Bodies are decoded, so the encoding is not one."""
-    return set(_items(headers, "vary")) - {"accept-encoding"}
-
-
-def _lifetime(headers: Headers, directives: Mapping[str, str], sent_at: float) -> float:
-    if "max-age" in directives:  # s-maxage is left to the site's own proxies, which it can purge
-        return _seconds(directives["max-age"])
-    if "expires" in headers:
-        expires_at = _timestamp(headers["expires"]) or sent_at
-        return expires_at - sent_at
-    modified_at = _timestamp(headers.get("last-modified", ""))
-    if modified_at is None or "must-revalidate" in directives:
-        return 0
-    return (sent_at - modified_at) * HEURISTIC_SHARE
-
-
-def _directives(headers: Headers) -> dict[str, str]:
-    directives: dict[str, str] = {}
-    for item in _items(headers, "cache-control"):
-        name, _, value = item.partition("=")
-        directives.setdefault(name.strip(), value.strip(' "'))
-    return directives
-
-
-def _items(headers: Headers, name: str) -> list[str]:
-    items = headers.get(name, "").lower().split(",")
-    return [item.strip() for item in items if item.strip()]
-
-
-def _seconds(text: str) -> int:
+def _seconds(text: str) -> float:
     return int(text[:_MAX_DIGITS]) if text.isdecimal() else 0
-
-
-def _timestamp(text: str) -> float | None:
-    try:
-        moment = parsedate_to_datetime(text)
-    except (ValueError, OverflowError):
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -3,9 +3,10 @@
 import math
 import re
 import time
-from dataclasses import dataclass
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from crawler.browser.subresources import BrowserRequest, ResourceType
+from crawler.browser.subresources import BrowserRequest, Event, Kind
 
 REPORT_SECONDS = 0.1
 QUIET_SECONDS = 0.5
@@ -16,11 +17,12 @@ QUIET_REPORTS = 3
 RESTLESS_REPORTS = 40
 IDLE_REPORTS = 2  # as what one frame or transfer sets off may show only in the next
 
+NETWORK_EVENTS = ("requestWillBeSent", "requestServedFromCache", "loadingFinished", "loadingFailed")
+
 _TIMESTAMP = re.compile(r"=(1\d{12}|0\.\d{8,})\b")
 
 
-@dataclass(frozen=True)
-class Activity:
+class Activity(NamedTuple):
     """A report from pending.js."""
 
     parsed: bool  # and its deferred scripts have run
@@ -39,47 +41,40 @@ class Settling:
         self._site = site
         self._asked: set[str] = set()
         self._loading: dict[BrowserRequest, float] = {}  # until when each may hold the page up
-        self._scripts: set[BrowserRequest] = set()  # that the page has yet to receive
+        self._scripts: dict[str, str] = {}  # the URLs of those that the page has yet to receive, by network id
         self._script_urls: set[str] = set()
         self._transfers: set[str] = set()  # of any kind, blocked and cached ones too
-        self._loaded_at = time.monotonic()
-        self._progress_at = time.monotonic()
-        self._quiet_reports = 0
-        self._reports_since_progress = 0
-        self._idle_reports = 0
+        self._loaded_at = self._progress_at = time.monotonic()
+        self._quiet_reports = self._reports_since_progress = self._idle_reports = 0
         self._steps = 0
 
     def note_request(self, request: BrowserRequest) -> None:
         """A page that polls would never settle, so a repeated request does not hold it up; nor a slow third party."""
-        key = f"{_TIMESTAMP.sub('', request.url)} {request.body!r}"
+        key = f"{_TIMESTAMP.sub('', request.urls[-1])} {request.body!r}"
         if key in self._asked:
             return
         self._asked.add(key)
-        self._loading[request] = math.inf if self.is_own(request.first_url) else time.monotonic() + RESTLESS_SECONDS
-        if request.kind is ResourceType.SCRIPT:
-            self._scripts.add(request)
+        self._loading[request] = math.inf if self.is_own(request.urls[0]) else time.monotonic() + RESTLESS_SECONDS
+        if request.kind is Kind.SCRIPT:
+            self._scripts[request.network_id] = request.urls[0]
 
     def note_answer(self, request: BrowserRequest) -> None:
         if self._loading.pop(request, None):
             self._loaded_at = time.monotonic()
             self.note_progress()
 
-    def note_received(self, request: BrowserRequest) -> None:
-        """The only sign that a script has arrived, since the page cannot watch import()."""
-        self._scripts.discard(request)
-
-    def note_transfer_begun(self, network_id: str, script_url: str | None) -> None:
-        self._transfers.add(network_id)
-        if script_url:
-            self._script_urls.add(script_url)
-
-    def note_cached(self) -> None:
-        """The tab had a script or stylesheet already, which is as good as an answer."""
-        self._loaded_at = time.monotonic()
-        self._quiet_reports = 0
-
-    def note_transfer_ended(self, network_id: str) -> None:
-        self._transfers.discard(network_id)
+    def note_network_event(self, name: str, event: Event) -> None:
+        """Unlike the requests that we answer, these also tell of what the tab has in its own cache."""
+        if name == "requestServedFromCache":  # which is as good as an answer
+            self._loaded_at = time.monotonic()
+            self._quiet_reports = 0
+        elif name != "requestWillBeSent":  # the only sign that a script has arrived, as the page cannot watch import()
+            self._transfers.discard(event["requestId"])
+            self._scripts.pop(event["requestId"], None)
+        elif "redirectResponse" not in event:
+            self._transfers.add(event["requestId"])
+            if event.get("type") == "Script":
+                self._script_urls.add(event["request"]["url"])
 
     def note_progress(self) -> None:
         self._progress_at = time.monotonic()
@@ -92,7 +87,7 @@ class Settling:
         self._reports_since_progress += 1
         if activity.busy or self._scripts:
             self._quiet_reports = 0
-        if not activity.parsed or activity.first_callback or self._own_requests(activity):
+        if not activity.parsed or activity.first_callback or self._own(activity.first_requests):
             self.note_progress()
 
     @property
@@ -113,16 +108,15 @@ class Settling:
 
     def unfinished(self, activity: Activity) -> str | None:
         """What the page is waiting for, if it cannot be read without that."""
-        for script in self._scripts:
-            if self.is_own(script.first_url):
-                return script.first_url[:200]
+        if scripts := self._own(self._scripts.values()):
+            return scripts[0]
         if not activity.parsed:
             return "its scripts"
         # A long poll looks just like data that never comes, so a page with something to show is taken as it is.
         if activity.has_links:
             return None
-        if requests := self._own_requests(activity):
-            return requests[0][:200]
+        if requests := self._own(activity.first_requests):
+            return requests[0]
         return "a timer" if activity.first_callback else None
 
     def is_own(self, url: str) -> bool:
@@ -139,5 +133,5 @@ class Settling:
             self._idle_reports = 1
         self._steps = activity.steps
 
-    def _own_requests(self, activity: Activity) -> list[str]:
-        return [url for url in activity.first_requests if self.is_own(url)]
+    def _own(self, urls: Iterable[str]) -> list[str]:
+        return [url for url in urls if self.is_own(url)]

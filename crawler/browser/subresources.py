@@ -1,18 +1,22 @@
-"""The requests that a page makes in the browser, sent through our own client."""
+"""The requests that a page makes in the browser and our answers to them, as the DevTools protocol spells both."""
 
-from dataclasses import dataclass, field
-from enum import StrEnum
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
-from crawler.net.client import MAX_REDIRECTS, HttpClient, Response
+from crawler.net.client import MAX_REDIRECTS, HttpClient
 from crawler.net.failures import FetchError
-from crawler.net.settings import HttpSettings, merge_cookies
+from crawler.net.settings import HttpRequest, HttpSettings, merge_cookies
 from crawler.urls.normalise import origin_of, resolve
+
+Event = dict[str, Any]
 
 _HOP_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "connection", "accept-encoding", "host"}
 
 
-@dataclass(frozen=True)
-class FetchedPage:
+class FetchedPage(NamedTuple):
     """A page as the crawler fetched it."""
 
     url: str
@@ -21,84 +25,83 @@ class FetchedPage:
     cookies_set: tuple[str, ...]
 
 
-class ResourceType(StrEnum):
-    """Chromium's, as far as we treat them differently."""
+class Kind(Enum):
+    DOCUMENT = auto()  # of the page or of a frame
+    SCRIPT = auto()
+    STYLESHEET = auto()
+    UNWANTED = auto()
+    OTHER = auto()
 
-    PAGE = "Page"  # Chromium calls the main frame's a document, as it does any frame's
-    FRAME = "Document"
-    SCRIPT = "Script"
-    STYLESHEET = "Stylesheet"
-    IMAGE = "Image"
-    MEDIA = "Media"
-    FONT = "Font"
-    EVENT_SOURCE = "EventSource"
-    PING = "Ping"
-    MANIFEST = "Manifest"
-    TEXT_TRACK = "TextTrack"
-    PREFETCH = "Prefetch"
-    OTHER = "Other"
 
-    @classmethod
-    def _missing_(cls, value: object) -> "ResourceType":
-        return cls.OTHER
+_KINDS = {"Document": Kind.DOCUMENT, "Script": Kind.SCRIPT, "Stylesheet": Kind.STYLESHEET}
+_UNWANTED_TYPES = {"Image", "Media", "Font", "EventSource", "Ping", "Manifest", "TextTrack", "Prefetch"}
+
+
+def kind_of(event: Event) -> Kind:
+    resource_type = event["resourceType"]
+    headers = event["request"]["headers"]
+    is_tab_icon = resource_type == "Other" and headers.get("Accept", "").startswith("image/")
+    if resource_type in _UNWANTED_TYPES or is_tab_icon or headers.get("Sec-Purpose", "").startswith("prefetch"):
+        return Kind.UNWANTED
+    return _KINDS.get(resource_type, Kind.OTHER)
 
 
 @dataclass(frozen=True, eq=False)
 class BrowserRequest:
-    url: str
-    kind: ResourceType
+    network_id: str  # which outlasts a redirect
+    urls: Sequence[str]  # from the one that the page asked for, through its redirects, to the present one
+    kind: Kind
     method: str
     headers: dict[str, str]
     body: bytes | None
-    redirected_from: tuple[str, ...] = ()
 
-    @property
-    def first_url(self) -> str:
-        """The one that the page asked for."""
-        return self.redirected_from[0] if self.redirected_from else self.url
+    def as_http(self, fetched: FetchedPage, settings: HttpSettings) -> HttpRequest:
+        """Raises FetchError."""
+        url = resolve(self.urls[-1], keep_escapes=True)
+        if url is None or len(self.urls) > MAX_REDIRECTS:
+            raise FetchError("its redirects lead nowhere")
+        site = origin_of(fetched.url)
+        headers = self.headers | settings.headers_for(url, site)
+        if origin_of(url) == site and fetched.cookies_sent:
+            headers["Cookie"] = merge_cookies(fetched.cookies_sent, self.headers.get("Cookie", ""))
+        return HttpRequest(url, site, headers, self.method, self.body)
 
 
-@dataclass(frozen=True)
-class Subresource:
+def request_in(event: Event, urls_by_id: dict[str, list[str]]) -> BrowserRequest:
+    """`urls_by_id` keeps the URLs of the page's earlier requests, as a redirect's event does not tell them."""
+    request = event["request"]
+    network_id = event.get("networkId") or event["requestId"]
+    urls = urls_by_id[network_id] = [*urls_by_id.get(network_id, ()), request["url"]]
+    body = b"".join(base64.b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ()))
+    # Chromium has read a header's bytes as UTF-8, and our client writes each character as one byte.
+    headers = {
+        name.title(): value.encode(errors="replace").decode("latin-1")
+        for name, value in request["headers"].items()
+        if name.lower() not in _HOP_HEADERS
+    }
+    return BrowserRequest(network_id, urls, kind_of(event), request["method"], headers, body or None)
+
+
+class Subresource(NamedTuple):
     status: int
-    headers: list[tuple[str, str]] = field(default_factory=list)
+    headers: Sequence[tuple[str, str]] = ()
     body: bytes = b""
 
-
-def as_answer(fetched: FetchedPage) -> Subresource:
-    cookies = [("Set-Cookie", cookie) for cookie in fetched.cookies_set]
-    return Subresource(200, [("Content-Type", "text/html; charset=utf-8"), *cookies], fetched.html)
-
-
-def headers_to_send(request: BrowserRequest, fetched: FetchedPage, settings: HttpSettings) -> dict[str, str]:
-    """Raises FetchError."""
-    url = _url_of(request)
-    site = origin_of(fetched.url)
-    own = {name.title(): value for name, value in request.headers.items() if name.lower() not in _HOP_HEADERS}
-    headers = own | settings.headers_for(url, site)
-    if origin_of(url) == site and fetched.cookies_sent:
-        headers["Cookie"] = merge_cookies(fetched.cookies_sent, own.get("Cookie", ""))
-    return headers
+    def as_parameters(self) -> Event:
+        """As bytes, since Chromium refuses the whole answer for one header that it does not like as text."""
+        lines = [f"{name}: {value}".encode("latin-1") for name, value in self.headers]
+        headers = b"".join(b" ".join(line.split()) + b"\0" for line in lines)
+        return {
+            "responseCode": self.status,
+            "responsePhrase": "Relayed",  # without one, a status that it does not know is refused
+            "binaryResponseHeaders": base64.b64encode(headers).decode(),
+            "body": base64.b64encode(self.body).decode(),
+        }
 
 
-def fetch_subresource(
-    client: HttpClient, request: BrowserRequest, site: str, headers: dict[str, str], max_bytes: int
-) -> Subresource:
-    """The browser follows a redirect itself, so that it knows where a module came from.
-
-    Raises FetchError or TooLarge.
-    """
-    with client.open(_url_of(request), site, headers, request.method, request.body) as response:
+def fetch_subresource(client: HttpClient, request: HttpRequest, max_bytes: int) -> Subresource:
+    """The browser follows a redirect itself, so that it knows a module's address. Raises FetchError or TooLarge."""
+    with client.open(request) as response:
+        headers = [(name, value) for name, value in response.headers.items() if name.lower() not in _HOP_HEADERS]
         body = b"" if response.is_redirect else b"".join(response.chunks(max_bytes))
-        return Subresource(response.status, _headers_for_browser(response), body)
-
-
-def _url_of(request: BrowserRequest) -> str:
-    url = resolve(request.url, keep_escapes=True)
-    if url is None or len(request.redirected_from) >= MAX_REDIRECTS:
-        raise FetchError("its redirects lead nowhere")
-    return url
-
-
-def _headers_for_browser(response: Response) -> list[tuple[str, str]]:
-    return [(name, value) for name, value in response.headers.items() if name.lower() not in _HOP_HEADERS]
+        return Subresource(response.status, headers, body)

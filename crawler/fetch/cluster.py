@@ -11,17 +11,17 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import distributed
 
 from crawler.errors import CrawlError, CrawlFailed, CrawlPaused, UsageError
-from crawler.fetch.visit import Batch, Visit, Visitor
-from crawler.fetch.workers import Inbox, Lost, Outbox, Visits, Worker
-from crawler.net.client import HttpClient
+from crawler.fetch.visit import Batch, Visit
+from crawler.fetch.workers import Inbox, Lost, Outbox, Worker
 from crawler.net.sender import RequestSender
 from crawler.net.settings import HttpSettings
 from crawler.urls.hosts import host_of, is_loopback
@@ -35,65 +35,51 @@ _ROLL_CALL_SECONDS = 0.5
 _LINGER_SECONDS = 0.1  # as a task costs the coordinator as much as five pages do
 _PAUSE_SECONDS = 0.02  # before a task without a batch, as one with a batch is likely to come
 
+_dask: Any = distributed  # which has few type annotations
+_outboxes: dict[tuple[str, str], Outbox] = {}  # on a Dask worker, by the ids of the run and of the worker
+_outboxes_lock = threading.Lock()
+
 
 class Unreachable(CrawlFailed):
     pass
 
 
-class _RunPlugin(distributed.WorkerPlugin):
-    """One run's visitor on a Dask worker.
-
-    The settings come with each task: the scheduler keeps a killed run's plugin, and must not keep its credentials.
-    """
-
-    def setup(self, worker: Any) -> None:
-        self.life = uuid.uuid4().hex  # tells a worker from one that was started again at its address
-        self._opened: tuple[Visitor, Outbox] | None = None
-        self._lock = threading.Lock()
-
-    def outbox(self, settings: HttpSettings, requests_at_once: int) -> Outbox:
-        with self._lock:
-            if self._opened is None:
-                visitor = Visitor(HttpClient(settings), requests_at_once)
-                self._opened = (visitor, Outbox(visitor, _LINGER_SECONDS))
-            return self._opened[1]
-
-    def teardown(self, worker: Any) -> None:
-        if self._opened:
-            self._opened[0].close()
-
-
-def visit_on_worker(version: str, plugin_name: str, arguments: bytes) -> bytes:
+def visit_on_worker(version: str, run_id: str, arguments: bytes) -> bytes:
     """The task. Its values are pickled beforehand, or Dask would search them for futures and measure them."""
-    if version != __version__:  # the worker may have joined since the versions were compared
-        raise CrawlFailed(_mismatch("A worker", __version__, version))
-    secede: Callable[[], None] = distributed.secede
-    secede()  # it only waits, and must not keep the next batch waiting
-    plugin: Any = distributed.get_worker().plugins[plugin_name]
+    _check_version("A worker", __version__, version)  # it may have joined since the versions were compared
+    _dask.secede()  # the task only waits, and must not keep the next batch waiting
+    key = run_id, _dask.get_worker().id
     setup, batch = pickle.loads(arguments)
-    outbox = plugin.outbox(*setup)
+    with _outboxes_lock:
+        outbox = _outboxes[key] = _outboxes.get(key) or Outbox(setup, _LINGER_SECONDS, reads_huge_pages=True)
     outbox.start(batch)
-    return pickle.dumps((plugin.life, outbox.take()))
+    messages = outbox.take()
+    for message in messages.values():
+        if isinstance(message, Exception):
+            raise message
+    return pickle.dumps((key, messages))
+
+
+def close_on_worker(run_id: str, dask_worker: Any) -> None:
+    if outbox := _outboxes.pop((run_id, dask_worker.id), None):
+        outbox.visitor.close()
 
 
 class Cluster:
-    max_deaths: float = 3  # as Dask allows a task
-
     def __init__(self, address: str, requests_at_once: int, sender: RequestSender, inbox: Inbox) -> None:
         _check_way_is_safe(address, sender.settings)
-        _silence_dask()
         self.client = _connect(address)
         self.inbox = inbox
         self.sender = sender
+        self.setup = (sender.settings, requests_at_once)
         self.tasks = ThreadPoolExecutor(2 * requests_at_once, "task")  # each waits for one
+        self.run_id = uuid.uuid4().hex
         self._address = address
-        self._setup = (sender.settings, requests_at_once)
-        self._plugin_name = f"sitemap-crawl-{uuid.uuid4().hex}"
         self._workers: dict[str, _DaskWorker] = {}
         self._closed = threading.Event()
         try:
-            _check_workers(self.client, address, sender.settings)
-            self.client.register_plugin(_RunPlugin(), name=self._plugin_name)
+            _check_workers(self.client, address)
+            self._call_roll()
         except BaseException:
             self.close()
             raise
@@ -102,21 +88,14 @@ class Cluster:
     def ready(self, queued: int) -> Sequence[Worker]:
         return [worker for worker in self._workers.values() if not worker.is_lost]
 
-    def submit(self, batch: Batch, address: str) -> Any:
-        arguments = pickle.dumps((self._setup, batch))
-        return self.client.submit(
-            visit_on_worker, __version__, self._plugin_name, arguments, workers=[address], pure=False
-        )
-
     def fail(self, error: BaseException) -> None:
         if isinstance(error, CrawlError | UsageError):
             self.inbox.put(error)
         elif self.client.status != "running" or isinstance(error, CancelledError | OSError):
             self.inbox.put(CrawlPaused(f"Lost the scheduler at {self._address}. Without it, add `--cluster none`."))
         else:
-            self.inbox.put(
-                CrawlFailed(f"A worker failed ({error!r}). Install the same sitemap-crawl and extras on each.")
-            )
+            advice = "Install the same sitemap-crawl and extras on each."
+            self.inbox.put(CrawlFailed(f"A worker failed ({error!r}). {advice}"))
 
     def close(self) -> None:
         self._closed.set()
@@ -137,19 +116,17 @@ class Cluster:
                     had_workers_at = time.monotonic()
                 if self._closed.wait(_ROLL_CALL_SECONDS):
                     return
-            raise CrawlPaused(
-                f"The cluster at {self._address} has no workers left. Start one, or add `--cluster none`."
-            )
-        except (Exception, CancelledError) as error:
+            advice = "Start one, or add `--cluster none`."
+            raise CrawlPaused(f"The cluster at {self._address} has no workers left. {advice}")
+        except Exception as error:
             self.fail(error)
 
     def _call_roll(self) -> None:
         workers = self.client.scheduler_info(n_workers=-1)["workers"]
         # A worker that is short of memory pauses, and runs no task.
         present = {address for address, worker in workers.items() if worker["status"] == "running"}
-        for address, worker in self._workers.items():
-            if address not in present:
-                worker.give_up()
+        for address in self._workers.keys() - present:
+            self._workers[address].give_up()
         kept = {address: worker for address, worker in self._workers.items() if not worker.is_lost}
         for address in present - kept.keys():
             _check_way_is_safe(address, self.sender.settings)
@@ -157,29 +134,29 @@ class Cluster:
         self._workers = kept
 
     def _disconnect(self) -> None:
-        with suppress(Exception, CancelledError):
-            if self.client.status == "running":
-                self.client.unregister_worker_plugin(self._plugin_name)
-        with suppress(Exception, CancelledError):
+        with suppress(Exception):
+            if self._workers and self.client.status == "running":
+                self.client.run(close_on_worker, self.run_id, on_error="ignore")
+        with suppress(Exception):
             self.client.close(timeout=1)
 
 
+@dataclass(eq=False)
 class _DaskWorker:
-    def __init__(self, cluster: Cluster, address: str) -> None:
-        self.is_lost = False
-        self._cluster = cluster
-        self._address = address
-        self._life: str | None = None
-        self._awaited: set[int] = set()
-        self._open_tasks: set[Any] = set()
+    cluster: Cluster
+    address: str
+    is_lost: bool = False
+    _outbox_key: object = None  # tells a worker from one that was started again at its address
+    _awaited: set[int] = field(default_factory=set)
+    _open_tasks: set[Any] = field(default_factory=set)
 
     def send(self, batch: Batch) -> None:
         self._awaited.update(batch)
-        self._cluster.tasks.submit(self._collect, batch)
+        self.cluster.tasks.submit(self._collect, batch)
 
     def give_up(self) -> None:
         self.is_lost = True
-        self._cluster.inbox.put(Lost(self))
+        self.cluster.inbox.put(Lost(self))
         for task in list(self._open_tasks):  # or Dask would keep them until a worker has that address again
             task.release()
 
@@ -195,46 +172,43 @@ class _DaskWorker:
                 self._run_task({})
         except distributed.KilledWorker:
             self.give_up()
-        except (Exception, CancelledError) as error:
+        except Exception as error:
             if not self.is_lost:
-                self._cluster.fail(error)
+                self.cluster.fail(error)
 
     def _run_task(self, batch: Batch) -> None:
-        task = self._cluster.submit(batch, self._address)
+        cluster = self.cluster
+        arguments = (__version__, cluster.run_id, pickle.dumps((cluster.setup, batch)))
+        task = cluster.client.submit(visit_on_worker, *arguments, workers=[self.address], pure=False)
         self._open_tasks.add(task)
-        if not self.is_lost:
-            reply = task.result()  # with no timeout, as one that strikes makes other threads' results fail too
-            self._deliver(*pickle.loads(reply))
+        if self.is_lost:
+            task.release()
+            return
+        # With no timeout, as one that strikes makes other threads' results fail too.
+        outbox_key, messages = pickle.loads(task.result())
+        self._outbox_key = self._outbox_key or outbox_key
+        if outbox_key != self._outbox_key:
+            self.give_up()
+        for number, message in messages.items():
+            if isinstance(message, Visit):
+                self._awaited.discard(number)
+                for _ in range(message.site_requests):  # a worker's browser cannot wait for turns, so later pages do
+                    cluster.sender.pace.reserve()
+        cluster.inbox.put(messages)
         self._open_tasks.discard(task)
 
-    def _deliver(self, life: str, visits: Visits) -> None:
-        self._life = self._life or life
-        if life != self._life:
-            self.give_up()
-        ended = {number: visit for number, visit in visits.items() if isinstance(visit, Visit)}
-        # A worker's browser cannot wait for its turns, so later pages do.
-        for _ in range(sum(visit.site_requests for visit in ended.values())):
-            self._cluster.sender.pace.reserve()
-        self._awaited.difference_update(ended)
-        self._cluster.inbox.put(visits)
 
-
-def _silence_dask() -> None:
-    """It logs tracebacks for what is reported here in a sentence."""
+def _connect(address: str) -> Any:
+    # Dask logs tracebacks for what is reported here in a sentence.
     for log in map(logging.getLogger, ("distributed", "distributed.client")):
         log.handlers = [logging.NullHandler()]
         log.propagate = False
     warnings.filterwarnings("ignore", module=r"distributed\.")
-
-
-def _connect(address: str) -> Any:
-    make: Callable[..., Any] = distributed.Client
     try:
-        return make(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return _dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError):
-        raise Unreachable(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, or check the address."
-        ) from None
+        advice = "Start one with `dask scheduler`, or check the address."
+        raise Unreachable(f"No Dask scheduler answers at {address}. {advice}") from None
 
 
 def _check_way_is_safe(address: str, settings: HttpSettings) -> None:
@@ -242,24 +216,13 @@ def _check_way_is_safe(address: str, settings: HttpSettings) -> None:
     has_credentials = settings.credentials or credentials_of(settings.proxy or "")
     scheme, _, place = address.rpartition("://")
     if has_credentials and scheme != "tls" and not is_loopback(host_of(f"//{place}")):
-        raise UsageError(
-            f"Credentials would travel unencrypted to {address}. Run the cluster with tls://, or add `--cluster none`."
-        )
+        advice = "Run the cluster with tls://, or add `--cluster none`."
+        raise UsageError(f"Credentials would travel unencrypted to {address}. {advice}")
 
 
-def _check_pythons(client: Any) -> None:
-    """Code that is sent to another version of Python can crash it."""
-    versions = client.get_versions()
-    places = {"The scheduler": versions["scheduler"]}
-    places |= {f"The worker at {worker}": found for worker, found in versions["workers"].items()}
-    ours = ".".join(platform.python_version_tuple()[:2])
-    for who, found in places.items():
-        theirs = ".".join(found["host"]["python"].split(".")[:2])
-        if theirs != ours:
-            raise CrawlFailed(f"{who} runs Python {theirs}, not {ours}. Use the same version everywhere.")
+def _check_workers(client: Any, address: str) -> None:
+    """Python's version comes first, as code that is sent to another version can crash it."""
 
-
-def _check_workers(client: Any, address: str, settings: HttpSettings) -> None:
     def installed() -> str:  # sent by value, so that it runs where the package is missing
         try:
             from crawler.version import __version__ as version
@@ -271,13 +234,18 @@ def _check_workers(client: Any, address: str, settings: HttpSettings) -> None:
         client.wait_for_workers(1, timeout=CONNECT_SECONDS)
     except TimeoutError:
         raise Unreachable(f"The cluster at {address} has no workers. Start one with `dask worker {address}`.") from None
-    for worker in client.nthreads():
-        _check_way_is_safe(worker, settings)
-    _check_pythons(client)
+    versions = client.get_versions()
+    places = {f"The worker at {worker}": found for worker, found in versions["workers"].items()}
+    ours = ".".join(platform.python_version_tuple()[:2])
+    for who, found in ({"The scheduler": versions["scheduler"]} | places).items():
+        theirs = ".".join(found["host"]["python"].split(".")[:2])
+        if theirs != ours:
+            raise CrawlFailed(f"{who} runs Python {theirs}, not {ours}. Use the same version everywhere.")
     for worker, version in client.run(installed, on_error="ignore").items():
-        if version != __version__:
-            raise CrawlFailed(_mismatch(f"The worker at {worker}", version, __version__))
+        _check_version(f"The worker at {worker}", version, __version__)
 
 
-def _mismatch(who: str, theirs: str, ours: str) -> str:
-    return f"{who} has another version of sitemap-crawl ({theirs}, not {ours}). Install the same one everywhere."
+def _check_version(who: str, theirs: str, ours: str) -> None:
+    if theirs != ours:
+        advice = "Install the same one everywhere."
+        raise CrawlFailed(f"{who} has another version of sitemap-crawl ({theirs}, not {ours}). {advice}")

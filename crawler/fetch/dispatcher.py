@@ -12,22 +12,24 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from queue import Empty
 from typing import Any, TypeVar
 
 from crawler.config.options import Options
 from crawler.events import Observer
-from crawler.fetch.visit import Downloaded, Request, Visit, no_answer
-from crawler.fetch.workers import Inbox, LocalWorkers, Lost, Visits, Worker, Workers
+from crawler.fetch.visit import Downloaded, Messages, Request, Visit, no_answer
+from crawler.fetch.workers import Inbox, LocalWorkers, Lost, Worker, Workers
 from crawler.net.failures import FailureKind, FetchError
-from crawler.net.pace import Traffic, Turn
+from crawler.net.pace import Traffic
 from crawler.net.sender import RequestSender
+from crawler.net.throttle import Turn
 from crawler.urls.scope import start_url
 
 POLL_SECONDS = 0.05
 
 _QUICK_MILLIS = 50
+_DEATHS_UNTIL_ALONE = 2  # Such a request may be what kills its workers. If it does so alone too, it has failed.
 
 Value = TypeVar("Value")
 Steps = Generator[Request | float, Any, Value]  # each step is `send` or `sleep`
@@ -48,10 +50,11 @@ class Errand:
 
     steps: Steps[Any]
     on_done: Callable[[Any], None]
-    turn: Turn | None = None  # while a request is in flight
-    times: tuple[float, float] = (0, 0)  # when its last request was sent, and answered
+    request: Request = field(init=False)  # its latest
+    turn: Turn | None = None  # while that is in flight
+    times: tuple[float, float] = (0, 0)  # when that was sent, and answered
     worker: Worker | None = None
-    deaths: int = 0  # of workers that had its present request in hand
+    deaths: int = 0  # of workers that had the request in hand
 
 
 class Dispatcher:
@@ -63,10 +66,9 @@ class Dispatcher:
         self._workers = workers
         self._inbox = inbox
         self._numbers = itertools.count()
-        self._line: deque[tuple[Errand, Request]] = deque()  # waiting for their turns
-        self._with_workers: dict[int, tuple[Errand, Request]] = {}  # by number
+        self._line: deque[Errand] = deque()  # waiting for their turns
+        self._with_workers: dict[int, Errand] = {}  # by the numbers of their requests
         self._sleeping: list[tuple[float, int, Errand]] = []  # a heap of when each wakes
-        self._in_hand: Counter[Worker | None] = Counter()
 
     @property
     def open_requests(self) -> int:
@@ -106,14 +108,16 @@ class Dispatcher:
         self._wake_sleepers()
         self._send_due()
 
-    def _resume(self, errand: Errand, visit: Visit | None, join_line: Callable[[tuple[Errand, Request]], None]) -> None:
+    def _resume(self, errand: Errand, visit: Visit | None, join_line: Callable[[Errand], None]) -> None:
         try:
             step = errand.steps.send(visit)
         except StopIteration as end:
             errand.on_done(end.value)
             return
         if isinstance(step, Request):
-            join_line((errand, step))
+            errand.request = step
+            errand.deaths = 0
+            join_line(errand)
         else:
             heapq.heappush(self._sleeping, (time.monotonic() + step, next(self._numbers), errand))
 
@@ -128,65 +132,70 @@ class Dispatcher:
 
     def _send_due(self) -> float:
         """Each worker gets one batch. Returns the seconds until the next turn."""
-        seconds = POLL_SECONDS
+        wait = 0.0
         batches: dict[Worker, dict[int, Request]] = defaultdict(dict)
         ready = self._workers.ready(self.queued)
-        while ready and self._line:
-            errand, request = self._line[0]
-            if wait := self.pace.seconds_until_turn(request.purpose):
-                seconds = wait
+        in_hand = Counter(errand.worker for errand in self._with_workers.values())
+        while ready and self._line and not self._is_testing_a_request():
+            if wait := self.pace.seconds_until_turn(self._line[0].request.purpose):
                 break
             number = next(self._numbers)
-            errand.turn = self.pace.begin(request.purpose)
-            errand.worker = min(ready, key=self._in_hand.__getitem__)
-            self._in_hand[errand.worker] += 1
-            self._with_workers[number] = self._line.popleft()
-            batches[errand.worker][number] = request
+            errand = self._with_workers[number] = self._line.popleft()
+            errand.turn = self.pace.begin(errand.request.purpose)
+            errand.worker = min(ready, key=in_hand.__getitem__)
+            in_hand[errand.worker] += 1
+            batches[errand.worker][number] = errand.request
         for worker, batch in batches.items():
             worker.send(batch)
-        return seconds
+        return wait or POLL_SECONDS
 
-    def _receive(self, message: Visits | Lost | BaseException) -> None:
+    def _is_testing_a_request(self) -> bool:
+        """Whether one that has to go alone is with a worker, or is next and waits for the others to end."""
+        oldest = next(iter(self._with_workers.values()), None)
+        return oldest is not None and max(oldest.deaths, self._line[0].deaths) >= _DEATHS_UNTIL_ALONE
+
+    def _receive(self, news: Messages | Lost | BaseException) -> None:
         self.pace.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
-        if isinstance(message, BaseException):
-            raise message
-        if isinstance(message, Lost):
-            self._send_again(message.worker)
+        if isinstance(news, BaseException):
+            raise news
+        if isinstance(news, Lost):
+            self._send_again(news.worker)
             return
-        quick = sum(isinstance(visit, Visit) and visit.millis < _QUICK_MILLIS for visit in message.values())
+        quick = sum(isinstance(message, Visit) and message.millis < _QUICK_MILLIS for message in news.values())
         self.visits_come_in_groups = quick > 1
-        for number, visit in message.items():
-            if number in self._with_workers:  # or else its worker was given up for lost
-                self._end_turn(self._with_workers[number][0], visit)
-                if isinstance(visit, Visit):
-                    self._end_request(number, visit)
-
-    def _end_turn(self, errand: Errand, answer: Downloaded | Visit | None) -> None:
-        if errand.turn:
-            self.pace.end(errand.turn, answer)
-            errand.times = (errand.turn.began_at, time.monotonic())
-            errand.turn = None
+        for number, message in news.items():
+            errand = self._with_workers.get(number)
+            if errand is None:  # its worker was given up for lost
+                continue
+            if isinstance(message, Exception):
+                raise message
+            if errand.turn and isinstance(message, Downloaded | Visit):
+                self.pace.end(errand.turn, message.status, message.millis, message.failure)
+                errand.times = (errand.turn.began_at, time.monotonic())
+                errand.turn = None
+            if isinstance(message, Visit):
+                self._end_request(number, message)
 
     def _end_request(self, number: int, visit: Visit) -> None:
         """An errand's next request goes to the head of the line, so that URLs are finished in order."""
-        errand, _ = self._with_workers.pop(number)
-        self._in_hand[errand.worker] -= 1
-        errand.deaths = 0
+        errand = self._with_workers.pop(number)
         sent_at, answered_at = errand.times
         self._resume(errand, visit._replace(sent_at=sent_at, answered_at=answered_at), self._line.appendleft)
 
     def _send_again(self, worker: Worker) -> None:
-        for number, (errand, _) in list(self._with_workers.items()):
+        for number, errand in list(self._with_workers.items()):
             if errand.worker is not worker:
                 continue
-            self._end_turn(errand, None)
+            if errand.turn:
+                self.pace.abandon()
+                errand.times = (errand.turn.began_at, time.monotonic())
+                errand.turn = None
             errand.deaths += 1
-            if errand.deaths > self._workers.max_deaths:
+            if errand.deaths > _DEATHS_UNTIL_ALONE:
                 error = FetchError("each worker that tried it died", FailureKind.WORKERS_DIED)
                 self._end_request(number, no_answer(error))
             else:
                 self._line.appendleft(self._with_workers.pop(number))
-        del self._in_hand[worker]
 
 
 @contextmanager

@@ -14,9 +14,9 @@ from crawler.fetch.reuse import conditional_headers, headers_are_unchanged, is_d
 from crawler.fetch.visit import Request, Visit
 from crawler.junk.questions import Reply
 from crawler.net.client import MAX_REDIRECTS
-from crawler.net.pace import Purpose
 from crawler.net.sender import next_wait, retry_waits
 from crawler.net.settings import merge_cookies
+from crawler.net.throttle import Purpose
 from crawler.parse.page import ParseOptions
 from crawler.urls.normalise import has_unusual_escape, normalised, split
 from crawler.urls.robots import product_token
@@ -49,8 +49,7 @@ class Task:
 
     def begin_anew(self) -> None:
         self.outages += 1
-        self.first_failure = None
-        self.last_failure = None
+        self.first_failure = self.last_failure = None
 
 
 class Retrier:
@@ -72,7 +71,7 @@ class Retrier:
         path = visit.spelling if visit.spelling and task.url.path.startswith("/") else task.url.path
         if is_a_working_page(visit, task.usable):
             self.outages.note_success(path, visit.sent_at)
-        ask_again = partial(self._fetcher.fetch, [path], task.usable, in_full=True)
+        ask_again = partial(self._fetcher.fetch, [path], task.usable, self._fetcher.request, in_full=True)
         return (yield from self._confirmer.confirmed(path, visit, task.previous, ask_again, is_hinted=task.is_hinted))
 
     def failure_so_far(self, task: Task) -> Visit | None:
@@ -93,10 +92,9 @@ class Retrier:
             snapshot=snapshot,
             known_checksum=task.known_checksum if is_comparable else None,
         )
+        spellings = task.url.spelling, task.url.path, task.url.linked_as
         task.is_trying = True
-        visit = yield from self._fetcher.fetch(
-            (task.url.spelling, task.url.path, task.url.linked_as), task.usable, request
-        )
+        visit = yield from self._fetcher.fetch(spellings, task.usable, request)
         task.is_trying = False
         return visit
 
@@ -106,7 +104,7 @@ class Retrier:
             task.first_failure = task.first_failure or visit
             task.last_failure = visit
             self.outages.note_failure(task.url.path)
-            wait = next_wait(visit, waits)
+            wait = next_wait(visit.failure, waits)
             if wait is None or self.outages.is_suspicious(visit):
                 yield from self.outages.wait_for_site()
             if wait is not None:
@@ -135,30 +133,24 @@ class Fetcher:
         self.options = options
         self.scope = scope
         self.may_fetch = may_fetch
-        parsing = ParseOptions(
-            scope, product_token(options.user_agent), options.follow_nofollow, options.ignore_content
-        )
+        robots_token = product_token(options.user_agent)
+        parsing = ParseOptions(scope, robots_token, options.follow_nofollow, options.ignore_content)
         self.request = Request(scope.site, parsing, options.max_page_bytes, options.render)  # the template for all
 
     def fetch(
-        self,
-        spellings: Iterable[str | None],
-        usable: Page | None,
-        request: Request | None = None,
-        *,
-        in_full: bool = False,
+        self, spellings: Iterable[str | None], usable: Page | None, request: Request, *, in_full: bool = False
     ) -> Steps[Visit]:
         """By the first spelling of the path that the site knows. `usable` is what it answered before."""
         for path in dict.fromkeys(filter(None, spellings)):
-            request = (request or self.request)._replace(url=self._url_of(path))
+            request = request._replace(url=self._url_of(path))
             if usable and usable.uses_jar:
                 visit = yield from self._with_cookie_jar(request)
-            elif usable and not in_full and (conditions := self._conditions(path, usable)):
-                visit = yield from self._send(request._replace(headers=conditions))
-                if visit.status == 304 and not headers_are_unchanged(usable.validators, visit.validators):
-                    visit = yield from self._send_in_full(request)
             else:
-                visit = yield from self._send_in_full(request)
+                conditions = self._conditions(path, usable) if usable and not in_full else {}
+                visit = yield from self._send(request._replace(headers=conditions))
+                is_304 = conditions and visit.status == 304
+                if usable and is_304 and not headers_are_unchanged(usable.validators, visit.validators):
+                    visit = yield from self._send(request)
             if visit.status != 404:
                 break
         return visit
@@ -167,8 +159,8 @@ class Fetcher:
         self, spellings: Sequence[str | None], usable: Page | None = None, *, in_full: bool = False
     ) -> Steps[Visit]:
         waits = retry_waits(self.options.retries)
-        visit = yield from self.fetch(spellings, usable, in_full=in_full)
-        while (wait := next_wait(visit, waits)) is not None:
+        visit = yield from self.fetch(spellings, usable, self.request, in_full=in_full)
+        while (wait := next_wait(visit.failure, waits)) is not None:
             yield from sleep(wait)
             retry = self.request._replace(purpose=Purpose.RETRY)
             visit = yield from self.fetch(spellings, usable, retry, in_full=in_full)
@@ -181,7 +173,7 @@ class Fetcher:
     def ask(self, path: str) -> Reply | None:
         """Puts a question of junk detection to the site."""
         may_ask = self.may_fetch(path) and self.dispatcher.pace.has_turns_left
-        visit = self.dispatcher.run(self.fetch([path], None)) if may_ask else None
+        visit = self.dispatcher.run(self.fetch([path], None, self.request)) if may_ask else None
         if visit is None or visit.failure:
             return None
         if visit.redirects_to:
@@ -198,12 +190,6 @@ class Fetcher:
         if self.options.render or is_kept_out(usable, self.options) or is_due_in_full(path, usable, time.time()):
             return {}
         return conditional_headers(usable)
-
-    def _send_in_full(self, request: Request) -> Steps[Visit]:
-        visit = yield from self._send(request)
-        if visit.status == 304:  # though nothing asked for that
-            return visit._replace(outcome=Outcome.HTTP_ERROR)
-        return visit
 
     def _send(self, request: Request) -> Steps[Visit]:
         """Some sites show a page only with the session id that a redirect hands out, or with escapes of their own."""
@@ -225,7 +211,7 @@ class Fetcher:
         jar: dict[str, str] = {}
         url = request.url
         times_asked = Counter([url])
-        first = last = yield from self._send_in_full(request)
+        first = last = yield from self._send(request)
         while last.redirects_to and times_asked.total() <= MAX_REDIRECTS:
             path = self.scope.path_of(last.redirects_to)
             if path is None or not self.may_fetch(path) or times_asked[self.scope.site + path] >= 2:
@@ -234,7 +220,7 @@ class Fetcher:
                 jar[cookie.partition("=")[0].strip()] = cookie.partition(";")[0].strip()
             url = self.scope.site + path
             times_asked[url] += 1
-            last = yield from self._send_in_full(request._replace(url=url, headers=self._cookie_header(jar.values())))
+            last = yield from self._send(request._replace(url=url, headers=self._cookie_header(jar.values())))
         is_the_page = url == request.url and last.outcome is not Outcome.REDIRECT
         if last is not first and (is_the_page or last.failure):
             return last._replace(cookies=tuple(jar.values()))

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Container
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import IO
 
 from crawler.config.options import Options
@@ -100,14 +100,14 @@ def opener(
     def open_source(source: str) -> IO[bytes]:
         if not is_url(source):
             return open_file(source)
-        file = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
-        try:
+        with ExitStack() as on_error:
+            file = on_error.enter_context(tempfile.TemporaryFile())
             final_url = _download(source, sender, site, file)
-            if origin_of(final_url) != site and source not in lists:
-                _check_is_sitemap(file)
-        except BaseException:
-            file.close()
-            raise
+            may_be_anything = origin_of(final_url) == site or source in lists
+            if not may_be_anything and not is_sitemap(from_the_start(file), may_be_a_feed=True):
+                raise SitemapError("it is no sitemap")
+            on_error.pop_all()
+        file.seek(0)
         if final_urls is not None:
             final_urls[source] = final_url
         return file
@@ -115,18 +115,13 @@ def opener(
     return open_source
 
 
-def _check_is_sitemap(file: IO[bytes]) -> None:
-    if not is_sitemap(from_the_start(file), may_be_a_feed=True):
-        raise SitemapError("it is no sitemap")
-    file.seek(0)
-
-
 def _download(source: str, sender: RequestSender, site: str | None, file: IO[bytes]) -> str:
+    """Returns the URL at which the redirects ended."""
+
     def save(response: Response) -> str:
         file.seek(0)
         file.truncate()  # an earlier try may have failed half way
         file.writelines(response.chunks(MAX_READ_BYTES))
-        file.seek(0)
         return response.url
 
     url = resolve(source, keep_escapes=True)

@@ -66,7 +66,9 @@ def conditional_headers(page: Page) -> dict[str, str]:
         return {}
     headers = {}
     if etag := page.validators.etag:
-        headers["If-None-Match"] = _with_and_without_gzip(etag)
+        # Apache adds -gzip to the tag of a body that it compresses, and then does not recognise that tag.
+        plain = etag.replace('-gzip"', '"')
+        headers["If-None-Match"] = etag if plain == etag else f"{etag}, {plain}"
     # A rollback restores an older Last-Modified, for which many servers answer 304.
     if page.validators.last_modified and not is_recent_change(page.history.changed_at, page.check.at):
         headers["If-Modified-Since"] = page.validators.last_modified
@@ -91,14 +93,6 @@ def _is_read_as_today(page: Page) -> bool:
     if page.links.mirrored:  # whether it still mirrors depends on another page
         return False
     return not page.lastmod.doubted  # only the body shows whether that date stays
-
-
-def _with_and_without_gzip(etag: str) -> str:
-    """Apache adds -gzip to the tag of a body that it compresses, and then does not recognise that tag."""
-    if not etag.endswith('-gzip"'):
-        return etag
-    plain = etag.removesuffix('-gzip"') + '"'
-    return f"{etag}, {plain}"
 
 
 def headers_are_unchanged(stored: Validators, now: Validators) -> bool:

@@ -2,11 +2,10 @@
 
 import io
 import json
-import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,7 +20,8 @@ from crawler.media_types import Html
 from crawler.net.client import HttpClient, Response
 from crawler.net.download import Download, download, is_challenge_page, millis_since
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure, TooLarge
-from crawler.net.pace import Purpose
+from crawler.net.settings import HttpRequest
+from crawler.net.throttle import Purpose
 from crawler.parse.headers import PARSED_HEADERS, Headers, content_type_in, validators_in
 from crawler.parse.page import ParsedPage, ParseOptions, parse_page
 from crawler.parse.stated_dates import last_modified
@@ -98,10 +98,14 @@ class Unread(NamedTuple):
     answer: Download[_Body | None]
     checksum: int | None
 
+    @property
+    def is_unchanged(self) -> bool:
+        return self.checksum is not None and self.checksum == self.request.known_checksum
+
 
 Batch = Mapping[int, Request]  # by the numbers that the coordinator gave them
 Message = Downloaded | Visit | Unread | Exception  # about one request
-Deliver = Callable[[Message], None]
+Messages = dict[int, Message]  # by the same numbers
 
 
 def no_answer(error: FetchError) -> Visit:
@@ -112,80 +116,88 @@ def blocked(detail: str, status: int | None) -> Visit:
     return Visit(Outcome.BLOCKED, status, detail, failure=TemporaryFailure(FailureKind.FIREWALL_CHALLENGE))
 
 
+@dataclass(eq=False)
 class Visitor:
     """One worker's threads, with its connections, and its browser if it needs one."""
 
-    def __init__(
-        self,
-        client: HttpClient,
-        requests_at_once: int,
-        reserve_turn: Callable[[], float] = lambda: 0,
-        *,
-        reads_huge_pages: bool = True,
-    ) -> None:
-        """`reserve_turn` gives the seconds for which a request of the browser has to wait."""
-        self.seconds_parsing = 0.0  # on pages that another process could have read
-        self._client = client
-        self._keeps_order = requests_at_once == 1  # each URL is then finished before the next begins
-        self._reserve_turn = reserve_turn
-        self._reads_huge_pages = reads_huge_pages
-        self._threads = ThreadPoolExecutor(requests_at_once, "download")
+    client: HttpClient
+    requests_at_once: int
+    deliver: Callable[[Messages], None]
+    reserve_turn: Callable[[], float] = lambda: 0  # gives the seconds for which a request of the browser has to wait
+    reads_huge_pages: bool = True
+    seconds_parsing: float = 0.0  # on pages that another process could have read
+
+    def __post_init__(self) -> None:
+        self._threads = ThreadPoolExecutor(self.requests_at_once, "download")
         # One thread builds all trees. That is quicker, and the allocator keeps a tree's memory for each such thread.
         self._reader = ThreadPoolExecutor(1, "read")
         self._browser: Browser | None = None
-        self._is_closed = False
-        self._lock = threading.Lock()
 
-    def visit_batch(self, batch: Batch, deliver: Callable[[int, Message], None]) -> None:
+    def send(self, batch: Batch) -> None:
         """Sends all requests at once. Each visit is delivered as it ends, so one that hangs holds up no other."""
         for number, request in batch.items():
-            _start(self._threads, partial(self._download, request), partial(deliver, number))
+            if request.render and self._browser is None:
+                from crawler.browser import chromium  # an optional extra
 
-    def read_later(self, unread: Unread, deliver: Deliver) -> None:
-        _start(self._reader, partial(self._read, unread), deliver)
+                self._browser = chromium.Browser(self.client, self.reserve_turn)
+            self._threads.submit(self._run, number, partial(self._download, number, request))
 
-    def _download(self, request: Request, deliver: Deliver) -> None:
-        began = time.monotonic()
-        site = request.parsing.scope.site
-        read_body = partial(_download_body, limit=request.max_bytes)
-        try:
-            answer = download(self._client, request.url, site, self._headers_for(request), read_body)
-        except _PAGE_ERRORS as error:
-            deliver(_failed(request, error)._replace(millis=millis_since(began)))
-            return
-        unread = Unread(request, answer, _checksum_of(request, answer))
-        if unread.checksum is not None and unread.checksum == request.known_checksum:
-            deliver(_unchanged(answer))
-        elif answer.body is None or request.render:  # there is nothing to parse, or this thread waits for the browser
-            self._read(unread, deliver)
-        elif len(answer.body.html) > _HUGE_BYTES and not self._reads_huge_pages:
-            deliver(unread)
-        else:
-            if len(answer.body.html) <= _LARGE_BYTES and not self._keeps_order:
-                deliver(Downloaded(answer.status, answer.millis))
-            self.read_later(unread, deliver)
-
-    def _read(self, unread: Unread, deliver: Deliver) -> None:
-        """Whatever the site has sent, this gives a visit. It raises only if the machine cannot do the job."""
-        request, answer, _ = unread
-        try:
-            visit = self._read_body(request, answer, answer.body) if answer.body else _without_body(answer)
-        except _PAGE_ERRORS as error:
-            visit = _failed(request, error)
-        visit = visit._replace(millis=answer.millis, server_date=answer.headers.get("date"), checksum=unread.checksum)
-        deliver(_compared(request, visit))
+    def read_later(self, number: int, unread: Unread) -> None:
+        self._reader.submit(self._run, number, partial(self._read, unread))
 
     def close(self) -> None:
-        with self._lock:
-            self._is_closed = True
-        self._client.close()
+        self.client.close()
         for executor in (self._threads, self._reader):
             executor.shutdown(wait=False, cancel_futures=True)
         if self._browser:
             self._browser.close()
 
-    def _headers_for(self, request: Request) -> dict[str, str]:
-        return self._client.settings.headers_for(request.url, request.parsing.scope.site) | dict(request.headers)
+    def _run(self, number: int, work: Callable[[], Message | None]) -> None:
+        try:
+            message = work()
+        except Exception as error:  # which the executor would keep to itself
+            message = error
+        if message is not None:
+            self.deliver({number: message})
+
+    def _download(self, number: int, request: Request) -> Message | None:
+        """None if the page is left to the reading thread."""
+        began = time.monotonic()
+        try:
+            answer = download(self.client, self._as_http(request), partial(_download_body, limit=request.max_bytes))
+        except _PAGE_ERRORS as error:
+            return _failed(request, error)._replace(millis=millis_since(began))
+        unread = Unread(request, answer, _checksum_of(request, answer))
+        if answer.body is None or unread.is_unchanged or request.render:  # this thread waits for the browser
+            return self._read(unread)
+        if len(answer.body.html) > _HUGE_BYTES and not self.reads_huge_pages:
+            return unread
+        # With one request at a time, each URL is finished before the next begins.
+        if len(answer.body.html) <= _LARGE_BYTES and self.requests_at_once > 1:
+            self.deliver({number: Downloaded(answer.status, answer.millis)})
+        self.read_later(number, unread)
+        return None
+
+    def _as_http(self, request: Request) -> HttpRequest:
+        site = request.parsing.scope.site
+        headers = self.client.settings.headers_for(request.url, site)
+        return HttpRequest(request.url, site, headers | dict(request.headers))
+
+    def _read(self, unread: Unread) -> Visit:
+        """Whatever the site has sent, this gives a visit. It raises only if the machine cannot do the job."""
+        request, answer, _ = unread
+        try:
+            if answer.body is None:
+                visit = _without_body(request, answer)
+            elif unread.is_unchanged:
+                has_date = bool(last_modified(answer.headers, time.time()))
+                visit = Visit(Outcome.NOT_MODIFIED, 200, validators=validators_in(answer.headers, trust_date=has_date))
+            else:
+                visit = self._read_body(request, answer, answer.body)
+        except _PAGE_ERRORS as error:
+            visit = _failed(request, error)
+        visit = visit._replace(millis=answer.millis, server_date=answer.headers.get("date"), checksum=unread.checksum)
+        return _compared(request, visit)
 
     def _read_body(self, request: Request, answer: Download[object], body: _Body) -> Visit:
         headers = answer.headers
@@ -202,11 +214,11 @@ class Visitor:
         if media_types.is_binary(html):
             raise ValueError("its body is binary, perhaps compressed in a way that its headers do not name")
         page = self._parse(request, headers, html)
-        if not request.render or page.meta_refresh:
+        if not (request.render and self._browser) or page.meta_refresh:
             return _with_page(request, headers, page, visit)
-        fetched = FetchedPage(request.url, html.utf8, self._headers_for(request).get("Cookie"), _cookies(headers))
-        seconds_left = self._client.settings.timeout - answer.millis / 1000
-        rendered = self._open_browser().render(fetched, request.max_bytes, seconds_left)
+        fetched = FetchedPage(request.url, html.utf8, self._as_http(request).headers.get("Cookie"), _cookies(headers))
+        seconds_left = self.client.settings.timeout - answer.millis / 1000
+        rendered = self._browser.render(fetched, request.max_bytes, seconds_left)
         page = self._parse(request, headers, replace(html, utf8=rendered.html, base=rendered.base))
         visit = visit._replace(site_requests=rendered.site_requests, not_loaded=rendered.not_loaded)
         return _with_page(request, headers, page, visit, rendered.moved_to)
@@ -220,26 +232,6 @@ class Visitor:
         if len(html.utf8) <= _HUGE_BYTES:
             self.seconds_parsing += time.monotonic() - began
         return page
-
-    def _open_browser(self) -> "Browser":
-        from crawler.browser.chromium import Browser  # an optional extra
-
-        with self._lock:
-            if self._is_closed:
-                raise FetchError("the run has ended")
-            if self._browser is None:
-                self._browser = Browser(self._client, self._reserve_turn)
-            return self._browser
-
-
-def _start(executor: ThreadPoolExecutor, work: Callable[[Deliver], None], deliver: Deliver) -> None:
-    def run() -> None:
-        try:
-            work(deliver)
-        except Exception as error:  # which the executor would keep to itself
-            deliver(error)
-
-    executor.submit(run)
 
 
 def _download_body(response: Response, limit: int) -> _Body | None:
@@ -270,21 +262,13 @@ def _checksum_of(request: Request, answer: Download[_Body | None]) -> int | None
     return checksum(json.dumps(inputs).encode())
 
 
-def _unchanged(answer: Download[_Body | None]) -> Visit:
-    headers = answer.headers
-    validators = validators_in(headers, trust_date=bool(last_modified(headers, time.time())))
-    return Visit(
-        Outcome.NOT_MODIFIED, 200, millis=answer.millis, validators=validators, server_date=headers.get("date")
-    )
-
-
-def _without_body(answer: Download[object]) -> Visit:
+def _without_body(request: Request, answer: Download[object]) -> Visit:
     visit = Visit(Outcome.HTTP_ERROR, answer.status, answer.detail, failure=answer.failure)
     if answer.status is None:
         return visit._replace(outcome=Outcome.NETWORK_ERROR)
     if answer.failure and answer.failure.kind is FailureKind.FIREWALL_CHALLENGE:
         return visit._replace(outcome=Outcome.BLOCKED)
-    if answer.status == 304:
+    if answer.status == 304 and any(name.startswith("If-") for name in request.headers):
         return visit._replace(outcome=Outcome.NOT_MODIFIED, validators=validators_in(answer.headers, trust_date=True))
     if answer.is_redirect:
         return visit._replace(outcome=Outcome.REDIRECT, location=answer.location, cookies=_cookies(answer.headers))

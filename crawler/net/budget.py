@@ -21,7 +21,8 @@ class Budget:
 
     @property
     def share_used(self) -> float:
-        return max(self._sent / self._size.requests, self._elapsed / self._size.seconds)
+        used = self._used()
+        return max(used.requests / self._size.requests, used.seconds / self._size.seconds)
 
     @property
     def is_spent(self) -> bool:
@@ -31,27 +32,20 @@ class Budget:
         """Fewer towards the end, so that what they lead to can still be fetched. Nothing is kept back if all fit."""
         requests = self._requests_left(self._size.requests, self._size.seconds)
         if urls_left > requests:
-            kept = (
-                _less_a_reserve(self._size.requests, _KEPT_REQUESTS),
-                _less_a_reserve(self._size.seconds, _KEPT_SECONDS),
-            )
-            requests = self._requests_left(*kept)
+            usable_requests = _less_a_reserve(self._size.requests, _KEPT_REQUESTS)
+            requests = self._requests_left(usable_requests, _less_a_reserve(self._size.seconds, _KEPT_SECONDS))
             if requests <= 0:
                 return 0
         return max(1, requests / 4)
 
     def _requests_left(self, requests: float, seconds: float) -> float:
         """A time is reckoned by the pace so far."""
-        pace = max(1, self._sent) / self._elapsed
-        return min(requests - self._sent, (seconds - self._elapsed) * pace)
+        used = self._used()
+        pace = max(1, used.requests) / used.seconds
+        return min(requests - used.requests, (seconds - used.seconds) * pace)
 
-    @property
-    def _sent(self) -> int:
-        return self.traffic.requests - self._sent_before
-
-    @property
-    def _elapsed(self) -> float:
-        return max(time.monotonic() - self._began, 1e-3)
+    def _used(self) -> BudgetSize:
+        return BudgetSize(self.traffic.requests - self._sent_before, max(time.monotonic() - self._began, 1e-3))
 
 
 def _less_a_reserve(size: float, least: float) -> float:

@@ -1,72 +1,26 @@
 """Single HTTP requests with a deadline and a bounded body. No redirects, cookies or retries happen here."""
 
 import http.client
+import math
 import threading
 import time
 import warnings
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 
 import urllib3
 
 from crawler.net.failures import FailureKind, FetchError, TooLarge, explain
-from crawler.net.internals import Adapter, SocketHandle
-from crawler.net.settings import HttpSettings
+from crawler.net.internals import Adapter, Deadline
+from crawler.net.settings import HttpRequest, HttpSettings
 from crawler.urls.normalise import escape_bytes, resolve
-
-
-@dataclass(eq=False)
-class Deadline:
-    due: float
-    abort: Callable[[], None]
-    expired: bool = False  # a response that was cut off can look complete
-
-    def expire(self) -> None:
-        self.expired = True
-        self.abort()
-
-
-class Watchdog:
-    """Ends a request at its deadline. A socket timeout restarts with every byte, so it never cuts off a drip."""
-
-    def __init__(self) -> None:
-        self._deadlines: set[Deadline] = set()
-        self._closed = threading.Event()
-        threading.Thread(target=self._run, name="watchdog", daemon=True).start()
-
-    @contextmanager
-    def deadline(self, seconds: float, abort: Callable[[], None]) -> Iterator[Deadline]:
-        deadline = Deadline(time.monotonic() + seconds, abort)
-        self._deadlines.add(deadline)
-        try:
-            if self._closed.is_set():
-                deadline.expire()
-            yield deadline
-        finally:
-            self._deadlines.discard(deadline)
-
-    def close(self) -> None:
-        """Ends every request that is under way, and any that comes later."""
-        self._closed.set()
-        for deadline in list(self._deadlines):
-            deadline.expire()
-
-    def _run(self) -> None:
-        while not self._closed.wait(0.05):
-            now = time.monotonic()
-            for deadline in list(self._deadlines):
-                if deadline.due <= now:
-                    deadline.expire()
-
 
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 MAX_REDIRECTS = 20
 
 _CHUNK = 1 << 16
 _ERRORS = (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError)
-_DEFAULT_HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Accept-Encoding": "gzip, deflate"}
 
 
 class Response:
@@ -76,20 +30,13 @@ class Response:
         self.url = url
         self.status = raw.status
         self.headers = raw.headers
+        self.is_redirect = raw.status in REDIRECT_STATUSES and "location" in raw.headers
+        self.location: str | None = None  # of a redirect to a valid http(s) URL, with its escapes as they are written
+        if self.is_redirect:
+            written = raw.headers.getlist("location")[0]
+            self.location = resolve(escape_bytes(written.encode("latin-1")), url, keep_escapes=True)
         self._raw = raw
         self._deadline = deadline
-
-    @property
-    def is_redirect(self) -> bool:
-        return self.status in REDIRECT_STATUSES and "location" in self.headers
-
-    @property
-    def location(self) -> str | None:
-        """Where a redirect leads, if to a valid http(s) URL. Its escapes are as they are written."""
-        if not self.is_redirect:
-            return None
-        written = self.headers.getlist("location")[0]
-        return resolve(escape_bytes(written.encode("latin-1")), self.url, keep_escapes=True)
 
     def chunks(self, limit: int) -> Iterator[bytes]:
         """The decoded body. Raises TooLarge once it passes `limit` bytes."""
@@ -121,36 +68,47 @@ class HttpClient:
     def __init__(self, settings: HttpSettings) -> None:
         self.settings = settings
         self._adapter = Adapter(settings)
-        self._watchdog = Watchdog()
+        self._deadlines: set[Deadline] = set()
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
         if settings.insecure:
             warnings.filterwarnings("ignore", category=urllib3.exceptions.InsecureRequestWarning)
 
     @contextmanager
-    def open(
-        self, url: str, site: str | None, headers: Mapping[str, str], method: str = "GET", body: bytes | None = None
-    ) -> Iterator[Response]:
-        """Sends one request, for the sake of `site`. The deadline runs until the block ends. Raises FetchError."""
-        handle = SocketHandle()
+    def open(self, request: HttpRequest) -> Iterator[Response]:
+        """Sends the request. Its deadline runs until the block ends. Raises FetchError."""
+        deadline = Deadline(time.monotonic() + self.settings.timeout)
+        self._deadlines.add(deadline)
         raw = None
         try:
-            with self._watchdog.deadline(self.settings.timeout, handle.shut_down) as deadline:
-                if not deadline.expired:
-                    raw = self._adapter.send_as_written(
-                        method, url, site, _DEFAULT_HEADERS | dict(headers), body, handle
-                    )
-                if raw is None or deadline.expired:
-                    raise TimeoutError
-                yield Response(url, raw, deadline)
+            if not self._closed.is_set():
+                raw = self._adapter.send_as_written(request, deadline)
+            if raw is None or deadline.expired:
+                raise TimeoutError
+            yield Response(request.url, raw, deadline)
         except _ERRORS as error:
             raise explain(error, self.settings.timeout, expired=deadline.expired) from None
         finally:
+            self._deadlines.discard(deadline)
             if raw is not None and raw.connection:  # the body was not read to its end
                 raw.close()
                 raw.release_conn()
 
     def close(self) -> None:
-        self._watchdog.close()
+        """Ends every request that is under way, and any that comes later."""
+        self._closed.set()
+        self._expire_until(math.inf)
         self._adapter.close()
+
+    def _watch(self) -> None:
+        """A socket timeout restarts with every byte, so it would never cut off an answer that drips."""
+        while not self._closed.wait(0.05):
+            self._expire_until(time.monotonic())
+
+    def _expire_until(self, moment: float) -> None:
+        for deadline in list(self._deadlines):
+            if deadline.due <= moment:
+                deadline.expire()
 
 
 _ZLIB_CODINGS = ("gzip", "x-gzip", "deflate")
@@ -197,7 +155,8 @@ def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:
     for data in chunks:
         while data:
             if inflater is None:
-                inflater = zlib.decompressobj(_format_of(data[0]))
+                has_header = data[0] == _GZIP_START or data[0] & 0x0F == zlib.DEFLATED  # some servers send none
+                inflater = zlib.decompressobj(_GZIP_OR_ZLIB if has_header else _BARE_DEFLATE)
             elif inflater.eof:
                 if data[0] != _GZIP_START:  # padding, not another member
                     return
@@ -208,9 +167,3 @@ def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield inflater.flush()
         if not inflater.eof:
             raise FetchError("the body was cut off")
-
-
-def _format_of(first_byte: int) -> int:
-    """Some servers send deflate without its zlib header."""
-    has_header = first_byte == _GZIP_START or first_byte & 0x0F == zlib.DEFLATED
-    return _GZIP_OR_ZLIB if has_header else _BARE_DEFLATE

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import responses
 from typing import Generic, NamedTuple, TypeVar
@@ -12,6 +12,7 @@ from urllib3 import HTTPHeaderDict
 from crawler.dates import date_or_none, to_seconds
 from crawler.net.client import HttpClient, Response
 from crawler.net.failures import FailureKind, FetchError, TemporaryFailure
+from crawler.net.settings import HttpRequest
 from crawler.urls.normalise import origin_of
 from storage.records import DENIED_STATUSES
 
@@ -34,89 +35,65 @@ class Download(Generic[Body]):
     denial: bytes = b""  # the body of an answer that turns the request away
 
 
-def download(
-    client: HttpClient,
-    url: str,
-    site: str | None,
-    headers: Mapping[str, str],
-    read: Callable[[Response], Body],
-    post: bytes | None = None,
-) -> Download[Body]:
+def download(client: HttpClient, request: HttpRequest, read: Callable[[Response], Body]) -> Download[Body]:
     """`read` takes the body of a 2xx answer, and may raise TooLarge."""
     began = time.monotonic()
     try:
-        with client.open(url, site, headers, "GET" if post is None else "POST", post) as response:
-            is_denied = response.status in DENIED_STATUSES
-            denial = response.short_body(_CHALLENGE_BYTES) if is_denied else b""
-            failure = _failure_in(response, denial)
+        with client.open(request) as response:
+            status, headers = response.status, response.headers
+            denial = response.short_body(_CHALLENGE_BYTES) if status in DENIED_STATUSES else b""
+            failure = _failure_in(status, headers, denial)
             body = None
-            if 200 <= response.status < 300 and not is_denied and not failure:
+            if 200 <= status < 300 and status not in DENIED_STATUSES and not failure:
                 body = read(response)
             else:
                 response.discard()
     except FetchError as error:
         return Download(None, str(error), HTTPHeaderDict(), millis_since(began), error.failure)
-    detail = _detail(response, failure, may_quote=origin_of(url) == site)
+    detail = f"HTTP {status} {responses.get(status, '')}".strip()
+    if failure and failure.kind is FailureKind.FIREWALL_CHALLENGE:
+        detail += ", a firewall's challenge"
+    elif response.is_redirect and not response.location and origin_of(request.url) == request.site:
+        detail += f", to {headers['location'][:200]}, which is no http(s) URL"  # no other origin is quoted
     millis = millis_since(began)
-    return Download(
-        response.status,
-        detail,
-        response.headers,
-        millis,
-        failure,
-        response.is_redirect,
-        response.location,
-        body,
-        denial,
-    )
+    return Download(status, detail, headers, millis, failure, response.is_redirect, response.location, body, denial)
 
 
 def millis_since(began: float) -> int:
     return round((time.monotonic() - began) * 1000)
 
 
-def _failure_in(response: Response, denial: bytes) -> TemporaryFailure | None:
-    headers = response.headers
+def _failure_in(status: int, headers: HTTPHeaderDict, denial: bytes) -> TemporaryFailure | None:
     if has_challenge_header(headers) or is_challenge_page(denial):
         return TemporaryFailure(FailureKind.FIREWALL_CHALLENGE)
-    if response.status in SLOW_DOWN_STATUSES or response.status in ORIGIN_DOWN_STATUSES:
+    if status in SLOW_DOWN_STATUSES or status in ORIGIN_DOWN_STATUSES:
         wait = retry_after(headers.get("retry-after"), headers.get("date"), time.time())
         return TemporaryFailure(FailureKind.ERROR_STATUS, wait)
-    if response.status == 408 or response.status >= 500:
-        return TemporaryFailure(FailureKind.ERROR_STATUS)
-    return None
-
-
-def _detail(response: Response, failure: TemporaryFailure | None, *, may_quote: bool) -> str:
-    status = f"HTTP {response.status} {responses.get(response.status, '')}".strip()
-    if failure and failure.kind is FailureKind.FIREWALL_CHALLENGE:
-        return f"{status}, a firewall's challenge"
-    if response.is_redirect and not response.location and may_quote:
-        return f"{status}, to {response.headers['location'][:200]}, which is no http(s) URL"
-    return status
+    return TemporaryFailure(FailureKind.ERROR_STATUS) if status == 408 or status >= 500 else None
 
 
 def retry_after(value: str | None, date_header: str | None, now: float) -> float | None:
     """Seconds to wait. A date is read against the server's own clock."""
     if value and re.fullmatch(r"\s*[0-9]{1,12}(\.[0-9]+)?\s*", value):
         return float(value)
-    until = date_or_none(value)
-    if until is None:
-        return None
-    sent = date_or_none(date_header)
-    return max(0.0, to_seconds(until) - (to_seconds(sent) if sent else now))
+    until = time_in(value)
+    return None if until is None else max(0.0, until - (time_in(date_header) or now))
+
+
+def time_in(header: str | None) -> float | None:
+    date = date_or_none(header)
+    return to_seconds(date) if date else None
 
 
 _CHALLENGE_BYTES = 1 << 16  # a challenge is a small page
 
 # The marks by which a single answer is known to be a firewall's. An ordinary page must never match one.
-_ANY = ".+"
 _HEADERS = {
     "cf-mitigated": "challenge|captcha",  # Cloudflare
     "x-amzn-waf-action": "challenge|captcha",
-    "x-vercel-mitigated": _ANY,
-    "sg-captcha": _ANY,  # SiteGround
-    "x-dd-b": _ANY,  # DataDome
+    "x-vercel-mitigated": ".+",
+    "sg-captcha": ".+",  # SiteGround
+    "x-dd-b": ".+",  # DataDome
 }
 
 _MARKUP = re.compile(rb"<(script|style|iframe|title)\b.*?(?:</\1>|\Z)|<[^>]*>?|\s+", re.I | re.S)

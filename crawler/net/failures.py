@@ -10,8 +10,6 @@ from enum import Enum, auto
 import requests
 import urllib3
 
-from crawler.urls.hosts import host_and_port
-
 MAX_RETRY_AFTER = 300
 
 _MESSAGES: list[tuple[type[Exception] | tuple[type[Exception], ...], str]] = [
@@ -31,7 +29,7 @@ class FailureKind(Enum):
     TIMED_OUT = auto()
     UNREADABLE = auto()  # and it would be again
     OUT_OF_MEMORY = auto()
-    WORKERS_DIED = auto()  # of a cluster
+    WORKERS_DIED = auto()
     UNTRUSTED_CERTIFICATE = auto()
     ERROR_STATUS = auto()  # 408, 429 or 5xx
     FIREWALL_CHALLENGE = auto()
@@ -64,12 +62,6 @@ class FetchError(Exception):
     def __init__(self, message: str, kind: FailureKind = FailureKind.NO_ANSWER) -> None:
         super().__init__(message)
         self.failure = TemporaryFailure(kind)
-
-
-def private_host(origin: str) -> FetchError:
-    host = host_and_port(origin)
-    message = f"{host} is on a private network, where the crawler goes only with --allow-host {host}"
-    return FetchError(message, FailureKind.PRIVATE_HOST)
 
 
 class TooLarge(Exception):

@@ -4,13 +4,14 @@ pyproject.toml has upper bounds on the two libraries because of this file. Run t
 """
 
 import http.client
+import os
 import socket
 import ssl
 import threading
-from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, cast
 
 import requests
 import urllib3
@@ -18,27 +19,30 @@ from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.util.ssl_ import create_urllib3_context, resolve_cert_reqs
 
-from crawler.net.failures import private_host
-from crawler.net.settings import HttpSettings
-from crawler.urls.hosts import host_of, is_private
+from crawler.net.failures import FailureKind, FetchError
+from crawler.net.settings import HttpRequest, HttpSettings
+from crawler.urls.hosts import NamedHosts, host_and_port, host_of, is_private
 from crawler.urls.normalise import origin_of, split
 
 _MAX_HEADER_LINE = 1 << 16
 _MAX_HEADERS = 1 << 20
 _MAX_ORIGINS = 32
+_DEFAULT_HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8", "Accept-Encoding": "gzip, deflate"}
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
-class SocketHandle:
+@dataclass(eq=False)
+class Deadline:
     """Lets another thread end a request, whether it is connecting, waiting or reading."""
 
-    def __init__(self) -> None:
-        self.connection: HTTPConnection | None = None
-        self.socket: Any = None  # kept apart, as a connection lets go of its socket on `Connection: close`
+    due: float
+    expired: bool = False  # a response that was cut off can look complete
+    connection: HTTPConnection | None = None
+    sock: Any = None  # kept apart, as a connection lets go of its socket on `Connection: close`
 
-    def shut_down(self) -> None:
-        found = self.socket
-        if found is None and self.connection is not None:
-            found = self.connection.sock
+    def expire(self) -> None:
+        self.expired = True
+        found = self.sock or (self.connection and self.connection.sock)
         found = getattr(found, "socket", found)  # TLS inside a TLS proxy
         if isinstance(found, socket.socket):
             with suppress(OSError):
@@ -48,10 +52,11 @@ class SocketHandle:
 class _Sending(threading.local):
     """urllib3 picks the connection, and offers no way to hand it something with a request."""
 
-    handle: SocketHandle
-    origin: str
+    request: HttpRequest
+    deadline: Deadline
+    hosts: NamedHosts
+    pool: Any
     target: str  # of the request line
-    may_be_private: Callable[[], bool]
 
 
 _sending = _Sending()
@@ -84,7 +89,7 @@ class _Response(http.client.HTTPResponse):
 
 
 def _read_headers(file: Any) -> http.client.HTTPMessage:
-    pairs: list[list[str]] = []
+    lines: list[bytes] = []
     size = 0
     while (line := file.readline(_MAX_HEADER_LINE)) not in (b"\r\n", b"\n"):
         size += len(line)
@@ -92,14 +97,14 @@ def _read_headers(file: Any) -> http.client.HTTPMessage:
             raise http.client.IncompleteRead(b"")
         if size > _MAX_HEADERS or len(line) == _MAX_HEADER_LINE:
             raise http.client.LineTooLong("the headers")
-        name, colon, value = line.partition(b":")
-        if line.startswith((b" ", b"\t")) and pairs:
-            pairs[-1][1] += " " + line.strip().decode("latin-1")
-        elif colon:
-            pairs.append([name.strip().decode("latin-1"), value.strip().decode("latin-1")])
+        if line.startswith((b" ", b"\t")) and lines:
+            lines[-1] += b" " + line.strip()
+        elif b":" in line:
+            lines.append(line.strip())
     headers = http.client.HTTPMessage()
-    for pair in pairs:
-        headers.set_raw(*pair)
+    for line in lines:
+        name, _, value = line.partition(b":")
+        headers.set_raw(name.strip().decode("latin-1"), value.strip().decode("latin-1"))
     return headers
 
 
@@ -107,7 +112,7 @@ class _Connection(HTTPConnection):
     response_class = _Response
 
     def connect(self) -> None:
-        _sending.handle.connection = self
+        _sending.deadline.connection = self
         super().connect()
 
     def request(self, method: str, url: str, *arguments: Any, **keywords: Any) -> None:
@@ -116,9 +121,10 @@ class _Connection(HTTPConnection):
 
     def _new_conn(self) -> socket.socket:
         """It connects to the very addresses that were judged, as a name can give others the next time."""
-        if self.proxy or _sending.may_be_private():
+        origin = origin_of(_sending.request.url)
+        if self.proxy or _sending.hosts.allow(origin, _sending.request.site, _has_private_address):
             return super()._new_conn()
-        failure: Exception = private_host(_sending.origin)
+        failure: Exception = _private_host(origin)
         name = self._dns_host
         for address in _addresses_of(name):
             if is_private(address):
@@ -133,7 +139,7 @@ class _Connection(HTTPConnection):
         raise failure
 
     def getresponse(self) -> Any:
-        _sending.handle.socket = self.sock
+        _sending.deadline.sock = self.sock
         return super().getresponse()
 
 
@@ -155,10 +161,10 @@ def _has_private_address(host: str) -> bool:
     return False
 
 
-class _Route(NamedTuple):
-    pool: Any
-    through_proxy: bool
-    through_plain_proxy: bool
+def _private_host(origin: str) -> FetchError:
+    host = host_and_port(origin)
+    message = f"{host} is on a private network, where the crawler goes only with --allow-host {host}"
+    return FetchError(message, FailureKind.PRIVATE_HOST)
 
 
 class Adapter(HTTPAdapter):
@@ -166,46 +172,36 @@ class Adapter(HTTPAdapter):
 
     def __init__(self, settings: HttpSettings) -> None:
         super().__init__(pool_connections=_MAX_ORIGINS, pool_maxsize=1024)
-        self._proxy = settings.proxy
-        self._hosts = settings.hosts
-        self._timeout: Any = urllib3.Timeout(connect=settings.timeout, read=settings.timeout)
-        self._verify = settings.verification()
-        self._routes: dict[str, _Route] = {}
+        self._settings = settings
+        self._route_to = lru_cache(_MAX_ORIGINS)(self._new_route)
 
-    def send_as_written(
-        self,
-        method: str,
-        url: str,
-        site: str | None,
-        headers: Mapping[str, str],
-        body: bytes | None,
-        handle: SocketHandle,
-    ) -> urllib3.HTTPResponse:
+    def send_as_written(self, request: HttpRequest, deadline: Deadline) -> urllib3.HTTPResponse:
         """Prepares the request by hand, as requests would quote the URL anew. Raises FetchError for a private host."""
-        request = requests.PreparedRequest()
-        request.method = method
-        request.url = url
-        request.headers = requests.structures.CaseInsensitiveDict(headers)
-        request.body = body
-        if body is not None:
-            request.headers["Content-Length"] = str(len(body))
-        origin = origin_of(url)
+        origin, target = split(request.url)
+        pool, has_proxy = self._route_to(origin)
+        hosts = self._settings.hosts
         # Only a proxy knows where a name leads.
-        is_known_to_be_private = self._route(request).through_proxy and is_private(host_of(origin))
-        if is_known_to_be_private and not self._hosts.allow(origin, site, is_private):
-            raise private_host(origin)
-        _sending.handle = handle
-        _sending.origin = origin
-        _sending.target = self.request_url(request, None)
-        _sending.may_be_private = partial(self._hosts.allow, origin, site, _has_private_address)
-        return cast(urllib3.HTTPResponse, self.send(request, stream=True, timeout=self._timeout))
+        if has_proxy and is_private(host_of(origin)) and not hosts.allow(origin, request.site, is_private):
+            raise _private_host(origin)
+        _sending.request = request
+        _sending.deadline = deadline
+        _sending.hosts = hosts
+        _sending.pool = pool
+        _sending.target = request.url if pool.proxy and origin.startswith("http:") else target
+        prepared = requests.PreparedRequest()
+        prepared.method = request.method
+        prepared.url = request.url
+        prepared.headers = requests.structures.CaseInsensitiveDict(_DEFAULT_HEADERS | dict(request.headers))
+        prepared.body = request.body
+        if request.body is not None:
+            prepared.headers["Content-Length"] = str(len(request.body))
+        return cast(urllib3.HTTPResponse, self.send(prepared, stream=True, timeout=self._settings.timeout))
 
-    def get_connection_with_tls_context(self, request: requests.PreparedRequest, *_: Any, **__: Any) -> Any:
-        return self._route(request).pool
+    def get_connection_with_tls_context(self, *_: Any, **__: Any) -> Any:
+        return _sending.pool
 
-    def request_url(self, request: requests.PreparedRequest, proxies: Any) -> str:
-        url = str(request.url)
-        return url if self._route(request).through_plain_proxy else split(url)[1]
+    def request_url(self, request: Any, proxies: Any) -> str:
+        return _sending.target
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
         """Done once a route."""
@@ -213,21 +209,16 @@ class Adapter(HTTPAdapter):
     def build_response(self, req: Any, resp: Any) -> Any:
         return resp
 
-    def _route(self, request: requests.PreparedRequest) -> _Route:
-        origin = origin_of(str(request.url))
-        route = self._routes.get(origin)
-        if route is None:
-            route = self._new_route(request, origin)
-            if len(self._routes) >= _MAX_ORIGINS:
-                self._routes.clear()
-            self._routes[origin] = route
-        return route
-
-    def _new_route(self, request: requests.PreparedRequest, origin: str) -> _Route:
-        proxies = {"all": self._proxy} if self._proxy else requests.utils.get_environ_proxies(origin)
-        pool: Any = super().get_connection_with_tls_context(request, self._verify, proxies)
-        super().cert_verify(pool, origin, self._verify, None)
+    def _new_route(self, origin: str) -> tuple[Any, bool]:
+        """The pool of connections, and whether they lead through a proxy."""
+        settings = self._settings
+        proxies = {"all": settings.proxy} if settings.proxy else requests.utils.get_environ_proxies(origin)
+        bundles = filter(None, (settings.ca_bundle, *map(os.environ.get, _CA_VARIABLES)))
+        verify = False if settings.insecure else next(bundles, True)  # True stands for certifi's bundle
+        request = requests.PreparedRequest()
+        request.url = origin
+        pool: Any = super().get_connection_with_tls_context(request, verify, proxies)
+        super().cert_verify(pool, origin, verify, None)
         if not type(pool).__name__.startswith("SOCKS"):
             pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection
-        through_proxy = requests.utils.select_proxy(origin, proxies) is not None
-        return _Route(pool, through_proxy, pool.proxy is not None and origin.startswith("http:"))
+        return pool, requests.utils.select_proxy(origin, proxies) is not None

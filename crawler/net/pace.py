@@ -5,13 +5,12 @@ import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
-from enum import Enum, StrEnum, auto
-from typing import NamedTuple, Protocol
+from enum import StrEnum
+from typing import NamedTuple
 
-from crawler.net.back_off import BackOff, Departure
 from crawler.net.download import SLOW_DOWN_STATUSES
 from crawler.net.failures import FailureKind, TemporaryFailure
-from crawler.net.load import LoadLimit, Round, Timing
+from crawler.net.throttle import BackOff, LoadLimit, Purpose, Turn
 from crawler.text import plural
 
 _GATEWAY_TIMEOUTS = (504, 522, 524)
@@ -19,14 +18,6 @@ _GATEWAY_TIMEOUTS = (504, 522, 524)
 
 class Stopped(Exception):
     """The run is ending, so whoever was waiting should give up."""
-
-
-class Purpose(Enum):
-    """Decides what a request's answer says about the site."""
-
-    FIRST_TRY = auto()
-    RETRY = auto()  # says less, as the URL may hang or be refused at any load
-    PROBE = auto()  # says nothing of the pace, as a cache may answer it
 
 
 class Cause(StrEnum):
@@ -51,29 +42,6 @@ class Traffic:
     seconds_slowed: dict[Cause, float] = field(default_factory=lambda: defaultdict(float))
 
 
-class Result(Protocol):
-    """What came of a request."""
-
-    @property
-    def status(self) -> int | None: ...
-
-    @property
-    def failure(self) -> TemporaryFailure | None: ...
-
-    @property
-    def millis(self) -> int: ...
-
-
-class Turn(NamedTuple):
-    """The right to send one request, now."""
-
-    purpose: Purpose
-    began_at: float
-    departure: Departure
-    round: Round | None  # if the request's timing is wanted
-    in_flight: int  # with this request
-
-
 class Pace:
     """Keeps the longest gap that --rate, Crawl-delay and the back-off call for, and limits the requests in flight.
 
@@ -82,15 +50,15 @@ class Pace:
 
     def __init__(self, rate: float | None, workers: int, traffic: Traffic, max_requests: float = math.inf) -> None:
         self.traffic = traffic
-        self._max_requests = traffic.requests + max_requests
         self.crawl_delay = 0.0
         self.back_off = BackOff()
         self.stopped = threading.Event()
+        self._max_requests = traffic.requests + max_requests
         self._rate_gap = 1 / rate if rate else 0.0
         self._load = LoadLimit(workers)
         self._in_flight = 0
         self._sent_at = -math.inf
-        self._paused_until = -math.inf
+        self._paused_until = time.monotonic()
         self._lock = threading.Lock()
 
     @property
@@ -104,28 +72,42 @@ class Pace:
             raise Stopped
         if self._in_flight >= self._load.limit or not self.has_turns_left:
             return math.inf
-        due = max(self._paused_until, self._sent_at + self._gap(purpose))
-        return max(due - time.monotonic(), 0)
+        # A probe ignores the back-off, as it has to show whether it is the pace that the site refuses.
+        gap = max(self._rate_gap, self.crawl_delay, 0 if purpose is Purpose.PROBE else self.back_off.gap)
+        return max(max(self._paused_until, self._sent_at + gap) - time.monotonic(), 0)
 
     def begin(self, purpose: Purpose) -> Turn:
         with self._lock:
             now = time.monotonic()
-            interval = max(self._gap(purpose), now - max(self._sent_at, self._paused_until))
+            interval = max(self._rate_gap, self.back_off.gap, now - max(self._sent_at, self._paused_until))
             self._sent_at = max(now, self._sent_at)
             self.traffic.requests += 1
         self._in_flight += 1
-        departure = self.back_off.depart(interval, is_retry=purpose is Purpose.RETRY)
-        return Turn(
-            purpose, now, departure, self._load.join_round() if self._is_timed(purpose) else None, self._in_flight
-        )
+        self.back_off.recent_intervals.append(interval)
+        return Turn(purpose, now, interval, self.back_off.gap, self._in_flight)
 
-    def end(self, turn: Turn, result: Result | None) -> None:
-        """Without a result, the request says nothing about the site."""
+    def abandon(self) -> None:
+        """Ends a turn whose request says nothing about the site."""
         self._in_flight -= 1
-        if turn.round:
-            self._load.note(turn.round, _timing(result, turn.in_flight) if result else None)
-        if result:
-            self._adjust_gap(turn, result)
+
+    def end(self, turn: Turn, status: int | None, millis: int, failure: TemporaryFailure | None) -> None:
+        self._in_flight -= 1
+        now = time.monotonic()
+        is_refusal = status in SLOW_DOWN_STATUSES
+        self.traffic.refused_requests += is_refusal
+        if failure and failure.asks_too_long_a_wait:
+            return
+        if failure and failure.retry_after:
+            self._paused_until = max(self._paused_until, now + failure.retry_after)
+        if turn.purpose is Purpose.PROBE:
+            return
+        if failure is None:
+            self.back_off.note(turn, is_refused=False)
+            self._load.note(turn, millis / 1000, now)
+        elif is_refusal:
+            self.back_off.note(turn, is_refused=True)
+        elif failure.kind is FailureKind.TIMED_OUT or status in _GATEWAY_TIMEOUTS:
+            self._load.note(turn, math.inf, now)
 
     def reserve(self) -> float:
         """Takes the next turn under --rate for a request of the browser. Returns the seconds until it comes."""
@@ -136,10 +118,6 @@ class Pace:
             now = time.monotonic()
             self._sent_at = max(now, self._sent_at + self._rate_gap)
             return self._sent_at - now
-
-    def sleep(self, seconds: float) -> None:
-        if self.stopped.wait(seconds):
-            raise Stopped
 
     def raise_if_stopped(self) -> None:
         if self.stopped.is_set():
@@ -159,37 +137,3 @@ class Pace:
             requests = plural(self._load.limit, "request")
             return Slowdown(Cause.SLOW_ANSWERS, f"down to {requests} at once, as the site is slow with more")
         return None
-
-    def _gap(self, purpose: Purpose) -> float:
-        """A probe ignores the back-off, as it has to show whether it is the pace that the site refuses."""
-        return max(self._rate_gap, self.crawl_delay, 0 if purpose is Purpose.PROBE else self.back_off.gap)
-
-    def _is_timed(self, purpose: Purpose) -> bool:
-        if purpose is Purpose.RETRY:  # after timeouts there may be little else to send, and the round must not wait
-            return self._load.follows_timeouts
-        return purpose is Purpose.FIRST_TRY
-
-    def _adjust_gap(self, turn: Turn, result: Result) -> None:
-        failure = result.failure
-        is_refusal = result.status in SLOW_DOWN_STATUSES
-        if is_refusal:
-            self.traffic.refused_requests += 1
-        if failure and failure.asks_too_long_a_wait:
-            return
-        if failure and failure.retry_after:
-            self._paused_until = max(self._paused_until, time.monotonic() + failure.retry_after)
-        if turn.purpose is Purpose.PROBE:
-            return
-        if is_refusal:
-            self.back_off.note_refused(turn.departure)
-        elif failure is None:
-            self.back_off.note_accepted(turn.departure)
-
-
-def _timing(result: Result, in_flight: int) -> Timing | None:
-    """An error says nothing of how long a page takes, unless the error is that the page took too long."""
-    if result.failure is None:
-        return Timing(result.millis / 1000, in_flight)
-    if result.failure.kind is FailureKind.TIMED_OUT or result.status in _GATEWAY_TIMEOUTS:
-        return Timing(result.millis / 1000, in_flight, timed_out=True)
-    return None

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 
 import tenacity
 
@@ -10,8 +9,10 @@ from crawler.config.options import Options
 from crawler.config.values import BudgetSize
 from crawler.net.client import MAX_REDIRECTS, HttpClient, Response
 from crawler.net.download import Body, Download, download
-from crawler.net.pace import Pace, Purpose, Result, Traffic
-from crawler.net.settings import http_settings
+from crawler.net.failures import TemporaryFailure
+from crawler.net.pace import Pace, Traffic
+from crawler.net.settings import HttpRequest, http_settings
+from crawler.net.throttle import Purpose
 
 _RETRY_WAIT = tenacity.wait_exponential(multiplier=0.4, max=30) + tenacity.wait_random(0, 0.3)
 
@@ -27,9 +28,9 @@ def retry_waits(retries: int) -> Iterator[float]:
                 raise tenacity.TryAgain
 
 
-def next_wait(result: Result, waits: Iterator[float]) -> float | None:
+def next_wait(failure: TemporaryFailure | None, waits: Iterator[float]) -> float | None:
     """None if there is to be no other try."""
-    return next(waits, None) if result.failure and result.failure.is_worth_retrying else None
+    return next(waits, None) if failure and failure.is_worth_retrying else None
 
 
 class RequestSender:
@@ -45,43 +46,44 @@ class RequestSender:
     ) -> Download[Body]:
         """A file, with retries and through redirects. Credentials go to `site` alone."""
         for _ in range(1 + max_redirects):
-            headers = self.settings.headers_for(url, site)
-            answer = self._with_retries(partial(download, self.client, url, site, headers, read))
+            answer = self._with_retries(HttpRequest(url, site, self.settings.headers_for(url, site)), read)
             if answer.location is None:
                 break
             url = answer.location
         return answer
 
     def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Download[None]:
-        headers = {**self.settings.headers, **headers}
-        return self._with_retries(partial(download, self.client, url, None, headers, Response.discard, body))
+        request = HttpRequest(url, None, {**self.settings.headers, **headers}, "POST", body)
+        return self._with_retries(request, Response.discard)
 
     def try_once(self, url: str) -> Download[None]:
         """Without credentials, and without reading the body."""
-        request = partial(download, self.client, url, None, self.settings.headers, Response.discard)
-        return self._send(Purpose.FIRST_TRY, request)
+        return self._send(HttpRequest(url, None, self.settings.headers), Response.discard, Purpose.FIRST_TRY)
 
     def close(self) -> None:
         """Stops every wait and cuts every request."""
         self.pace.stopped.set()
         self.client.close()
 
-    def _with_retries(self, request: Callable[[], Download[Body]]) -> Download[Body]:
+    def _with_retries(self, request: HttpRequest, read: Callable[[Response], Body]) -> Download[Body]:
         waits = retry_waits(self._retries)
-        answer = self._send(Purpose.FIRST_TRY, request)
-        while (wait := next_wait(answer, waits)) is not None:
-            self.pace.sleep(wait)
-            answer = self._send(Purpose.RETRY, request)
+        answer = self._send(request, read, Purpose.FIRST_TRY)
+        while (wait := next_wait(answer.failure, waits)) is not None:
+            self.pace.stopped.wait(wait)
+            answer = self._send(request, read, Purpose.RETRY)
         return answer
 
-    def _send(self, purpose: Purpose, request: Callable[[], Download[Body]]) -> Download[Body]:
+    def _send(self, request: HttpRequest, read: Callable[[Response], Body], purpose: Purpose) -> Download[Body]:
+        self.pace.raise_if_stopped()
         while seconds := self.pace.seconds_until_turn(purpose):
-            self.pace.sleep(min(seconds, 1))
+            self.pace.stopped.wait(min(seconds, 1))
+            self.pace.raise_if_stopped()
         turn = self.pace.begin(purpose)
-        answer = None
         try:
-            answer = request()
-        finally:
-            self.pace.end(turn, answer)
-            self.pace.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
+            answer = download(self.client, request, read)
+        except BaseException:
+            self.pace.abandon()
+            raise
+        self.pace.end(turn, answer.status, answer.millis, answer.failure)
+        self.pace.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
         return answer

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from crawler.config.credentials import is_secret_header
 from crawler.config.options import Options
@@ -16,7 +17,13 @@ from crawler.version import __version__
 
 USER_AGENT = f"{TOKEN}/{__version__} (sitemap generator)"
 
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+class HttpRequest(NamedTuple):
+    url: str
+    site: str | None  # for whose sake it is sent
+    headers: Mapping[str, str]
+    method: str = "GET"
+    body: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -29,18 +36,9 @@ class HttpSettings:
     insecure: bool
     hosts: NamedHosts
 
-    def credentials_for(self, url: str, site: str | None) -> dict[str, str]:
-        """None at all, unless `url` is on `site`."""
-        return dict(self.credentials) if origin_of(url) == site else {}
-
     def headers_for(self, url: str, site: str | None) -> dict[str, str]:
-        return dict(self.headers) | self.credentials_for(url, site)
-
-    def verification(self) -> bool | str:
-        """As requests takes it: False, a bundle's path, or True for certifi's."""
-        if self.insecure:
-            return False
-        return next(filter(None, (self.ca_bundle, *map(os.environ.get, _CA_VARIABLES))), True)
+        """With the credentials only if `url` is on `site`."""
+        return {**self.headers, **self.credentials} if origin_of(url) == site else dict(self.headers)
 
 
 def http_settings(options: Options, urls: Iterable[str] = ()) -> HttpSettings:
@@ -59,17 +57,10 @@ def http_settings(options: Options, urls: Iterable[str] = ()) -> HttpSettings:
             headers[name] = value
     named = filter(None, map(resolve, [*urls, *options.from_sitemap, options.public_url or ""]))
     hosts = NamedHosts(tuple(map(origin_of, named)), options.allow_host)
-    return HttpSettings(
-        options.timeout, headers, credentials, options.proxy, _ca_bundle(options), options.insecure, hosts
-    )
-
-
-def _ca_bundle(options: Options) -> str | None:
-    if not options.ca_bundle:
-        return None
-    if not Path(options.ca_bundle).exists():
+    ca_bundle = options.ca_bundle and str(Path(options.ca_bundle).absolute())
+    if ca_bundle and not Path(ca_bundle).exists():
         raise UsageError(f"--ca-bundle {options.ca_bundle} does not exist.")
-    return str(Path(options.ca_bundle).absolute())
+    return HttpSettings(options.timeout, headers, credentials, options.proxy, ca_bundle, options.insecure, hosts)
 
 
 def merge_cookies(earlier: str, later: str) -> str:

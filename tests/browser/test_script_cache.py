@@ -8,9 +8,10 @@ from tools import cases
 from urllib3 import HTTPHeaderDict
 
 from crawler.browser import script_cache
-from crawler.browser.script_cache import CacheKey, ScriptCache, fresh_seconds
+from crawler.browser.script_cache import ScriptCache, fresh_seconds
 from crawler.browser.subresources import Subresource
 from crawler.net.failures import FetchError
+from crawler.net.settings import HttpRequest
 
 NOW = 1_800_000_000
 HOUR = {"Cache-Control": "max-age=3600"}
@@ -60,12 +61,12 @@ class Origin:
         self.asked = []
 
     async def get(self, url="a", site="site", **headers):
-        async def fetch():
+        async def fetch(_):
             self.asked.append(url)
             await asyncio.sleep(0)
             return self.answer
 
-        return await self.cache.get(CacheKey(site, url), headers, fetch)
+        return await self.cache.get(HttpRequest(url, site, headers), fetch)
 
     def get_now(self, *arguments, **headers):
         return asyncio.run(self.get(*arguments, **headers))
@@ -82,12 +83,12 @@ def test_requests_at_once(headers, downloads):
     assert len(origin.asked) == downloads
 
 
-async def fail():
+async def fail(_):
     await asyncio.sleep(0)
     raise FetchError("refused")
 
 
-async def stall():
+async def stall(_):
     await asyncio.Event().wait()
 
 
@@ -96,7 +97,7 @@ def test_another_pages_bad_download_is_not_shared(download, patience):
     origin = Origin(patience=patience)
 
     async def ask():
-        first = asyncio.gather(origin.cache.get(CacheKey("site", "a"), {}, download), return_exceptions=True)
+        first = asyncio.gather(origin.cache.get(HttpRequest("a", "site", {}), download), return_exceptions=True)
         await asyncio.sleep(0)
         answer = await origin.get()
         first.cancel()

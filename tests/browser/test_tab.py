@@ -86,7 +86,7 @@ def opened(reader, monkeypatch):
 
     async def note(self, *arguments):
         tabs.append(self)
-        await visit(self, *arguments)
+        return await visit(self, *arguments)
 
     monkeypatch.setattr(tab.Tab, "visit", note)
     monkeypatch.setattr(tab, "RESET_SECONDS", 60)

@@ -17,8 +17,6 @@ REFUSAL = Visit(Outcome.HTTP_ERROR, 429, failure=TemporaryFailure(FailureKind.ER
 
 
 class Rig:
-    max_deaths = 1
-
     def __init__(self, sender):
         self.inbox, self.sent, self.visits = Inbox(), {}, []
         self.dispatcher = Dispatcher(sender, self, self.inbox)
@@ -72,5 +70,16 @@ def test_a_request_that_outlives_too_many_workers_fails(rig):
     rig.ask("a")
     rig.sent_after()
     rig.sent_after(Lost(rig))
-    assert rig.sent_after(Lost(rig)) == ["a", "a"]
+    rig.sent_after(Lost(rig))
+    assert rig.sent_after(Lost(rig)) == ["a", "a", "a"]
     assert [visit.failure.kind for visit in rig.visits] == [FailureKind.WORKERS_DIED]
+
+
+def test_requests_that_have_lost_two_workers_go_one_at_a_time(rig):
+    rig.ask("a", "b", "c")
+    rig.sent_after()
+    rig.sent_after(Lost(rig))
+    assert rig.sent_after(Lost(rig))[4:] == ["a"]
+    assert rig.sent_after(Lost(rig))[4:] == ["a", "b"]
+    assert rig.sent_after({5: PAGE})[4:] == ["a", "b", "c"]
+    assert [visit.status for visit in rig.visits] == [None, 200]

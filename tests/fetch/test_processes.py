@@ -11,8 +11,9 @@ import psutil
 import pytest
 from seam import CHECKS
 from sites import Answer, html, hub, pages, until, web
-from tools import cli, left_out, listed, seeds, urls_in
+from tools import cli, left_out, listed, rows, seeds, urls_in
 
+import crawler
 from crawler.fetch import workers
 from crawler.fetch.workers import ParsingLoad, automatic_processes
 
@@ -33,7 +34,7 @@ def is_alive(process):
 
 
 def is_ever_heavy(*, parsing, waiting, count, queued=0):
-    load = ParsingLoad(now=0)
+    load = ParsingLoad(0)
     return any(load.is_heavy(page * parsing, queued, now=page * (parsing + waiting)) for page in range(1, count + 1))
 
 
@@ -44,7 +45,7 @@ def test_processes_are_wanted_only_by_a_crawl_that_is_both_big_and_fast():
 
 
 def test_a_slow_start_does_not_count_against_a_crawl_for_ever():
-    load = ParsingLoad(now=0)
+    load = ParsingLoad(0)
     assert not load.is_heavy(0.5, queued=0, now=200)
     assert load.is_heavy(1, queued=0, now=201)
 
@@ -52,7 +53,7 @@ def test_a_slow_start_does_not_count_against_a_crawl_for_ever():
 def test_a_long_queue_shortens_the_first_trial_and_no_other():
     assert is_ever_heavy(parsing=0.002, waiting=0.002, count=30, queued=500)
     assert not is_ever_heavy(parsing=0.002, waiting=0.05, count=100_000, queued=500)
-    load = ParsingLoad(now=0)
+    load = ParsingLoad(0)
     assert not load.is_heavy(0.1, queued=500, now=10)
     assert not load.is_heavy(0.2, queued=500, now=10.1)
 
@@ -137,6 +138,52 @@ def test_workers_that_keep_dying_cost_no_page(serve, spawn):
     assert len(killed) > 2
     assert len(urls_in()) == 150
     assert len(site.paths()) <= 150 + 3 * len(killed)
+
+
+DIES_ON_A_WORD = """
+import os
+from crawler.fetch import visit, workers
+
+parse_page = visit.parse_page
+visit.parse_page = lambda url, *more: os._exit(9) if "fatal" in url else parse_page(url, *more)
+workers.serve()
+"""
+
+
+def test_a_page_that_kills_its_worker_fails_alone_after_three_requests(serve, monkeypatch):
+    monkeypatch.setattr(workers, "_COMMAND", [sys.executable, "-c", DIES_ON_A_WORD])
+    good = [f"/{number}" for number in range(12)]
+    site = serve(hub(pages("/fatal-1", *good, "/fatal-2")))
+    assert listed(site, processes=1) == {"/", *good}
+    assert [len(site.asked(path)) for path in ("/fatal-1", "/fatal-2")] == [3, 3]
+    assert rows(site)["/fatal-1"]["detail"] == "each worker that tried it died"
+
+
+def freezing_site(serve, paths):
+    """The worker process that asks for the first path is stopped."""
+
+    def freeze(_):
+        for worker in workers_of(psutil.Process()):
+            worker.suspend()
+        site.answers[paths[0]] = html(text="thawed")
+        return html()
+
+    site = serve(hub(pages(*paths) | {paths[0]: freeze}))
+    return site
+
+
+@pytest.mark.slow
+def test_a_frozen_worker_is_replaced(serve, monkeypatch):
+    monkeypatch.setattr(workers, "_FROZEN_SECONDS", 5)
+    assert listed(freezing_site(serve, ["/a", "/b"]), processes=1) == {"/", "/a", "/b"}
+
+
+@pytest.mark.slow
+def test_the_time_limit_holds_though_a_frozen_workers_pipe_is_full(serve):
+    """Under --rate, the worker has stopped before most requests are written."""
+    site = freezing_site(serve, [f"/{number}-{'x' * 1900}" for number in range(100)])
+    with pytest.raises(crawler.CrawlPaused, match="time limit"):
+        listed(site, processes=1, workers=100, rate=100, time_limit=5)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)

@@ -1,21 +1,29 @@
-"""The back-off and the load limit together, against modelled sites on a modelled clock."""
+"""The pace against modelled sites on a modelled clock."""
 
 import heapq
 import itertools
-import math
 import random
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 from tools import cases
 
-from crawler.net.back_off import MAX_GAP, BackOff
-from crawler.net.load import LoadLimit, Timing
+from crawler.net import pace
+from crawler.net.failures import FailureKind, TemporaryFailure
+from crawler.net.throttle import MAX_GAP, BackOff, LoadLimit, Purpose, Turn
 
 SEEDS = range(5)
 TIMEOUT = 10
 LATENCY = 0.05
 FULL_PACE = 8 / LATENCY
+
+clock = SimpleNamespace(now=0.0)
+
+
+@pytest.fixture(autouse=True)
+def _modelled_clock(monkeypatch):
+    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: clock.now))
 
 
 @dataclass
@@ -30,44 +38,43 @@ class Crawl:
 
     def __init__(self, seed, seconds=lambda _: LATENCY, refuses=lambda _: False, workers=8):
         self.seconds, self.refuses, self.dice = seconds, refuses, random.Random(seed)
-        self.back_off, self.load = BackOff(), LoadLimit(workers)
-        self.now, self.sent_at, self.flights = 0.0, -LATENCY, []
+        clock.now = 0.0
+        self.throttle = pace.Pace(None, workers, pace.Traffic())
+        self.back_off, self.load = self.throttle.back_off, self.throttle._load
+        self.flights = []
         self.pages = self.refusals = 0
 
     def pace(self, pages):
         """Pages a second, over so many more."""
-        began, goal = self.now, self.pages + pages
+        began, goal = clock.now, self.pages + pages
         while self.pages < goal:
             self.step()
-        return pages / (self.now - began)
+        return pages / (clock.now - began)
 
     def step(self):
-        has_room = len(self.flights) < self.load.limit
-        due = max(self.now, self.sent_at + self.back_off.gap) if has_room else math.inf
+        due = clock.now + self.throttle.seconds_until_turn(Purpose.FIRST_TRY)
         if self.flights and self.flights[0][0] <= due:
             self.receive()
         else:
-            self.now = due
+            clock.now = due
             self.send()
 
     def send(self):
-        request = Request(self.now, len(self.flights) + 1, self.dice)
+        request = Request(clock.now, len(self.flights) + 1, self.dice)
         seconds = min(self.seconds(request) * self.dice.uniform(0.9, 1.1), TIMEOUT)
-        timing = None if self.refuses(request) else Timing(seconds, request.in_flight, seconds == TIMEOUT)
-        departure = self.back_off.depart(self.now - self.sent_at, is_retry=False)
-        heapq.heappush(self.flights, (self.now + seconds, id(departure), departure, self.load.join_round(), timing))
-        self.sent_at = self.now
+        turn = self.throttle.begin(Purpose.FIRST_TRY)
+        heapq.heappush(self.flights, (clock.now + seconds, id(turn), turn, seconds, self.refuses(request)))
 
     def receive(self):
-        self.now, _, departure, joined, timing = heapq.heappop(self.flights)
-        if joined:
-            self.load.note(joined, timing)
-        if timing is None:
+        clock.now, _, turn, seconds, is_refused = heapq.heappop(self.flights)
+        if is_refused:
             self.refusals += 1
-            self.back_off.note_refused(departure)
-        elif not timing.timed_out:
+            self.throttle.end(turn, 503, seconds * 1000, TemporaryFailure(FailureKind.ERROR_STATUS))
+        elif seconds == TIMEOUT:
+            self.throttle.end(turn, None, seconds * 1000, TemporaryFailure(FailureKind.TIMED_OUT))
+        else:
             self.pages += 1
-            self.back_off.note_accepted(departure)
+            self.throttle.end(turn, 200, seconds * 1000, None)
 
 
 def at_random(share):
@@ -157,19 +164,19 @@ def test_pages_that_hang_at_any_load_get_every_worker_back():
     assert [limit for limit, _ in itertools.groupby(limits)] == [8, 4, 2, 1, 8]
 
 
-def refuse(back_off, *, is_retry=False):
-    back_off.note_refused(back_off.depart(back_off.gap, is_retry=is_retry))
+def refuse(back_off, purpose=Purpose.FIRST_TRY):
+    back_off.note(Turn(purpose, 0, back_off.gap, back_off.gap, 1), is_refused=True)
 
 
-def accept(back_off, *, is_retry=False):
-    back_off.note_accepted(back_off.depart(back_off.gap, is_retry=is_retry))
+def accept(back_off, purpose=Purpose.FIRST_TRY):
+    back_off.note(Turn(purpose, 0, back_off.gap, back_off.gap, 1), is_refused=False)
 
 
 def test_requests_that_were_under_way_together_widen_the_gap_once():
     one, eight = BackOff(), BackOff()
     for back_off, refused in ((one, 1), (eight, 8)):
-        for departure in [back_off.depart(0.01, is_retry=False) for _ in range(8)][:refused]:
-            back_off.note_refused(departure)
+        for _ in range(refused):
+            back_off.note(Turn(Purpose.FIRST_TRY, 0, 0.01, 0, 8), is_refused=True)
     assert 0 < one.gap == eight.gap
 
 
@@ -185,12 +192,12 @@ def test_the_gap_has_a_ceiling_and_a_probe_that_works_undoes_it():
 def test_urls_whose_retries_never_get_through_stop_widening_the_gap_until_one_does():
     back_off = BackOff()
     for _ in range(6):
-        refuse(back_off, is_retry=True)
+        refuse(back_off, Purpose.RETRY)
         accept(back_off)
     for _ in range(50):
         refuse(back_off)
     assert back_off.gap < 0.05
-    accept(back_off, is_retry=True)
+    accept(back_off, Purpose.RETRY)
     for _ in range(50):
         refuse(back_off)
     assert back_off.gap == MAX_GAP
@@ -199,12 +206,10 @@ def test_urls_whose_retries_never_get_through_stop_widening_the_gap_until_one_do
 def test_a_lower_limit_is_not_tried_against_a_round_that_had_hardly_more_in_flight():
     """The trial would show no cure, and slow answers would pass for the site's usual ones from then on."""
 
-    def limit_after(*rounds):
+    def limit_after(in_flight):
         load = LoadLimit(8)
-        for loads in rounds:
-            for joined, in_flight in [(load.join_round(), in_flight) for in_flight in loads]:
-                load.note(joined, Timing(0.04 * in_flight**2, in_flight))
+        for _ in range(8):
+            load.note(Turn(Purpose.FIRST_TRY, 0, 0, 0, in_flight), 0.04 * in_flight**2, now=1)
         return load.limit
 
-    assert limit_after([1] * 8, [5] * 8) == 8
-    assert limit_after([1] * 8, [6] * 8) == 4
+    assert [limit_after(in_flight) for in_flight in (1, 5, 6)] == [8, 8, 4]

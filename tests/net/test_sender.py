@@ -2,7 +2,6 @@
 
 import time
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 from sites import moved, plain
@@ -11,8 +10,8 @@ from tools import cases
 from crawler.config.options import Options
 from crawler.net.download import retry_after
 from crawler.net.failures import FailureKind, TemporaryFailure, TooLarge
-from crawler.net.pace import Purpose
 from crawler.net.sender import RequestSender, next_wait, retry_waits
+from crawler.net.throttle import Purpose
 
 
 @cases(
@@ -42,8 +41,7 @@ def test_retry_after(value, expected):
 )
 def test_what_is_retried(failure, tries):
     waits = retry_waits(3)
-    result = SimpleNamespace(failure=failure)
-    assert 1 + len(list(iter(lambda: next_wait(result, waits), None))) == tries
+    assert 1 + len(list(iter(lambda: next_wait(failure, waits), None))) == tries
 
 
 def test_each_wait_is_about_twice_the_one_before_up_to_half_a_minute(monkeypatch):
