@@ -47,37 +47,39 @@ class Job:
 
 
 def job_of(flags: Given, config: Config | None, combine: Combine) -> Job:
-    """`--site`, a start URL or `--db` picks from the config file's sites."""
-    top, listed = config or Config(Given(), [])
+    top, tables = config or Config(Given(), [])
     db = flags.values.get("db", "")
-    # The config file's stored state is a crawl's, and must never be taken for an audit's.
-    not_for_this_db = ["keep_state"] if _STATE_OF_AN_AUDIT.fullmatch(Path(db).name) else []
-    common = combine(flags, _without(top, *not_for_this_db))
+    if _STATE_OF_AN_AUDIT.fullmatch(Path(db).name):  # the config file's stored state is a crawl's, never an audit's
+        top, *tables = (_without(given, "keep_state") for given in (top, *tables))
+    common = combine(flags, top)
     alone = Job([JobSite(None, _without(common, *_LIMITS))], common)
-    if not listed:
+    if not tables:
         for url in flags.values.get("site", ()):
             _pick(url, _named([top] if top.urls else []))
         return alone
-    tables = _named(listed)
+    named = _named(tables)
 
     def site_of(name: str, own_flags: Given) -> JobSite:
-        table = tables[name].with_url_password().over(_without(top, *_LIMITS))
-        given = combine(own_flags, _without(table, *not_for_this_db, *flags.values.keys() & _LIMITS))
+        table = _without(named[name], *flags.values.keys() & _LIMITS)
+        given = combine(own_flags, table.with_url_password().over(_without(top, *_LIMITS)))
         return JobSite(name, Given({"db": _audit_db(name)}).over(given) if db == AUDIT_DB else given)
 
-    folder = flags.values.get("keep_state", "")  # for the states, so it holds those of the unpicked sites too
-    unpicked = [site_of(name, Given({"keep_state": folder} if folder.endswith("/") else {})) for name in tables]
-    picked = sorted({_pick(url, tables) for url in (*flags.values.get("site", ()), *map(start_url, flags.urls))})
-    if flags.urls and len(picked) > 1:
-        raise UsageError(f"{picked[0]} and {picked[1]} are two sites. Name one, or none for the whole job.")
-    if not picked and db not in ("", AUDIT_DB):
-        owners = {given.options().state_path.resolve(): str(name) for name, given in unpicked}
-        if Path(db).resolve() not in owners:
-            return alone
-        picked = [owners[Path(db).resolve()]]
-    sites = [site_of(name, _without(flags, *_LIMITS)) for name in tables if name in picked or not picked]
-    others = [site for site in unpicked if picked and site.name not in picked]
-    return Job(sites, common, others, is_for_all=len(picked) != 1)
+    folder = flags.values.get("keep_state", "")  # a folder holds the states of the sites that are not picked too
+    unpicked = {name: site_of(name, Given({"keep_state": folder} if folder.endswith("/") else {})) for name in named}
+    is_for_every_table = not flags.urls and "site" not in flags.values and db in ("", AUDIT_DB)
+    picked = list(named) if is_for_every_table else _picked(flags, named, unpicked)
+    sites = [site_of(name, _without(flags, *_LIMITS)) for name in named if name in picked]
+    others = [site for name, site in unpicked.items() if name not in picked]
+    return Job(sites, common, others, is_for_all=is_for_every_table or len(sites) > 1) if sites else alone
+
+
+def _picked(flags: Given, tables: Mapping[str, Given], sites: Mapping[str, JobSite]) -> list[str]:
+    """By `--site` or a start URL, or else by `--db`, which may be no site's."""
+    names = sorted({_pick(url, tables) for url in (*flags.values.get("site", ()), *map(start_url, flags.urls))})
+    if flags.urls and len(names) > 1:
+        raise UsageError(f"{names[0]} and {names[1]} are two sites. Name one, or none for the whole job.")
+    db = flags.options().state_path.resolve()
+    return names or [name for name, site in sites.items() if site.given.options().state_path.resolve() == db][:1]
 
 
 def _named(tables: Sequence[Given]) -> dict[str, Given]:

@@ -17,7 +17,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from crawler.config.options import OutputOptions
+from crawler.config.options import MAX_URLS, OutputOptions
 from crawler.dates import format_time, is_in_the_future, to_seconds
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import CheckedEntry
@@ -49,13 +49,15 @@ class Part:
     lastmod: str | None = None
     first_url: str = ""
 
-    def add(self, line: Line) -> None:
+    def add(self, line: Line) -> Line:
+        """Returns the line, so that a stream can be measured as it passes."""
         self.first_url = self.first_url or line.url
         self.urls += 1
         self.size += len(line.text)
         self.news += line.is_news
         if line.lastmod and line.lastmod > (self.lastmod or ""):
             self.lastmod = line.lastmod
+        return line
 
     def has_room_for(self, line: Line, max_urls: int) -> bool:
         has_bytes_left = self.size + len(line.text) <= xml.MAX_BYTES
@@ -64,10 +66,15 @@ class Part:
     def files_needed(self, max_urls: int) -> int:
         return math.ceil(max(self.urls / max_urls, self.size / xml.MAX_BYTES, self.news / xml.MAX_NEWS))
 
+    @property
+    def is_over_limits(self) -> bool:
+        return self.files_needed(MAX_URLS) > 1
+
 
 def fill(lines: Iterable[Line], max_urls: int | None) -> list[Part]:
     """Each part takes lines until the next would not fit. Without `max_urls`, one part takes them all."""
-    parts = [part := Part()]
+    part = Part()
+    parts = [part]
     for line in lines:
         if max_urls and part.urls and not part.has_room_for(line, max_urls):
             part = Part(part.number + 1)

@@ -6,11 +6,9 @@ import secrets
 import shutil
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -36,9 +34,9 @@ class Written:
     changed: bool  # whether any file's bytes differ from before
     index_base_url: str | None  # if there is an index
     over_limits: bool
-    urls_by_section: dict[str, int]
-    sections_past_the_limit: int
-    empty_sections: tuple[str, ...]  # of --section
+    urls_by_section: dict[str, int] = field(default_factory=dict)
+    sections_past_the_limit: int = 0
+    empty_sections: tuple[str, ...] = ()  # of --section
 
 
 class Site(NamedTuple):
@@ -65,78 +63,81 @@ def write_entries(
     first = next(lines, None)
     if first is None:
         raise UsageError("There are no entries, and an empty sitemap is not valid. Nothing was written.")
-    base_url = output.index_base_url or site.root or origin_of(first.url)
-    max_urls = output.urls_per_file if destination and not output.no_split else None
-    cut = json.dumps([max_urls, output.section, output.split_by, site.root])
-    kept = site.layout.parts if site.layout.cut == cut else ()
-    layout = Layout(cut, (), output.asks_for_an_index or site.news_apart, output.add_sitemap)
-    with closing(LineSpool()) as spool:
-        past_the_limit = sort_into(spool, itertools.chain([first], lines), output, {part.section for part in kept})
-        keeps_its_index = bool(kept) and not site.layout.is_always_an_index  # even if the site has shrunk
-        is_index = layout.is_always_an_index or keeps_its_index or _overflows(spool.lines(REST), max_urls)
-        parts = {name: _parts_of(name, spool, kept if is_index else (), max_urls) for name in spool.sections}
-        if destination:
-            files = _Files(output, destination, base_url, site, kept)
-            layout = replace(layout, parts=files.draft(spool, parts, is_index=is_index))
-        else:
-            Format(output).write(sys.stdout.buffer, spool.lines(REST))
-            sys.stdout.buffer.flush()
-    changed = files.publish(layout) if destination else True
-    site.remember(layout)
-    urls = Counter({section: sum(part.urls for part in its_parts) for section, its_parts in parts.items()})
-    names = [part.name for part in layout.parts]
-    return Written(
-        paths=[destination.place_of(name) for name in (*names, destination.name)] if destination else [],
-        urls=urls.total() - urls[NEWS_SECTION],
-        changed=changed,
-        index_base_url=base_url if is_index else None,
-        over_limits=any(part.files_needed(MAX_URLS) > 1 for part in itertools.chain(*parts.values())),
-        urls_by_section=dict(urls),
-        sections_past_the_limit=past_the_limit,
-        empty_sections=tuple(name for name in SectionPatterns(output.section).names if name not in urls),
-    )
-
-
-def _overflows(lines: Iterator[Line], max_urls: int | None) -> bool:
-    return len(fill(itertools.islice(lines, MAX_URLS + 1), max_urls)) > 1
-
-
-def _parts_of(section: str, spool: LineSpool, kept: Iterable[PartRecord], max_urls: int | None) -> list[Part]:
-    """All news is replaced within two days, so its parts have no ranges to keep."""
-    before = [part for part in kept if part.section == section and section != NEWS_SECTION]
-    return list(divide(partial(spool.lines, section), before, max_urls))
+    lines = itertools.chain([first], lines)
+    if destination:
+        base_url = output.index_base_url or site.root or origin_of(first.url)
+        return _Files(output, destination, base_url, site).write(lines)
+    whole = Part()
+    Format(output).write(sys.stdout.buffer, map(whole.add, lines))
+    sys.stdout.buffer.flush()
+    site.remember(Layout(cut=output.output))
+    return Written(paths=[], urls=whole.urls, changed=True, index_base_url=None, over_limits=whole.is_over_limits)
 
 
 class _Files:
     """Drafts a sitemap's files, and puts them in place in an order that leaves no URL unserved."""
 
-    def __init__(
-        self, output: OutputOptions, destination: Destination, base_url: str, site: Site, kept: tuple[PartRecord, ...]
-    ) -> None:
-        """`kept` are the last publication's parts, if the same options divided them."""
+    def __init__(self, output: OutputOptions, destination: Destination, base_url: str, site: Site) -> None:
         self._output = output
         self._destination = destination
         self._name = destination.name
         self._base_url = base_url
         self._site = site
-        self._kept = kept
         self._format = Format(output)
-        self._added_names = names_under(base_url, output.add_sitemap)  # beside the parts
+        self._max_urls = None if output.no_split else output.urls_per_file
+        self._is_always_an_index = output.asks_for_an_index or site.news_apart
+        self._cut = json.dumps([self._max_urls, output.section, output.split_by, site.root])
         self._before = {part.name: part for part in site.layout.parts}
+        self._kept = site.layout.parts if site.layout.cut == self._cut else ()  # the parts whose ranges still hold
+        self._added_names = names_under(base_url, output.add_sitemap)  # beside the parts
+        self._named_sections = SectionPatterns(output.section).names
 
-    def draft(self, spool: LineSpool, parts: dict[str, list[Part]], *, is_index: bool) -> tuple[PartRecord, ...]:
-        if not is_index:
-            self._draft_file(self._name, spool.lines(REST))
-            return ()
+    def write(self, lines: Iterable[Line]) -> Written:
+        records: tuple[PartRecord, ...] = ()
+        with closing(LineSpool()) as spool:
+            past_the_limit = sort_into(spool, lines, self._output, {part.section for part in self._kept})
+            if self._needs_an_index(spool):
+                parts = {section: self._divide(section, spool) for section in spool.sections}
+                records = self._draft_parts(parts, spool)
+            else:
+                parts = {REST: fill(spool.lines(REST), None)}
+                with self._destination.draft(self._name) as file:
+                    self._format.write(file, spool.lines(REST))
+        changed = self._publish(Layout(self._cut, records, self._is_always_an_index, self._output.add_sitemap))
+        urls = {section: sum(part.urls for part in parts[section]) for section in parts}
+        return Written(
+            paths=[self._destination.place_of(name) for name in (*(record.name for record in records), self._name)],
+            urls=sum(urls.values()) - urls.get(NEWS_SECTION, 0),
+            changed=changed,
+            index_base_url=self._base_url if records else None,
+            over_limits=any(part.is_over_limits for section in parts for part in parts[section]),
+            urls_by_section=urls,
+            sections_past_the_limit=past_the_limit,
+            empty_sections=tuple(name for name in self._named_sections if name not in urls),
+        )
+
+    def _needs_an_index(self, spool: LineSpool) -> bool:
+        """A site that has outgrown one file keeps its parts when it shrinks."""
+        if self._is_always_an_index or (self._kept and not self._site.layout.is_always_an_index):
+            return True
+        return len(fill(itertools.islice(spool.lines(REST), MAX_URLS + 1), self._max_urls)) > 1
+
+    def _divide(self, section: str, spool: LineSpool) -> list[Part]:
+        """All news is replaced within two days, so its parts have no ranges to keep."""
+        before = [part for part in self._kept if part.section == section and section != NEWS_SECTION]
+        return list(divide(lambda: spool.lines(section), before, self._max_urls))
+
+    def _draft_parts(self, parts: dict[str, list[Part]], spool: LineSpool) -> tuple[PartRecord, ...]:
+        """And their index."""
         count = sum(map(len, parts.values())) + len(self._output.add_sitemap)
         if count > MAX_URLS:
             raise UsageError(
                 f"An index holds {MAX_URLS:,} files at most, and this would take {count:,}. Raise --urls-per-file."
             )
         records = []
-        for section, its_parts in parts.items():
+        for section in parts:
             lines = spool.lines(section)
-            records += [self._draft_part(section, part, lines) for part in its_parts]
+            records += [self._draft_part(section, part, lines) for part in parts[section]]
         records.sort(key=lambda record: (record.section, record.number))
         if clashes := self._added_names & {self._name, *(record.name for record in records)}:
             raise UsageError(f"--add-sitemap names {min(clashes)}, which this sitemap would write too. Rename one.")
@@ -145,15 +146,12 @@ class _Files:
 
     def _draft_part(self, section: str, part: Part, lines: Iterator[Line]) -> PartRecord:
         name = name_of_part(self._name, section, part.number)
-        checksum = self._draft_file(name, itertools.islice(lines, part.urls))
+        with self._destination.draft(name) as file:
+            checksum = self._format.write(file, itertools.islice(lines, part.urls))
         date = part.lastmod
         if self._before:
             date = date_in_index(checksum, self._before.get(name), self._site.crawl_ended, time.time())
         return PartRecord(name, section, part.number, part.first_url, checksum, date)
-
-    def _draft_file(self, name: str, lines: Iterator[Line]) -> int:
-        with self._destination.draft(name) as file:
-            return self._format.write(file, lines)
 
     def _draft_index(self, parts: Iterable[PartRecord]) -> None:
         own = [(f"{self._base_url}/{quote(part.name)}", part.date) for part in parts]
@@ -161,7 +159,7 @@ class _Files:
         with self._destination.draft(self._name) as file:
             self._format.write_index(file, [*own, *added])
 
-    def publish(self, layout: Layout) -> bool:
+    def _publish(self, layout: Layout) -> bool:
         """Puts the drafts that differ in place, and removes stale parts. Returns whether any did differ."""
         destination = self._destination
         old = OldParts(destination, self._output, self._site.layout)
@@ -173,7 +171,8 @@ class _Files:
         needs_an_interim_index = bool(known) and gains_parts
         may_trade_urls = (len(known) > 1 or needs_an_interim_index) and not self._keeps_ranges(layout, old, known)
         stand_ins = self._draft_stand_ins(known if may_trade_urls else [])
-        ours = {*self._before, *old.pending, *stand_ins.values(), *filter(self._is_our_part, old.served - layout.names)}
+        ours = {*self._before, *old.pending, *stand_ins.values()}
+        ours.update(filter(self._is_our_part, old.served - layout.names))
         stale = sorted(ours - layout.names - self._added_names)
         with destination.uninterrupted(), old.journal({*new, *stand_ins, *stale}):
             self._site.remember(replace(layout, added=old.ever_added))
@@ -185,6 +184,7 @@ class _Files:
             destination.put(index)
             for name in stale:
                 destination.remove(name)
+        self._site.remember(layout)
         return bool(changed or index)
 
     def _changed(self, names: Iterable[str]) -> list[str]:
@@ -194,7 +194,7 @@ class _Files:
     def _is_our_part(self, name: str) -> bool:
         """For a served part that no layout names, as `build` has no state, and a run may have failed to store it."""
         section = section_of(self._name, name)
-        if section in (REST, NEWS_SECTION, *SectionPatterns(self._output.section).names):
+        if section in (REST, NEWS_SECTION, *self._named_sections):
             return True
         if section is None or not self._output.split_by:
             return False
