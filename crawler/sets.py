@@ -10,6 +10,7 @@ class IdSet:
 
     def __init__(self, ids: Iterable[int] = ()) -> None:
         self._bits = bytearray()
+        self._size = 0
         self.update(ids)
 
     def __contains__(self, url_id: int | None) -> bool:
@@ -18,21 +19,21 @@ class IdSet:
         byte, bit = divmod(url_id, 8)
         return byte < len(self._bits) and bool(self._bits[byte] & (1 << bit))
 
-    def __bool__(self) -> bool:
-        return any(self._bits)
-
     def __len__(self) -> int:
-        return int.from_bytes(self._bits).bit_count()
+        return self._size
 
     def add(self, url_id: int) -> None:
         byte, bit = divmod(url_id, 8)
         if byte >= len(self._bits):
             self._bits.extend(bytes(byte + 1 - len(self._bits)))
-        self._bits[byte] |= 1 << bit
+        if not self._bits[byte] & (1 << bit):
+            self._bits[byte] |= 1 << bit
+            self._size += 1
 
     def discard(self, url_id: int) -> None:
         if url_id in self:
             self._bits[url_id // 8] ^= 1 << url_id % 8
+            self._size -= 1
 
     def update(self, ids: Iterable[int]) -> None:
         for url_id in ids:
@@ -51,12 +52,6 @@ class HashSet:
 
     def __contains__(self, value: int) -> bool:
         return chr(value & 0xFFFF) in self._strings[value >> 16]
-
-    def copy(self) -> "HashSet":
-        other = HashSet()
-        other._strings = list(self._strings)
-        other._size = self._size
-        return other
 
     def add_new(self, values: Iterable[int]) -> bool:
         """Returns whether any of them is new."""

@@ -1,6 +1,5 @@
 """What junk detection found out about single URLs and parameters, by comparing pages or by asking the site."""
 
-import json
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
@@ -66,8 +65,8 @@ def marked(db: Database, mark: Mark) -> Iterator[tuple[int, str]]:
     return db.execute(f"SELECT id, evidence {_HOLDS} AND mark = ?", (mark,))
 
 
-def marked_ids(db: Database) -> Iterator[int]:
-    return (url_id for (url_id,) in db.execute(f"SELECT id {_HOLDS}"))
+def ids_marked(db: Database, *marks: Mark) -> Iterator[int]:
+    return (url_id for mark in marks for url_id, _ in marked(db, mark))
 
 
 def evidence_for(db: Database, mark: Mark, url_id: int) -> str | None:
@@ -88,20 +87,16 @@ def learned_ids(db: Database) -> list[LearnedId]:
     return [LearnedId(*row) for row in db.execute("SELECT * FROM learned_ids ORDER BY rowid")]
 
 
-def learn_id(db: Database, learned: LearnedId) -> None:
+def learn_id(db: Database, learned: LearnedId, ids: set[int]) -> None:
+    """`ids` are the URLs that hold it. Any page that names one of them has to be read again."""
     db.execute("INSERT INTO learned_ids VALUES (?, ?, ?, ?, ?)", learned)
+    rows = db.execute("SELECT id, target, links FROM pages")
+    stale = [url_id for url_id, target, links in rows if target in ids or not ids.isdisjoint(unpack_ids(links))]
+    db.executemany("UPDATE pages SET option_set = NULL WHERE id = ?", zip(stale))
+    db.executemany("UPDATE urls SET state = 'volatile-id' WHERE id = ?", zip(ids))
 
 
 def forget_id(db: Database, learned: LearnedId) -> None:
     """Any stored link may have lost it, so every page has to be read again."""
     db.execute("DELETE FROM learned_ids WHERE name = ? AND pattern = ?", (learned.name, learned.pattern))
     db.execute("UPDATE pages SET option_set = NULL")
-
-
-def withdraw_urls(db: Database, ids: set[int]) -> None:
-    """For URLs that turn out to hold a volatile id. Any page that names one has to be read again."""
-    rows = db.execute("SELECT id, target, links FROM pages")
-    stale = [url_id for url_id, target, links in rows if target in ids or not ids.isdisjoint(unpack_ids(links))]
-    in_list = "WHERE id IN (SELECT value FROM json_each(?))"
-    db.execute(f"UPDATE pages SET option_set = NULL {in_list}", (json.dumps(stale),))
-    db.execute(f"UPDATE urls SET state = 'volatile-id' {in_list}", (json.dumps(list(ids)),))

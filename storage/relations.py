@@ -1,11 +1,11 @@
 """How pages relate to each other: by their links, and by having the same content."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from storage.database import Database
-from storage.packing import ID_BYTES, alternate_ids, pack_ids, unpack_ids
+from storage.packing import alternate_ids, pack_ids, unpack_ids
 from storage.queries import IS_CURRENT
 from storage.records import Blocks, Target
 from storage.rows import blocks_from
@@ -45,14 +45,10 @@ def links_of(db: Database, url_id: int) -> tuple[int, ...]:
 
 def linking_to(db: Database, targets: set[int]) -> Iterator[int]:
     """The pages that link to any of `targets`."""
-    if len(targets) > 4:
-        return (url_id for url_id, links in all_links(db) if not targets.isdisjoint(links))
-    # A byte search is much quicker than unpacking, but it can also match across two ids. Those get a second look.
-    positions = [f"instr(links, x'{pack_ids([target]).hex()}')" for target in targets]
-    is_found = " OR ".join(positions)
-    is_certain = " OR ".join(f"{position} % {ID_BYTES} = 1" for position in positions)
-    rows = db.execute(f"SELECT id, iif({is_certain}, NULL, links) FROM pages WHERE {is_found}")
-    return (url_id for url_id, doubtful in rows if doubtful is None or not targets.isdisjoint(unpack_ids(doubtful)))
+    # For a few ids, a byte search spares most of the unpacking. It can also match across two ids.
+    searches = [f"instr(links, x'{pack_ids([target]).hex()}')" for target in targets] if len(targets) <= 4 else ["1"]
+    rows = db.execute(f"SELECT id, links FROM pages WHERE {' OR '.join(searches)}")
+    return (url_id for url_id, links in rows if not targets.isdisjoint(unpack_ids(links)))
 
 
 def links_since(db: Database, walk: int) -> Iterator[tuple[str, tuple[int, ...]]]:
@@ -84,9 +80,8 @@ def comparable_pages(db: Database, walk: int, parser_version: int) -> Iterator[C
     return map(Comparable._make, rows)
 
 
-def blocks_of(db: Database, ids: Iterable[int]) -> Iterator[Blocks]:
-    for url_id in ids:
-        yield blocks_from(*db.execute("SELECT blocks FROM pages WHERE id = ?", (url_id,)).fetchone())
+def blocks_of(db: Database, url_id: int) -> Blocks:
+    return blocks_from(*db.execute("SELECT blocks FROM pages WHERE id = ?", (url_id,)).fetchone())
 
 
 def any_with_digest(db: Database, paths: Collection[str], digest: int, since_walk: int) -> bool:
@@ -99,33 +94,40 @@ def any_with_digest(db: Database, paths: Collection[str], digest: int, since_wal
 
 
 def same_content(db: Database) -> Iterator[list[int]]:
-    """The ids of pages that share their main text, largest group first."""
-    rows = db.execute(
-        """SELECT json_group_array(id) FROM pages WHERE outcome = 'page' AND fingerprint != 0
-        GROUP BY fingerprint HAVING count(*) > 1 ORDER BY count(*) DESC"""
-    )
-    return (json.loads(ids) for (ids,) in rows)
+    """The ids of pages that share their main text."""
+    return _groups(db, "fingerprint", "fingerprint != 0")
 
 
 def by_likeness(db: Database) -> Iterator[list[int]]:
     """The ids of pages that share their likeness."""
-    rows = db.execute(
-        """SELECT json_group_array(id) FROM pages WHERE outcome = 'page' AND likeness NOT NULL
-        GROUP BY likeness HAVING count(*) > 1"""
-    )
-    return (json.loads(ids) for (ids,) in rows)
+    return _groups(db, "likeness", "likeness NOT NULL")
 
 
 def listable_alike_or_not_found(db: Database, walk: int) -> Iterator[list[int]]:
-    """The ids of listable pages by likeness, if several share it or they say that they are not found. Largest first."""
+    """The ids of listable pages by likeness, if several share it or they say that they are not found."""
+    is_listable = f"(SELECT walk = {walk} AND state IN ('listable', 'failed', 'held') FROM urls WHERE id = pages.id)"
+    says_not_found = """max(instr(facts, '"says_not_found":true'))"""
+    return _groups(db, "likeness", f"likeness NOT NULL AND {is_listable}", or_if=says_not_found)
+
+
+def _groups(db: Database, column: str, condition: str, or_if: str = "false") -> Iterator[list[int]]:
+    """The groups of several pages with one value in the column, largest first."""
     rows = db.execute(
-        """SELECT json_group_array(id) FROM pages p CROSS JOIN urls u USING (id)
-        WHERE u.walk = ? AND u.state IN ('listable', 'failed', 'held') AND p.outcome = 'page' AND p.likeness NOT NULL
-        GROUP BY p.likeness HAVING count(*) > 1 OR max(instr(p.facts, '"says_not_found":true'))
-        ORDER BY count(*) DESC""",
-        (walk,),
+        f"""SELECT json_group_array(id) FROM pages WHERE outcome = 'page' AND {condition}
+        GROUP BY {column} HAVING count(*) > 1 OR {or_if} ORDER BY count(*) DESC"""
     )
     return (json.loads(ids) for (ids,) in rows)
+
+
+def held_like_lost_pages(db: Database, walk: int) -> Iterator[int]:
+    """The held URLs that look just like a published page which this walk has not met, or has found to be no page."""
+    rows = db.execute(
+        """SELECT id FROM held CROSS JOIN pages USING (id) WHERE turn NOT NULL AND likeness IN (
+            SELECT p.likeness FROM listings l CROSS JOIN urls u USING (id) CROSS JOIN pages p USING (id)
+            WHERE l.revision NOT NULL AND (u.walk < ? OR u.state IN ('unlisted', 'failed')))""",
+        (walk,),
+    )
+    return (url_id for (url_id,) in rows)
 
 
 def has_other_content(db: Database, path_start: str, than_id: int) -> bool:

@@ -74,11 +74,12 @@ def _standing(state: str, is_linked: int, outcome: str | None, is_vouched_for: i
     return Standing(UrlState(state), bool(is_linked), Outcome(outcome) if outcome else None, bool(is_vouched_for))
 
 
-def pointers(db: Database, last_finished_walk: int) -> Iterator[Pointer]:
+def pointers(db: Database, last_finished_walk: int, *, of_documents: bool = True) -> Iterator[Pointer]:
     rows = db.execute(
         f"""SELECT id, p.outcome, coalesce(p.target, p.target_elsewhere) AS named
-        FROM pages p CROSS JOIN urls u USING (id) WHERE named IS NOT NULL AND {IS_CURRENT}""",
-        {"since": last_finished_walk},
+        FROM pages p CROSS JOIN urls u USING (id)
+        WHERE named IS NOT NULL AND {IS_CURRENT} AND (:of_documents OR p.outcome != 'document')""",
+        {"since": last_finished_walk, "of_documents": of_documents},
     )
     return (Pointer(url_id, OUTCOMES[outcome], target) for url_id, outcome, target in rows)
 

@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
 
 from crawler.sets import IdSet
 from crawler.urls.forms import escape
@@ -54,7 +53,7 @@ def _needed_ways(db: Database, crawl: Crawl, excluded: IdSet, is_listed: Callabl
     """The excluded pages without which a listed one would not be reached."""
     if not any(url.parent in excluded and url.id not in excluded for url in queries.answered_urls(db)):
         return
-    reached = reached_without(db, chain(start_ids(db, crawl), queries.seeds(db)), excluded)
+    reached = _reached_without(db, crawl, excluded)
     seen = IdSet()
     for url in queries.answered_urls(db):
         step = url if is_listed(url.id) else None
@@ -69,8 +68,8 @@ def start_ids(db: Database, crawl: Crawl) -> list[int]:
     return [url_id for path in crawl.start_paths if (url_id := queries.id_of(db, path))]
 
 
-def reached_without(db: Database, starts: Iterable[int], excluded: IdSet) -> IdSet:
-    waiting = deque(starts)
+def _reached_without(db: Database, crawl: Crawl, excluded: IdSet) -> IdSet:
+    waiting = deque([*start_ids(db, crawl), *queries.seeds(db)])
     reached = IdSet(waiting)
     while waiting:
         page = queries.page_by_id(db, waiting.popleft())

@@ -4,14 +4,15 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawler.junk.exclusions import safe_patterns
-from crawler.junk.learned_ids import volatile_ids
 from crawler.junk.steps import Kind, load_kinds
 from crawler.text import plural
-from crawler.urls.parameters import VolatileId, parameters_of, without_ids
+from crawler.urls.parameters import VolatileId, parameters_of, without_parameter
 from storage import kinds, marks, queries
 from storage.database import Database
 from storage.marks import LearnedId, Mark
@@ -31,83 +32,74 @@ class JunkFinding(NamedTuple):
         return [*lines, f"To make that a rule, add:  {self.flag}"] if self.flag else lines
 
 
+@dataclass
 class JunkFindings:
-    def __init__(self, db: Database, crawl: Crawl, is_listed: Callable[[int], bool]) -> None:
-        self._db = db
-        self._crawl = crawl
-        self._is_listed = is_listed
+    db: Database
+    crawl: Crawl
+    is_listed: Callable[[int], bool]
 
     def largest(self, limit: int) -> list[JunkFinding]:
-        """Up to `limit` of each kind."""
-        closed = [kind for kind in self._holding() if kind.is_closed]
+        """Up to `limit` of each sort of junk."""
+        random_links = list(marks.marked(self.db, Mark.RANDOM))[:limit]
         return [
-            *(found for learned in marks.learned_ids(self._db)[:limit] for found in self._of_id(learned)),
-            *self._of_kinds(closed[:limit]),
-            *list(self._of_soft_404s())[:limit],
-            *list(self._of_random_links())[:limit],
+            *(found for learned in marks.learned_ids(self.db)[:limit] for found in self._of_id(learned)),
+            *self._of_kinds([kind for kind in self._holding if kind.is_closed][:limit]),
+            *self._of_soft_404s(limit),
+            *(_random_link(queries.url_by_id(self.db, url_id), other) for url_id, other in random_links),
         ]
 
     def traps(self) -> Iterator[JunkFinding]:
-        return (self._of_kind(kind) for kind in self._holding() if kind.is_self_feeding)
+        return (self._of_kind(kind) for kind in self._holding if kind.is_self_feeding)
 
     def parameters_of_traps(self) -> set[str]:
-        return {name for kind in self._holding() if kind.is_self_feeding for name in kind.step.form.names}
+        return {name for kind in self._holding if kind.is_self_feeding for name in kind.step.form.names}
 
     def about(self, url: Url) -> Iterator[JunkFinding]:
-        for held, _ in kinds.held_among(self._db, [url.id]):
-            yield from self._of_kinds([kind for kind in self._holding() if kind.id == held.kind])
-        for learned, volatile in zip(marks.learned_ids(self._db), volatile_ids(self._db), strict=True):
-            if without_ids(url.path, [volatile]) != without_ids(url.path):
+        for held, _ in kinds.held_among(self.db, [url.id]):
+            yield from self._of_kinds([kind for kind in self._holding if kind.id == held.kind])
+        for learned in marks.learned_ids(self.db):
+            if any(map(VolatileId(learned.name, learned.pattern).matches, parameters_of(url.path))):
                 yield from self._of_id(learned)
-        if made_up := marks.evidence_for(self._db, Mark.SOFT_404, url.id):
+        if made_up := marks.evidence_for(self.db, Mark.SOFT_404, url.id):
             yield _soft_404s(url, made_up, 1)
-        if other := marks.evidence_for(self._db, Mark.RANDOM, url.id):
+        if other := marks.evidence_for(self.db, Mark.RANDOM, url.id):
             yield _random_link(url, other)
 
+    @cached_property
     def _holding(self) -> list[Kind]:
         """The kinds whose URLs were left for good, the largest first."""
-        holding = [kind for kind in load_kinds(self._db) if kind.verdict and kind.waiting]
+        holding = [kind for kind in load_kinds(self.db) if kind.verdict and kind.waiting]
         return sorted(holding, key=lambda kind: (-kind.waiting, kind.step))
 
     def _of_kinds(self, holding: list[Kind]) -> Iterator[JunkFinding]:
         wanted = [kind.step.form.pattern() for kind in holding]
-        patterns = safe_patterns(self._db, self._crawl, wanted, self._is_listed) if wanted else []
-        for kind, pattern in zip(holding, patterns, strict=True):
-            yield self._of_kind(kind, pattern)
+        return map(self._of_kind, holding, safe_patterns(self.db, self.crawl, wanted, self.is_listed) if wanted else [])
 
     def _of_kind(self, kind: Kind, pattern: str | None = None) -> JunkFinding:
-        example = queries.url_by_id(self._db, *kinds.next_held(self._db, kind.id, 1))
-        is_of_use = pattern and re.search(pattern, self._crawl.site + example.path)
+        example = queries.url_by_id(self.db, *kinds.next_held(self.db, kind.id, 1))
+        is_of_use = pattern and re.search(pattern, self.crawl.site + example.path)
         flag = f"--exclude {shlex.quote(pattern)}" if pattern and is_of_use else None
         return JunkFinding(*_verdict_in_words(kind), example, kind.waiting, flag)
 
     def _of_id(self, learned: LearnedId) -> Iterator[JunkFinding]:
-        volatile = VolatileId(learned.name, learned.pattern)
-        with_name = queries.paths_containing(self._db, f"{learned.name}=")
-        is_in_use = any(self._is_listed(url_id) and _has(path, volatile.name) for url_id, path in with_name)
-        flag = None if is_in_use else f"--strip-param {shlex.quote(unquote(learned.name))}"
+        name = learned.name
+        listed = (path for url_id, path in queries.paths_containing(self.db, f"{name}=") if self.is_listed(url_id))
+        is_in_use = any(name in dict(parameters_of(path)) for path in listed)
+        flag = None if is_in_use else f"--strip-param {shlex.quote(unquote(name))}"
         evidence = f"{learned.evidence}, and three pages answered alike with and without it"
-        for path in (learned.example, without_ids(learned.example, [volatile]), self._crawl.start_paths[0]):
-            if found := queries.by_path(self._db, path):
-                yield JunkFinding(f"Volatile id {learned.name}=", evidence, found[0], learned.urls_not_fetched, flag)
+        for path in (learned.example, without_parameter(learned.example, name), self.crawl.start_paths[0]):
+            if found := queries.by_path(self.db, path):
+                yield JunkFinding(f"Volatile id {name}=", evidence, found[0], learned.urls_not_fetched, flag)
                 return
 
-    def _of_soft_404s(self) -> Iterator[JunkFinding]:
+    def _of_soft_404s(self, limit: int) -> Iterator[JunkFinding]:
         counts: Counter[str] = Counter()
         examples: dict[str, int] = {}
-        for url_id, made_up in marks.marked(self._db, Mark.SOFT_404):
+        for url_id, made_up in marks.marked(self.db, Mark.SOFT_404):
             counts[made_up] += 1
             examples.setdefault(made_up, url_id)
-        for made_up, count in counts.most_common():
-            yield _soft_404s(queries.url_by_id(self._db, examples[made_up]), made_up, count)
-
-    def _of_random_links(self) -> Iterator[JunkFinding]:
-        for url_id, other in marks.marked(self._db, Mark.RANDOM):
-            yield _random_link(queries.url_by_id(self._db, url_id), other)
-
-
-def _has(path: str, name: str) -> bool:
-    return any(parameter.name == name for parameter in parameters_of(path))
+        for made_up, count in counts.most_common(limit):
+            yield _soft_404s(queries.url_by_id(self.db, examples[made_up]), made_up, count)
 
 
 def _verdict_in_words(kind: Kind) -> tuple[str, str]:

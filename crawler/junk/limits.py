@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawler.urls.forms import escape, shape_of
@@ -17,14 +17,12 @@ MAX_LEVELS = 1000
 _MAX_GROUPS = 10_000
 
 
-@dataclass(frozen=True)
-class TrapKind:
+class TrapKind(NamedTuple):
     description: str
     pattern: Callable[[str], str]  # from one of its paths
 
 
-@dataclass(frozen=True)
-class Trap:
+class Trap(NamedTuple):
     description: str
     pattern: str
     example: Url
@@ -44,8 +42,7 @@ def _repeats(target: str) -> str:
 
 
 def _all_below_the_page(target: str) -> str:
-    path = path_part(target)
-    return escape(folder_of(path.rstrip("/"))) + "."
+    return escape(folder_of(path_part(target).rstrip("/"))) + "."
 
 
 KINDS = {

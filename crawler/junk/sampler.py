@@ -1,5 +1,6 @@
 """Follows a walk: holds back the URLs that barren kinds of step lead to, samples them, and learns from each answer."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
@@ -12,7 +13,7 @@ from crawler.junk.yields import YieldJudge
 from crawler.sets import HashSet, IdSet
 from crawler.urls.forms import Shapes
 from crawler.urls.scope import Scope
-from storage import kinds, listings, queries
+from storage import kinds, listings, queries, relations
 from storage.database import Database
 from storage.frontier import Frontier
 from storage.kinds import Clues, Held, Unproven
@@ -26,7 +27,7 @@ _RELEASED_AT_ONCE = 200
 
 
 class _Rank(IntEnum):
-    """In the order of sampling."""
+    """Which of a kind's held URLs are sampled first."""
 
     NEW = 0 << 32  # this run has met it first
     UNFETCHED = 1 << 32
@@ -40,11 +41,6 @@ class Claimed(NamedTuple):
     may_wait: bool  # it takes a request, and this walk has not visited it
     is_due: bool = False  # its last answer is nearly a month old
     is_in_doubt: bool = False  # that answer is a recent change, which may be a bad night's
-
-
-class _Route(NamedTuple):
-    source: str = "/"
-    kind: Kind | None = None
 
 
 def begin_walk(db: Database) -> None:
@@ -68,7 +64,7 @@ class Sampler:
         self._last_old_id = queries.last_id(self._db)
         self._labels = HashSet()
         self._labels.add_new(kinds.labels_seen(self._db, self._crawl.walk) if self._crawl.is_partial else ())
-        self._routes: dict[int, _Route] = {}  # of the URLs under way
+        self._routes: dict[int, tuple[str, Kind | None]] = {}  # the source and the kind of each URL under way
         self._under_way: Counter[int] = Counter()  # by kind
         self._unproven = IdSet(kinds.unproven_ids(self._db))
         self._barren = IdSet(kinds.unproven_ids(self._db, only_barren=True))
@@ -85,24 +81,23 @@ class Sampler:
         return {row.id for row in held}
 
     def note_answer(self, url: Url, page: Page, previous: Page | None) -> None:
-        source, kind = self._routes.pop(url.id, _Route())
+        source, kind = self._routes.pop(url.id, ("/", None))
         if kind:
             self._under_way[kind.id] -= 1
-        is_broken_link = page.answer.status in GONE_STATUSES and not (kind and (kind.step.is_far or kind.step.is_dated))
+        is_broken_link = page.answer.status in GONE_STATUSES and not (kind and kind.step.is_made_by_a_template)
         if page.failure or is_broken_link:
             return  # neither a temporary failure nor a broken link says anything of the URLs like it
-        if self._has_served(url, previous):
-            if self.judge.indexing.takes(page):
-                self._credit(url.parent)
-            elif url.id not in self._unproven:
-                self._note_unproven(Unproven(url.id, None, is_barren=False))
-        else:
+        if not self._has_served(url, previous):
             result = self.judge.judge(url, page, previous, source, kind.step if kind else None)
-            self._note_result(url, result, _Route(source, kind), is_known=url.id in self._barren)
+            self._note_result(url, result, source, kind)
+        elif self.judge.novelty.is_indexable(page):
+            self._credit(url.parent)
+        elif url.id not in self._unproven:
+            self._note_unproven(Unproven(url.id, None, is_barren=False))
         self.judge.remember(url, page)
 
     def release_or_close(self) -> bool:
-        """Once the queue is empty. Returns whether it has more URLs now."""
+        """Refills the empty queue with held URLs, and returns whether it could. If not, the kinds get verdicts."""
         if not any(kind.waiting for kind in self._kinds.values()):
             return False
         for release in (self.release_samples, self._release_by_other_links, self._release_needed):
@@ -113,7 +108,7 @@ class Sampler:
         return False
 
     def give_verdicts(self) -> None:
-        """To the kinds that will release no more URLs, unless one yields."""
+        """Gives a reason to the URLs of each kind that will release no more of them, unless one yields."""
         for kind in self._kinds.values():
             if kind.waiting and (kind.is_closed or not self._unsettled(kind)):
                 self._changing(kind).verdict = UrlState.SELF_FEEDING if kind.is_self_feeding else UrlState.FRUITLESS
@@ -123,7 +118,7 @@ class Sampler:
             self._release(self._kinds[held.kind], [held.id], as_samples=True)
 
     def share_to_fetch(self) -> float:
-        """Of the queue, by a sample. A URL with a query waits at its end, and counts only once its kind has yielded."""
+        """An estimate of how much of the queue will be fetched. A query counts only once its kind has yielded."""
         sample = self._frontier.some_queued()
         doubtful = [url for url, previous in sample if url.parent and not self._has_served(url, previous)]
         clues = kinds.clues_about(self._db, [url.id for url in doubtful])
@@ -153,7 +148,7 @@ class Sampler:
             self._changing(kind).waiting += 1
             kind.verdict = None
             return Held(url.id, kind.id, self._rank_of(claimed, kind) + crc32(url.path.encode(), self._crawl.first_run))
-        self._routes[url.id] = _Route(clues.source, kind)
+        self._routes[url.id] = clues.source, kind
         if kind:
             self._under_way[kind.id] += 1
         return None
@@ -176,7 +171,7 @@ class Sampler:
             return _Rank.BARREN
         if claimed.url.id not in self._barren or kind.step.is_dated or 2 * kind.yields > kind.misses:
             return _Rank.BARREN
-        return _Rank.SETTLED if self.judge.indexing.takes(claimed.previous) else _Rank.BARREN
+        return _Rank.SETTLED if self.judge.novelty.is_indexable(claimed.previous) else _Rank.BARREN
 
     def _kind_for(self, url: Url, clues: Clues) -> Kind | None:
         """None for a URL that is always fetched, as the target of a redirect or a canonical is."""
@@ -199,8 +194,8 @@ class Sampler:
         self._unsaved.add(kind.id)
         return kind
 
-    def _note_result(self, url: Url, result: Result, route: _Route, *, is_known: bool) -> None:
-        source, kind = route
+    def _note_result(self, url: Url, result: Result, source: str, kind: Kind | None) -> None:
+        is_known = url.id in self._barren
         has_yielded = result in (Result.PAGE, Result.WAY)
         if result is not Result.PAGE:
             self._note_unproven(Unproven(url.id, kind.id if kind else None, is_barren=not has_yielded))
@@ -245,7 +240,7 @@ class Sampler:
     def release_samples(self) -> None:
         for kind in [kind for kind in self._kinds.values() if kind.waiting]:
             latest = queries.page_by_id(self._db, kind.latest) if kind.latest in self._barren else None
-            if latest and latest.target and self.judge.indexing.takes(latest) and kind.copies < kind.barren:
+            if latest and latest.target and self.judge.novelty.is_indexable(latest) and kind.copies < kind.barren:
                 self._credit(kind.latest)  # its canonical has turned out to lead nowhere
             elif not kind.is_closed and (ids := self._unsettled(kind)):
                 self._release(kind, ids)
@@ -255,9 +250,7 @@ class Sampler:
                 self._release(kind, ids, as_samples=True)
 
     def _unsettled(self, kind: Kind) -> list[int]:
-        return kinds.next_held(
-            self._db, kind.id, _RELEASED_AT_ONCE, float("inf") if kind.has_yielded else _Rank.SETTLED
-        )
+        return kinds.next_held(self._db, kind.id, _RELEASED_AT_ONCE, math.inf if kind.has_yielded else _Rank.SETTLED)
 
     def _release_by_other_links(self) -> None:
         """A URL is held for the nearest link to it, but a step of an open kind may lead to it too."""
@@ -276,6 +269,7 @@ class Sampler:
     def _release_needed(self) -> None:
         """The URLs that have taken a page's place, and those behind which a published page may have moved."""
         needed = list(kinds.held_in_place_of_pages(self._db, self._crawl.walk))
+        needed += relations.held_like_lost_pages(self._db, self._crawl.walk)
         if lost := IdSet(listings.unreached_ids(self._db, self._crawl.walk)):
             known = queries.with_pages(self._db, filter(self._barren.__contains__, kinds.held_ids(self._db)))
             needed += [url.id for url, page in known if any(link in lost for link in followed_ids(page))]

@@ -10,7 +10,6 @@ from storage import queries, relations
 from storage.database import Database
 from storage.packing import unpack_alternates, unpack_ids
 from storage.records import Page
-from storage.relations import all_links
 
 
 def plain_spelling(target: str) -> str:
@@ -31,29 +30,23 @@ def second_spellings(
     db: Database, start_paths: Sequence[str], is_listed: Callable[[int], bool], links_count: Sequence[int]
 ) -> Iterator[tuple[int, int]]:
     """Each id with that of the spelling that is listed in its place."""
-    groups = [
-        group for ids in relations.by_likeness(db) for group in _spellings_of_one_page(db, filter(is_listed, ids))
-    ]
+    groups = [group for ids in relations.by_likeness(db) for group in _spellings_among(db, filter(is_listed, ids))]
     inbound = _count_inbound(db, {url_id for group in groups for url_id in group}, links_count)
     for group in groups:
-        ranks = {
-            url_id: preference(path, inbound[url_id], is_start=path in start_paths)
-            for url_id, path in zip(group, queries.paths_by_id(db, group), strict=True)
-        }
+        paths = queries.with_paths(db, group)
+        ranks = {url_id: preference(path, inbound[url_id], is_start=path in start_paths) for url_id, path in paths}
         best = min(group, key=ranks.__getitem__)
         yield from ((url_id, best) for url_id in group if url_id != best)
 
 
-def _spellings_of_one_page(db: Database, alike: Iterable[int]) -> Iterator[list[int]]:
-    ids = list(alike)
+def _spellings_among(db: Database, alike: Iterable[int]) -> Iterator[list[int]]:
     by_spelling: dict[tuple[str, str], set[int]] = defaultdict(set)
-    for url_id, path in zip(ids, queries.paths_by_id(db, ids), strict=True):
+    for url_id, path in queries.with_paths(db, alike):
         by_spelling[plain_spelling(path), path.partition("?")[2]].add(url_id)
     for spellings in by_spelling.values():
         by_identity: dict[int, list[int]] = defaultdict(list)
-        for url_id in spellings if len(spellings) > 1 else ():
-            if page := queries.page_by_id(db, url_id):
-                by_identity[hash(_identity(url_id, page, spellings))].append(url_id)
+        for url, page in queries.with_pages(db, spellings) if len(spellings) > 1 else ():
+            by_identity[hash(_identity(url.id, page, spellings))].append(url.id)
         yield from (group for group in by_identity.values() if len(group) > 1)
 
 
@@ -68,7 +61,7 @@ def _identity(url_id: int, page: Page, spellings: set[int]) -> Hashable:
 
 def _count_inbound(db: Database, ids: set[int], links_count: Sequence[int]) -> Counter[int]:
     inbound: Counter[int] = Counter()
-    for source, links in all_links(db) if ids else ():
+    for source, links in relations.all_links(db) if ids else ():
         if links_count[source]:
             inbound.update(ids.intersection(links) - {source})
     return inbound

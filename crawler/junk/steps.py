@@ -40,9 +40,9 @@ class Step(NamedTuple):
     handed_on: tuple[str, ...]  # beside changed ones, just "*"
 
     @property
-    def is_far(self) -> bool:
-        """Whether it leads to a query that no ordinary page offers."""
-        return not self.is_from_ordinary_page and bool(self.changed or self.handed_on)
+    def is_made_by_a_template(self) -> bool:
+        """Whether it leads to a date, or to a query that no ordinary page offers. Its 404 is then no broken link."""
+        return self.is_dated or (not self.is_from_ordinary_page and bool(self.changed or self.handed_on))
 
     @property
     def form(self) -> Form:

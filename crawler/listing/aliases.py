@@ -7,7 +7,7 @@ import mmap
 import struct
 from array import array
 from collections.abc import Callable, Iterable, Iterator
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from itertools import compress, count
 from typing import Literal
 
@@ -56,30 +56,23 @@ class IdMap:
 
 
 class _Kind(IntEnum):
+    """From the strongest to the weakest."""
+
     NONE = 0
     REDIRECT = 1
-    CANONICAL = 2
-    DUPLICATE = 3
+    DUPLICATE = 2
+    CANONICAL = 3
 
 
-class CanonicalFault(IntEnum):
-    NO_END = 1
-    COMES_BACK = 2
-    GONE = 3
-    LOOP = 4
-    TOO_LONG = 5
-
-    def __str__(self) -> str:
-        return _FAULTS[self]
+class CanonicalFault(StrEnum):
+    NO_END = "its redirects never end on a page"
+    COMES_BACK = "it comes back to the page"
+    GONE = "it ends in 404 or 410"
+    LOOP = "it is part of a loop"
+    TOO_LONG = f"it starts a chain of more than {MAX_HOPS}"
 
 
-_FAULTS = {
-    CanonicalFault.NO_END: "its redirects never end on a page",
-    CanonicalFault.COMES_BACK: "it comes back to the page",
-    CanonicalFault.GONE: "it ends in 404 or 410",
-    CanonicalFault.LOOP: "it is part of a loop",
-    CanonicalFault.TOO_LONG: f"it starts a chain of more than {MAX_HOPS}",
-}
+_FAULTS = [None, *CanonicalFault]  # an array holds a fault as its place here
 
 
 class Aliases:
@@ -98,7 +91,11 @@ class Aliases:
         for page in canonicals:
             self._follow_canonical(page, answer_of)
         for page in canonicals:
-            self._check_chain(page)
+            chain = self._chain(page, _Kind.CANONICAL, 2 * MAX_HOPS)
+            if page in chain[1:]:
+                self._faults[page] = _FAULTS.index(CanonicalFault.LOOP)
+            elif len(set(chain)) > MAX_HOPS + 1:
+                self._faults[page] = _FAULTS.index(CanonicalFault.TOO_LONG)
         for page in self.with_ignored_canonical():
             self._kinds[page] = _Kind.NONE
 
@@ -114,8 +111,7 @@ class Aliases:
         return self._targets[url_id] if self._kinds[url_id] == _Kind.DUPLICATE else None
 
     def canonical_fault(self, url_id: int) -> CanonicalFault | None:
-        fault = self._faults[url_id]
-        return CanonicalFault(fault) if fault else None
+        return _FAULTS[self._faults[url_id]]
 
     def with_ignored_canonical(self) -> Iterator[int]:
         return ids_in(self._faults)
@@ -124,35 +120,24 @@ class Aliases:
         """By id, the last URL on the site that each leads to. One that leads into a loop stands for itself."""
         targets = IdMap(len(self._kinds))
         for alias in self:
-            last = self._chain(alias)[-1]
-            if self._next(last) is None:
+            last = self._chain(alias, _Kind.CANONICAL, 2 * MAX_HOPS)[-1]
+            if not self._leads_on(last, _Kind.CANONICAL):
                 targets[alias] = last
         return targets
 
     def lands_on(self, url_id: int) -> int:
         """Where a URL leads through redirects and duplicates, but not canonicals."""
-        for _ in range(MAX_HOPS):
-            target = self._next(url_id)
-            if target is None or self._kinds[url_id] == _Kind.CANONICAL:
-                break
-            url_id = target
-        return url_id
+        return self._chain(url_id, _Kind.DUPLICATE)[-1]
 
     def redirects_from(self, url_id: int) -> list[int]:
         """The URL and those that it redirects through. The last one repeats an earlier one if they loop."""
-        chain = [url_id]
-        while self._kinds[url_id] == _Kind.REDIRECT and self._targets[url_id] != _ELSEWHERE and len(chain) <= MAX_HOPS:
-            url_id = self._targets[url_id]
-            chain.append(url_id)
-            if url_id in chain[:-1]:
-                break
-        return chain
+        return self._chain(url_id, _Kind.REDIRECT)
 
     def _follow_canonical(self, page: int, answer_of: Callable[[int], Answer | None]) -> None:
         if self._targets[page] != _ELSEWHERE:
             end = self.redirects_from(self._targets[page])[-1]
             self._targets[page] = end
-            self._faults[page] = self._fault_at(end, page, answer_of(end)) or 0
+            self._faults[page] = _FAULTS.index(self._fault_at(end, page, answer_of(end)))
         if not self._faults[page]:
             self._kinds[page] = _Kind.CANONICAL
 
@@ -162,27 +147,15 @@ class Aliases:
             return CanonicalFault.NO_END
         if end == page:
             return CanonicalFault.COMES_BACK
-        if answer and answer.status in GONE_STATUSES:
-            return CanonicalFault.GONE
-        return None
+        return CanonicalFault.GONE if answer and answer.status in GONE_STATUSES else None
 
-    def _check_chain(self, page: int) -> None:
-        chain = self._chain(page)
-        if self._next(chain[-1]) == page:
-            self._faults[page] = CanonicalFault.LOOP
-        elif len(chain) > MAX_HOPS + 1:
-            self._faults[page] = CanonicalFault.TOO_LONG
+    def _leads_on(self, url_id: int, weakest: _Kind) -> bool:
+        return 0 < self._kinds[url_id] <= weakest and self._targets[url_id] != _ELSEWHERE
 
-    def _next(self, url_id: int) -> int | None:
-        target = self._targets[url_id]
-        return target if self._kinds[url_id] and target != _ELSEWHERE else None
-
-    def _chain(self, url_id: int) -> list[int]:
-        """Follows aliases until they end, loop or have gone too far."""
+    def _chain(self, url_id: int, weakest: _Kind, max_hops: int = MAX_HOPS) -> list[int]:
+        """Follows aliases of this kind or a stronger one, until they end, repeat a URL or have gone too far."""
         chain = [url_id]
-        while len(chain) <= 2 * MAX_HOPS:
-            target = self._next(chain[-1])
-            if target is None or target in chain:
-                break
-            chain.append(target)
+        while self._leads_on(url_id, weakest) and len(chain) <= max_hops and url_id not in chain[:-1]:
+            url_id = self._targets[url_id]
+            chain.append(url_id)
         return chain

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -82,8 +81,7 @@ class _Page(NamedTuple):
 _End = _Page | str  # a URL, if no state can tell what is there
 
 
-@dataclass(frozen=True)
-class Dropped:
+class Dropped(NamedTuple):
     tag: str
     target: Target
     why: str
@@ -111,7 +109,6 @@ class Alternates:
         self._root = root
         self._declared_by = lru_cache(maxsize=2000)(self._load_declared)
         self._end_of = lru_cache(maxsize=20_000)(self._find_end)
-        self._pages_at = lru_cache(maxsize=2000)(self._find_pages)
         self._url_of = lru_cache(maxsize=20_000)(self._load_url)
 
     def verify(self, url_id: int, packed: str | None) -> LanguageGroup:
@@ -179,21 +176,19 @@ class Alternates:
 
     def _find_end(self, site: SiteState, target: Target) -> _End:
         """Several sites may share a host. Each excludes the others' folders."""
-        if isinstance(target, str):
-            url = target
-            own = []
-        else:
+        found = []
+        if isinstance(target, int):
             page = _Page(site, site.verdicts.aliases.lands_on(target))
             if not self._sites_by_host or not page.is_excluded:
                 return page
-            url = page.url_under(site.verdicts.root)
-            own = [page]
-        found = [*own, *(page for page in self._pages_at(url) if page.site is not site)]
-        return min(found, key=lambda page: page.is_excluded) if len(found) > 1 else next(iter(found), url)
-
-    def _find_pages(self, url: str) -> list[_Page]:
-        sites = self._sites_by_host.get(bare_host(origin_of(url)), ())
-        return list(filter(None, (site.find(url, trusts_any_answer=site is self._site) for site in sites)))
+            found.append(page)
+            target = page.url_under(site.verdicts.root)
+        for other in self._sites_by_host.get(bare_host(origin_of(target)), ()):
+            if other is not site and (there := other.find(target, trusts_any_answer=other is self._site)):
+                found.append(there)
+        if len(found) > 1:
+            found.sort(key=lambda page: page.is_excluded)
+        return found[0] if found else target
 
     def _load_declared(self, page: _Page) -> dict[str, _End]:
         valid, _ = self._valid(page.site, queries.alternates_of(page.site.db, page.id))

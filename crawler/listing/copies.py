@@ -6,16 +6,26 @@ A *plain* page has neither a query nor a date in its URL, and any other page is 
 from array import array
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from copy import deepcopy
+from itertools import chain, filterfalse
 from zlib import crc32
 
 from crawler.config.options import Options
 from crawler.content.blocks import MAX_BLOCKS
 from crawler.junk.exclusions import start_ids
-from crawler.junk.novelty import Indexing, Novelty, all_that_is_on, blocks_in, is_near, items_of, lacking_in, texts_of
+from crawler.junk.novelty import (
+    Novelty,
+    all_that_is_on,
+    blocks_in,
+    claims_of,
+    hashes_of,
+    is_a_view,
+    is_near,
+    lacking_in,
+    texts_of,
+)
 from crawler.junk.spellings import plain_spelling
 from crawler.junk.steps import load_kinds
-from crawler.parse.page import PARSER_VERSION
 from crawler.sets import HashSet, IdSet
 from crawler.urls.forms import Shapes
 from crawler.urls.normalise import MAX_LENGTH
@@ -24,7 +34,7 @@ from crawler.urls.shapes import date_in, has_query_or_date
 from storage import kinds, listings, marks, queries, relations
 from storage.database import Database
 from storage.marks import Mark
-from storage.packing import ID_BYTES, Role, alternate_ids, unpack_claims, unpack_ids
+from storage.packing import ID_BYTES, Role, alternate_ids, unpack_ids
 from storage.queries import with_pages, with_paths
 from storage.records import Blocks, Crawl, Page, Url
 from storage.spool import grouped
@@ -50,14 +60,13 @@ class CopyFinder:
         self._db = db
         self._crawl = crawl
         self._scope = options.scope(crawl.site)
-        self._indexing = Indexing(db, crawl, options)
+        self._novelty = Novelty(db, crawl, options)
         self._plain = array("I")
         self._beneath = array("I")  # the plain pages that have an indexable page above them
         self._doubtful = array("I")
         self._exempt = array("I")
         self._last_in_line = IdSet()
         self._listed = IdSet()
-        self._with_content = IdSet()
         self._near = IdSet()  # a link names them
         self._own_words = array("H", [0]) * (queries.last_id(db) + 1)
         self._on_plain_pages = HashSet()
@@ -80,12 +89,12 @@ class CopyFinder:
         return self._with_originals()
 
     def _sort_pages(self) -> None:
-        soft_404s = IdSet(url_id for url_id, _ in marks.marked(self._db, Mark.SOFT_404))
-        known_copies = IdSet(url_id for url_id, _ in marks.marked(self._db, Mark.COPY))
+        soft_404s = IdSet(marks.ids_marked(self._db, Mark.SOFT_404))
+        known_copies = IdSet(marks.ids_marked(self._db, Mark.COPY))
         since_run = self._crawl.first_run if self._crawl.is_rolling else 0  # an unchecked plain page stays a page
         from_sources = IdSet(queries.source_ids(self._db))
-        for page in relations.comparable_pages(self._db, self._crawl.last_finished_walk, PARSER_VERSION):
-            if page.id in soft_404s or not self._indexing.allows(has_noindex=page.has_noindex, canonical=page.target):
+        for page in self._novelty.indexable_pages(self._crawl.last_finished_walk):
+            if page.id in soft_404s:
                 continue
             if page.id in from_sources or page.path in self._crawl.start_paths or self._scope.is_kept(page.path):
                 self._exempt.append(page.id)
@@ -96,26 +105,22 @@ class CopyFinder:
                     self._last_in_line.add(page.id)
                 continue
             self._listed.add(page.id)
-            self._with_content.add(page.id)
+            self._novelty.with_content.add(page.id)
             if is_plain and page.is_linked:
                 self._plain.append(page.id)
                 is_in_question = page.run >= since_run or page.id in known_copies
-                if (
-                    is_in_question
-                    and page.is_comparable
-                    and not page.may_be_a_shell
-                    and self._indexing.above(page.path)
-                ):
+                if is_in_question and page.is_comparable and not page.may_be_a_shell and self._novelty.above(page.path):
                     self._beneath.append(page.id)
 
     def _list_pages_with_own_blocks(self) -> None:
-        novelty = Novelty(self._db, self._crawl)
-        for blocks in relations.blocks_of(self._db, self._plain):
+        novelty = self._novelty
+        for url_id in self._plain:
+            blocks = relations.blocks_of(self._db, url_id)
             novelty.remember(blocks)
             self._looks.add_new([_look_of(blocks)])
-        self._on_plain_pages = novelty.seen.copy()
+        self._on_plain_pages = deepcopy(novelty.seen)
         self._find_near_pages()
-        self._doubtful = self._originals_first(novelty)
+        self._doubtful = self._originals_first()
         paths_with_alternates = HashSet()
         for url, page in with_pages(self._db, self._doubtful):
             is_named = url.id in self._near
@@ -148,20 +153,30 @@ class CopyFinder:
                     self._near.add(url_id)
                     far.discard(url_id)
 
-    def _originals_first(self, novelty: Novelty) -> "array[int]":
+    def _originals_first(self) -> "array[int]":
         """Each night takes other samples, and they must not take the place of a URL that is published."""
         if self._crawl.published_at:
             sampled = [kind.id for kind in load_kinds(self._db) if kind.is_closed]
             self._last_in_line.update(kinds.unpublished_of(self._db, sampled))
         rows = (
-            (str(url.id in self._last_in_line), _rank(url, novelty.has_new_heading(blocks_in(page))), url.path, url.id)
+            (str(url.id in self._last_in_line), self._rank(url, page), url.path, url.id)
             for url, page in with_pages(self._db, self._doubtful)
         )
         return array("I", chain.from_iterable(in_order for _, in_order in grouped(rows)))
 
+    def _rank(self, url: Url, page: Page) -> int:
+        """By the number of parameters, then with a heading that no plain page has, and then by length.
+
+        A calendar goes by distance, as its shortest URL is merely the farthest that was fetched.
+        """
+        headings = (claim.whole for claim in claims_of(page) if claim.role == Role.HEADING)
+        has_no_own_heading = all(heading in self._on_plain_pages for heading in headings)
+        size = (url.depth or 0) if date_in(url.path) else len(url.path)
+        return (2 * len(parameters_of(url.path)) + has_no_own_heading) * MAX_LENGTH + size
+
     def _list(self, url: Url, page: Page, own_words: int) -> None:
         self._listed.add(url.id)
-        self._with_content.add(url.id)
+        self._novelty.with_content.add(url.id)
         self._own_words[url.id] = min(own_words, _NO_SLIVER)
         self._looks.add_new([_look_of(blocks_in(page))])
 
@@ -199,11 +214,10 @@ class CopyFinder:
         common = self._common_to(family)
         with_text_alone = (url_id for url_id in family if 0 < self._own_words[url_id] < _NO_SLIVER)
         for url, page in with_pages(self._db, with_text_alone):
-            claims = unpack_claims(blocks_in(page).claims)
-            shown = [claim for claim in claims if claim.whole in self._on_plain_pages and claim.whole not in common]
-            if self._own_words[url.id] < _SLIVER * sum(claim.words for claim in shown):
+            quoted = [claim for claim in claims_of(page) if claim.whole in self._on_plain_pages]
+            if self._own_words[url.id] < _SLIVER * sum(claim.words for claim in quoted if claim.whole not in common):
                 self._listed.discard(url.id)
-                self._with_content.discard(url.id)
+                self._novelty.with_content.discard(url.id)
         if sum(url_id in self._listed for url_id in family) >= _MOST * len(family):
             self._listed.update(family)
 
@@ -213,25 +227,19 @@ class CopyFinder:
             self._listed.update(family)
             return
         common = self._common_to(family)
+        has_content = self._novelty.with_content.__contains__
         for url, page in with_pages(self._db, family):
             if not has_query_or_date(url.path):
-                if self._is_a_view(url, page, common):
+                if is_a_view(url, page, [*self._novelty.above(url.path), common], has_content):
                     self._listed.discard(url.id)
-            elif url.id not in self._listed and self._items(url, page) - common:
+            elif url.id not in self._listed and self._novelty.items_of(url, page) - common:
                 self._listed.add(url.id)
 
-    def _is_a_view(self, url: Url, page: Page, common: set[int]) -> bool:
-        above = self._indexing.above(url.path)
-        if lacking_in(unpack_ids(blocks_in(page).hashes), above) - common:
-            return False
-        other_links = lacking_in(unpack_ids(page.links.followed), above) - common - {url.id}
-        return not any(link in self._with_content for link in other_links)
-
-    def _common_to(self, family: Sequence[int]) -> set[int]:
+    def _common_to(self, family: Sequence[int]) -> frozenset[int]:
         """The hashes and links that half of the family has."""
         sample = family[:_FAMILY_SAMPLE]
         counts = Counter(item for _, page in with_pages(self._db, sample) for item in all_that_is_on(page))
-        return {item for item, count in counts.items() if 2 * count >= len(sample)}
+        return frozenset(item for item, count in counts.items() if 2 * count >= len(sample))
 
     def _parts_of_pages(self) -> Iterator[int]:
         """Articles that their list shows in full: each has another part of it. A filter does too, but has items."""
@@ -244,18 +252,16 @@ class CopyFinder:
         for name, ids in grouped(by_list):
             if not _LEAST_PARTS <= len(ids) <= MAX_BLOCKS:
                 continue
-            (whole,) = relations.blocks_of(self._db, [int(name.partition(" ")[0])])
-            on_the_list = set(unpack_ids(whole.hashes))
+            on_the_list = self._hashes_at(int(name.partition(" ")[0]))
             pages = list(with_pages(self._db, ids))
             counts = Counter(item for _, page in pages for item in all_that_is_on(page))
-            own = {
-                url.id: [block for block in unpack_ids(blocks_in(page).hashes) if counts[block] == 1]
-                for url, page in pages
-            }
-            parts = [
-                url_id for url_id, blocks in own.items() if 2 * len(on_the_list.intersection(blocks)) > len(blocks)
-            ]
-            lists = sum(any(counts[item] == 1 for item in self._items(url, page)) for url, page in pages)
+            parts = []
+            lists = 0
+            for url, page in pages:
+                own = [block for block in hashes_of(page) if counts[block] == 1]
+                if 2 * len(on_the_list.intersection(own)) > len(own):
+                    parts.append(url.id)
+                lists += any(counts[item] == 1 for item in self._novelty.items_of(url, page))
             if 2 * len(parts) > len(ids) > 2 * lists:
                 yield from parts
 
@@ -280,7 +286,7 @@ class CopyFinder:
         earlier: deque[frozenset[int]] = deque(maxlen=_EARLIER_PAGES)
         for url, page in with_pages(self._db, pages):
             is_candidate = url.id not in self._listed and url.id not in self._last_in_line
-            is_news = is_candidate and lacking_in(self._items(url, page) | texts_of(page), earlier)
+            is_news = is_candidate and lacking_in(self._novelty.items_of(url, page) | texts_of(page), earlier)
             if is_news and _look_of(blocks_in(page)) not in self._looks:
                 yield url.id
             earlier.append(all_that_is_on(page))
@@ -296,7 +302,7 @@ class CopyFinder:
             if url_id not in unlisted:
                 linked.update(links)
         for url, page in with_pages(self._db, near):
-            items = [item for item in self._items(url, page) if item not in linked]
+            items = [item for item in self._novelty.items_of(url, page) if item not in linked]
             if items and not self._may_show_fresher_cards(url, page):
                 self._listed.add(url.id)
                 linked.update(items)
@@ -319,10 +325,9 @@ class CopyFinder:
         entries = IdSet(queries.seeds(self._db))
         for _, alike in grouped(self._looks_at_the_paths_of_copies()):
             originals = [url_id for url_id in alike if url_id in self._listed][:_MAX_ORIGINALS]
-            candidates = dict(zip(originals, relations.blocks_of(self._db, originals), strict=True))
-            copies = [url_id for url_id in alike if url_id not in self._listed]
-            for url_id, blocks in zip(copies, relations.blocks_of(self._db, copies), strict=True):
-                original = _original_of(blocks, candidates)
+            candidates = {url_id: self._hashes_at(url_id) for url_id in originals}
+            for url_id in filterfalse(self._listed.__contains__, alike):
+                original = _original_of(self._hashes_at(url_id), candidates)
                 if original or url_id not in entries:
                     yield url_id, original
 
@@ -332,28 +337,15 @@ class CopyFinder:
         places.add_new(crc32(plain_spelling(path).encode()) for _, path in with_paths(self._db, copies))
         for url_id, path in with_paths(self._db, chain(self._plain, self._doubtful) if copies else ()):
             if crc32((place := plain_spelling(path)).encode()) in places:
-                (blocks,) = relations.blocks_of(self._db, [url_id])
-                yield f"{place} {_look_of(blocks)}", len(path), path, url_id
+                yield f"{place} {_look_of(relations.blocks_of(self._db, url_id))}", len(path), path, url_id
 
-    def _items(self, url: Url, page: Page) -> set[int]:
-        return items_of(url, page, self._db, self._with_content)
-
-
-def _rank(url: Url, has_own_heading: bool) -> int:
-    """By the number of parameters, then with a heading that no plain page has, and then by length.
-
-    A calendar goes by distance, as its shortest URL is merely the farthest that was fetched.
-    """
-    size = (url.depth or 0) if date_in(url.path) else len(url.path)
-    return (2 * len(parameters_of(url.path)) + (not has_own_heading)) * MAX_LENGTH + size
+    def _hashes_at(self, url_id: int) -> set[int]:
+        return set(unpack_ids(relations.blocks_of(self._db, url_id).hashes))
 
 
-def _original_of(copy: Blocks, candidates: dict[int, Blocks]) -> int | None:
-    """The page that has all its blocks, or all but a clock or a counter."""
-    lacking = {
-        url_id: len(set(unpack_ids(copy.hashes)).difference(unpack_ids(page.hashes)))
-        for url_id, page in candidates.items()
-    }
+def _original_of(copy: set[int], candidates: dict[int, set[int]]) -> int | None:
+    """The page that has all of the copy's blocks, or all but a clock or a counter."""
+    lacking = {url_id: len(copy - hashes) for url_id, hashes in candidates.items()}
     return min((url_id for url_id in lacking if lacking[url_id] <= 1), key=lacking.__getitem__, default=None)
 
 

@@ -9,17 +9,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
-from itertools import compress, filterfalse
+from itertools import chain, filterfalse
 
 from crawler.events import Observer
 from crawler.junk.exclusions import start_ids
-from crawler.listing.aliases import ids_in, zeros
+from crawler.listing.aliases import ids_in
 from crawler.listing.verdicts import Verdicts
 from storage import listings, marks, queries
 from storage.marks import Mark
 from storage.records import Target
 from storage.relations import WaysOn, all_links, linking_to, links_of, ways_on
-from storage.spool import LinkSpool, link_spool
+from storage.spool import LinkSpool, grouped
 
 _BATCH = 5000
 _LEAST_MOVE = 2  # tenths
@@ -31,13 +31,9 @@ def exact_priority(inbound: int, most_inbound: int) -> float:
     return 0.1 + 0.9 * math.log(1 + inbound) / math.log(1 + most_inbound)
 
 
+@lru_cache(maxsize=4096)
 def priority_for(inbound: int, most_inbound: int) -> float:
     return round(exact_priority(inbound, most_inbound), 1)
-
-
-@lru_cache(maxsize=4096)
-def _tenths_for(inbound: int, most_inbound: int) -> int:
-    return round(10 * priority_for(inbound, most_inbound))
 
 
 class LinkGraph:
@@ -58,9 +54,8 @@ class LinkGraph:
         A partial crawl counts fresh and stale links together, so it keeps a published value that has hardly moved.
         """
         tenths = bytearray(self.verdicts.size)
-        inbound = self.inbound
         for url_id in self.verdicts.listed_ids():
-            tenths[url_id] = _tenths_for(inbound[url_id], self.most_inbound)
+            tenths[url_id] = round(10 * priority_for(self.inbound[url_id], self.most_inbound))
         for url_id, published in listings.published_priorities(self._db) if self.verdicts.crawl.is_partial else ():
             if tenths[url_id] and abs(tenths[url_id] - published) < _LEAST_MOVE:
                 tenths[url_id] = published
@@ -71,7 +66,7 @@ class LinkGraph:
     @cached_property
     def most_inbound(self) -> int:
         """The highest inbound count of any listed page."""
-        return max(compress(self.inbound, self.verdicts.listed_flags()), default=0)
+        return max(map(self.inbound.__getitem__, self.verdicts.listed_ids()), default=0)
 
     @cached_property
     def inbound(self) -> "array[int]":
@@ -99,7 +94,7 @@ class LinkGraph:
     def inbound_as_written(self) -> "array[int]":
         """By id, how many links name the URL itself, even if it is an alias."""
         counts = array("I", [0]) * self.verdicts.size
-        for _, links in self._links():
+        for _, links in all_links(self._db, self.verdicts.links_count):
             for link in links:
                 counts[link] += 1
         return counts
@@ -122,11 +117,8 @@ class LinkGraph:
     def referrers(self, urls: Iterable[Target], limit: int) -> Iterator["Referrers"]:
         """The URLs on which the links to each of `urls` stand. Up to `limit` of each are kept, on disk."""
         wanted = {url for url in urls if isinstance(url, int)}
-        with link_spool() as spool:
+        with LinkSpool.open() as spool:
             yield Referrers(self.verdicts, self._links_into(wanted) if wanted else (), limit, spool)
-
-    def _links(self) -> Iterator[tuple[int, tuple[int, ...]]]:
-        return all_links(self._db, self.verdicts.links_count)
 
     def _aliases_of(self, ids: set[int]) -> set[int]:
         return {alias for alias in self.verdicts.aliases if self.verdicts.stands_for[alias] in ids}
@@ -134,7 +126,7 @@ class LinkGraph:
     def _links_into(self, wanted: set[int]) -> Iterator[tuple[int, set[int]]]:
         """Each source with its wanted targets. A link to an alias also counts for the URL that it stands for."""
         aliases = self._aliases_of(wanted)
-        for source, links in self._links():
+        for source, links in all_links(self._db, self.verdicts.links_count):
             targets = wanted.intersection(links)
             if aliases:
                 targets |= self.verdicts.stands_for.of_each(aliases.intersection(links))
@@ -144,27 +136,18 @@ class LinkGraph:
     def _links_by_page(self) -> Iterator[tuple[int, Iterable[int]]]:
         """A page and its aliases are one source."""
         stands_for = self.verdicts.stands_for
-        is_alone = bytearray(self.verdicts.links_count)
-        next_in_group = zeros("i", self.verdicts.size)  # linked lists of a page and then its aliases, ended by 0
-        for alias in self.verdicts.aliases:
-            page = stands_for[alias]
-            if page != alias and self.verdicts.links_count[alias]:
-                is_alone[alias] = is_alone[page] = False
-                next_in_group[alias] = next_in_group[page]
-                next_in_group[page] = alias
+        links_count = self.verdicts.links_count
+        is_alone = bytearray(links_count)
+        aliases = (alias for alias in self.verdicts.aliases if links_count[alias] and stands_for[alias] != alias)
+        for page, its_aliases in grouped((str(stands_for[alias]), 0, "", alias) for alias in aliases):
+            group = [member for member in (int(page), *its_aliases) if links_count[member]]
+            for member in group:
+                is_alone[member] = False
+            yield int(page), chain.from_iterable(links_of(self._db, member) for member in group)
         for source, links in all_links(self._db, is_alone):
             yield source, links
             if source % 4096 == 0:
                 self._observer.finalizing("Counting links", source, self.verdicts.size)
-        for page in ids_in(next_in_group):
-            if stands_for[page] == page:
-                yield page, self._links_of_group(page, next_in_group)
-
-    def _links_of_group(self, member: int, next_in_group: memoryview) -> Iterator[int]:
-        while member:
-            if self.verdicts.links_count[member]:
-                yield from links_of(self._db, member)
-            member = next_in_group[member]
 
 
 class Referrers:
@@ -207,7 +190,7 @@ class Clicks:
         self._db = verdicts.db
         self._crawl = verdicts.crawl
         self._aliases = verdicts.aliases
-        self._random_links = {url_id for url_id, _ in marks.marked(self._db, Mark.RANDOM)}
+        self._random_links = set(marks.ids_marked(self._db, Mark.RANDOM))
         self._depths = array("I", [0]) * verdicts.size
         self._is_reached = bytearray(verdicts.size)  # quicker to ask than the depths, as it fits a cache
         self._parents = array("I", [0]) * verdicts.size
@@ -239,8 +222,9 @@ class Clicks:
         depths = self._depths
         below = array("I")
         for page in self._pages_in(level):
-            for target in self._same_level(page):
-                if not 0 < depths[target] <= depth:
+            named = None if page.id in self._random_links else page.target
+            for target in (named, self._aliases.original_of(page.id)):
+                if target and not 0 < depths[target] <= depth:
                     self._reach(target, page.id, depth)
                     level.append(target)
             for link in filterfalse(self._is_reached.__getitem__, page.links):
@@ -254,12 +238,6 @@ class Clicks:
         while batch := level[done : done + _BATCH]:
             done += len(batch)
             yield from ways_on(self._db, batch, self._crawl.last_finished_walk)
-
-    def _same_level(self, page: WaysOn) -> Iterator[int]:
-        if page.target and page.id not in self._random_links:
-            yield page.target
-        if original := self._aliases.original_of(page.id):
-            yield original
 
     def _reach(self, url_id: int, parent: int, depth: int) -> None:
         self._is_reached[url_id] = True

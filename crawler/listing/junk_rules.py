@@ -2,18 +2,21 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from crawler.content.blocks import NO_TEXT
 from crawler.junk import limits
 from crawler.junk.spellings import second_spellings
-from crawler.listing.rule import AnswerRule, Rule, SiteRule, StateRule, VerdictsSoFar
+from crawler.listing.rule import AnswerRule, Rule, SiteRule, StateRule
 from crawler.urls.forms import escape
 from crawler.urls.normalise import folder_of, is_index_file
 from storage import marks, queries
 from storage.marks import Mark
 from storage.records import Page, Url, UrlState
 from storage.summaries import Standing
+
+if TYPE_CHECKING:
+    from crawler.listing.verdicts import Verdicts
 
 _NOT_ASKED_FOR = ("pattern", "trap", "unlinked")  # reasons; the links to a copy may all be on other copies
 
@@ -41,15 +44,13 @@ class JunkRule(Rule):
         return f"If it is a real page, crawl with --keep {shlex.quote(escape(url.path) + '$')} or a wider pattern."
 
 
-class WithVolatileId(StateRule, JunkRule):
+class WithVolatileId(StateRule):
     state = UrlState.VOLATILE_ID
     reason = "duplicate"
     label = "has a session id"
     sentence = "it has an id that names a visit and not a page, and is fetched without that"
     to_keep = "If the parameter tells pages apart, crawl with --keep 'NAME='."
-
-    def remedy(self, url: Url, page: Page | None) -> str:
-        return self.to_keep
+    advice = to_keep
 
 
 class Fruitless(StateRule, JunkRule):
@@ -69,8 +70,8 @@ class SelfFeeding(StateRule, JunkRule):
 class _Marked(SiteRule, JunkRule):
     mark: ClassVar[Mark]
 
-    def select(self, site: VerdictsSoFar) -> Iterator[int]:
-        return (url_id for url_id, _ in marks.marked(site.db, self.mark) if site.is_listed(url_id))
+    def select(self, site: "Verdicts") -> Iterator[int]:
+        return filter(site.is_listed, marks.ids_marked(site.db, self.mark))
 
 
 class Soft404(_Marked):
@@ -94,7 +95,7 @@ class Copy(SiteRule, JunkRule):
     label = "a duplicate"
     sentence = "it has no heading, text or image that another page does not have too"
 
-    def select(self, site: VerdictsSoFar) -> Iterator[int]:
+    def select(self, site: "Verdicts") -> Iterator[int]:
         for url_id, original in marks.marked(site.db, Mark.COPY):
             rule = site.rule_against(url_id)
             if rule is None or rule.reason in _NOT_ASKED_FOR:
@@ -108,7 +109,7 @@ class SecondSpelling(SiteRule, JunkRule):
     label = Copy.label
     sentence = "another spelling of its URL is listed, with the same title, content and links"
 
-    def select(self, site: VerdictsSoFar) -> Iterator[int]:
+    def select(self, site: "Verdicts") -> Iterator[int]:
         scope = self.options.scope(self.crawl.site)
         for url_id, original in second_spellings(site.db, self.crawl.start_paths, site.is_listed, site.links_count):
             if not (scope.keep and scope.is_kept(queries.url_by_id(site.db, url_id).path)):
@@ -123,11 +124,10 @@ class IndexFile(SiteRule):
     label = SecondSpelling.label
     sentence = "its folder is listed with the same content"
 
-    def select(self, site: VerdictsSoFar) -> Iterator[int]:
+    def select(self, site: "Verdicts") -> Iterator[int]:
         for url_id, path in queries.paths_containing(site.db, "/index."):
-            if not site.is_listed(url_id) or not is_index_file(path):
-                continue
-            folder_id = queries.id_of(site.db, folder_of(path))
+            is_candidate = site.is_listed(url_id) and is_index_file(path)
+            folder_id = queries.id_of(site.db, folder_of(path)) if is_candidate else None
             if not folder_id or not site.is_listed(folder_id):
                 continue
             if have_same_content(queries.page_by_id(site.db, folder_id), queries.page_by_id(site.db, url_id)):

@@ -1,13 +1,14 @@
 """What a listing rule is. `rules.py` has the rules."""
 
 from collections.abc import Iterable
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar
 
 from crawler.config.options import Options
-from crawler.listing.aliases import Aliases
-from storage.database import Database
 from storage.records import Crawl, Outcome, Page, Url, UrlState
 from storage.summaries import Standing, UrlSummary
+
+if TYPE_CHECKING:
+    from crawler.listing.verdicts import Verdicts
 
 
 class Rule:
@@ -17,6 +18,7 @@ class Rule:
     label: ClassVar[str]  # in a few words, for people
     sentence: ClassVar[str]  # follows "Not listed:"
     flag: ClassVar[str | None] = None  # that lets such URLs in
+    advice: ClassVar[str | None] = None  # how to have them listed, if no flag does that
 
     def __init__(self, crawl: Crawl, options: Options) -> None:
         self.crawl = crawl
@@ -27,7 +29,7 @@ class Rule:
         return None
 
     def remedy(self, url: Url, page: Page | None) -> str | None:
-        return f"Crawl with {self.flag}." if self.flag else None
+        return f"Crawl with {self.flag}." if self.flag else self.advice
 
 
 class AnswerRule(Rule):
@@ -54,32 +56,12 @@ class OutcomeRule(AnswerRule):
 class PageRule(Rule):
     """Judges a page by its path and its facts."""
 
-    @property
-    def is_in_force(self) -> bool:
-        """Whether the rule can apply under these options. If not, it is never asked."""
-        return True
-
     def applies(self, url: UrlSummary) -> bool:
         raise NotImplementedError
-
-
-class VerdictsSoFar(Protocol):
-    """A crawl as the rules so far have judged it."""
-
-    db: Database
-    aliases: Aliases
-    links_count: bytearray
-
-    @property
-    def listed(self) -> int: ...
-
-    def is_listed(self, url_id: int) -> bool: ...
-
-    def rule_against(self, url_id: int) -> Rule | None: ...
 
 
 class SiteRule(Rule):
     """Compares URLs with each other. It chooses among those that are still listed, once the crawl has stopped."""
 
-    def select(self, site: VerdictsSoFar) -> Iterable[int]:
+    def select(self, site: "Verdicts") -> Iterable[int]:
         raise NotImplementedError

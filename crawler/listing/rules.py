@@ -4,10 +4,11 @@ import shlex
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from crawler.config.options import Options
 from crawler.listing import junk_rules
-from crawler.listing.rule import AnswerRule, OutcomeRule, PageRule, Rule, SiteRule, StateRule, VerdictsSoFar
+from crawler.listing.rule import AnswerRule, OutcomeRule, PageRule, Rule, SiteRule, StateRule
 from crawler.urls.normalise import MAX_LENGTH, MIN_LENGTH
 from crawler.urls.robots import Robots
 from crawler.urls.scope import UrlPatterns
@@ -15,17 +16,18 @@ from storage import queries
 from storage.records import DENIED_STATUSES, VISITED, Crawl, Outcome, Page, Url, UrlState
 from storage.summaries import Standing, UrlSummary
 
+if TYPE_CHECKING:
+    from crawler.listing.verdicts import Verdicts
+
 
 class Unlinked(AnswerRule):
     reason = "unlinked"
     label = "no longer linked"
     sentence = "no link leads to it any more"
+    advice = "Link to it, or keep it with --from-sitemap. If a flag now keeps the crawl from its links, change that."
 
     def applies(self, standing: Standing) -> bool:
         return not standing.is_linked
-
-    def remedy(self, url: Url, page: Page | None) -> str:
-        return "Link to it, or keep it with --from-sitemap. If a flag now keeps the crawl from its links, change that."
 
 
 class Nofollow(StateRule):
@@ -41,9 +43,7 @@ class NotAnEntry(StateRule):
     reason = "not-an-entry"
     label = "not an entry"
     sentence = "the audit fetched the sitemap's entries alone"
-
-    def remedy(self, url: Url, page: Page | None) -> str:
-        return "Audit the site without --entries-only."
+    advice = "Audit the site without --entries-only."
 
 
 class ForbiddenByRobots(StateRule):
@@ -67,12 +67,9 @@ class Exclusion(Rule):
         return "It matched an earlier --exclude." if pattern is None else f"It matches --exclude {shlex.quote(pattern)}"
 
     def remedy(self, url: Url, page: Page | None) -> str:
-        command = "crawler finalize" if self._is_by_finalize(url) else "crawler crawl"
-        return f"Run `{command}` again with that flag changed or left out."
-
-    def _is_by_finalize(self, url: Url) -> bool:
         of_the_crawl = UrlPatterns(self.crawl.options["include"], self.crawl.options["exclude"])
-        return url.state in VISITED and of_the_crawl.allow(self.crawl.site + url.path)
+        is_by_finalize = url.state in VISITED and of_the_crawl.allow(self.crawl.site + url.path)
+        return f"Run `crawler {'finalize' if is_by_finalize else 'crawl'}` again with that flag changed or left out."
 
 
 class Excluded(StateRule, Exclusion):
@@ -101,9 +98,7 @@ class Logout(StateRule):
     reason = Exclusion.reason
     label = "logs out"
     sentence = "it looks like a link that logs out, and credentials were given"
-
-    def remedy(self, url: Url, page: Page | None) -> str:
-        return "If it is a page, crawl with a --keep pattern that spells out its word for logging out."
+    advice = "If it is a page, crawl with a --keep pattern that spells out its word for logging out."
 
 
 class PastDepth(StateRule):
@@ -128,13 +123,11 @@ class Queued(AnswerRule):
         return standing.outcome is None and not standing.is_vouched_for
 
     def remedy(self, url: Url, page: Page | None) -> str:
-        if self.crawl.finished and self.options.max_pages:
+        if not self.crawl.finished:
+            return "crawler resume"
+        if self.options.max_pages:
             return "crawler resume --max-pages N, with a higher N"
-        return (
-            "The next run goes on with the queue; so does `crawler resume`."
-            if self.crawl.finished
-            else "crawler resume"
-        )
+        return "The next run goes on with the queue; so does `crawler resume`."
 
 
 class Redirect(OutcomeRule):
@@ -225,21 +218,13 @@ class Canonical(PageRule):
 class ExcludedThoughFetched(PageRule, Exclusion):
     """A start page, or one that `finalize --exclude` takes out."""
 
-    @property
-    def is_in_force(self) -> bool:
-        return bool(self.options.exclude)
-
     def applies(self, url: UrlSummary) -> bool:
-        return self.options.patterns.is_excluded(self.crawl.site + url.path)
+        return bool(self.options.exclude) and self.options.patterns.is_excluded(self.crawl.site + url.path)
 
 
 class NotIncluded(PageRule, Exclusion):
-    @property
-    def is_in_force(self) -> bool:
-        return bool(self.options.include)
-
     def applies(self, url: UrlSummary) -> bool:
-        return not self.options.patterns.is_included(self.crawl.site + url.path)
+        return bool(self.options.include) and not self.options.patterns.is_included(self.crawl.site + url.path)
 
     def evidence(self, url: Url) -> str:
         return f"It matches no --include ({', '.join(map(shlex.quote, self.options.include))})."
@@ -264,7 +249,7 @@ class PastMaxPages(SiteRule):
     sentence = "--max-pages was filled by pages nearer the start"
     flag = "a higher --max-pages"
 
-    def select(self, site: VerdictsSoFar) -> Iterator[int]:
+    def select(self, site: "Verdicts") -> Iterator[int]:
         if self.options.max_pages and site.listed > self.options.max_pages:
             nearest_first = filter(site.is_listed, queries.nearest_first(site.db))
             yield from islice(nearest_first, self.options.max_pages, None)
@@ -315,8 +300,7 @@ class ListingRules:
 
     def __init__(self, crawl: Crawl, options: Options) -> None:
         self.all = [rule(crawl, options) for rule in RULES]
-        self.site_rules = [rule for rule in self.all if isinstance(rule, SiteRule)]
-        self._page_rules = [rule for rule in self.all if isinstance(rule, PageRule) and rule.is_in_force]
+        self._page_rules = [rule for rule in self.all if isinstance(rule, PageRule)]
         self._first_answer_rule = cache(self._find_answer_rule)
 
     def first_against(self, url: UrlSummary) -> Rule | None:
@@ -329,7 +313,4 @@ class ListingRules:
         return None
 
     def _find_answer_rule(self, standing: Standing) -> Rule | None:
-        for rule in self.all:
-            if isinstance(rule, AnswerRule) and rule.applies(standing):
-                return rule
-        return None
+        return next((rule for rule in self.all if isinstance(rule, AnswerRule) and rule.applies(standing)), None)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from storage.records import Choice
@@ -20,12 +20,6 @@ class Sample:
     lost: Counter[str] = field(default_factory=Counter)  # by reason
     failing: int = 0
 
-    def add(self, reason: str | None, is_failing: bool) -> None:
-        self.size += 1
-        self.failing += is_failing
-        if reason:
-            self.lost[reason] += 1
-
 
 @dataclass
 class Samples:
@@ -34,8 +28,16 @@ class Samples:
     whole: Sample = field(default_factory=Sample)
     at_random: Sample = field(default_factory=Sample)  # a part of the whole
 
+    def add(self, choice: Choice, lost_for: str | None, is_failing: bool) -> None:
+        """`lost_for` is the reason for which the page would vanish, if it would."""
+        for sample in (self.whole, self.at_random) if choice is Choice.AT_RANDOM else (self.whole,):
+            sample.size += 1
+            sample.failing += is_failing
+            if lost_for:
+                sample.lost[lost_for] += 1
+
     def suggest_a_bad_night(self, allowed_share: float) -> bool:
-        """Even if they are too few for the guard to be sure."""
+        """Whether the losses may be a bad night's, even if they are too few for the guard to be sure."""
         if allowed_share > _SHARE_OF_A_BAD_NIGHT:  # heavy losses are expected, as after --force
             return self.lose_more_than(min(1, allowed_share))
         lost, size = self.whole.lost.total(), self.whole.size
@@ -47,7 +49,7 @@ class Samples:
         return self.at_random.size >= _LEAST_AT_RANDOM and count(self.at_random) <= allowed_share * self.at_random.size
 
     def lose_more_than(self, share: float) -> bool:
-        """By more than chance would explain."""
+        """Whether the losses pass the share by more than chance would explain."""
         size = self.whole.size
         by_chance = 2 * math.sqrt(size * share * (1 - share))
         return self.whole.lost.total() > size * share + by_chance and not self.overrule(_count_lost, share)
@@ -61,16 +63,6 @@ class Samples:
         loss = sample.lost.total() / max(sample.size, 1)
         most = 1 if is_forced and sample.lost.total() >= _LEAST_FOR_A_SHARE else before + _RISE_A_RUN
         return max(min(loss, most), before - self.whole.size / listed)
-
-
-def samples_of(checked: Iterable[tuple[Choice, str | None, bool]]) -> Samples:
-    """Each page is given as how it was chosen, why it would vanish if it would, and whether it fails."""
-    samples = Samples()
-    for choice, reason, is_failing in checked:
-        samples.whole.add(reason, is_failing)
-        if choice is Choice.AT_RANDOM:
-            samples.at_random.add(reason, is_failing)
-    return samples
 
 
 def _count_lost(sample: Sample) -> int:

@@ -5,21 +5,19 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from itertools import chain
 
 from crawler.config.options import Options
 from crawler.dates import DOUBT_SECONDS
 from crawler.listing.aliases import Aliases
 from crawler.listing.junk_rules import Copy, IndexFile, SecondSpelling, Soft404
 from crawler.listing.marking import unconfirmed_copies
-from crawler.listing.rule import OutcomeRule, Rule
+from crawler.listing.rule import OutcomeRule, Rule, SiteRule
 from crawler.listing.rules import Canonical, ListingRules, Noindex, NotIncluded
-from crawler.listing.sample import Samples, samples_of
+from crawler.listing.sample import Samples
 from storage import listings, marks, queries, summaries
 from storage.database import Database
 from storage.marks import Mark
-from storage.records import Crawl, Outcome, Page
-from storage.summaries import Pointer
+from storage.records import Crawl, Page
 
 # Any other verdict is a rule's place in the list.
 _LISTED = 254
@@ -36,23 +34,24 @@ class Verdicts:
         self.options = options
         self.size = queries.last_id(db) + 1  # of an array by id
         self.root = options.scope(crawl.site).published_root
-        self.aliases = Aliases(self.size, self._pointers(), answer_of)
+        pointers = summaries.pointers(db, crawl.last_finished_walk, of_documents=options.documents)
+        self.aliases = Aliases(self.size, pointers, answer_of)
         self.links_count = bytearray(self.size)  # by id, whether the page's links count toward priority
         self._rules = ListingRules(crawl, options)
         self._places = {rule: place for place, rule in enumerate(self._rules.all)}
         self._verdicts = bytearray([_NO_SUCH_URL]) * self.size
         self._apply_url_rules()
-        for url_id in marks.marked_ids(db):
+        for url_id in marks.ids_marked(db, *Mark):
             self.links_count[url_id] = False
-        self._apply_site_rules()
+        for rule, place in self._places.items():
+            for url_id in rule.select(self) if isinstance(rule, SiteRule) else ():
+                self._verdicts[url_id] = place
         self.stands_for = self.aliases.final_targets()
         self.unconfirmed: set[int] = set()  # the pages that stay listed until a check confirms their answers
         self.samples = self._judge_the_checks() if crawl.is_partial else None
         start = queries.id_of(db, crawl.start_paths[0]) if crawl.start_paths else None
         self.home = self.stands_for[start] if start else None
-        for url_id, _ in chain(
-            marks.marked(db, Mark.SAMPLE), marks.marked(db, Mark.RANDOM)
-        ):  # what they lead to is a matter of chance
+        for url_id in marks.ids_marked(db, Mark.SAMPLE, Mark.RANDOM):  # what they lead to is a matter of chance
             self.stands_for[url_id] = url_id
 
     @property
@@ -64,10 +63,6 @@ class Verdicts:
 
     def is_listed(self, url_id: int) -> bool:
         return self._verdicts[url_id] == _LISTED
-
-    def listed_flags(self) -> bytes:
-        """By id, 1 if it is listed and 0 if not."""
-        return bytes(self._verdicts.translate(bytes(verdict == _LISTED for verdict in range(256))))
 
     def listed_ids(self) -> Iterator[int]:
         return self._ids_with(_LISTED)
@@ -120,18 +115,14 @@ class Verdicts:
             if url.standing.outcome is not None:
                 self.links_count[url.id] = rule is None or self._may_be_fetched(url.path)
 
-    def _apply_site_rules(self) -> None:
-        for rule in self._rules.site_rules:
-            for url_id in rule.select(self):
-                self._verdicts[url_id] = self._places[rule]
-
     def _judge_the_checks(self) -> Samples:
-        """An answer may be a bad night's. And a list that has shifted can look like the stale copy of another page."""
+        """Keeps pages listed whose answers may be a bad night's, or that may only look like copies of stale pages."""
         is_forced = self.options.force
         self._keep(() if is_forced else (url_id for url_id, _ in unconfirmed_copies(self.db, self.crawl)))
         self._keep(listings.with_unconfirmed_answers(self.db, 0 if is_forced else self.crawl.first_run, DOUBT_SECONDS))
-        checked = listings.sample(self.db, self.crawl.first_run)
-        samples = samples_of((choice, self._reason_by_its_answer(url_id), fails) for url_id, choice, fails in checked)
+        samples = Samples()
+        for url_id, choice, is_failing in listings.sample(self.db, self.crawl.first_run):
+            samples.add(choice, self._reason_by_its_answer(url_id), is_failing)
         if not is_forced and samples.suggest_a_bad_night(self.crawl.usual_loss + self.options.max_shrink / 100):
             self._keep(listings.with_unconfirmed_answers(self.db, math.inf, DOUBT_SECONDS))
         return samples
@@ -145,15 +136,9 @@ class Verdicts:
                 self.unconfirmed.add(url_id)
 
     def _reason_by_its_answer(self, url_id: int) -> str | None:
-        """And not by a flag, by robots.txt or for lack of links."""
+        """None if the URL is listed, or is left out by a flag, by robots.txt or for lack of links."""
         rule = self.rule_against(url_id)
         return rule.reason if isinstance(rule, _BY_THE_ANSWER) else None
-
-    def _pointers(self) -> Iterator[Pointer]:
-        """A document's canonical counts only if documents are listed."""
-        for pointer in summaries.pointers(self.db, self.crawl.last_finished_walk):
-            if pointer.outcome is not Outcome.DOCUMENT or self.options.documents:
-                yield pointer
 
     def _may_be_fetched(self, path: str) -> bool:
         return path in self.crawl.start_paths or not self.options.patterns.is_excluded(self.crawl.site + path)

@@ -4,11 +4,11 @@ import re
 
 from tools import cases
 
+from crawler.junk.learned_ids import is_alike_but_for_noise, is_own_address, values_like
 from crawler.junk.limits import logs_out
 from crawler.junk.questions import Allowance
 from crawler.junk.soft_404 import are_several_pages, made_up_beside
 from crawler.junk.spellings import plain_spelling, preference
-from crawler.junk.volatile import is_alike_but_for_noise, is_own_address, values_like
 from storage.packing import pack_ids
 from storage.records import Blocks
 

@@ -452,6 +452,15 @@ def test_a_known_copy_takes_the_place_of_its_original_the_same_night(serve, answ
     assert "/a/33?v=x" in listed(site)
 
 
+def test_so_does_a_known_copy_on_another_path(serve):
+    pages = articles(60)
+    copies = {f"/show?id={number}": original for number, original in enumerate(pages.values())}
+    site = serve(with_home(pages | copies, *pages, *copies))
+    assert listed(site) == {"/", *pages}
+    site.answers |= {"/a/33": Answer(status=404), "/a/34": Answer(status=410), "/a/35": article("/a35", head=NOINDEX)}
+    assert listed(site) >= {"/show?id=33", "/show?id=34", "/show?id=35"}
+
+
 def test_a_source_lists_a_copy(serve):
     site = serve(with_copies(2))
     Path("urls.txt").write_text(f"{site.origin}/a/0?v=x\n")
