@@ -79,8 +79,9 @@ def counters(db: Database) -> set[int]:
     return {shape for (shape,) in db.execute("SELECT shape FROM counters")}
 
 
-def add_counters(db: Database, shapes: Iterable[int]) -> None:
-    db.executemany("REPLACE INTO counters VALUES (?)", zip(shapes))
+def save_counters(db: Database, shapes: Iterable[int]) -> None:
+    db.execute("DELETE FROM counters")
+    db.executemany("INSERT INTO counters VALUES (?)", zip(shapes))
 
 
 def learned_ids(db: Database) -> list[LearnedId]:

@@ -67,17 +67,18 @@ class JunkDetector:
         return bool(self._parameters.due) and not self._id_allowance.is_spent
 
     def _test_figures(self) -> None:
-        """Asks again for a page that only its numbers tell apart. A number that has moved is a counter."""
+        """Asks again for a page that only its numbers tell apart. A number is a counter just if it has moved."""
         path, claims = self.sampler.judge.figures_to_test.popleft()
         reply = self._ask(path)
         again = unpack_claims(reply.page.blocks.claims) if reply and reply.page else []
         wholes = {claim.whole for claim in again}
         moved = {claim.shape for claim in claims if claim.whole not in wholes} & {claim.shape for claim in again}
-        if moved:
-            self.sampler.judge.novelty.counters |= moved
-            with self._state.transaction():
-                marks.add_counters(self._db, moved)
-        else:
+        still = {claim.shape for claim in claims if claim.whole in wholes}
+        novelty = self.sampler.judge.novelty
+        novelty.counters = (novelty.counters - still) | moved
+        with self._state.transaction():
+            marks.save_counters(self._db, novelty.counters)
+        if not moved:
             self._figure_allowance.note_miss()
 
     def _random_links(self, allowance: Allowance) -> Iterator[tuple[int, str]]:

@@ -130,6 +130,11 @@ class Novelty:
             return new
         return [claim for claim in claims if claim.shape] if told_apart else []
 
+    def standing_counters(self, page: Page, previous: Page | None) -> list[Claim]:
+        """The figures that would be the page's own if they were no counters, and that have not moved since before."""
+        steady = set(claims_of(previous)).intersection(claims_of(page)) if previous else ()
+        return [claim for claim in steady if claim.shape in self.counters and self._is_new(claim, is_near=False)]
+
     def is_shell(self, url: Url, page: Page, *, is_near: bool) -> bool:
         """Whether scripts may bring the page's content. They do not if it has a title and a paragraph of its own."""
         if has_comparable_content(page) or not (is_near or page.facts.script_only):

@@ -24,7 +24,7 @@ class YieldJudge:
 
     def __init__(self, state: State, options: Options, unproven: IdSet) -> None:
         self.novelty = Novelty(state.db, state.crawl, options)
-        self.figures_to_test: deque[tuple[str, list[Claim]]] = deque(maxlen=100)  # they may be counters
+        self.figures_to_test: deque[tuple[str, list[Claim]]] = deque(maxlen=100)  # whether they are counters
         self._crawl = state.crawl
         self._db = state.db
         self._unproven = unproven
@@ -60,10 +60,11 @@ class YieldJudge:
         novelty = self._recall(url)
         is_named = is_near(url.path, source, self._crawl.start_paths)
         claims = novelty.own_claims(url, page, is_near=is_named)
-        shapes = {claim.shape for claim in claims}
+        to_test = claims or novelty.standing_counters(page, previous)
+        shapes = {claim.shape for claim in to_test}
         if 0 not in shapes and not shapes <= self._tested_shapes:
             self._tested_shapes |= shapes
-            self.figures_to_test.append((url.path, claims))
+            self.figures_to_test.append((url.path, to_test))
         is_new_shell = previous is None and novelty.is_shell(url, page, is_near=is_named)
         return is_new_shell or bool(lacking_in((claim.whole for claim in claims), had))
 

@@ -133,6 +133,16 @@ def test_noise_makes_no_copy_a_page(serve, noise):
     assert listed(site) == {"/"}
 
 
+def test_a_number_that_has_stopped_moving_is_no_counter_any_more(serve):
+    lots = [f"/lot?id={number}" for number in range(3)]
+    site = serve({"/": article("home", lots)}, fallback=lambda _: page("Lot", f"<p>Highest bid {next(counted)}"))
+    assert len(listed(site)) == 2
+    site.answers |= {path: page("Lot", f"<p>Highest bid {next(counted)}") for path in lots}
+    listed(site)
+    listed(site)
+    assert listed(site) == {"/", *lots}
+
+
 def test_parameters_in_another_order_make_one_page_whatever_it_shows(serve):
     site = serve(with_home({path: article(path) for path in ("/p?b=2&a=1", "/p?a=1&b=2", "/p?a=1&b=2&a=1")}))
     assert listed(site) == {"/", "/p?a=1&b=2"}
