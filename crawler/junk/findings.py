@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from crawler.junk.exclusions import safe_patterns
 from crawler.junk.steps import Kind, load_kinds
 from crawler.text import plural
-from crawler.urls.parameters import VolatileId, parameters_of, without_parameter
+from crawler.urls.parameters import VolatileId, parameters_of, without_ids, without_parameter
 from storage import kinds, marks, queries
 from storage.database import Database
 from storage.marks import LearnedId, Mark
@@ -58,7 +58,7 @@ class JunkFindings:
         for held, _ in kinds.held_among(self.db, [url.id]):
             yield from self._of_kinds([kind for kind in self._holding if kind.id == held.kind])
         for learned in marks.learned_ids(self.db):
-            if any(map(VolatileId(learned.name, learned.pattern).matches, parameters_of(url.path))):
+            if without_ids(url.path, [VolatileId(learned.name, learned.pattern)]) != without_ids(url.path):
                 yield from self._of_id(learned)
         if made_up := marks.evidence_for(self.db, Mark.SOFT_404, url.id):
             yield _soft_404s(url, made_up, 1)
