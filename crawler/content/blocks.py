@@ -1,12 +1,13 @@
 """A page's blocks as short hashes, by which it is compared with other pages."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
+from crawler.content.counts import LEAST_ROWS, with_shapes
 from crawler.content.echoes import Echo, words_in
 from crawler.content.main_part import BREAK, LINK, MainPart, without_spaces
 from crawler.content.passages import Passages, parts_of
@@ -18,8 +19,6 @@ from storage.records import Blocks
 MAX_BLOCKS = 256
 NO_TEXT = 0
 
-_DIGITS = b"0123456789"
-_LEAST_ROWS = 3
 _FIGURE_WORDS = 12  # a longer block is a text, whatever numbers it has
 _SEVERAL_BLOCKS = 1  # the shape of a hash that stands for several, any of which may hold a counter
 
@@ -75,7 +74,7 @@ def blocks_of(reading: Reading) -> Blocks:
 
 
 def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo: Echo, now: float) -> bytes:
-    """What each of the hashes is worth, if no other page has it."""
+    """What each of the hashes is worth, if no other page has it. A clock, or a number beside a link, is worthless."""
     claims = {crc32(address): Claim(crc32(address), crc32(address), Role.MEDIA) for address in reading.media}
     annotations = _annotations(passages)
     texts = list(filter(None, map(bytes.strip, reading.prose.split(BREAK))))
@@ -83,7 +82,7 @@ def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo:
     if annotations.isdisjoint(numbers):
         texts.append(b" ".join(numbers))
     has_clock = False
-    for block, shape in _with_shapes(texts):
+    for block, shape in with_shapes(texts, has_words=lambda masked: masked.strip(b" .,")):
         claim = _claim(block, Role.TEXT, echo, shape)
         if shape and claim.words <= _FIGURE_WORDS:
             is_clock = tells_the_time(block, now)
@@ -104,21 +103,11 @@ def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo:
     return pack_claims(kept)
 
 
-def _with_shapes(texts: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
-    """A bare number takes the words before it into its shape: it is a counter in one place and a price in another."""
-    label = b""
-    for block in texts:
-        masked = block.translate(None, _DIGITS)
-        has_words = bool(masked.strip(b" .,"))
-        label = masked if has_words else label
-        yield block, crc32(without_spaces(label + (b":" if has_words else b"#" + masked))) if masked != block else 0
-
-
 def _annotations(passages: Passages) -> set[bytes]:
     """The blocks that stand beside the entries of a list, or in the rows of a table of links."""
     lines = (line.split(LINK)[::2] for line in without_spaces(passages.written).split(BREAK) if LINK in line)
     rows = [numbers for beside_links in lines if (numbers := list(filter(bytes.isdigit, beside_links)))]
-    in_rows = chain.from_iterable(rows) if len(rows) >= _LEAST_ROWS else ()
+    in_rows = chain.from_iterable(rows) if len(rows) >= LEAST_ROWS else ()
     return {*passages.listed.blocks, *(count.block for count in passages.own.counts), *in_rows}
 
 

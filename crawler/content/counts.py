@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
+from zlib import crc32
 
 from crawler.content.main_part import BREAK, LINK, MEDIA, outside, without_spaces
 
 MAX_ANNOTATION = 40  # bytes beside a link in a list, less white space
+LEAST_ROWS = 3
 
-_LEAST_ROWS = 3
 _MAX_ROW_LINES = 12
 _MAX_STEP = 50
 _MAX_PRICE_WORDS = 3
@@ -42,11 +43,12 @@ def counts_in_lists(entries: list[bytes], written: bytes) -> list[Count]:
 
 def counts_in_rows(lines: list[bytes], written: bytes) -> list[Count]:
     """The counts that stand on lines of their own, which makes the list look like the page's own text."""
-    figures = {line for line in _with_numbers(lines) if not _NO_FIGURE.search(line)}
-    if not figures:
+    figures = [line for line in _with_numbers(lines) if not _NO_FIGURE.search(line)]
+    if len(figures) < LEAST_ROWS:
         return []
     # A number after one link is also before the next. The side with more wins, so a number above the list stays out.
-    return _counts_among(max(_in_columns(lines, figures), _in_columns(lines[::-1], figures), key=len), written)
+    sides = (_in_columns(in_order, set(figures)) for in_order in (lines, lines[::-1]))
+    return _counts_among(max(sides, key=len), written)
 
 
 def ages_among(lines_of_links: list[bytes]) -> list[Count]:
@@ -65,7 +67,7 @@ def _in_columns(lines: list[bytes], figures: set[bytes]) -> list[bytes]:
             link_line, distance = line, 0
         elif line in figures and distance <= _MAX_ROW_LINES:
             columns[distance, line.translate(None, _NUMERALS)].append((link_line.split(LINK)[1], line))
-    return [line for rows in columns.values() if len(dict(rows)) >= _LEAST_ROWS for _, line in rows]
+    return [line for rows in columns.values() if len(dict(rows)) >= LEAST_ROWS for _, line in rows]
 
 
 def _with_numbers(blocks: list[bytes]) -> list[bytes]:
@@ -101,3 +103,19 @@ def with_a_nearby_count(block: bytes, text: str) -> Iterator[bytes]:
 
 def is_a_price(text: str) -> bool:
     return len(text.split()) <= _MAX_PRICE_WORDS and re.search(_PRICE, text) is not None
+
+
+def with_shapes(blocks: Iterable[bytes], has_words: Callable[[bytes], object]) -> Iterator[tuple[bytes, int]]:
+    """Each block with its shape, which is its hash without its digits, or 0 if it has none. Snapshots store shapes.
+
+    A bare number takes the words before it into its shape: it is a counter in one place and a price in another.
+    """
+    label = b""
+    for block in blocks:
+        masked = block.translate(None, b"0123456789")
+        if has_words(masked):
+            label = masked
+            shape = crc32(without_spaces(masked))
+        else:
+            shape = crc32(without_spaces(label + b":" + masked))
+        yield block, shape if masked != block else 0

@@ -39,12 +39,12 @@ _BLOCKS = (
     "|legend|li|main|ol|p|section|summary|table|tr|ul"
 )
 _MEDIA = "img|video|audio|source|iframe|frame|embed|object"
-_TIMES = "time[@datetime]|relative-time[@datetime]"
+# Lazy loaders keep an image's address in a data- attribute of any name.
 _LAZY_ADDRESSES = "@*[starts-with(name(), 'data-')][contains(., '.') or contains(., '/')]"
 _BREAK, _LINK, _MEDIA_MARK, _TEASER = map(bytes.decode, (BREAK, LINK, MEDIA, TEASER))
 
 # XSLT walks the tree without the interpreter lock. A table's row is one block, as its cells may mean little alone.
-# Lazy loaders keep an image's address in a data- attribute of any name.
+# No `match` has a predicate, as libxslt then takes quadratic time over many siblings.
 _STYLESHEET = f"""
 <stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
   <output method="text" encoding="utf-8"/>
@@ -55,14 +55,20 @@ _STYLESHEET = f"""
   <template match="pre">{_BREAK}{_CODE}<apply-templates/>{_BREAK}</template>
   <template match="{_TEASER_TAG}">{_BREAK}{_TEASER}{_BREAK}<apply-templates/>{_BREAK}{_TEASER}{_BREAK}</template>
   <template match="td|th"><apply-templates/><text> </text></template>
-  <template match="a[@href]">
-    <text>{_LINK}{_REFERENCE}</text>
-    <value-of select="substring-before(concat(@href, '#'), '#')"/>
-    <text>{_REFERENCE}</text>
-    <apply-templates mode="in-link"/>
-    <text>{_LINK}</text>
+  <template match="a">
+    <if test="not(@href)"><apply-templates/></if>
+    <if test="@href">
+      <text>{_LINK}{_REFERENCE}</text>
+      <value-of select="substring-before(concat(@href, '#'), '#')"/>
+      <text>{_REFERENCE}</text>
+      <apply-templates mode="in-link"/>
+      <text>{_LINK}</text>
+    </if>
   </template>
-  <template match="{_TIMES}"><value-of select="@datetime"/></template>
+  <template match="time|relative-time">
+    <value-of select="@datetime"/>
+    <if test="not(@datetime)"><apply-templates/></if>
+  </template>
   <template match="{_MEDIA}">
     <text>{_MEDIA_MARK}</text>
     <for-each select="@src|@srcset|@poster|@data|{_LAZY_ADDRESSES}"><value-of select="."/>,</for-each>
@@ -70,7 +76,11 @@ _STYLESHEET = f"""
     <apply-templates/>
   </template>
   <template mode="in-link" match="{_NOT_TEXT}|template"/>
-  <template mode="in-link" match="img|{_TIMES}"><apply-templates select="."/></template>
+  <template mode="in-link" match="img"><apply-templates select="."/></template>
+  <template mode="in-link" match="time|relative-time">
+    <value-of select="@datetime"/>
+    <if test="not(@datetime)"><apply-templates mode="in-link"/></if>
+  </template>
 </stylesheet>
 """
 
@@ -105,7 +115,7 @@ def without_spaces(text: bytes) -> bytes:
 
 
 def has_letters(text: bytes) -> bool:
-    """Or digits, so that it is more than a separator."""
+    """Whether it has a letter or a digit, and so is more than a separator."""
     return any(map(str.isalnum, text.decode()))
 
 
@@ -228,7 +238,7 @@ def xpath_for(selector: str) -> str:
 
 
 def _mark_teasers(part: Element) -> None:
-    """Renames the siblings of one kind that each name a page. Of lists within lists, it takes the innermost."""
+    """Siblings of one kind that each name a page are teasers. Of lists within lists, it takes the innermost."""
     holders = _with_ancestors((link for link in _links_that_may_name_a_card(part) if _leads_elsewhere(link)), part)
     with_the_headline = _with_ancestors((h1 for h1 in part.iter("h1") if h1.find("a") is None), part)
     by_kind: dict[Hashable, list[Element]] = defaultdict(list)
@@ -243,7 +253,7 @@ def _mark_teasers(part: Element) -> None:
 
 
 def _links_that_may_name_a_card(part: Element) -> Iterator[Element]:
-    """Those that are a heading or a picture, or the first thing in their element and a line of their own."""
+    """The links that are a heading or a picture, or the first thing in their element and a line of their own."""
     headings_and_pictures = list(part.iter("img", *_HEADINGS))
     yield from (element for element in _with_ancestors(headings_and_pictures, part) if element.tag == "a")
     yield from (child for heading in headings_and_pictures for child in heading if child.tag == "a")

@@ -12,7 +12,7 @@ from operator import and_, or_
 from typing import NamedTuple
 from zlib import crc32
 
-from crawler.content.counts import with_a_nearby_count
+from crawler.content.counts import with_a_nearby_count, with_shapes
 from crawler.content.passages import Passage, Passages
 from crawler.content.relative_times import tells_the_time
 from storage.lastmod import BlockHashes, Difference, Differences, NewBlock, Snapshot
@@ -26,7 +26,6 @@ _AT_EACH_END = 40
 _BUCKETS = MAX_HASHES - 2 * _AT_EACH_END
 _MODULUS = 1 << 32
 
-_DIGITS = b"0123456789"
 _TIME_OF_DAY = re.compile(rb"\d:[0-5]\d(?P<seconds>:[0-5]\d)?")
 _WORD = re.compile(r"[^\W\d]{2}")
 
@@ -210,19 +209,7 @@ def _blocks_that_sum_to(total: int, blocks: Collection[int]) -> list[int]:
 
 
 def _lone_shapes(blocks: Iterable[bytes]) -> dict[int, bytes]:
-    """The blocks with digits, by their shape: a hash without the digits, and with the words before a bare number.
-
-    A shape that two blocks share is left out, as to remember it would hide a change in the other.
-    """
-    by_shape: dict[int, list[bytes]] = defaultdict(list)
-    label = b""
-    for block in blocks:
-        masked = block.translate(None, _DIGITS)
-        if _WORD.search(masked[:200].decode(errors="ignore")):
-            label = masked
-            shape = crc32(masked)
-        else:  # a bare number that is a counter in one place is a price in another
-            shape = crc32(masked, crc32(label + b":"))
-        if masked != block:
-            by_shape[shape].append(block)
-    return {shape: found[0] for shape, found in by_shape.items() if len(found) == 1}
+    """The blocks with digits, by shape. A shape that two share is left out, or it would hide a change in the other."""
+    shaped = list(with_shapes(blocks, has_words=lambda masked: _WORD.search(masked[:200].decode(errors="ignore"))))
+    uses = Counter(shape for _, shape in shaped)
+    return {shape: block for block, shape in shaped if shape and uses[shape] == 1}

@@ -117,7 +117,7 @@ def escape(text: str) -> str:
 
 def shared_folder(paths: Iterable[str]) -> str:
     """The deepest folder that holds them all."""
-    shared = None
+    shared = ""
     for path in paths:
         shared = shared or folder_of(path)
         while not path.startswith(shared):
