@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -37,9 +37,6 @@ class Base(NamedTuple):
 
     def resolve(self, reference: str) -> str | None:
         return resolve(reference, self.url, self.encoding)
-
-    def paths_of(self, references: Iterable[str]) -> dict[str, str]:
-        return self.scope.paths_of(references, self.url, self.encoding)
 
 
 class DateElement(NamedTuple):

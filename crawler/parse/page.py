@@ -26,9 +26,9 @@ from storage.records import Blocks, Facts
 # Raise this when the same answer would give other facts. Pages stored by an older parser are then fetched in full.
 PARSER_VERSION = 9
 
-_NOT_PATH_RELATIVE = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)")
+# A reference that is not relative to the page's folder.
+_is_rooted = re.compile(r"\s*(?:[/\\?]|[A-Za-z][A-Za-z0-9+.-]*:|$)").match
 _DOWNLOADS = (".pdf", ".zip", ".gz", ".exe", ".dmg", ".iso", ".doc", ".docx", ".xls", ".xlsx", ".mp3", ".mp4")
-_HOST = re.compile(r"(?:https?:)?//[^/]*")
 
 
 @dataclass(frozen=True)
@@ -80,14 +80,18 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     relations = Relations(markup, headers, base, url)
     json_ld = JsonLd(markup.json_ld, url, relations.canonical)
     passages = passages_of(markup.shown_title, main.marked, markup.language)
-    links = _links(markup, base, url, options, page_is_nofollow=robots.nofollow)._replace(is_list=passages.is_list)
+    references = [*markup.links, *relations.references]
+    paths = options.scope.paths_of([*references, *markup.nofollow_links], base.url, base.encoding)
+    links = _links(markup, paths, options, page_is_nofollow=robots.nofollow)._replace(is_list=passages.is_list)
+    if normalised(base.url) != url:  # with a <base>, no link is relative to the page's folder
+        links = links._replace(only_relative=[])
     title = without_relative_times(markup.shown_title.encode(), markup.language)
-    reading = blocks.reading_of(title, main, _texts_of_dead_ends(markup, base))
+    reading = blocks.reading_of(title, main, _texts_of_dead_ends(markup, paths))
     page_blocks = blocks.blocks_of(reading)
     if has_query_or_date(target):
         claims = blocks.claims_of(reading, passages, unpack_ids(page_blocks.hashes), Echo(target, links.followed), now)
         page_blocks = page_blocks._replace(claims=claims)
-        in_main = base.paths_of(map(bytes.decode, main.references))
+        in_main = dict.fromkeys(paths.get(reference.decode(), "") for reference in main.references)
         links = links._replace(in_main=[path for path in in_main if path in links.followed])
     has_links = bool(markup.links or markup.nofollow_links)
     is_blank = blocks.has_nothing_to_compare(main, has_scripts=bool(markup.scripts), has_links=has_links)
@@ -109,7 +113,7 @@ def parse_page(url: str, headers: Headers, html: Html | None, options: ParseOpti
     return ParsedPage(
         facts=facts,
         links=links,
-        spellings=list(_spellings([*markup.links, *relations.references], base)),
+        spellings=_spellings(references, paths, base),
         canonical=relations.canonical,
         alternates=relations.alternates,
         images=media.images_of(markup, base),
@@ -132,38 +136,38 @@ def _base_of(url: str, html: Html, markup: Markup, scope: Scope) -> Base:
     return Base(declared or url, scope, html.query_encoding)
 
 
-def _links(markup: Markup, base: Base, url: str, options: ParseOptions, *, page_is_nofollow: bool) -> PageLinks:
+def _links(markup: Markup, paths: dict[str, str], options: ParseOptions, *, page_is_nofollow: bool) -> PageLinks:
     followed = markup.links
     nofollow = markup.nofollow_links
     if options.follow_nofollow:
         followed, nofollow = followed | nofollow, {}
     elif page_is_nofollow:
         followed, nofollow = {}, followed | nofollow
-    texts = {path: followed[reference] for path, reference in base.paths_of(followed).items()}
-    only_relative = []
-    rooted = [reference for reference in followed if reference[:1] == "/" or _NOT_PATH_RELATIVE.match(reference)]
-    if len(rooted) < len(followed) and normalised(base.url) == url:
-        rooted_paths = base.paths_of(rooted)
-        only_relative = [path for path in texts if path not in rooted_paths]
-    by_reference = cards_in(markup.main)
-    cards = {path: by_reference[reference] for path, reference in base.paths_of(by_reference).items() if path in texts}
-    return PageLinks(texts, only_relative, list(base.paths_of(nofollow)), cards=cards)
+    texts = {paths[reference]: text for reference, text in followed.items() if reference in paths}
+    rooted = {paths.get(reference) for reference in followed if reference[:1] == "/" or _is_rooted(reference)}
+    cards = cards_in(markup.main)
+    return PageLinks(
+        followed=texts,
+        only_relative=[path for path in texts if path not in rooted],
+        nofollow=list(dict.fromkeys(paths[reference] for reference in nofollow if reference in paths)),
+        cards={paths[reference]: card for reference, card in cards.items() if paths.get(reference) in texts},
+    )
 
 
-def _texts_of_dead_ends(markup: Markup, base: Base) -> Iterator[bytes]:
+def _texts_of_dead_ends(markup: Markup, paths: dict[str, str]) -> Iterator[bytes]:
     """The texts of the links to other sites and to downloads."""
     for reference, text in [*markup.links.items(), *markup.nofollow_links.items()]:
-        host = _HOST.match(reference)
-        if reference.endswith(_DOWNLOADS) or (host and not base.paths_of([f"{host[0]}/"])):
+        is_elsewhere = reference not in paths and reference.startswith(("//", "http://", "https://"))
+        if is_elsewhere or reference.endswith(_DOWNLOADS):
             yield text.encode()
 
 
-def _spellings(references: list[str], base: Base) -> Iterator[tuple[str, str]]:
+def _spellings(references: list[str], paths: dict[str, str], base: Base) -> list[tuple[str, str]]:
     if not has_unusual_escape(base.url):
         references = list(filter(has_unusual_escape, references))
-    for path, reference in base.paths_of(references).items():
-        if spelling := base.scope.spelling_of(reference, base.url, base.encoding):
-            yield path, spelling
+    by_path = {paths[reference]: reference for reference in references if reference in paths}
+    spellings = {path: base.scope.spelling_of(by_path[path], base.url, base.encoding) for path in by_path}
+    return [(path, spelling) for path, spelling in spellings.items() if spelling]
 
 
 def _script_redirect(markup: Markup, base: Base) -> str | None:
@@ -171,4 +175,4 @@ def _script_redirect(markup: Markup, base: Base) -> str | None:
     if len(markup.links) > 1 or len(markup.scripts) != 1:
         return None
     targets = directives.script_targets(markup.scripts[0])
-    return base.resolve(targets[0]) if len(targets) == 1 and _NOT_PATH_RELATIVE.match(targets[0]) else None
+    return base.resolve(targets[0]) if len(targets) == 1 and _is_rooted(targets[0]) else None

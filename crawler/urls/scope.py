@@ -13,6 +13,9 @@ from crawler.urls.parameters import VolatileId, path_part, strip_parameters, wit
 
 # A path that resolving would not change.
 _is_plain_path = re.compile(r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*+)*/?").fullmatch
+# A reference that is more than a query, or a scheme and a query, and so does not depend on the page's own name.
+_names_a_path = re.compile(r"(?!https?:\s*(?:\?|#|$))[\w/.]", re.I).match
+_MAX_CACHED = 500  # characters of a reference
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:/|(mailto|tel|data|javascript):", re.I)
 _FILE_EXTENSION = re.compile(r"\.[a-z]{3,5}$", re.I)
@@ -80,7 +83,7 @@ class Scope(NamedTuple):
         return reference if is_url(reference) else self.published_root + reference
 
     def paths_of(self, references: Iterable[str], base: str, encoding: str = "utf-8") -> dict[str, str]:
-        """The distinct paths that a page's links lead to on the site, in page order, each with one of its references.
+        """The path that each of a page's references leads to, for those that lead to the site.
 
         This runs for every link of every page, so the commonest forms are not resolved in full.
         """
@@ -88,18 +91,19 @@ class Scope(NamedTuple):
         folder = folder_of(target)
         is_on_site = origin == self.site
         site_root = self.site + "/"
-        found: dict[str | None, str] = {}
+        found: dict[str, str | None] = {}
         for reference in references:
             path = _joined(folder, reference) if reference and reference[0] != "/" else reference
             if is_on_site and path and _is_plain_path(path):
-                found[path] = reference
+                found[reference] = path
             elif reference.startswith(site_root) and _is_plain_path(reference, len(self.site)):
-                found[reference.removeprefix(self.site)] = reference
-            elif _resolves_alike_in_a_folder(reference):
-                found[_cached_path(self, reference, origin + folder, encoding)] = reference
-            else:
-                found[_path(self, reference, base, encoding)] = reference
-        return {path: reference for path, reference in found.items() if path}
+                found[reference] = reference.removeprefix(self.site)
+            elif len(reference) > _MAX_CACHED or not _names_a_path(reference):
+                found[reference] = _path(self, reference, base, encoding)
+            else:  # it leads to the same URL from every page of the folder, or even of the origin
+                shared = "/" if reference.startswith(("/", "http://", "https://")) else folder
+                found[reference] = _cached_path(self, reference, origin + shared, encoding)
+        return {reference: path for reference, path in found.items() if path}
 
 
 def _joined(folder: str, reference: str) -> str:
@@ -108,13 +112,6 @@ def _joined(folder: str, reference: str) -> str:
     if any(steps_up):
         return reference
     return f"{folder.rsplit('/', len(steps_up) + 1)[0]}/{rest}"
-
-
-def _resolves_alike_in_a_folder(reference: str) -> bool:
-    """Whether it leads to the same URL from every page of a folder, and is short enough to cache."""
-    names_a_path = reference[:1].isalnum() or reference.startswith(("/", "."))
-    is_scheme_and_query = reference.endswith(":") or reference.lower().startswith(("http:?", "https:?"))
-    return names_a_path and not is_scheme_and_query and len(reference) < 200
 
 
 def _path(scope: Scope, reference: str, base: str, encoding: str) -> str | None:

@@ -1,9 +1,13 @@
 """A page's content as blocks."""
 
-from tools import cases, parsed
+from tools import SITE, cases, parsed
+from urllib3 import HTTPHeaderDict
 
 from crawler.content.blocks import MAX_BLOCKS
 from crawler.content.echoes import Echo
+from crawler.media_types import decode_html
+from crawler.parse.page import ParseOptions, parse_page
+from crawler.urls.scope import Scope
 from storage.packing import unpack_ids
 
 
@@ -87,3 +91,12 @@ def test_a_page_says_that_it_is_not_found(body, path, expected):
 )
 def test_echoes(target, block, expected):
     assert Echo(target, {}).removed_from(block) == expected
+
+
+def test_a_link_under_the_public_url_is_no_dead_end():
+    def hashes(link):
+        options = ParseOptions(Scope(SITE, "https://live.test/manual"), "sitemap-crawl")
+        html = decode_html(f"<p>Roses<p><a href={link}>Ferns</a>".encode(), "text/html")
+        return parse_page(f"{SITE}/", HTTPHeaderDict(), html, options, 0).blocks.hashes
+
+    assert hashes("https://live.test/manual/ferns") == hashes("/ferns") != hashes("https://live.test/shop/ferns")

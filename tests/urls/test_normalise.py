@@ -54,7 +54,7 @@ def test_normalising_is_idempotent_and_legal(reference):
 def test_shortcuts_agree_with_full_resolution(reference):
     scope, url = Scope("http://example.com"), resolve(reference, BASE)
     path = url and scope.path_of(url)
-    assert scope.paths_of([reference], BASE) == ({path: reference} if path else {})
+    assert scope.paths_of([reference], BASE) == ({reference: path} if path else {})
 
 
 @pytest.mark.parametrize("page", ["/", "/a/b/c?d/e", "/a//b/", "/a/%7e/", "/a;jsessionid=1/b/", "/(S(x))/a/"])
@@ -64,7 +64,7 @@ def test_steps_up_agree_with_full_resolution(page):
         reference = "".join(parts)
         url = resolve(reference, base)
         path = url and scope.path_of(url)
-        assert scope.paths_of([reference], base) == ({path: reference} if path else {})
+        assert scope.paths_of([reference], base) == ({reference: path} if path else {})
 
 
 @cases(
@@ -100,3 +100,11 @@ def test_twins_and_the_public_url_are_the_site(url, expected):
 def test_credentials_are_cut_from_any_url_text():
     assert without_credentials("https://ann:p@ss@example.com/a@b") == "https://example.com/a@b"
     assert without_credentials("ann:pw@example.com") == "example.com"
+
+
+@pytest.mark.parametrize("reference", ["http:", "HTTP:?x", "http: ", "http:x", "http:/é", "//a.test", "é", "_é", "\\é"])
+def test_a_reference_is_not_resolved_as_from_another_page(reference):
+    scope = Scope("http://example.com")
+    for base in (BASE, "http://example.com/a/c", "http://example.com/d/"):
+        path = scope.path_of(resolve(reference, base))
+        assert scope.paths_of([reference], base) == ({reference: path} if path else {})
