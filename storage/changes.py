@@ -88,7 +88,7 @@ def clear_settled(db: Database, crawl: int, but_for: Iterable[int]) -> None:
 
 
 def checked_pages(db: Database, crawl: int) -> Iterator[CheckedPage]:
-    """Less the pages that are new since the last publication, as no change could have been seen on them."""
+    """The crawl's pages, less those that are new since the last publication, as they could show no change."""
     rows = db.execute(
         f"""SELECT {_CHECKED_PAGE} FROM pages CROSS JOIN urls USING (id) WHERE {_IS_READY} AND (
             id IN (SELECT id FROM listings) OR id IN (SELECT id FROM pending_changes)

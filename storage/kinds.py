@@ -62,7 +62,7 @@ def begin_walk(db: Database, kinds: Iterable[KindRow]) -> None:
 
 
 def clues_about(db: Database, ids: Collection[int]) -> dict[int, Clues]:
-    """One row back, not one a URL: every row hands the interpreter to the worker threads."""
+    """The query returns one row for all URLs, as every row hands the interpreter to the worker threads."""
     (found,) = db.execute(
         """SELECT json_group_array(json_array(
             u.id, u.link_text, source.path, h.kind, h.is_sample, l.revision NOT NULL, l.id NOT NULL))
@@ -74,7 +74,7 @@ def clues_about(db: Database, ids: Collection[int]) -> dict[int, Clues]:
 
 
 def labels_seen(db: Database, walk: int) -> Iterator[int]:
-    """Of the links to the URLs that the walk has visited or held."""
+    """The checksums of the texts of the links to the URLs that the walk has visited or held."""
     query = """SELECT link_text FROM urls
         WHERE walk = ? AND link_text NOT NULL AND state IN ('listable', 'unlisted', 'failed', 'held')"""
     return (label for (label,) in db.execute(query, (walk,)))
@@ -114,7 +114,7 @@ def held_among(db: Database, ids: Collection[int]) -> list[tuple[Held, Url]]:
 
 
 def unproven(db: Database) -> Iterator[tuple[Unproven, Url]]:
-    """The nearest to a start page come first."""
+    """The URLs that are nearest to a start page come first."""
     rows = db.execute(f"SELECT n.*, {URL_COLUMNS} FROM unproven n CROSS JOIN urls u USING (id) ORDER BY u.distance")
     return ((Unproven(*row[: len(Unproven._fields)]), url_from(row[len(Unproven._fields) :])) for row in rows)
 

@@ -47,6 +47,7 @@ def unpack_ids(packed: bytes) -> tuple[int, ...]:
 
 
 def pack_cards(links: Iterable[int], cards: Container[int]) -> bytes:
+    """One bit for each link: whether it is a card."""
     bits = "".join("01"[link in cards] for link in links)[::-1].lstrip("0")
     return int(bits or "0", 2).to_bytes((len(bits) + 7) // 8, "little")
 

@@ -17,11 +17,11 @@ _MAX_PRICE_WORDS = 3
 
 has_digit = re.compile(rb"\d").search
 _NO_FIGURE = re.compile(rb"%s|%s|[a-z]\d+\.\d\d?(?![\dkKM])" % (LINK, MEDIA))  # the last is a version
-_AGE = re.compile(rb"\d{1,3}(?:sec|min|hour|day|week|month|year)s?\.?$")
+_AGE = re.compile(rb"\d{1,3}(?:sec|min|hour|day|week|month|year)s?\.?$|(?<![\w.])\d\d?(?:[hdwy]|mo)$")
 _NUMERALS = b"0123456789.,kKM"
 _CURRENCY = r"(?:[$£¥₠-₿円元]|(?<![^\W\d])(?:[A-Z]{3}|kr|zł|Kč|Ft|lei|Rs|руб|грн)(?![^\W\d]))"  # noqa: RUF001
 _PRICE = rf"{_CURRENCY}\.?\s*\d[\d.,]*|\d[\d.,]*\s*(?:{_CURRENCY}|,-)|\d[\d.,]*[.,]\d\d(?!\w|[.,]\d)"
-_WORDED_DATE = r"(?:\d\d?\.?\s?[^\W\d]+\.?|[^\W\d]+\.?\s\d\d?),?\s20[0-4]\d(?![.,/-]?\d)"
+_WORDED_DATE = r"(?:\d\d?\.?\s?[^\W\d]+\.?|(?<![^\W\d])[^\W\d]+\.?\s\d\d?),?\s20[0-4]\d(?![.,/-]?\d)"
 _COUNT = r"(?<!\w)\d+(?:(?P<separator>[.,\xa0])\d{3})*(?:[.,]\d\d?)?(?:[kKM]\b)?(?![.,:/-]?\d)"
 # It takes a price, date, time or version whole, so that no part of one passes for a count.
 _NUMBER = re.compile(rf"{_PRICE}|{_WORDED_DATE}|(?P<count>{_COUNT})|\d+(?:[.,:/-]\d+)*")
@@ -52,7 +52,7 @@ def counts_in_rows(lines: list[bytes], written: bytes) -> list[Count]:
 
 
 def ages_among(lines_of_links: list[bytes]) -> list[Count]:
-    """A table's column of ages needs no "ago". An age changes its unit in time, so that is left out too."""
+    """An age beside a link, such as "3 days" or "3d", needs no "ago". Its unit changes too, and so is left out."""
     blocks = (block for line in lines_of_links if has_digit(line) for block in line.split(LINK)[::2])
     return [Count(block, block[: age.start()]) for block in blocks if (age := _AGE.search(block))]
 
@@ -75,7 +75,7 @@ def _with_numbers(blocks: list[bytes]) -> list[bytes]:
 
 
 def _counts_among(blocks: list[bytes], written: bytes) -> list[Count]:
-    """`written` is the page with its white space, which parts a row's cells."""
+    """The blocks that hold a count. `written` is the page with its white space, which parts a row's cells."""
     if not blocks:
         return []
     spaced = written.replace(LINK, BREAK).replace(MEDIA, BREAK)
@@ -90,7 +90,7 @@ def without_counts(block: bytes) -> bytes:
 
 
 def with_a_nearby_count(block: bytes, text: str) -> Iterator[bytes]:
-    """What the block was, if one whole number in it has gone up or down a little. `text` has its white space."""
+    """Each text that the block could have had, if one whole number in it has moved a little. `text` is as written."""
     if len(block) > MAX_ANNOTATION:
         return
     for number in _NUMBER.finditer(_MEASURE.sub("", text)):

@@ -154,6 +154,7 @@ def test_a_snapshot_that_holds_the_counts_can_still_be_compared(row, entries):
         "one whose links name no page": each("<tr><td>@<td><div>#</div><td><a href=/@>Buy</a>", "ash elm oak"),
         "a product's price": "<p><a href=/acme>Acme</a><p>#<p><a href=/buy>Buy</a><p>5",
         "a number above a list": "<p>#</p>" + each("<p><a href=/@>About @</a></p><p>7</p>", "ash elm oak"),
+        "a length beside a link": "<p><a href=/cable>Cable</a> #m",
         "a recipe": each("<li># <a href=/@>@</a>", "eggs pears figs"),
     },
 )
@@ -200,6 +201,19 @@ def test_relative_times(language, before, now):
     assert not compared(
         f"<html lang='{language}'><p>{before}", f"<html lang='{language}'><p>{now}"
     ).differences.suspects
+
+
+@cases(("before", "now"), {"a day on": ("3d", "4d"), "another unit": ("23h", "1d"), "months": ("4w", "1mo")})
+def test_a_short_age_beside_a_link_is_a_relative_time(before, now):
+    comment = PROSE + "<p><a href=/ann>Ann</a> · %s"
+    assert not compared(comment % before, comment % now).differences.suspects
+
+
+def test_a_short_age_that_a_snapshot_holds_moves_no_date():
+    comment = PROSE + "<p><a href=/ann>Ann</a> · %s"
+    passages = parsed(comment % "3d").passages
+    old = compare(None, [passages._replace(own=Passage(passages.own.blocks))], Context(rules=1, crawl=1), 0).snapshot
+    assert not compared(old, comment % "3d").differences.suspects
 
 
 def test_a_span_of_time_is_no_relative_time():
