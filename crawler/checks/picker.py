@@ -83,6 +83,8 @@ class Picker:
 
     def _take_turn(self, unsent: int, queue: dict[Lane, Iterator[Claim]]) -> Claim | None:
         requests = self.traffic.requests - self._requests_before + unsent
+        if self._crawl.options["render"]:  # a page takes many requests then, and the first lane would be owed them all
+            requests = self._picks.total()
         is_catching_up = self._crawl.is_catching_up
         for lane in lanes_for_turn(self._picks, requests, self.watcher.setbacks, is_catching_up=is_catching_up):
             if claim := next(queue.get(lane) or self._known_in(lane), None):
