@@ -30,8 +30,9 @@ _IS_AMONG = "id IN (SELECT value FROM json_each(?))"
 _IS_FAILING = "id IN (SELECT id FROM pages WHERE failing_since IS NOT NULL AND walk = ? AND run <= ?)"
 _SAVE_URL = """
     INSERT INTO urls (id, path, walk, distance, parent, state, link_text, queue_order) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (id) DO UPDATE SET walk = ?3, distance = ?4, parent = ?5, state = ?6,
-        link_text = coalesce(?7, link_text), queue_order = iif(walk = ?3, min(queue_order, ?8), ?8)
+    ON CONFLICT (id) DO UPDATE SET walk = excluded.walk, distance = excluded.distance, parent = excluded.parent,
+        state = excluded.state, link_text = coalesce(excluded.link_text, link_text),
+        queue_order = iif(walk = excluded.walk, min(queue_order, excluded.queue_order), excluded.queue_order)
 """
 
 Claim = tuple[Url, Page | None]  # a URL with what it answered before
@@ -80,18 +81,13 @@ class Frontier:
     def __post_init__(self) -> None:
         self.counts = Counter(queries.count_states(self.db, self.walk))
         self._ids: dict[str, int] = {}
-        self._unsaved: dict[int, Url] = {}  # the URLs that have an id, but no row yet
+        self.new_urls: dict[int, Url] = {}  # by id; they get their rows when the page that names them is recorded
         self._to_replay: deque[int] | None = None
         # By id, a distance that the stored one does not exceed. It spares most links a query.
         self._distances = array("I", [_UNREACHED]) * (queries.last_id(self.db) + 1)
 
     def count_fetched(self) -> int:
         return sum(self.counts[state] for state in VISITED)
-
-    @property
-    def next_id(self) -> int:
-        """The id that the next new URL gets."""
-        return len(self._distances)
 
     def begin(self, start_paths: Sequence[str], *, is_new_walk: bool) -> None:
         """Puts the start pages and the seeds at the start of the walk. In an old walk, new seeds are news."""
@@ -147,7 +143,7 @@ class Frontier:
 
     def some_queued(self) -> list[Claim]:
         """A sample from all over the queue."""
-        ids = random.sample(range(self.next_id), min(self.next_id, _PROBES))
+        ids = random.sample(range(len(self._distances)), min(len(self._distances), _PROBES))
         query = f"""SELECT {URL_COLUMNS}, {PAGE_COLUMNS} FROM json_each(?) j CROSS JOIN urls u ON u.id = j.value
             LEFT JOIN pages p ON p.id = u.id WHERE u.state = 'queued' AND u.walk = ?"""
         return [url_and_page_from(row) for row in self.db.execute(query, (json.dumps(ids), self.walk))]
@@ -186,14 +182,14 @@ class Frontier:
         self._change_state(UrlState.QUEUED, UrlState.FAILED, _IS_FAILING, self.walk, float("inf"))
 
     def identify(self, paths: Collection[str]) -> list[int]:
-        """The ids of `paths`. New ones get their rows when the page that names them is recorded."""
-        if len(self._ids) > _CACHED_IDS and not self._unsaved:
+        """The ids of `paths`. Any that has none yet joins the new URLs."""
+        if len(self._ids) > _CACHED_IDS and not self.new_urls:
             self._ids.clear()
         if unknown := [path for path in paths if path not in self._ids]:
             for path, url_id in dict(zip(unknown, queries.ids_of(self.db, unknown), strict=True)).items():
-                self._ids[path] = url_id or self.next_id
+                self._ids[path] = url_id or len(self._distances)
                 if url_id is None:
-                    self._unsaved[self.next_id] = Url(self.next_id, path, 0, None, None, UrlState.QUEUED)
+                    self.new_urls[self._ids[path]] = Url(self._ids[path], path, 0, None, None, UrlState.QUEUED)
                     self._distances.append(_UNREACHED)
         return list(map(self._ids.__getitem__, paths))
 
@@ -268,8 +264,8 @@ class Frontier:
     def _urls(self, ids: list[int]) -> list[Url]:
         """The caller has to save those that have no row yet, which are in no walk."""
         unique = dict.fromkeys(ids)
-        stored_ids = [url_id for url_id in unique if url_id not in self._unsaved]
-        urls = [self._unsaved.pop(url_id) for url_id in unique if url_id in self._unsaved]
+        stored_ids = [url_id for url_id in unique if url_id not in self.new_urls]
+        urls = [self.new_urls.pop(url_id) for url_id in unique if url_id in self.new_urls]
         if stored_ids:
             query = f"""SELECT json_group_array(json_array({URL_COLUMNS}))
                 FROM json_each(?) j JOIN urls u ON u.id = j.value"""

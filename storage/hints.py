@@ -127,19 +127,16 @@ def has_any(db: Database, clue: Clue) -> bool:
 
 
 def note_published(db: Database, first_run: int, unconfirmed: Iterable[int]) -> None:
-    db.execute(
-        """DELETE FROM hints WHERE clue = ? AND (SELECT run FROM pages WHERE id = hints.id) >= ?
-            AND id NOT IN (SELECT value FROM json_each(?))""",
-        (Clue.UNPUBLISHED, first_run, json.dumps(list(unconfirmed))),
-    )
+    """An answer of this crawl is no longer unpublished, unless a later check has to confirm it."""
+    query = """DELETE FROM hints WHERE clue = ? AND (SELECT run FROM pages WHERE id = hints.id) >= ?
+        AND id NOT IN (SELECT value FROM json_each(?))"""
+    db.execute(query, (Clue.UNPUBLISHED, first_run, json.dumps(list(unconfirmed))))
 
 
 def note_trial(db: Database, kind: HintKind, *, has_proved: bool) -> None:
-    db.execute(
-        """INSERT INTO trust VALUES (?, ?, 1, ?)
-        ON CONFLICT (clue, list) DO UPDATE SET taken = taken * ?4 + 1, proved = proved * ?4 + ?3""",
-        (*kind, has_proved, _FADING),
-    )
+    query = f"""INSERT INTO trust VALUES (?, ?, 1, ?)
+        ON CONFLICT (clue, list) DO UPDATE SET taken = taken * {_FADING} + 1, proved = proved * {_FADING} + ?"""
+    db.execute(query, (*kind, has_proved, has_proved))
 
 
 def is_trusted(db: Database, kind: HintKind) -> bool:

@@ -30,9 +30,7 @@ def begin_run(db: Database, command: str, started_at: str) -> None:
 
 
 def save_requests(db: Database, requests: int) -> None:
-    db.execute(
-        f"UPDATE runs SET requests = :requests WHERE {_IS_LAST} AND requests != :requests", {"requests": requests}
-    )
+    db.execute(f"UPDATE runs SET requests = ? WHERE {_IS_LAST} AND requests != ?", (requests, requests))
 
 
 def save_counts(db: Database, listed: int, failed: int) -> None:
@@ -45,12 +43,10 @@ def save_changed(db: Database, changed: int) -> None:
 
 def end_run(db: Database, exit_code: int, message: str, ended_at: str, requests: int, refused_requests: int) -> None:
     """Never raises, as that would hide how the run ended. On a full disk the run is left as if killed."""
+    query = f"UPDATE runs SET exit = ?, message = ?, ended_at = ?, requests = ?, refused_requests = ? WHERE {_IS_LAST}"
     with suppress(sqlite3.Error, MemoryError):
         db.rollback()
-        db.execute(
-            f"UPDATE runs SET exit = ?, message = ?, ended_at = ?, requests = ?, refused_requests = ? WHERE {_IS_LAST}",
-            (exit_code, message, ended_at, requests, refused_requests),
-        )
+        db.execute(query, (exit_code, message, ended_at, requests, refused_requests))
 
 
 def latest_time(db: Database) -> int:
@@ -61,8 +57,8 @@ def latest_time(db: Database) -> int:
 
 def repair_clock(db: Database, now: int) -> None:
     """A run cannot have ended later than now. Its start is left as it is, as that is part of its name."""
-    moment = "strftime('%Y-%m-%dT%H:%M:%SZ', ?1, 'unixepoch')"
-    db.execute(f"UPDATE runs SET ended_at = {moment} WHERE coalesce(ended_at, started_at) > {moment}", (now,))
+    moment = "strftime('%Y-%m-%dT%H:%M:%SZ', ?, 'unixepoch')"
+    db.execute(f"UPDATE runs SET ended_at = {moment} WHERE coalesce(ended_at, started_at) > {moment}", (now, now))
 
 
 def last_success_at(db: Database) -> str | None:
@@ -82,7 +78,6 @@ def history(db: Database) -> list[str]:
 
 
 def last_run(db: Database) -> RunRecord | None:
-    row = db.execute(
-        f"SELECT command, exit, message, started_at, ended_at, requests FROM runs WHERE {_IS_LAST}"
-    ).fetchone()
+    query = f"SELECT command, exit, message, started_at, ended_at, requests FROM runs WHERE {_IS_LAST}"
+    row = db.execute(query).fetchone()
     return RunRecord(*row) if row else None

@@ -32,7 +32,6 @@ class Sighting:
     page: Page
     change: PendingChange | None
     links: PageLinks | None  # if it was parsed
-    first_new_id: int  # the URLs from this one on are met here first
 
     def __post_init__(self) -> None:
         previous, page, change, links = self.previous, self.page, self.change, self.links
@@ -113,12 +112,9 @@ class Watcher:
             return []
         if sighting.previous is None and (self.crawl.is_catching_up or self.crawl.options["max_pages"]):
             return []  # they are new to the crawl, but hardly to the site
-        return [
-            url_id
-            for path, url_id in zip(links.followed, self.frontier.identify(links.followed), strict=True)
-            if url_id >= sighting.first_new_id
-            and (path in sighting.cards or not has_query_or_date(path) or path in sighting.later_pages)
-        ]
+        new = (url for url in self.frontier.new_urls.values() if url.path in links.followed)
+        entries = {*sighting.cards, *sighting.later_pages}
+        return [url.id for url in new if url.path in entries or not has_query_or_date(url.path)]
 
     def _read_cards(self, sighting: Sighting, cards: dict[int, int]) -> int:
         """Leaves the hints that a list's cards give, and returns how many are finds. `cards` are by their URLs' ids."""
@@ -128,13 +124,13 @@ class Watcher:
             if cards[url_id] not in seen:
                 kept, clue = lists.with_new_card(seen, cards[url_id])
                 hints.save_cards(self._db, url_id, kept)
-                if url_id < sighting.first_new_id and (before or clue is not Clue.FIRST_CARD):
+                if url_id not in self.frontier.new_urls and (before or clue is not Clue.FIRST_CARD):
                     by_clue[clue].append(url_id)
         if sighting.previous is None and self.crawl.is_catching_up:
             return 0
         finds = sum(self._hint(sighting, clue, ids) for clue, ids in by_clue.items())
         if before:
-            new_cards = sum(url_id >= sighting.first_new_id for url_id in cards)
+            new_cards = len(cards.keys() & self.frontier.new_urls)
             finds += self._hint_later_pages(sighting, is_mostly_new=2 * (new_cards + finds) > len(cards))
             finds += self._hint(sighting, Clue.GAP, lists.gaps(before, cards))
             finds += self._hint(sighting, Clue.RETURN, queries.without_a_page(self._db, cards.keys() - before))
@@ -142,7 +138,7 @@ class Watcher:
 
     def _hint_later_pages(self, sighting: Sighting, *, is_mostly_new: bool) -> int:
         """A list whose total has changed, though it shows no new URL here, has probably grown at its end."""
-        has_grown = sighting.is_an_edit and self.frontier.next_id == sighting.first_new_id
+        has_grown = sighting.is_an_edit and not self.frontier.new_urls
         for path, url_id in zip(sighting.later_pages, self.frontier.identify(sighting.later_pages), strict=True):
             if marks.evidence_for(self._db, Mark.COPY, url_id) is None:
                 finds = self._hint(sighting, Clue.PAGER, [url_id]) if is_mostly_new else 0

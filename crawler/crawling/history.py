@@ -33,7 +33,9 @@ def with_times(page: Page, previous: Page | None, *, is_published: bool = False,
     else:
         has_new_outcome = _has_another_outcome(page, previous)
         has_changed = is_edited or page.links != previous.links
-    times = History(now, now, now) if has_new_outcome else previous.history if previous else History()
+    if has_new_outcome:
+        return page._replace(history=History(now, now, now))
+    times = previous.history if previous else History()
     return page._replace(history=times._replace(fetched_at=now, changed_at=now if has_changed else times.changed_at))
 
 
@@ -64,7 +66,7 @@ def carried_into_crawl(page: Page, first_run: int) -> Page:
 
 
 def _has_always_failed(page: Page, first_run: int) -> bool:
-    """In an earlier crawl than the one that began with `first_run`."""
+    """Whether the URL has never worked, and failed in an earlier crawl than the one that began with `first_run`."""
     if page.failure is None or page.content is not None or not _is_server_error(page.answer):
         return False
     return page.failure.is_broken_link or page.check.run < first_run

@@ -63,16 +63,15 @@ class Recorder:
 
     def record(self, task: Task, visit: Visit) -> None:
         url, previous = task.url, task.previous
-        first_new_id = self._frontier.next_id
         page, change = self._next_page(task, visit)
         links = visit.page.links if visit.page and visit.comparison and not page.failure else None
-        page, news = self.watcher.learn(Sighting(url, previous, page, change, links, first_new_id))
+        page, news = self.watcher.learn(Sighting(url, previous, page, change, links))
         self._store(url, page, previous, partial(link_label, links.followed, url.path) if links else None)
         self._frontier.hurry(news)
         self._note_spellings(url, page, visit)
         # Distances only ever fall within a walk, so a link that it has followed and that is gone takes a new walk.
-        is_second_visit = previous and previous.check.walk == page.check.walk and not self._crawl.is_partial
-        if previous and is_second_visit and followed_ids(previous) - followed_ids(page):
+        is_second_visit = previous is not None and previous.check.walk == page.check.walk
+        if previous and is_second_visit and not self._crawl.is_partial and followed_ids(previous) - followed_ids(page):
             self._run.state.require_new_walk()
         self._report(url, page, visit)
 
@@ -101,9 +100,8 @@ class Recorder:
         is_denied = visit.status in DENIED_STATUSES and previous and previous.has_worked
         if is_denied or visit.failure:
             status = 200 if visit.failure and visit.failure.is_of_the_body else visit.status
-            page = Page(
-                Answer(Outcome.BLOCKED if is_denied else visit.outcome, status, visit.detail, visit.millis), check
-            )
+            outcome = Outcome.BLOCKED if is_denied else visit.outcome
+            page = Page(Answer(outcome, status, visit.detail, visit.millis), check)
             return history.after_temporary_failure(page, previous, task.usable is not None, crawl.first_run), None
         seed_date = queries.seed_date(self._db, task.url.id) if self._run.options.from_sitemap else None
         if visit.outcome is Outcome.NOT_MODIFIED and previous:
@@ -115,8 +113,8 @@ class Recorder:
             dates = StatedDates(page.snapshot.declared, header=date_or_none(visit.validators.last_modified))
             page = page._replace(answer=page.answer._replace(millis=visit.millis), validators=visit.validators)
         elif visit.page and visit.comparison:
-            page = self._with_content(task.url, self._bare_page(task, visit, check), visit.page)
-            page = page._replace(validators=visit.validators)
+            page = self._bare_page(task, visit, check)._replace(validators=visit.validators)
+            page = self._with_content(task.url, page, visit.page)
             dates = visit.page.dates
             comparison = with_checksum(visit.comparison, visit.checksum, dates)
         else:
@@ -172,11 +170,11 @@ class Recorder:
             state = UrlState.UNLISTED if self._rules.first_against(summary) else UrlState.LISTABLE
         self._frontier.record(url, page, state, label_of)
         self._junk.note_answer(url, page, previous)
-        # A loop of redirects that sets a cookie may be a gate, so its URLs are tried with a jar.
         loop = self._redirect_loop(url, page)
-        for member_url, member in loop if any(member.cookie_gate for _, member in loop) else ():
-            if member_url.state in VISITED and not member.uses_jar:
-                self._frontier.store(member_url, member._replace(cookie_gate=CookieGate.AWAITS_JAR), UrlState.QUEUED)
+        if any(member.cookie_gate for _, member in loop):  # it may be a gate, so its URLs are tried with a jar
+            for step, member in loop:
+                if step.state in VISITED and not member.uses_jar:
+                    self._frontier.store(step, member._replace(cookie_gate=CookieGate.AWAITS_JAR), UrlState.QUEUED)
 
     def _redirect_loop(self, url: Url, page: Page) -> list[tuple[Url, Page]]:
         """The redirects of this walk that lead from a stored URL back to it; none if they do not."""

@@ -112,8 +112,8 @@ def _begin(run: Run, start: Start) -> None:
         raise reader.why_no_seed() from None
     reader.warn_of_gaps()
     run.observer.note(f"{plan.activity} {start.site}{start.paths[0]}")
-    for path in start.paths if run.options.no_parent else ():
-        if meant := folder_probably_meant(path, start.root_folders):
+    for path in start.paths:
+        if run.options.no_parent and (meant := folder_probably_meant(path, start.root_folders)):
             above = "the whole site" if folder_of(path) == "/" else f"all of {folder_of(path)}"
             run.observer.warn(
                 f"{path} has no final slash, so --no-parent takes it for a page and allows {above}. "
@@ -151,12 +151,12 @@ def _walk(run: Run, start: Start, named: AlternatePaths) -> bool:
             start = _adopt_id(run, start, scheduler.learned_id) if scheduler.learned_id else stored_start(run)
             continue
         if run.dispatcher.pace.stopped.is_set() and not run.budget.is_spent:
-            run.observer.note(
-                f"The time limit has come. Only retries were left, so the {state.crawl.noun} is finished."
-            )
+            noun = state.crawl.noun
+            run.observer.note(f"The time limit has come. Only retries were left, so the {noun} is finished.")
             return has_walked
         if not state.crawl.needs_new_walk:
-            if not scheduler.has_enough or state.crawl.is_partial or (shortfall := _shortfall(run)) <= 0:
+            shortfall = _shortfall(run) if scheduler.has_enough and not state.crawl.is_partial else 0
+            if shortfall <= 0:
                 return has_walked
             max_listable = scheduler.listable + shortfall
 
@@ -190,7 +190,7 @@ def _adopt_id(run: Run, start: Start, learned: LearnedId) -> Start:
 
 
 def _shortfall(run: Run) -> int:
-    """Of --max-pages, as some pages that looked listable turn out to be duplicates."""
+    """How many of --max-pages are missing, as some pages that looked listable turn out to be duplicates."""
     return (run.options.max_pages or 0) - Verdicts(run.state.db, run.state.crawl.as_finished(), run.options).listed
 
 

@@ -26,8 +26,7 @@ from storage.packing import unpack_ids
 from storage.records import DENIED_STATUSES, GONE_STATUSES, Facts, Outcome, Page
 from storage.state import State
 
-FIRST_STREAK = 10  # answers in a row, before the first question about them
-
+_FIRST_STREAK = 10  # answers in a row, before the first question about them
 _LONGEST_STREAK = 320  # as they are held in memory
 _SHORT_WALL = 3  # paths in a row, though others have answered since
 _MAX_KNOWN = 10_000
@@ -128,7 +127,7 @@ class Walls:
         self._released: deque[Answered] = deque()
         self._witnesses: deque[_Witness] = deque(maxlen=4)
         self._patience: dict[Signature, int] = {}  # for answers that have proved real
-        self._lifted_at: dict[Signature, float] = {}  # for those that have not
+        self._lifted_at: dict[Signature | None, float] = {}  # for those that have not
 
     def add(self, answered: Answered) -> None:
         task, visit = answered
@@ -138,7 +137,9 @@ class Walls:
         if signature or visit.outcome in (Outcome.PAGE, Outcome.NOT_MODIFIED):
             self._end_streaks(visit.sent_at, but=signature)
         if is_a_working_page(visit, task.usable):
-            self._note_witness(_Witness(visit.spelling or task.url.path, signature))
+            if self._witnesses and self._witnesses[0].signature == signature:  # or a streak would push all others out
+                self._witnesses.popleft()
+            self._witnesses.appendleft(_Witness(visit.spelling or task.url.path, signature))
         if signature in (None, before) or self._is_outdated(answered):
             self._released.append(answered)
         elif signature:
@@ -146,8 +147,8 @@ class Walls:
 
     def note_idle(self) -> None:
         """No other answer is coming. The page with most links goes first, as what they lead to may show a wall."""
+        lone = [streak for streak in self.streaks.values() if len(streak.answers) == 1]
         last = next(reversed(self.streaks.values()))
-        lone = self._lone_streaks()
         streak = max(lone, key=lambda streak: _count_links(streak.answers[0].visit), default=last)
         del self.streaks[streak.signature]
         is_suspicious = len(streak.answers) > 1 or _cuts_off_most_links(streak.answers[0])
@@ -157,8 +158,8 @@ class Walls:
             self._released.extend(streak.answers)
 
     def lone_answers(self) -> list[Answered]:
-        """Those that are held, though no other URL has given the same."""
-        return [streak.answers[0] for streak in self._lone_streaks()]
+        """The answers that are held, though no other URL has given the same."""
+        return [streak.answers[0] for streak in self.streaks.values() if len(streak.answers) == 1]
 
     def ask(self) -> None:
         """Outside a transaction. While a wall stands it waits a moment, and in the end raises CrawlPaused."""
@@ -193,14 +194,11 @@ class Walls:
             else:
                 yield task, blocked("it met a wall each time that it was asked for", visit.status)
 
-    def _lone_streaks(self) -> list[_Streak]:
-        return [streak for streak in self.streaks.values() if len(streak.answers) == 1]
-
     def _hold(self, answered: Answered, signature: Signature) -> None:
         streak = self.streaks.pop(signature, None) or _Streak(signature)
         streak.answers.append(answered)
         streak.last_at = max(streak.last_at, answered.visit.answered_at)
-        if len(streak.answers) < self._patience.get(signature, FIRST_STREAK):
+        if len(streak.answers) < self._patience.get(signature, _FIRST_STREAK):
             self.streaks[signature] = streak
         else:
             self.questions.append(streak)
@@ -210,23 +208,14 @@ class Walls:
         for streak in list(takewhile(lambda streak: streak.last_at < sent_at, others)):
             del self.streaks[streak.signature]
             streak.is_over = True
-            if self._may_have_been_a_short_wall(streak):
-                self.questions.append(streak)
-            else:
+            is_too_few = len({path_part(task.url.path) for task, _ in streak.answers}) < _SHORT_WALL
+            if is_too_few or streak.signature in self._patience or self.allowance.is_spent:
                 self._released.extend(streak.answers)
-
-    def _may_have_been_a_short_wall(self, streak: _Streak) -> bool:
-        if len(streak.answers) < _SHORT_WALL or streak.signature in self._patience or self.allowance.is_spent:
-            return False
-        return len({path_part(task.url.path) for task, _ in streak.answers}) >= _SHORT_WALL
-
-    def _note_witness(self, witness: _Witness) -> None:
-        if self._witnesses and self._witnesses[0].signature == witness.signature:
-            self._witnesses.popleft()
-        self._witnesses.appendleft(witness)
+            else:  # it may have been a wall that is gone again
+                self.questions.append(streak)
 
     def _witness_for(self, suspect: Signature) -> _Witness | None:
-        """Not a redirect's own target, which a wall lets through."""
+        """A page that gave another answer. A redirect's own target is no witness, as a wall lets that through."""
         witnesses = chain(self._witnesses, _stored_witnesses(self.state, self.fetcher))
         target = suspect.target and self.fetcher.scope.path_of(suspect.target)
         return next((one for one in witnesses if one.signature != suspect and path_part(one.path) != target), None)
@@ -260,7 +249,7 @@ class Walls:
             self.allowance.note_miss()
             if len(self._patience) == _MAX_KNOWN:
                 self._patience.clear()
-            self._patience[streak.signature] = min(max(2 * len(streak.answers), FIRST_STREAK), _LONGEST_STREAK)
+            self._patience[streak.signature] = min(max(2 * len(streak.answers), _FIRST_STREAK), _LONGEST_STREAK)
         else:
             self._lifted_at[streak.signature] = time.monotonic()
         self._released.extend(streak.answers)
@@ -271,12 +260,11 @@ class Walls:
         may_be_a_ban = visit.status in DENIED_STATUSES and task.outages < MAX_OUTAGES
         if may_be_a_ban and self.outages.was_down_since(visit.sent_at):
             return True
-        signature = answered.signature if self._lifted_at else None
-        return signature is not None and visit.sent_at < self._lifted_at.get(signature, -math.inf)
+        return bool(self._lifted_at) and visit.sent_at < self._lifted_at.get(answered.signature, -math.inf)
 
 
 def _cuts_off_most_links(answered: Answered) -> bool:
-    """A wall that does so leaves no URLs to form a streak. A page that has been asked for again is believed."""
+    """A wall that cuts off the links leaves no URLs to form a streak. A page that was asked for again is believed."""
     task, visit = answered
     if task.previous is None or task.outages:
         return False
