@@ -104,6 +104,8 @@ class PageLoad:
             self._note_failure(request, str(error))
             return None
         except TooLarge:
+            if request.kind is Kind.SCRIPT:  # anything else of that size is likely to be media
+                self._note_failure(request, "it is past --max-page-size")
             return None
         finally:
             self.settling.note_answer(request)

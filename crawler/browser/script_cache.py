@@ -86,7 +86,8 @@ def _entry_for(url: str, answer: Subresource, request_headers: HTTPHeaderDict) -
     size = _ENTRY_BYTES + len(url) + len(answer.body) + sum(len(name + value) for name, value in answer.headers)
     varies_by = set(headers.get("vary", "").lower().replace(",", " ").split())
     chosen_by = {name: request_headers.get(name) for name in varies_by - {"accept-encoding"}}  # as bodies are decoded
-    return _Entry(answer, size, now + fresh_seconds(answer.status, headers, now), chosen_by)
+    seconds = fresh_seconds(answer.status, headers, now)
+    return _Entry(answer, size, now + seconds if seconds else 0, chosen_by)
 
 
 def fresh_seconds(status: int, headers: HTTPHeaderDict, now: float) -> float:

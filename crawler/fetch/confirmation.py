@@ -28,13 +28,13 @@ def reading_rules(options: Options) -> int:
 
 
 def _is_another_page(page: ParsedPage, first: ParsedPage) -> bool:
-    """As when a wall goes up or is lifted between the two requests. All of the page would then pass for noise."""
+    """Whether two answers have nothing in common, as when a wall went up between them. All would pass for noise."""
     shares_text = not set(unpack_ids(first.blocks.hashes)).isdisjoint(unpack_ids(page.blocks.hashes))
     return page.facts.title != first.facts.title and not shares_text
 
 
 def _is_unsteady(snapshot: Snapshot | None) -> bool:
-    """Stamps are not counted, as a snapshot remembers those."""
+    """Whether the page had blocks that differed between requests, other than stamps that its snapshot remembers."""
     return snapshot is not None and any(kind.unsteady > len(kind.stamps) for kind in (snapshot.own, snapshot.listed))
 
 

@@ -63,10 +63,22 @@ class Retrier:
     def answer(self, task: Task, fetched: Visit | None = None) -> Steps[Visit]:
         """`fetched` is the visit of a start page, which needs no other request."""
         visit = fetched or (yield from self._try(task))
-        if may_be_an_outage(visit):
-            visit = yield from self._retry(task, visit)
-        if may_be_an_outage(visit):
-            return visit
+        waits = retry_waits(self._fetcher.options.retries)
+        while may_be_an_outage(visit):
+            task.first_failure = task.first_failure or visit
+            task.last_failure = visit
+            self.outages.note_failure(task.url.path)
+            wait = next_wait(visit.failure, waits)
+            if wait is None or self.outages.is_suspicious(visit):
+                yield from self.outages.wait_for_site()
+            if wait is not None:
+                yield from sleep(wait)
+            elif self.outages.was_down_since(task.first_failure.sent_at) and task.outages < MAX_OUTAGES:
+                task.begin_anew()
+                waits = retry_waits(self._fetcher.options.retries)
+            else:
+                return visit
+            visit = yield from self._try(task)
         task.last_failure = None
         path = visit.spelling if visit.spelling and task.url.path.startswith("/") else task.url.path
         if is_a_working_page(visit, task.usable):
@@ -96,25 +108,6 @@ class Retrier:
         task.is_trying = True
         visit = yield from self._fetcher.fetch(spellings, task.usable, request)
         task.is_trying = False
-        return visit
-
-    def _retry(self, task: Task, visit: Visit) -> Steps[Visit]:
-        waits = retry_waits(self._fetcher.options.retries)
-        while may_be_an_outage(visit):
-            task.first_failure = task.first_failure or visit
-            task.last_failure = visit
-            self.outages.note_failure(task.url.path)
-            wait = next_wait(visit.failure, waits)
-            if wait is None or self.outages.is_suspicious(visit):
-                yield from self.outages.wait_for_site()
-            if wait is not None:
-                yield from sleep(wait)
-            elif self.outages.was_down_since(task.first_failure.sent_at) and task.outages < MAX_OUTAGES:
-                task.begin_anew()
-                waits = retry_waits(self._fetcher.options.retries)
-            else:
-                break
-            visit = yield from self._try(task)
         return visit
 
 
@@ -148,8 +141,8 @@ class Fetcher:
             else:
                 conditions = self._conditions(path, usable) if usable and not in_full else {}
                 visit = yield from self._send(request._replace(headers=conditions))
-                is_304 = conditions and visit.status == 304
-                if usable and is_304 and not headers_are_unchanged(usable.validators, visit.validators):
+                is_not_modified = visit.outcome is Outcome.NOT_MODIFIED and visit.status == 304
+                if usable and is_not_modified and not headers_are_unchanged(usable.validators, visit.validators):
                     visit = yield from self._send(request)
             if visit.status != 404:
                 break

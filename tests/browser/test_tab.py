@@ -211,6 +211,14 @@ def test_neither_a_pages_icon_nor_what_it_prefetches_is_fetched(reader, serve, m
     assert [request.path for request in site.log] == ["/data"]
 
 
+def test_a_page_fails_if_its_own_script_is_too_large(reader, serve):
+    """Or it would pass for a page without links."""
+    site = serve({"/app.js": Answer(" " * 2000, headers=SCRIPT)})
+    page = FetchedPage(site.url, b"<script src=/app.js></script>", None, ())
+    with pytest.raises(FetchError, match=r"app\.js: it is past --max-page-size"):
+        reader.browser.render(page, 1000, 90)
+
+
 def test_a_tab_that_hung_is_not_reused(reader, opened, serve):
     site = serve({})
     with pytest.raises(FetchError, match="did not render"):

@@ -1,5 +1,6 @@
 """--cluster, with a real scheduler and workers on loopback."""
 
+import signal
 import socket
 import subprocess
 import time
@@ -77,6 +78,16 @@ def test_a_dead_scheduler_pauses_and_the_crawl_resumes_without_it(serve, spawn, 
     assert (process.returncode, "Lost the scheduler" in said, "Traceback" in said) == (3, True, False), said
     assert "goes on without it" in cli("resume").stderr
     assert len(urls_in()) == 200
+
+
+@pytest.mark.slow
+def test_the_time_limit_holds_though_a_worker_is_frozen(serve, spawn, cluster):
+    site = serve(web(5000, wait=0.05))
+    address, _, (worker,) = cluster(1)
+    process = spawn("crawl", site.url, "--cluster", address, "--time-limit", 15)
+    site.await_requests(10)
+    worker.send_signal(signal.SIGSTOP)
+    assert process.wait(60) == 3
 
 
 def test_a_worker_of_another_version_is_refused(serve, cluster):
