@@ -105,6 +105,7 @@ def scripted(code):
     return html(text=f"<script>{HELPERS}{code}</script>")
 
 
+@pytest.mark.slow
 def test_a_page_is_read_once_its_pending_work_is_done(serve):
     answers = {path: scripted(code) for path, code in LATE_LINKS.items()}
     loaded = {"/data": plain("", wait=0.1), "/late.js": plain("setTimeout(link, 600)", "text/javascript")}

@@ -53,6 +53,7 @@ def test_a_worker_that_is_started_again_at_its_address_takes_over(serve, spawn, 
     assert len(urls_in()) == 100
 
 
+@pytest.mark.slow
 def test_a_dead_worker_costs_nothing_and_the_rate_holds(serve, spawn, cluster):
     site = serve(web(100, wait=0.05) | {"/99": Answer(status=500)})
     listed(site, db="local.db", output="local.xml")

@@ -123,6 +123,7 @@ def test_a_script_without_a_main_guard_runs_once_and_lends_the_workers_no_module
     assert script.communicate() == ("started\n40\n", "")
 
 
+@pytest.mark.slow
 def test_workers_that_keep_dying_cost_no_page(serve, spawn):
     site = serve(web(150, wait=0.03))
     crawl = spawn("crawl", site.url, "-q", "--processes", 2, "--workers", 3)
@@ -150,6 +151,7 @@ workers.serve()
 """
 
 
+@pytest.mark.slow
 def test_a_page_that_kills_its_worker_fails_alone_after_three_requests(serve, monkeypatch):
     monkeypatch.setattr(workers, "_COMMAND", [sys.executable, "-c", DIES_ON_A_WORD])
     good = [f"/{number}" for number in range(12)]
