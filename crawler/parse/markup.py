@@ -54,7 +54,8 @@ class Markup:
         for tag, element in shown_elements(roots, *_LINK_TAGS, "link", "img", "meta", "script", "base", "title"):
             tags["a" if tag in _LINK_TAGS else tag].append(element)
         self.language = root.get("lang") or root.get("xml:lang", "")
-        self.title = next((_title_in(title) for title in tags["title"] if not is_inside(title, "svg")), None)
+        titles = [title for title in tags["title"] if not is_inside(title, "svg")]
+        self.title = " ".join((titles[0].text or "")[:1000].split())[:300] if titles else None
         self.base = next((base.get("href") for base in tags["base"] if "href" in base.attrib), None)
         self.images = list(filter(None, map(_image_source, tags["img"])))
         self._read_links(tags["a"], [link for link in tags["link"] if "href" in link.attrib])
@@ -65,8 +66,10 @@ class Markup:
         self.microdata_dates = list(_dates_marked(root, "itemprop", "dateModified")) if b"dateModified" in html else []
         self.hatom_dates = list(_dates_marked(root, "class", "updated")) if _UPDATED_IN_A_TAG.search(html) else []
         self.main = read_main_part(roots, html, self.language)
-        is_title_left = any(not is_inside(title, "svg") for title in root.iter("title"))
-        self.shown_title = self.title if self.title and is_title_left else ""  # unless the user ignores it
+        self.shown_title = self.title or ""  # unless the user ignores it
+        # The first test spares most pages a search of the whole tree.
+        if root.find("head/title") is None and all(is_inside(title, "svg") for title in root.iter("title")):
+            self.shown_title = ""
 
     def meta_values(self, *names: str) -> list[str]:
         """The contents of the meta tags with these names, in the order of `names`."""
@@ -128,10 +131,6 @@ def language_tag(text: str) -> str | None:
     """The text in lower case, if it has a language tag's form."""
     tag = text.strip().lower().replace("_", "-")
     return tag if _LANGUAGE_TAG.fullmatch(tag) and tag not in _NO_LANGUAGE else None
-
-
-def _title_in(title: Element) -> str:
-    return " ".join((title.text or "")[:1000].split())[:300]
 
 
 def _link_text(link: Element) -> str:

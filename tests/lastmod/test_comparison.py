@@ -249,6 +249,7 @@ def test_an_edit_that_has_reached_only_one_server_counts_once_it_has_reached_all
     assert compared(half_way.snapshot, "<p>Costs 12", "<p>Costs 12").differences.suspects
 
 
+@pytest.mark.slow
 def test_a_very_long_page_takes_little_room_and_still_shows_what_came():
     rows = each("<p>Row @", " ".join(map(str, range(100_000))))
     comparison = compared(rows, rows.replace("<p>Row 70000<", "<p>Edited<"))
