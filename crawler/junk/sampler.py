@@ -113,6 +113,19 @@ class Sampler:
             if kind.waiting and (kind.is_closed or not self._unsettled(kind)):
                 self._changing(kind).verdict = UrlState.SELF_FEEDING if kind.is_self_feeding else UrlState.FRUITLESS
 
+    def release_samples(self) -> None:
+        """Releases what the open kinds still hold, and the samples that are due of the others."""
+        for kind in [kind for kind in self._kinds.values() if kind.waiting]:
+            latest = queries.page_by_id(self._db, kind.latest) if kind.latest in self._barren else None
+            if latest and latest.target and self.judge.novelty.is_indexable(latest) and kind.copies < kind.barren:
+                self._credit(kind.latest)  # its canonical has turned out to lead nowhere
+            elif not kind.is_closed and (ids := self._unsettled(kind)):
+                self._release(kind, ids)
+            elif kind.samples_due > 0:
+                ids = kinds.next_held(self._db, kind.id, kind.samples_due)
+                kind.samples += len(ids)
+                self._release(kind, ids, as_samples=True)
+
     def release_as_samples(self, ids: list[int]) -> None:
         for held, _ in kinds.held_among(self._db, ids):
             self._release(self._kinds[held.kind], [held.id], as_samples=True)
@@ -125,9 +138,8 @@ class Sampler:
         junk = 0
         for url in doubtful:
             kind = self._kind_for(url, clues[url.id])
-            junk += kind is not None and (
-                kind.is_closed or url.id in self._barren or ("?" in url.path and not kind.yields)
-            )
+            if kind and (kind.is_closed or url.id in self._barren or ("?" in url.path and not kind.yields)):
+                junk += 1
         return 1 - junk / len(sample) if sample else 1
 
     def save(self) -> None:
@@ -164,14 +176,14 @@ class Sampler:
         return not has_new_label and not kind.has_room(self._under_way[kind.id])
 
     def _rank_of(self, claimed: Claimed, kind: Kind) -> _Rank:
-        """An earlier answer is settled only where two in three are barren, as an empty category may fill."""
+        """A known copy is settled only where two answers in three are barren, as an empty category may fill."""
         if claimed.previous is None:
             return _Rank.NEW if claimed.url.id > self._last_old_id else _Rank.UNFETCHED
-        if 0 < self._crawl.published_run < claimed.previous.check.run:  # it may be a bad night's
+        may_be_a_bad_nights = 0 < self._crawl.published_run < claimed.previous.check.run
+        if may_be_a_bad_nights or kind.step.is_dated or 2 * kind.yields > kind.misses:
             return _Rank.BARREN
-        if claimed.url.id not in self._barren or kind.step.is_dated or 2 * kind.yields > kind.misses:
-            return _Rank.BARREN
-        return _Rank.SETTLED if self.judge.novelty.is_indexable(claimed.previous) else _Rank.BARREN
+        is_a_copy = claimed.url.id in self._barren and self.judge.novelty.is_indexable(claimed.previous)
+        return _Rank.SETTLED if is_a_copy else _Rank.BARREN
 
     def _kind_for(self, url: Url, clues: Clues) -> Kind | None:
         """None for a URL that is always fetched, as the target of a redirect or a canonical is."""
@@ -236,18 +248,6 @@ class Sampler:
         self._frontier.release(ids)
         self._changing(kind).waiting -= len(ids)
         kind.verdict = None
-
-    def release_samples(self) -> None:
-        for kind in [kind for kind in self._kinds.values() if kind.waiting]:
-            latest = queries.page_by_id(self._db, kind.latest) if kind.latest in self._barren else None
-            if latest and latest.target and self.judge.novelty.is_indexable(latest) and kind.copies < kind.barren:
-                self._credit(kind.latest)  # its canonical has turned out to lead nowhere
-            elif not kind.is_closed and (ids := self._unsettled(kind)):
-                self._release(kind, ids)
-            elif kind.samples_due > 0:
-                ids = kinds.next_held(self._db, kind.id, kind.samples_due)
-                kind.samples += len(ids)
-                self._release(kind, ids, as_samples=True)
 
     def _unsettled(self, kind: Kind) -> list[int]:
         return kinds.next_held(self._db, kind.id, _RELEASED_AT_ONCE, math.inf if kind.has_yielded else _Rank.SETTLED)

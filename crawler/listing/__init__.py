@@ -1,1 +1,1 @@
-"""Which stored pages are listed, with what priority and alternates, and whether to publish them."""
+"""Which stored pages are listed, and with what priority and alternates."""

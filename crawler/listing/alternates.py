@@ -57,7 +57,7 @@ class SiteState:
         return queries.id_of(self.db, path) if path else None
 
     def _is_settled(self, url_id: int) -> bool:
-        """A bad night on one site must not take its pages out of the others' sitemaps."""
+        """Whether the verdict can be relied on. One site's bad night must not take its pages out of the others."""
         run = queries.run_of_answer(self.db, url_id)
         rule = self.verdicts.rule_against(url_id)
         is_unpublished = not self._approved and (rule is not None or (run or 0) > self.crawl.published_run)
@@ -175,7 +175,7 @@ class Alternates:
         return valid, dropped
 
     def _find_end(self, site: SiteState, target: Target) -> _End:
-        """Several sites may share a host. Each excludes the others' folders."""
+        """Where an alternate leads. If several sites share a host, it is on the one that does not exclude it."""
         found = []
         if isinstance(target, int):
             page = _Page(site, site.verdicts.aliases.lands_on(target))

@@ -154,7 +154,7 @@ class CopyFinder:
                     far.discard(url_id)
 
     def _originals_first(self) -> "array[int]":
-        """Each night takes other samples, and they must not take the place of a URL that is published."""
+        """The doubtful pages, in the order of judging. A night's samples must not displace a published URL."""
         if self._crawl.published_at:
             sampled = [kind.id for kind in load_kinds(self._db) if kind.is_closed]
             self._last_in_line.update(kinds.unpublished_of(self._db, sampled))
@@ -266,7 +266,7 @@ class CopyFinder:
                 yield from parts
 
     def _later_pages(self) -> Iterator[int]:
-        """Those of a listed list that show something which its earlier pages lack."""
+        """The pages of a listed list that show something which its earlier pages lack."""
         by_number = (
             (f"{name} {without_parameter(path, name)}", int(value), path, url_id)
             for url_id, path in with_paths(self._db, self._doubtful)
@@ -292,7 +292,7 @@ class CopyFinder:
             earlier.append(all_that_is_on(page))
 
     def _list_only_ways(self) -> None:
-        """Such as a glossary's page for one letter, which has nothing but links that no other page has."""
+        """Lists the pages that alone link to some item, as a glossary's page for one letter does."""
         unlisted = IdSet(url_id for url_id in self._doubtful if url_id not in self._listed)
         near = array("I", (url_id for url_id in self._doubtful if url_id in unlisted and url_id in self._near))
         if not near:
@@ -308,7 +308,7 @@ class CopyFinder:
                 linked.update(items)
 
     def _list_alternates(self) -> None:
-        """Versions for two countries may read alike."""
+        """Lists the alternates of listed pages, as the versions for two countries may read alike."""
         for url_id, alternates in queries.declared_alternates(self._db):
             if url_id in self._listed:
                 self._listed.update(alternate_ids(alternates))
@@ -321,7 +321,7 @@ class CopyFinder:
         self._listed.update(self._exempt)
 
     def _with_originals(self) -> Iterator[tuple[int, int | None]]:
-        """An audit finds no fault with an entry unless it can name the page that the entry repeats."""
+        """The copies with their originals. An entry under audit is no copy unless its original can be named."""
         entries = IdSet(queries.seeds(self._db))
         for _, alike in grouped(self._looks_at_the_paths_of_copies()):
             originals = [url_id for url_id in alike if url_id in self._listed][:_MAX_ORIGINALS]
@@ -336,7 +336,8 @@ class CopyFinder:
         places = HashSet()
         places.add_new(crc32(plain_spelling(path).encode()) for _, path in with_paths(self._db, copies))
         for url_id, path in with_paths(self._db, chain(self._plain, self._doubtful) if copies else ()):
-            if crc32((place := plain_spelling(path)).encode()) in places:
+            place = plain_spelling(path)
+            if crc32(place.encode()) in places:
                 yield f"{place} {_look_of(relations.blocks_of(self._db, url_id))}", len(path), path, url_id
 
     def _hashes_at(self, url_id: int) -> set[int]:

@@ -16,9 +16,8 @@ _SHOWN_TRAPS = 5
 
 
 def warnings_about(verdicts: Verdicts) -> Iterator[str]:
-    left_out = verdicts.count_by_reason()
     if not verdicts.crawl.finished:
-        queued = plural(left_out[rules.Queued.reason], "URL")
+        queued = plural(verdicts.count_by_reason()[rules.Queued.reason], "URL")
         yield f"The crawl is unfinished, with {queued} still queued. `crawler resume` continues it."
     if any(verdicts.left_out_by(junk_rules.PastLimit)):
         yield from _trap_warnings(verdicts)
