@@ -176,14 +176,15 @@ class Sampler:
         return not has_new_label and not kind.has_room(self._under_way[kind.id])
 
     def _rank_of(self, claimed: Claimed, kind: Kind) -> _Rank:
-        """A known copy is settled only where two answers in three are barren, as an empty category may fill."""
+        """An earlier answer is settled only where two in three are barren, as an empty category may fill."""
         if claimed.previous is None:
             return _Rank.NEW if claimed.url.id > self._last_old_id else _Rank.UNFETCHED
         may_be_a_bad_nights = 0 < self._crawl.published_run < claimed.previous.check.run
         if may_be_a_bad_nights or kind.step.is_dated or 2 * kind.yields > kind.misses:
             return _Rank.BARREN
-        is_a_copy = claimed.url.id in self._barren and self.judge.novelty.is_indexable(claimed.previous)
-        return _Rank.SETTLED if is_a_copy else _Rank.BARREN
+        is_a_copy = self.judge.novelty.is_indexable(claimed.previous)
+        is_a_dead_end = kind.step.is_made_by_a_template and not followed_ids(claimed.previous)  # it moves no priority
+        return _Rank.SETTLED if claimed.url.id in self._barren and (is_a_copy or is_a_dead_end) else _Rank.BARREN
 
     def _kind_for(self, url: Url, clues: Clues) -> Kind | None:
         """None for a URL that is always fetched, as the target of a redirect or a canonical is."""
