@@ -34,7 +34,7 @@ def offered_flags(said):
     return [word for line in re.findall(r"add:  (.*)", said) for word in shlex.split(line)]
 
 
-@seeds(8, quick=1)
+@seeds(8, quick=0)
 def test_random_traps_cost_no_real_page_and_a_second_night_changes_no_byte(serve, seed):
     portal = random_portal(seed)
     site = serve({}, fallback=portal, etags=True)

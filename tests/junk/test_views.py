@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from junk.portal import words
 from sites import NOINDEX, Answer, canonical, moved
-from tools import cases, cli, left_out, listed, rows, seeds, urls_in
+from tools import cases, cli, left_out, listed, rows, seeds, slow, urls_in
 
 import crawler
 from crawler.junk.sampler import Sampler
@@ -304,7 +304,7 @@ def a_page_whose_canonical_is_gone():
         sizes,
         sizes_beside_a_menu,
         sizes_that_a_plain_page_has_too,
-        a_long_chain_of_sizes,
+        slow(a_long_chain_of_sizes),
         a_page_whose_canonical_is_gone,
     ],
 )
