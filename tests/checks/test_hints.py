@@ -63,6 +63,14 @@ def test_recheck_after_takes_every_hint_of_a_source_though_none_proves_true(serv
     assert {f"/{n}" for n in range(10, 50)} < set(site.paths()) < set(web(55))
 
 
+def test_once_a_page_has_changed_a_return_to_its_older_card_is_a_hint_too(shop, days_later):
+    path = shop.lists["tools"][3]
+    for note in ("Sold out", "In stock"):
+        shop.edit(path, note=note)
+        assert "1 hinted" in cli("crawl", shop.site.url, "--budget", 20, "--workers", 1).stderr
+        days_later(1)
+
+
 def test_neither_an_edit_that_no_card_shows_nor_a_shift_is_a_hint(shop):
     path, shifted = far_item(shop), shop.lists["seeds"][9]
     shop.edit(path)
