@@ -9,7 +9,7 @@ from typing import IO
 
 from crawler.config.given import checked
 from crawler.config.options import Options, OutputOptions
-from crawler.config.values import BaseUrl
+from crawler.config.values import BASE_URL
 from crawler.dates import is_too_early
 from crawler.errors import UsageError
 from crawler.events import Observer
@@ -51,7 +51,7 @@ def build(
     if encoding is not None:
         check_codec(encoding)
     if base_url is not None:
-        base_url = checked("--base-url", BaseUrl(), base_url) + "/"  # it is a folder
+        base_url = checked("--base-url", BASE_URL, base_url) + "/"  # it is a folder
     place = output_place(output)
     for source in sources:
         if is_url(source):

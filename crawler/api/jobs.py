@@ -25,7 +25,7 @@ from crawler.urls.scope import Scope
 _BY_GRAVITY = (1, 2, 4, 3, 5, 0)  # exit codes
 
 
-class Outcome(NamedTuple):
+class SiteOutcome(NamedTuple):
     site: str | None  # if it has a table in the config file
     result: SiteResult | Exception
 
@@ -36,11 +36,11 @@ class Outcome(NamedTuple):
         return self.result.conclusion.exit_code
 
 
-def gravest(outcomes: Iterable[Outcome]) -> Outcome:
+def gravest(outcomes: Iterable[SiteOutcome]) -> SiteOutcome:
     return min(outcomes, key=lambda outcome: _BY_GRAVITY.index(outcome.exit_code))
 
 
-def run_job(command: Command, job: Job, observer: Observer) -> list[Outcome]:
+def run_job(command: Command, job: Job, observer: Observer) -> list[SiteOutcome]:
     """Raises UsageError if the job as a whole is wrong. One site's failure is only that site's outcome."""
     _check_job(command, job)
     with ExitStack() as stack:
@@ -64,7 +64,7 @@ def run_job(command: Command, job: Job, observer: Observer) -> list[Outcome]:
         except (Interrupted, KeyboardInterrupt) as interruption:
             _stop(runs, interruption.exit_code if isinstance(interruption, Interrupted) else 130, observer)
             raise
-    return [Outcome(run.name, result) for run in runs if (result := run.error or run.result)]
+    return [SiteOutcome(run.name, result) for run in runs if (result := run.error or run.result)]
 
 
 def _going(runs: Iterable[SiteRun]) -> list[SiteRun]:

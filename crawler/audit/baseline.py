@@ -37,7 +37,7 @@ class EarlierFinding(NamedTuple):
 
 
 @dataclass
-class Comparison:
+class Balance:
     fixed: int = 0
     new: int = 0
     still_open: int = 0
@@ -55,7 +55,7 @@ class Baseline:
     def __init__(self, file: Path, site: JudgedCrawl) -> None:
         self._file = file
         self._site = site
-        self._comparison = Comparison()
+        self._balance = Balance()
         self._unmatched: Counter[int] = Counter()
         self._groups: dict[int, int] = {}  # of duplicates, by any member, as the first may be the one that was fixed
         for earlier in self._rows():
@@ -68,24 +68,24 @@ class Baseline:
     def is_new(self, kind: FindingKind, found: Finding) -> bool:
         """To be asked once about each finding, as each row accounts for one."""
         is_new = not self._take(kind, self._site.url_of(found.url), found.detail)
-        self._comparison.new += is_new
-        self._comparison.still_open += not is_new
+        self._balance.new += is_new
+        self._balance.still_open += not is_new
         return is_new
 
-    def conclude(self, limit: int = 0) -> Comparison:
+    def conclude(self, limit: int = 0) -> Balance:
         """Once every finding has been asked about. It holds up to `limit` of the fixed ones."""
-        comparison = self._comparison
+        balance = self._balance
         can_be_judged = {key for key, kind in KINDS.items() if self._can_judge(kind)}
         for earlier in self._rows():
             if not self._take(earlier.kind, earlier.url, earlier.detail):
                 continue
             if earlier.kind.key in can_be_judged and self._was_checked(earlier):
-                comparison.fixed += 1
-                if comparison.fixed <= limit:
-                    comparison.some_fixed.append(earlier)
+                balance.fixed += 1
+                if balance.fixed <= limit:
+                    balance.some_fixed.append(earlier)
             else:
-                comparison.not_checked += 1
-        return comparison
+                balance.not_checked += 1
+        return balance
 
     def _rows(self) -> Iterator[EarlierFinding]:
         """The file may also have rows of the job's other sites."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from crawler.audit.findings import Group, summaries
+from crawler.audit.findings import FindingGroup, summaries
 from crawler.audit.grades import Grade
 from crawler.audit.kinds import FindingKind
 from crawler.audit.site import JudgedCrawl
@@ -103,7 +103,7 @@ def conclude_audit(state: State, options: Options, sites: Sequence[SiteState], o
     return Audit(Score(site), found, site.unchecked_alternates, 1 if counts[Severity.ERROR] else 0, message)
 
 
-def _examples(site: JudgedCrawl, groups: list[Group]) -> Iterator[Example]:
+def _examples(site: JudgedCrawl, groups: list[FindingGroup]) -> Iterator[Example]:
     for group in groups:
         for *_, found in group.rows[:1] if group.form else group.rows:
             leads_to = f" -> {site.url_of(found.related[-1])}" if found.related else ""

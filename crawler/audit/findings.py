@@ -88,7 +88,7 @@ class Ranked(NamedTuple):
 
 
 @dataclass
-class Group:
+class FindingGroup:
     """Findings of one kind, with the rows that matter most."""
 
     form: Form | None  # what their URLs share; None for the findings that are in no other group
@@ -102,7 +102,7 @@ class KindSummary(NamedTuple):
     obstacle: str | None  # to looking for them
     total: int
     new: int
-    groups: list[Group]
+    groups: list[FindingGroup]
 
 
 def summaries(site: JudgedCrawl, limit: int, baseline: Baseline | None = None) -> Iterator[KindSummary]:
@@ -115,8 +115,8 @@ def summaries(site: JudgedCrawl, limit: int, baseline: Baseline | None = None) -
             yield KindSummary(kind, kind.obstacle(site), total, new, _groups(families, total, limit))
 
 
-def _families(site: JudgedCrawl, kind: FindingKind, limit: int, baseline: Baseline | None) -> list[Group]:
-    families: dict[Form | None, Group] = {}
+def _families(site: JudgedCrawl, kind: FindingKind, limit: int, baseline: Baseline | None) -> list[FindingGroup]:
+    families: dict[Form | None, FindingGroup] = {}
     for number, found in enumerate(kind.findings(site)):
         path = ""  # for a sitemap's own URL, as its findings have nothing in common but that
         links = 0
@@ -127,7 +127,7 @@ def _families(site: JudgedCrawl, kind: FindingKind, limit: int, baseline: Baseli
         form = family_of(path) if path else None
         if form not in families and len(families) >= _MAX_FAMILIES:
             form = None
-        family = families.setdefault(form, Group(form and Form(path_part(path), form.names)))
+        family = families.setdefault(form, FindingGroup(form and Form(path_part(path), form.names)))
         if family.form:
             family.form = Form(shared_path(family.form.path, path_part(path)), family.form.names)
         is_new = baseline is not None and baseline.is_new(kind, found)
@@ -139,10 +139,10 @@ def _families(site: JudgedCrawl, kind: FindingKind, limit: int, baseline: Baseli
     return list(families.values())
 
 
-def _groups(families: list[Group], total: int, limit: int) -> list[Group]:
+def _groups(families: list[FindingGroup], total: int, limit: int) -> list[FindingGroup]:
     """The large families, and all others as one. Those with something new come first, and then the largest."""
-    groups: list[Group] = []
-    others = Group(None)
+    groups: list[FindingGroup] = []
+    others = FindingGroup(None)
     for family in sorted(families, key=lambda family: -family.total):
         if family.form and family.total >= _LEAST_IN_A_GROUP and total > _FEW and len(groups) < _MAX_GROUPS:
             groups.append(family)

@@ -18,7 +18,7 @@ _WORD = re.compile(r"[^\W\d]+")
 _WORDS_OF_A_PAGER = 3  # in a title, as in "Page 2 of 9"
 
 
-class Turn(NamedTuple):
+class PageNumbering(NamedTuple):
     """One way to read a URL as a later page."""
 
     first_pages: list[str]  # how the first page may be spelled
@@ -27,11 +27,11 @@ class Turn(NamedTuple):
     after: str
 
 
-def _turns_in(target: str) -> Iterator[Turn]:
+def _numberings_in(target: str) -> Iterator[PageNumbering]:
     for name, value in parameters_of(target):
         if value.isdecimal() or _CURSOR.fullmatch(name):
             before, _, after = target.rpartition(f"{name}={value}")
-            yield Turn([without_parameter(target, name)], name, f"{before}{name}=", after)
+            yield PageNumbering([without_parameter(target, name)], name, f"{before}{name}=", after)
     path = path_part(target)
     number = _NUMBER_AT_THE_END.search(path)
     if number is None:
@@ -43,7 +43,7 @@ def _turns_in(target: str) -> Iterator[Turn]:
         stems[before[: word.start()]] = word[1] or word[2]
     for stem, named in stems.items():
         first_pages = [f"{stem}{ending}{query}" for ending in ("/", "", ".html", "/index.html")]
-        yield Turn(first_pages, named, before, target[number.end(1) :])
+        yield PageNumbering(first_pages, named, before, target[number.end(1) :])
 
 
 def _continues_title(first: str, later: str) -> bool:
@@ -57,27 +57,27 @@ def _continues_title(first: str, later: str) -> bool:
 
 def is_later_page(verdicts: Verdicts, url_id: int) -> bool:
     path = queries.url_by_id(verdicts.db, url_id).path
-    for turn in _turns_in(path):
-        first = next(filter(None, (_page_at(verdicts, spelling) for spelling in turn.first_pages)), None)
+    for numbering in _numberings_in(path):
+        first = next(filter(None, (_page_at(verdicts, spelling) for spelling in numbering.first_pages)), None)
         page = first and _page_at(verdicts, path)
-        if first and page and _continues(first, page, turn, verdicts):
+        if first and page and _continues(first, page, numbering, verdicts):
             return True
     return False
 
 
-def _continues(first: Page, page: Page, turn: Turn, verdicts: Verdicts) -> bool:
+def _continues(first: Page, page: Page, numbering: PageNumbering, verdicts: Verdicts) -> bool:
     """Without a word such as "page" it takes more, as an item that is hidden here would never be reported."""
     first_title = first.facts.title or ""
     title = page.facts.title or ""
     has_its_title = _continues_title(first_title, title)
     is_a_list = page.activity.cards > 0
-    if _TURNS_A_PAGE.fullmatch(turn.word):
+    if _TURNS_A_PAGE.fullmatch(numbering.word):
         return has_its_title or is_a_list
     is_a_sequel = title != first_title and _WORD.findall(title) == _WORD.findall(first_title)
-    may_be_part_of_an_article = not turn.word and turn.before.endswith("/") and not is_a_sequel
+    may_be_part_of_an_article = not numbering.word and numbering.before.endswith("/") and not is_a_sequel
     if not (has_its_title and (is_a_list or may_be_part_of_an_article)):
         return False
-    return _is_a_url_of_its_own(verdicts, turn, 2) and not _is_a_url_of_its_own(verdicts, turn, 1)
+    return _is_a_url_of_its_own(verdicts, numbering, 2) and not _is_a_url_of_its_own(verdicts, numbering, 1)
 
 
 def _page_at(verdicts: Verdicts, path: str) -> Page | None:
@@ -87,7 +87,7 @@ def _page_at(verdicts: Verdicts, path: str) -> Page | None:
     return page if page and page.answer.outcome is Outcome.PAGE else None
 
 
-def _is_a_url_of_its_own(verdicts: Verdicts, turn: Turn, number: int) -> bool:
+def _is_a_url_of_its_own(verdicts: Verdicts, numbering: PageNumbering, number: int) -> bool:
     """A list has a page 2, and its page 1 is the first page again."""
-    url_id = queries.id_of(verdicts.db, f"{turn.before}{number}{turn.after}")
+    url_id = queries.id_of(verdicts.db, f"{numbering.before}{number}{numbering.after}")
     return url_id is not None and verdicts.stands_for[url_id] == url_id

@@ -31,7 +31,7 @@ class MoveVerdict(StrEnum):
 RIGHT = (MoveVerdict.MOVED, MoveVerdict.KEPT)
 
 
-class Content(NamedTuple):
+class Appearance(NamedTuple):
     title: str | None
     text: int  # a fingerprint
     likeness: int | None  # None for a blank page, or a shell that scripts fill
@@ -45,7 +45,7 @@ class Hop(NamedTuple):
     detail: str = ""
     status: int | None = None
     location: str | None = None
-    content: Content | None = None  # of an HTML page
+    content: Appearance | None = None  # of an HTML page
 
 
 def judge_move(old_url: str, way: Sequence[Hop], home: Hop | None, made_up: Hop | None) -> MoveRow:

@@ -17,7 +17,7 @@ from crawler.cli.rows import OutputFile, RowFormat, row_output
 from crawler.cli.signals import say_on_interrupt
 from crawler.config.given import checked
 from crawler.config.options import Group
-from crawler.config.values import BaseUrl
+from crawler.config.values import BASE_URL
 from crawler.errors import CrawlPaused, UsageError
 from crawler.text import plural, tally
 from crawler.urls.normalise import is_url, split
@@ -64,7 +64,7 @@ def redirects(
     origin, path = (None, "/") if on is None else split(start_url(on))
     if path != "/":
         raise UsageError(f"--on takes an origin, without a path: {origin}")
-    move = Move(sources, origin, base_url and checked("--base-url", BaseUrl(), base_url), encoding)
+    move = Move(sources, origin, base_url and checked("--base-url", BASE_URL, base_url), encoding)
     display = Display(options)
     say_on_interrupt(lambda: RUN_IT_AGAIN, stores_state=False)
     try:

@@ -16,7 +16,7 @@ from crawler.cli.console import say_error, show
 from crawler.cli.display import Display
 from crawler.cli.flags import STATE, command, job_to_read, takes
 from crawler.config.given import checked
-from crawler.config.values import Duration
+from crawler.config.values import DURATION
 from crawler.dates import past_seconds, to_seconds
 from crawler.text import plural
 from storage import runs
@@ -46,7 +46,7 @@ def status(
     **flags: Any,
 ) -> None:
     """Show progress, counts and the last run, even while a crawl runs."""
-    max_seconds = math.inf if max_age is None else checked("--max-age", Duration(), max_age)
+    max_seconds = math.inf if max_age is None else checked("--max-age", DURATION, max_age)
     form = StatusSyntax.JSON if as_json else form
     job = job_to_read(flags)
     with open_job(replace(job, others=()), Display(job.common.options())) as (crawls, failures):

@@ -11,7 +11,7 @@ from typing import Any
 from crawler.config import values
 from crawler.config.credentials import AUTH, HEADERS, PROXY
 from crawler.config.sections import PUBLICATION_NAME, SECTIONS, SPLIT
-from crawler.config.values import NAMES, PATH, PATTERNS, Duration, Switch, ValueType, number, whole_number
+from crawler.config.values import DURATION, NAMES, PATH, PATTERNS, Switch, ValueType, number, whole_number
 from crawler.urls.parameters import VolatileId
 from crawler.urls.scope import Scope, UrlPatterns
 
@@ -107,7 +107,7 @@ class OutputOptions:
     urls_per_file: int = option(MAX_URLS, whole_number(1, MAX_URLS), Group.OUTPUT, "Split past N URLs.")
     no_split: bool = option(False, Switch(), Group.OUTPUT, "One file, whatever its size.")
     index_base_url: str | None = option(
-        None, values.BaseUrl(), Group.OUTPUT, "Where the parts are served. Default: the site's root."
+        None, values.BASE_URL, Group.OUTPUT, "Where the parts are served. Default: the site's root."
     )
     section: tuple[str, ...] = option((), SECTIONS, Group.OUTPUT, "Give URLs that match parts of their own.")
     split_by: str | None = option(None, SPLIT, Group.OUTPUT, "A section for each language or first folder.")
@@ -146,10 +146,10 @@ class Options(OutputOptions):
         kept=Kept.IN_CONFIG,
     )
     time_limit: float | None = option(
-        None, Duration(), Group.JOB, "Pause after this long: 90s, 30m, 2h.", kept=Kept.IN_CONFIG
+        None, DURATION, Group.JOB, "Pause after this long: 90s, 30m, 2h.", kept=Kept.IN_CONFIG
     )
     recheck_after: float | None = option(
-        None, Duration(), Group.JOB, "In a refresh, skip pages checked more recently than this: 7d."
+        None, DURATION, Group.JOB, "In a refresh, skip pages checked more recently than this: 7d."
     )
 
     sitemap_file: tuple[str, ...] = option(
@@ -203,7 +203,7 @@ class Options(OutputOptions):
         (), values.SELECTORS, Group.LISTED, "Changes in what matches move no lastmod.", on_change=Effect.REFETCH
     )
     public_url: str | None = option(
-        None, values.BaseUrl(), Group.LISTED, "Where the crawled site's root is published.", on_change=Effect.REFETCH
+        None, values.BASE_URL, Group.LISTED, "Where the crawled site's root is published.", on_change=Effect.REFETCH
     )
 
     workers: int = option(8, whole_number(1, 1024), Group.SPEED, "Requests at once, at most.", short="-w")

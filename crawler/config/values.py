@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -204,9 +203,9 @@ def _output_path(value: str) -> str | None:
     return _path(value)
 
 
-Duration = partial(ValueType, "TIME", "a time such as 90s, 30m, 2h or 7d", _seconds, str | float)
-BaseUrl = partial(ValueType, "URL", "a URL such as https://example.com/", _base_url)
-OutputPath = partial(ValueType, "PATH", "a path", _output_path)
+DURATION = ValueType("TIME", "a time such as 90s, 30m, 2h or 7d", _seconds, str | float)
+BASE_URL = ValueType("URL", "a URL such as https://example.com/", _base_url)
+OUTPUT_PATH = ValueType("PATH", "a path", _output_path)
 
 BUDGET = ValueType("N|TIME", "a number of requests such as 50000, or a time such as 30m or 4h", _budget, str | int)
 NAMES = ValueType("NAME", "text or a list of texts", repeatable=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import TypeVar
 
-from crawler.audit.moves import Content, Hop, MoveVerdict, judge_move
+from crawler.audit.moves import Appearance, Hop, MoveVerdict, judge_move
 from crawler.errors import CrawlPaused
 from crawler.fetch.confirmation import Confirmer, reading_rules
 from crawler.fetch.dispatcher import POLL_SECONDS, Steps, sleep
@@ -184,7 +184,7 @@ class Tracer:
             return Hop(url, MoveVerdict.DEAD, visit.detail or "no answer", visit.status)
         if page is None:
             return Hop(url, status=visit.status)
-        content = None if page.digest is None else Content(page.facts.title, page.fingerprint, page.likeness)
+        content = None if page.digest is None else Appearance(page.facts.title, page.fingerprint, page.likeness)
         return Hop(url, *self._verdict_on(page), visit.status, content=content)
 
     def _verdict_on(self, page: ParsedPage) -> tuple[MoveVerdict, str]:

@@ -66,7 +66,7 @@ def write_entries(
     lines = itertools.chain([first], lines)
     if destination:
         base_url = output.index_base_url or site.root or origin_of(first.url)
-        return _Files(output, destination, base_url, site).write(lines)
+        return _SitemapFiles(output, destination, base_url, site).write(lines)
     whole = Part()
     Format(output).write(sys.stdout.buffer, map(whole.add, lines))
     sys.stdout.buffer.flush()
@@ -74,7 +74,7 @@ def write_entries(
     return Written(paths=[], urls=whole.urls, changed=True, index_base_url=None, over_limits=whole.is_over_limits)
 
 
-class _Files:
+class _SitemapFiles:
     """Drafts a sitemap's files, and puts them in place in an order that leaves no URL unserved."""
 
     def __init__(self, output: OutputOptions, destination: Destination, base_url: str, site: Site) -> None:
