@@ -242,6 +242,7 @@ class SiteRun:
             if self._sitemap is None:
                 conclusion = conclude_audit(self.state, self.options, sites, self._observer)
             else:
+                self._finds.keep_new(self._sitemap.verdicts.is_listed)
                 conclusion = self._sitemap.publish(sites) if self._is_on_record else self._sitemap.write(sites)
         self.end_record(conclusion.exit_code, conclusion.message)
         finds = self._finds if self.state.crawl.is_partial and self.traffic.requests else None

@@ -54,11 +54,14 @@ def read_sitemaps(run: Run, start: Start, scope: Scope) -> AuditedSitemaps:
 
 
 def site_of_file(file: str) -> str | None:
-    """The root of the first URL in a sitemap or list on disk."""
+    """The root of the first URL in a sitemap or list on disk. Raises UsageError if a dead part is why there is none."""
+    dead_parts: dict[Trail, SitemapError] = {}
     with suppress(SitemapError):  # which the audit reports
-        for _, _, entry in _entries_on_disk(file, Observer()):
+        for _, _, entry in SourceReader(open_file, Observer(), dead_parts.__setitem__).read(file):
             if url := resolve(str(fields_of(entry).get("url"))):
                 return f"{origin_of(url)}/"
+    for trail, error in dead_parts.items():
+        raise UsageError(f"Cannot read {trail[-1]}, a part of {file}: {error.with_line()}.")
     return None
 
 

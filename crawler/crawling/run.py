@@ -21,13 +21,12 @@ from crawler.junk.learned_ids import adopt_id, forget_ids_that_matter, volatile_
 from crawler.listing.verdicts import Verdicts
 from crawler.net.budget import Budget
 from crawler.net.pace import Stopped
-from crawler.sets import IdSet
 from crawler.urls.normalise import folder_of
 from crawler.urls.robots import GOOGLEBOT, rules_for
 from crawler.urls.scope import Scope, folder_probably_meant
-from storage import marks, queries, runs
+from storage import queries, runs
 from storage.frontier import Frontier
-from storage.marks import LearnedId, Mark
+from storage.marks import LearnedId
 from storage.state import NoSeedLeft, State
 
 ROBOTS_SECONDS = DAY
@@ -196,8 +195,6 @@ def _shortfall(run: Run) -> int:
 
 def _finish(run: Run, *, has_walked: bool) -> None:
     state = run.state
-    junk = IdSet(url_id for mark in (Mark.COPY, Mark.SOFT_404) for url_id, _ in marks.marked(state.db, mark))
-    run.finds.keep_new(lambda url_id: url_id not in junk)
     has_taken_turns = any(lane.label in run.finds.checked for lane in (Lane.STALEST, Lane.BACKLOG))
     if run.options.budget and state.crawl.is_partial and not run.options.recheck_after and not has_taken_turns:
         if run.has_stalled:

@@ -87,8 +87,9 @@ def test_a_list_may_mention_a_root_element():
 
 def test_a_missing_part_is_refused():
     assert_refused(index("gone.xml"), "gone.xml, a part of list: No such file")
-    said = " ".join(cli("redirects", "list", code=2).stderr.split())
-    assert "The parts of an index on disk are read from its folder, not fetched" in said
+    for command in (["redirects"], ["audit", "--sitemap-file"]):
+        said = " ".join(cli(*command, "list", code=2).stderr.split())
+        assert "The parts of an index on disk are read from its folder, not fetched" in said
 
 
 def test_an_alternate_gets_an_entry_only_from_a_persons_list():
