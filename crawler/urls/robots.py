@@ -7,11 +7,10 @@ this parser takes `%62` for the letter, as the RFC says, and ends a run of `User
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,15 +22,12 @@ TOKEN = "sitemap-crawl"
 GOOGLEBOT = "googlebot"
 MAX_BYTES = 512 << 10
 
-# The groups are named as the members of `_Field`.
-_FIELD = re.compile(
-    r"(?:(?P<USER_AGENT>user[- ]?agent)|(?P<ALLOW>allow)|(?P<DISALLOW>dis?s?all?[oa]w|diasllow)"
-    r"|(?P<CRAWL_DELAY>crawl[- ]delay))(?:\s*:|\s)\s*",
-    re.I,
-)
+_LINE = re.compile(r"(user[- ]?agent|allow|dis?s?all?[oa]w|diasllow|crawl[- ]delay)(?:\s*:|\s)\s*(.*)", re.I)
 _SITEMAP_LINE = re.compile(r"site-?map\s*:\s*(\S+).*", re.I)
 _AGENT = re.compile(r"\*(?!\S)|[\w-]+")
+
 _KEY_LENGTH = 6
+_START = "\n"  # in no path
 
 
 class _Field(StrEnum):
@@ -76,8 +72,8 @@ def sitemaps_in(body: bytes) -> list[str]:
 
 def _fields(lines: Iterable[str]) -> Iterator[tuple[_Field, str]]:
     for line in lines:
-        if found := _FIELD.match(line):
-            yield _Field[str(found.lastgroup)], line[found.end() :]
+        if found := _LINE.fullmatch(line):
+            yield _field_named(found[1].lower()), found[2]
 
 
 def _lines(body: bytes) -> Iterator[str]:
@@ -87,6 +83,14 @@ def _lines(body: bytes) -> Iterator[str]:
     for line in re.split(r"[\r\n]+", text.lstrip("\ufffd")):
         without_comment = line.partition("#")[0].strip()
         yield without_comment[:20_000].rstrip()
+
+
+def _field_named(name: str) -> _Field:
+    if name.startswith("user"):
+        return _Field.USER_AGENT
+    if name.startswith("crawl"):
+        return _Field.CRAWL_DELAY
+    return _Field.ALLOW if name == "allow" else _Field.DISALLOW
 
 
 @dataclass(frozen=True)
@@ -108,60 +112,112 @@ class Robots:
         return self.rule_against(path) is None
 
     def rule_against(self, path: str) -> str | None:
-        rule = _indexed(self.rules).best_match(path.replace("*", "%2A").replace("$", "%24"))
-        return f"{_Field.DISALLOW}: {rule.value}" if rule and not rule.allows else None
+        rules, wildcards = _compiled(self.rules)
+        place = wildcards.last_match(path.replace("*", "%2A").replace("$", "%24"))
+        if place is None or rules[place].field is _Field.ALLOW:
+            return None
+        return f"{_Field.DISALLOW}: {rules[place].value}"
 
 
 class _Rule(NamedTuple):
-    """The greatest wins: the longest, and Allow in a tie."""
-
-    length: int
-    allows: bool
+    field: _Field
     value: str
-    glob: str
+
+    @property
+    def precedence(self) -> tuple[int, bool]:
+        """The longest wins, and Allow wins a tie."""
+        return len(escape_bytes(self.value.encode())), self.field is _Field.ALLOW
+
+    @property
+    def pattern(self) -> str:
+        """The value, escaped as the crawl's own URLs are."""
+        text = self.value.removesuffix("$")
+        path, mark, query = normalise_escapes(text).replace("$", "%24").partition("?")
+        return path + mark + query.replace("'", "%27") + self.value[len(text) :]
 
 
-class _Index:
-    """A file can hold 30,000 rules, so they are not all tried. Each is filed under the rarest piece of its text."""
-
-    def __init__(self, text: str) -> None:
-        rules = set(_rules_in(text))
-        uses = Counter(key for rule in rules for key in _keys_of(rule))
-        self._by_key: dict[str, list[_Rule]] = defaultdict(list)
-        for rule in rules:
-            rarest = min(_keys_of(rule), key=lambda key: (uses[key], -len(key)), default="")
-            self._by_key[rarest].append(rule)
-        self._key_lengths = set(map(len, self._by_key))
-
-    def best_match(self, path: str) -> _Rule | None:
-        pieces = {path[start : start + length] for length in self._key_lengths for start in range(len(path))}
-        rules = (rule for key in pieces & self._by_key.keys() for rule in self._by_key[key])
-        return max((rule for rule in rules if fnmatchcase(path, rule.glob)), default=None)
-
-
-_indexed = lru_cache(maxsize=4)(_Index)
+@lru_cache(maxsize=4)
+def _compiled(text: str) -> tuple[list[_Rule], "Wildcards"]:
+    rules = sorted(dict.fromkeys(_rules_in(text)), key=lambda rule: rule.precedence)
+    return rules, Wildcards([rule.pattern for rule in rules])
 
 
 def _rules_in(text: str) -> Iterator[_Rule]:
     for field, value in _fields(text.split("\n")):
         if field is _Field.CRAWL_DELAY or not value:
             continue
-        yield _rule(field, value)
+        yield _Rule(field, value)
         folder, _, name = value.rpartition("/")
         if field is _Field.ALLOW and name.startswith("index.htm"):
-            yield _rule(field, f"{folder}/$")
+            yield _Rule(field, f"{folder}/$")
 
 
-def _rule(field: _Field, value: str) -> _Rule:
-    """In the value, `*` is any text and a final `$` is the path's end. Its glob is escaped as the crawl's URLs are."""
-    path, mark, query = normalise_escapes(value.removesuffix("$")).replace("$", "%24").partition("?")
-    glob = (path + mark + query.replace("'", "%27")).replace("?", "[?]")
-    ending = "" if value.endswith("$") else "*"
-    return _Rule(len(escape_bytes(value.encode())), field is _Field.ALLOW, value, glob + ending)
+class Wildcards:
+    """Matches a path against many patterns at once: `*` is any text, and a final `$` is the path's end.
+
+    A file can hold 30,000 patterns, so they are never tried one by one. Each is filed under a rare piece of its text,
+    and those that share a piece run together.
+    """
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        uses = Counter(key for pattern in patterns for key in _keys_of(pattern))
+        groups: dict[str, dict[int, str]] = defaultdict(dict)
+        for place, pattern in enumerate(patterns):
+            rarest = min(_keys_of(pattern), key=lambda key: (uses[key], -len(key)), default="")
+            groups[rarest][place] = pattern
+        self._automata = {key: _Automaton(group) for key, group in groups.items()}
+        self._key_lengths = {len(key) for key in groups}
+
+    def last_match(self, path: str) -> int | None:
+        """The place of the last pattern that matches."""
+        pieces = {path[start : start + length] for length in self._key_lengths for start in range(len(path))}
+        places = (self._automata[key].last_match(path) for key in pieces & self._automata.keys())
+        return max((place for place in places if place is not None), default=None)
 
 
-def _keys_of(rule: _Rule) -> Iterator[str]:
+def _keys_of(pattern: str) -> Iterator[str]:
     """Texts that every matching path contains."""
-    for literal in filter(None, rule.glob.replace("[?]", "?").split("*")):
+    for literal in filter(None, pattern.removesuffix("$").split("*")):
         for start in range(max(len(literal) - _KEY_LENGTH, 0) + 1):
             yield literal[start : start + _KEY_LENGTH]
+
+
+class _Automaton:
+    """The shift-and algorithm. Each pattern's start, and each of its characters, is a state and has one bit."""
+
+    def __init__(self, patterns: dict[int, str]) -> None:
+        states: list[str] = []
+        before_a_star = []
+        self._places_by_end = {}
+        for place, pattern in patterns.items():
+            states.append(_START)
+            for char in pattern[:-1] if pattern.endswith("$") else f"{pattern}*":
+                if char == "*":
+                    before_a_star.append(len(states) - 1)
+                else:
+                    states.append(char)
+            self._places_by_end[len(states) - 1] = place
+        self._before_a_star = _as_bits(before_a_star)
+        self._ends = _as_bits(list(self._places_by_end))
+        states_by_char = defaultdict(list)
+        for state, char in enumerate(states):
+            states_by_char[char].append(state)
+        self._entered_by = {char: _as_bits(entered) for char, entered in states_by_char.items()}
+
+    def last_match(self, path: str) -> int | None:
+        active = self._entered_by[_START]
+        for char in path:
+            advanced = (active << 1) & self._entered_by.get(char, 0)
+            active = advanced | (active & self._before_a_star)
+            if not active:
+                return None
+        matched = active & self._ends
+        return self._places_by_end.get(matched.bit_length() - 1)
+
+
+def _as_bits(states: list[int]) -> int:
+    """It goes through bytes, as setting the bits of a long number one by one takes quadratic time."""
+    data = bytearray(max(states, default=0) // 8 + 1)
+    for state in states:
+        data[state // 8] |= 1 << state % 8
+    return int.from_bytes(data, "little")

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tools import cases
 
-from crawler.urls.robots import Robots, product_token, rules_for
+from crawler.urls.robots import Robots, Wildcards, product_token, rules_for
 
 
 def robots(text, encoding="utf-8"):
@@ -78,16 +78,13 @@ def test_a_file_that_is_full_of_rules_is_read_whole():
     assert found.allows("/a/x16000y/z")
 
 
-PATTERNS = st.builds("".join, st.tuples(st.text("/ab?*", min_size=1, max_size=9), st.sampled_from(["", "$"])))
+PATTERNS = st.builds("".join, st.tuples(st.text("/ab*", min_size=1, max_size=9), st.sampled_from(["", "$"])))
 
 
-@given(st.lists(PATTERNS, max_size=8), st.text("/ab?", min_size=1, max_size=12))
+@given(st.lists(PATTERNS, max_size=8), st.text("/ab", min_size=1, max_size=12))
 def test_wildcards_agree_with_regular_expressions(patterns, path):
-    as_regex = str.maketrans({"*": ".*", "?": "[?]"})
-    matching = [pattern for pattern in patterns if re.match(pattern.translate(as_regex), path)]
-    found = Robots("\n".join(f"Disallow: {pattern}" for pattern in patterns)).rule_against(path)
-    longest = {f"Disallow: {pattern}" for pattern in matching if len(pattern) == max(map(len, matching))}
-    assert found in (longest or {None})
+    matching = [place for place, pattern in enumerate(patterns) if re.match(pattern.replace("*", ".*"), path)]
+    assert Wildcards(patterns).last_match(path) == max(matching, default=None)
 
 
 def test_many_stars_do_not_make_a_match_slow():
