@@ -34,7 +34,7 @@ from crawler.config.options import OutputOptions
 from crawler.events import Observer
 from crawler.media_types import decode_html
 from crawler.parse.page import ParseOptions, parse_page
-from crawler.publish.names import held_destination
+from crawler.publish.destination import held_destination
 from crawler.publish.writer import write_entries
 from crawler.report.export import export_rows
 from crawler.report.html import render_report

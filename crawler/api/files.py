@@ -17,7 +17,7 @@ from crawler.lists.columns import old_url_columns, page_columns
 from crawler.lists.merge import completed, merged
 from crawler.lists.reader import ListReader
 from crawler.lists.sources import SourceReader
-from crawler.publish.names import check_output, held_destination, output_place
+from crawler.publish.destination import check_output, held_destination
 from crawler.publish.writer import Written, write_entries
 from crawler.sitemaps.document import SitemapError
 from crawler.sitemaps.entry import CheckedEntry, EntryLike
@@ -52,11 +52,10 @@ def build(
         check_codec(encoding)
     if base_url is not None:
         base_url = checked("--base-url", BASE_URL, base_url) + "/"  # it is a folder
-    place = output_place(output)
     for source in sources:
         if is_url(source):
             raise UsageError(f"build reads files. Download {without_credentials(source)} first.")
-        if place != "-" and Path(place).resolve() == Path(source).resolve():
+        if output.place != "-" and Path(output.place).resolve() == Path(source).resolve():
             raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
     entries = (entry for source in sources for entry in read_whole(source, open_file, observer, encoding))
     with merged(entries, partial(completed, base_url=base_url)) as spooled, held_destination(output) as destination:

@@ -14,7 +14,7 @@ from crawler.config.given import Given
 from crawler.config.job import Command, JobSite
 from crawler.config.options import AUDIT_OPTIONS, CRAWL_OPTIONS, OPTIONS, Options
 from crawler.config.stored import credential_names, to_stored
-from crawler.config.values import is_bucket
+from crawler.config.values import is_file
 from crawler.crawling.audit_entries import require_readable, site_of_file
 from crawler.crawling.plan import Mode, RunPlan, plan_crawl, plan_resume
 from crawler.crawling.run import AlternatePaths, carry_out, lacks_alternates
@@ -34,7 +34,7 @@ from crawler.net.budget import Budget
 from crawler.net.pace import Traffic
 from crawler.net.settings import http_settings
 from crawler.publish import bucket
-from crawler.publish.names import check_output, output_place
+from crawler.publish.destination import check_output
 from crawler.publish.parts import Format
 from crawler.publish.publication import NewSitemap, Publication, approved_sitemap, last_layout
 from crawler.text import printable
@@ -250,7 +250,7 @@ class SiteRun:
         self.result = SiteResult(status, conclusion, self.traffic, finds, self._seconds + time.monotonic() - began)
 
     def store(self) -> None:
-        """However the run has ended. After a signal it is called again, and does what is left."""
+        """Uploads the state for --keep-state, however the run ended. A call after a signal does what is left."""
         if not (self._kept and self._is_on_record and self.state.stored):
             return
         try:
@@ -266,9 +266,9 @@ class SiteRun:
 
 
 def output_key(options: Options) -> str:
-    """The same with and without --gzip."""
-    place = output_place(options)
-    return (place if place == "-" or is_bucket(place) else str(Path(place).resolve())).removesuffix(".gz")
+    """Equal for two options that name one output, however they spell it, and with or without --gzip."""
+    place = str(Path(options.place).resolve()) if is_file(options.place) else options.place
+    return place.removesuffix(".gz")
 
 
 def _less_what_a_preview_cannot_hold(stored: Options, preview: Options) -> Options:
@@ -294,6 +294,5 @@ def _check_flags_fit(given: Given, stored: Crawl) -> None:
 
 
 def _check_paths_differ(options: Options) -> None:
-    place = output_place(options)
-    if place != "-" and Path(place).resolve() == options.state_path.resolve():
-        raise UsageError(f"--output and --db both name {place}. Give each its own file.")
+    if options.output != "-" and Path(options.place).resolve() == options.state_path.resolve():
+        raise UsageError(f"--output and --db both name {options.place}. Give each its own file.")

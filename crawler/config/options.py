@@ -119,6 +119,12 @@ class OutputOptions:
     )
 
     @property
+    def place(self) -> str:
+        """The output's path or URL, with the ending that --gzip adds; or - for standard output."""
+        lacks_the_ending = self.gzip and self.output != "-" and not self.output.lower().endswith(".gz")
+        return f"{self.output}.gz" if lacks_the_ending else self.output
+
+    @property
     def asks_for_an_index(self) -> bool:
         return bool(self.section or self.split_by or self.add_sitemap)
 

@@ -13,7 +13,8 @@ from crawler.listing.junk_rules import Copy
 from crawler.listing.rules import Queued
 from crawler.listing.sample import Samples
 from crawler.listing.verdicts import Verdicts
-from crawler.publish.names import Destination, section_of
+from crawler.publish.destination import Destination
+from crawler.publish.names import section_of
 from crawler.sitemaps.document import SitemapError
 from crawler.sitemaps.reader import IndexWalk, Trail, open_file, part_name
 from crawler.text import tally

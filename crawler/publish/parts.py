@@ -137,9 +137,13 @@ class Format:
             sink.write(self._end)
         return int.from_bytes(digest.digest()[:_CHECKSUM_BYTES])
 
-    def write_index(self, file: BinaryIO, parts: list[tuple[str, str | None]]) -> None:
+    def write_index(self, file: BinaryIO, parts: list[tuple[str, str | None]], added: Sequence[str]) -> None:
         with self._compressing(file) as sink:
-            sink.write(xml.index_document(parts, lastmod=self._lastmod))
+            sink.write(xml.index_document(parts, added, lastmod=self._lastmod))
+
+    def count_added(self, index: Path) -> int:
+        """How many of a written index's last entries came from --add-sitemap."""
+        return self._read(index, xml.MAX_BYTES).partition(xml.BEFORE_ADDED)[2].count(b"<loc>")
 
     def checksum_of(self, path: Path) -> int:
         """Of the lines in a written part."""

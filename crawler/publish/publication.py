@@ -23,7 +23,7 @@ from crawler.listing.marking import mark_copies
 from crawler.listing.verdicts import Verdicts
 from crawler.listing.warnings import nothing_listable, warnings_about
 from crawler.publish import guard
-from crawler.publish.names import Destination, held_destination, output_place
+from crawler.publish.destination import Destination, held_destination
 from crawler.publish.writer import NO_SITE, Site, Written, write_entries
 from crawler.sitemaps.entry import CheckedEntry
 from crawler.text import plural
@@ -58,7 +58,7 @@ def last_layout(db: Database, options: Options) -> Layout:
 
 
 def _layout_key(options: Options) -> str:
-    return stored_path("." if options.output == "-" else output_place(options), options)
+    return stored_path("." if options.output == "-" else options.place, options)
 
 
 @contextmanager
@@ -135,7 +135,7 @@ class NewSitemap:
         return replace(publication, changes=counts, template=template, unconfirmed=len(verdicts.unconfirmed))
 
     def write(self, sites: Sequence[SiteState], site: Site = NO_SITE) -> Publication:
-        """By itself, this makes a preview."""
+        """Writes the files and leaves the state as it is, which is all that a preview needs."""
         verdicts = self.verdicts
         entries = Entries(self.graph, sites)
         site = site._replace(root=verdicts.root, news_apart=bool(verdicts.options.news))

@@ -18,8 +18,9 @@ from msgspec.structs import replace
 from crawler.config.options import MAX_URLS, OutputOptions
 from crawler.config.sections import NEWS_SECTION, SectionPatterns, SplitBy
 from crawler.errors import UsageError
+from crawler.publish.destination import Destination, OldParts
 from crawler.publish.files import would_change
-from crawler.publish.names import Destination, OldParts, name_of_part, name_of_stand_in, names_under, section_of
+from crawler.publish.names import name_of_part, name_of_stand_in, names_under, section_of
 from crawler.publish.parts import Format, Line, Part, date_in_index, divide, fill
 from crawler.publish.sections import REST, LineSpool, lines_of, sort_into
 from crawler.sitemaps.entry import CheckedEntry
@@ -128,7 +129,7 @@ class _SitemapFiles:
         return list(divide(lambda: spool.lines(section), before, self._max_urls))
 
     def _draft_parts(self, parts: dict[str, list[Part]], spool: LineSpool) -> tuple[PartRecord, ...]:
-        """And their index."""
+        """Drafts every part, and then their index."""
         count = sum(map(len, parts.values())) + len(self._output.add_sitemap)
         if count > MAX_URLS:
             raise UsageError(
@@ -155,9 +156,8 @@ class _SitemapFiles:
 
     def _draft_index(self, parts: Iterable[PartRecord]) -> None:
         own = [(f"{self._base_url}/{quote(part.name)}", part.date) for part in parts]
-        added = [(url, None) for url in self._output.add_sitemap]
         with self._destination.draft(self._name) as file:
-            self._format.write_index(file, [*own, *added])
+            self._format.write_index(file, own, self._output.add_sitemap)
 
     def _publish(self, layout: Layout) -> bool:
         """Puts the drafts that differ in place, and removes stale parts. Returns whether any did differ."""
@@ -192,13 +192,11 @@ class _SitemapFiles:
         return [name for name in names if would_change(drafts[name], self._destination.on_disk(name))]
 
     def _is_our_part(self, name: str) -> bool:
-        """For a served part that no layout names, as `build` has no state, and a run may have failed to store it."""
+        """Judges a served part that no layout names: `build` has no state, and a crawl may have lost its own."""
         section = section_of(self._name, name)
         if section in (REST, NEWS_SECTION, *self._named_sections):
             return True
-        if section is None or not self._output.split_by:
-            return False
-        return bool(self._before) or self._format.starts_as_ours(self._destination.on_disk(name))
+        return bool(section and self._output.split_by) and self._format.starts_as_ours(self._destination.on_disk(name))
 
     def _keeps_ranges(self, layout: Layout, old: OldParts, changed: list[str]) -> bool:
         """Whether a URL can leave a served part only for a new one."""

@@ -1,7 +1,7 @@
 """Checked entries as XML. It is put together as text, because splitting has to count each entry's bytes."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -22,6 +22,7 @@ _PREFIXES = "".join(f'\n  xmlns:{prefix}="{namespace}"' for prefix, namespace in
 
 URLSET_START = f'{_DECLARATION}<urlset xmlns="{SITEMAP}"{_PREFIXES}>\n'.encode()
 URLSET_END = b"</urlset>\n"
+BEFORE_ADDED = b"</sitemap>\n\n<sitemap>"  # in an index, between its own parts and the files of --add-sitemap
 
 
 def url_element(entry: CheckedEntry, *, lastmod: bool = True, priority: bool = True) -> bytes:
@@ -38,14 +39,16 @@ def url_element(entry: CheckedEntry, *, lastmod: bool = True, priority: bool = T
     return f"{text}</url>\n".encode()
 
 
-def index_document(parts: list[tuple[str, str | None]], *, lastmod: bool = True) -> bytes:
-    """Takes each part's URL and date."""
+def index_document(parts: list[tuple[str, str | None]], added: Sequence[str] = (), *, lastmod: bool = True) -> bytes:
+    """Takes each part's URL and date. A blank line sets the `added` URLs apart, so no later run takes them for ours."""
     text = f'{_DECLARATION}<sitemapindex xmlns="{SITEMAP}">\n'
     for url, date in parts:
         text += f"<sitemap><loc>{_escape(url)}</loc>"
         if date and lastmod:
             text += f"<lastmod>{date}</lastmod>"
         text += "</sitemap>\n"
+    if added:
+        text += "\n" + "".join(f"<sitemap><loc>{_escape(url)}</loc></sitemap>\n" for url in added)
     return f"{text}</sitemapindex>\n".encode()
 
 

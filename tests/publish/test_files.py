@@ -66,7 +66,7 @@ import sys
 from pathlib import Path
 from crawler.config.options import OutputOptions
 from crawler.sitemaps.entry import CheckedEntry
-from crawler.publish.names import held_destination
+from crawler.publish.destination import held_destination
 from crawler.publish.writer import Site, write_entries
 
 def pause(layout):

@@ -50,6 +50,16 @@ def test_another_tools_part_stays_though_its_name_could_be_a_sections():
     assert Path("sitemap-posts-1.xml").exists()
 
 
+@cases("name", {"as a section's": "sitemap-archive-2024.xml", "as the rest's": "sitemap-2024.xml"})
+@pytest.mark.parametrize("ending", ["", ".gz"])
+def test_another_jobs_sitemap_stays_when_it_is_no_longer_added(name, ending):
+    entries = [Entry(f"{S}/{tag}", lang=tag) for tag in ("de", "fr")]
+    write_sitemap([S], name + ending)
+    write_sitemap(entries, f"sitemap.xml{ending}", split_by="language", add_sitemap=f"{S}/{name}{ending}")
+    write_sitemap(entries[:1], f"sitemap.xml{ending}", split_by="language")
+    assert {path.name.removesuffix(ending) for path in Path().iterdir()} == {"sitemap.xml", "sitemap-de-1.xml", name}
+
+
 def test_past_the_limit_the_smallest_sections_join_the_rest(monkeypatch):
     monkeypatch.setattr(sections, "MAX_SECTIONS", 2)
     entries = [Entry(f"{S}/{n}", lang=tag) for n, tag in enumerate(["de", "fr", "nl", "fr", "nl"])]
