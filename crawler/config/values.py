@@ -22,7 +22,7 @@ _A_BUCKET = "a URL such as s3://bucket/name, gs://bucket/name or az://container/
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(\d{1,9}(\.\d+)?[smhdw] ?)+|\d{1,10}(\.\d+)?")
 _HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[\w:.]+\])(?P<port>:\d+)?")
-_QUOTED_LOGIN = re.compile(r"""(?<=['"/])[^/?#]+@""")
+_QUOTED_LOGIN = re.compile(r"""(['"](?:\w+://)?).+@""")  # up to the last @, as a password may hold any character
 
 
 class InvalidValue(Exception):
@@ -31,6 +31,8 @@ class InvalidValue(Exception):
 
 @dataclass(frozen=True)
 class ValueType:
+    """A value passes through `from_argument` unless it is a config file's, then through `check`, then `read`."""
+
     metavar: str = "TEXT"
     expected: str = "text"
     # To the form that `Options` holds. It returns None if the value is not as `expected`, or raises InvalidValue.
@@ -76,7 +78,8 @@ class ValueType:
     def refusal(self, value: object) -> InvalidValue:
         if self.without_secrets:
             return InvalidValue(f"takes {self.expected}")
-        return InvalidValue(f"takes {self.expected}, not {_QUOTED_LOGIN.sub('...@', repr(value))}")
+        shown = _QUOTED_LOGIN.sub(r"\1...@", repr(value))
+        return InvalidValue(f"takes {self.expected}, not {shown}")
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,14 @@ def test_a_bad_file_is_named_with_its_fault(content, message):
         with_whole_config(Given(), saved(content))
 
 
-@cases("content", {"a password": 'auth = ["s3cret"]', "in a URL": 'public-url = ["http://ann:s3cret@a.test/"]'})
+@cases(
+    "content",
+    {
+        "a password": 'auth = ["s3cret"]',
+        "in a URL": 'public-url = ["http://ann:s3cret@a.test/"]',
+        "one that spoils its URL": 'public-url = "http://ann:s3cret/#?@a.test/"',
+    },
+)
 def test_a_refused_secret_is_not_shown(content):
     with pytest.raises(UsageError) as refusal:
         with_whole_config(Given(), saved(content))
