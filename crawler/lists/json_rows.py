@@ -9,7 +9,15 @@ from typing import IO, Any
 
 import ijson  # type: ignore[import-untyped]
 
-from crawler.lists.columns import NO_COLUMN_OF_PAGES, OF_FILES, CellKind, ColumnChooser, content_of, usual_content
+from crawler.lists.columns import (
+    NO_COLUMN_OF_PAGES,
+    OF_FILES,
+    CellKind,
+    ColumnChooser,
+    content_of,
+    has_url_name,
+    usual_content,
+)
 from crawler.lists.rows import BadRow, Row, Skip, entry_of_row
 
 _Events = Iterator[tuple[str, Any]]
@@ -132,9 +140,13 @@ def _rows_in_object(events: _Events) -> Iterator[Any]:
         else:
             members[key] = _value(event, value, events)
             may_wrap = False
-    wraps_nothing = may_wrap and [] in members.values() and {"url", "loc"}.isdisjoint(map(str.lower, members))
-    if not has_wrapped and not wraps_nothing:  # an entry may have an empty list under a wrapper's key
+    if not has_wrapped and not (may_wrap and _is_an_empty_wrapper(members)):
         yield members
+
+
+def _is_an_empty_wrapper(members: dict[str, Any]) -> bool:
+    """An entry may have an empty list under a wrapper's key too, but it also has a URL."""
+    return [] in members.values() and not has_url_name([key for key in members if isinstance(members[key], str)])
 
 
 def _until(end: str, events: _Events) -> _Events:

@@ -26,6 +26,7 @@ _JSON_START = re.compile(
     | (".*"\s*\n\s*)+\{         # strings, then an object""",
     re.X,
 )
+_FENCE = re.compile(r'([^"]*?\n)?```')  # with no quote above it, as a table's cell may hold Markdown
 _COMMENTS = re.compile(r"(\[\s*)?(?:(?://|#)[^\n]*\n\s*|/\*(?:[^*]|\*(?!/))*\*/\s*)+")
 
 
@@ -89,6 +90,9 @@ class ListReader:
         start = start.removeprefix("\ufeff").lstrip()
         if _JSON_START.match(start):
             return json_rows(text, self.choose_columns)
+        if fence := _FENCE.match(start):
+            line = fence[0].count("\n") + 1
+            raise BadRow(f"line {line}", "this is a Markdown code fence. Keep only what stands between the fences")
         comments = _COMMENTS.match(start)
         if comments and (comments[1] or _JSON_START.match(start, comments.end())):
             raise BadRow("line 1", HAS_A_COMMENT)

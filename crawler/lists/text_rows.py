@@ -177,9 +177,10 @@ def _unquote(cell: str) -> str:
 
 def _table_rows(lines: Iterator[str], header: Header, columns: Columns) -> Iterator[Row]:
     width = len(header.names)
-    for position, written in _records(lines, header):
+    url_place = columns.single["url"]
+    for position, written in _records(lines, header, url_place):
         cells = written + [""] * (width - len(written))
-        url = cells[columns.single["url"]].strip()
+        url = cells[url_place].strip()
         is_comment = cells[0].startswith("#") and content_of(url) not in (CellKind.URL, CellKind.PATH)
         if is_comment or not "".join(cells).strip() or tuple(written) == header.names:
             continue
@@ -194,21 +195,25 @@ def _table_rows(lines: Iterator[str], header: Header, columns: Columns) -> Itera
         yield Row(position, entry, columns.choice)
 
 
-def _records(lines: Iterator[str], header: Header) -> Iterator[tuple[str, list[str]]]:
+def _records(lines: Iterator[str], header: Header, url_place: int) -> Iterator[tuple[str, list[str]]]:
     """The position and cells of each row below the header.
 
-    A row of several lines is read again strictly, because a quote that is left open swallows the rows after it.
+    A quote that is left open swallows the rows after it, so a row whose later lines look like rows is read strictly.
     """
     body, copy = itertools.tee(itertools.islice(lines, header.line, None))
     reader = csv.reader(body, delimiter=header.delimiter, skipinitialspace=True)
     lines_read = 0
     try:
         for cells in reader:
-            written = list(itertools.islice(copy, reader.line_num - lines_read))
-            if len(written) > 1:
-                next(csv.reader(written, reader.dialect, strict=True))
+            first, *later = itertools.islice(copy, reader.line_num - lines_read)
+            if later and any(_has_an_address(line, header.delimiter, url_place) for line in later):
+                next(csv.reader([first, *later], reader.dialect, strict=True))
             yield f"line {header.line + lines_read + 1}", cells
             lines_read = reader.line_num
     except csv.Error as error:
         problem = _SEVERAL_LINES if reader.line_num > lines_read + 1 else str(error)
         raise BadRow(f"line {header.line + lines_read + 1}", problem) from None
+
+
+def _has_an_address(line: str, delimiter: str, place: int) -> bool:
+    return any(place < len(row) and _LOOKS_LIKE_AN_ADDRESS.match(row[place]) for row in _cells([line], delimiter))

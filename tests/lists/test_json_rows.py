@@ -22,6 +22,7 @@ FORMS = {
     "odd values in other keys": json.dumps([ROWS[0] | {"a": 1e300, "b": 2**70, "c": "4e1234567890123 "}, *ROWS[1:]]),
     "an empty last page": json.dumps({"page": 1, "data": ROWS}) + json.dumps({"page": 2, "data": []}),
     "a row that holds an empty list": json.dumps(ROWS[0] | {"items": []}) + LINES[2],
+    "one whose URL has another name": json.dumps(ROWS[0]).replace('"Loc"', '"data": [], "link"') + LINES[2],
     "a row that holds a list": json.dumps(ROWS[0] | {"meta": {}, "items": [1]}) + LINES[2],
 }
 

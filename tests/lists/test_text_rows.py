@@ -45,6 +45,8 @@ BAD_LISTS = {
     "open quote": (TABLE + f'"{S}/c,,\n{S}/d,,\n', "line 4.* several lines"),
     "open quote in an unused column": (f'url,title\n{S}/a,"A\n{S}/b,B\n', "line 2.* several lines"),
     "one that a later quote closes": (f'url,title\n{S}/a,"A\n{S}/b,"B"\n', "line 2.* several lines"),
+    "JSON in a fence": (f'```json\n["{S}/a"]\n```\n', "line 1.* Markdown code fence"),
+    "a fence below a sentence": (f"Here they are:\n\n```\n{S}/a\n```\n", "line 3.* Markdown code fence"),
     "no scheme": (f"{S}/a\nexample.com/b\n", "line 2.*absolute"),
     "unnamed date": (f"{S}/a,2020-01-31\n", "line 1.* several columns"),
     "unnamed title": (f"{S}/a,Home page\n", "line 1.* several columns"),
@@ -60,3 +62,8 @@ BAD_LISTS = {
 @pytest.mark.parametrize(("content", "message"), BAD_LISTS.values(), ids=BAD_LISTS)
 def test_a_bad_row_is_named_and_nothing_is_written(content, message):
     assert_refused(content, message)
+
+
+@pytest.mark.parametrize("cells", ['"The "best" one","two\nlines"', 'A,"two\nlines" ', 'A,"code:\n```\nx\n```"'])
+def test_a_cell_of_several_lines_that_swallows_no_row_is_read(cells):
+    assert built(f"url,title,body\n{S}/a,{cells}\n{S}/b,B,b\n") == [[f"{S}/a"], [f"{S}/b"]]
