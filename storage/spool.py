@@ -177,6 +177,3 @@ class LinkSpool(_Spool):
 
     def sources_of(self, target: int) -> list[int]:
         return [source for (source,) in self._db.execute("SELECT source FROM links WHERE target = ?", (target,))]
-
-
-link_spool = LinkSpool.open

@@ -164,7 +164,7 @@ def listed(site, start="/", **options):
 
 def rows(site, db="crawl.db"):
     with open_for_reading(Path(db), Observer()) as stored:
-        return {row.url.removeprefix(site.origin): row._asdict() for row in export_rows(*stored)}
+        return {row.url.removeprefix(site.origin): row._asdict() for row in export_rows(JudgedCrawl(*stored))}
 
 
 def left_out(site):
@@ -187,5 +187,5 @@ def urls_by_kind(site, db="crawl.db"):
 def report(db="crawl.db"):
     """The text of each part that has an id."""
     with open_for_reading(Path(db), Observer()) as stored:
-        page = lxml_html.fromstring(render_report(*stored))
+        page = lxml_html.fromstring(render_report(JudgedCrawl(*stored)))
     return {card.get("id"): " ".join(" ".join(card.itertext()).split()) for card in page.xpath("//*[@id]")}

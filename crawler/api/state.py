@@ -1,13 +1,13 @@
 """Opening a stored crawl, and what can be said of it at a glance."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
 
 from crawler.api.kept import kept_state
+from crawler.audit.site import JudgedCrawl
 from crawler.config.job import Job, JobSite
 from crawler.config.options import AUDIT_DB, Options
 from crawler.config.stored import from_stored
@@ -21,17 +21,8 @@ from storage.errors import StateBusy, StateError
 from storage.records import VISITED, Crawl, UrlState
 from storage.state import State, load_crawl
 
-
-class CrawlView(NamedTuple):
-    """One moment of a state file, for reading."""
-
-    db: Database
-    crawl: Crawl
-    options: Options
-    sites: Sequence[SiteState] = ()  # of its job
-
-
-JobView = tuple[dict[str | None, CrawlView], dict[str | None, CrawlError]]  # what opened and what did not, by site
+StoredCrawl = tuple[Database, Crawl, Options]  # one moment of a state file
+_Failures = dict[str | None, CrawlError]  # by the name of each site whose state could not be opened
 
 
 class Phase(StrEnum):
@@ -68,32 +59,34 @@ def state_errors() -> Iterator[None]:
 
 
 @contextmanager
-def open_for_reading(path: Path, observer: Observer) -> Iterator[CrawlView]:
+def open_for_reading(path: Path, observer: Observer) -> Iterator[StoredCrawl]:
     """With the options that the sitemap was published under, so that every answer agrees with it."""
     with state_errors(), reading(path, observer.upgrading) as db:
         crawl = _existing(load_crawl(db), path)
-        yield CrawlView(db, crawl, from_stored(crawl.finalize_options or crawl.options, path))
+        yield db, crawl, from_stored(crawl.finalize_options or crawl.options, path)
 
 
 @contextmanager
-def open_job(job: Job, observer: Observer) -> Iterator[JobView]:
-    """For reading. Raises CrawlError only if the job is for one site."""
+def open_job(job: Job, observer: Observer) -> Iterator[tuple[dict[str | None, JudgedCrawl], _Failures]]:
+    """Opens each site's state for reading. A failure is raised only if the job is for one site."""
     with _open_each(job.sites, observer) as (crawls, failures), open_others(job.others, observer) as others:
         if failures and not job.is_for_all:
             raise next(iter(failures.values()))
-        sites = [SiteState(view.db, view.crawl, view.options) for view in crawls.values()] + others
-        yield {name: view._replace(sites=sites) for name, view in crawls.items()}, failures
+        sites = [SiteState(*stored) for stored in crawls.values()] + others
+        yield {name: JudgedCrawl(*stored, sites) for name, stored in crawls.items()}, failures
 
 
 @contextmanager
 def open_others(sites: Iterable[JobSite], observer: Observer) -> Iterator[list[SiteState]]:
     """Sites that the command does not work on. The alternates on one that cannot be opened are counted as unchecked."""
     with _open_each(sites, observer) as (crawls, _):
-        yield [SiteState(view.db, view.crawl, view.options) for view in crawls.values()]
+        yield [SiteState(*stored) for stored in crawls.values()]
 
 
 @contextmanager
-def _open_each(sites: Iterable[JobSite], observer: Observer) -> Iterator[JobView]:
+def _open_each(
+    sites: Iterable[JobSite], observer: Observer
+) -> Iterator[tuple[dict[str | None, StoredCrawl], _Failures]]:
     crawls, failures = {}, {}
     with ExitStack() as stack:
         for name, given in sites:
@@ -130,7 +123,7 @@ def open_for_writing(path: Path, observer: Observer) -> Iterator[tuple[State, Op
 
 
 def check_purpose(stored: Crawl, options: Options, *, is_audit: bool) -> None:
-    """Not even --fresh turns the one into the other, as a slip would cost a crawl's dates."""
+    """Keeps a crawl's state and an audit's apart, even under --fresh, as a slip would cost a crawl's dates."""
     _existing(stored, options.state_path)
     if stored.is_audit and not is_audit:
         raise CrawlFailed(f"{options.state_path} holds an audit, which never publishes. Name another file with --db.")

@@ -100,7 +100,7 @@ def conclude_audit(state: State, options: Options, sites: Sequence[SiteState], o
             counts[summary.kind.severity] += summary.total
             found.append(Found(summary.kind, summary.total, list(islice(_examples(site, summary.groups), _EXAMPLES))))
     message = f"{plural(counts[Severity.ERROR], 'error')}, {plural(counts[Severity.WARNING], 'warning')}."
-    return Audit(Score(site), found, site.unchecked_alternates, 1 if counts[Severity.ERROR] else 0, message)
+    return Audit(Score(site), found, site.hreflang.unchecked, 1 if counts[Severity.ERROR] else 0, message)
 
 
 def _examples(site: JudgedCrawl, groups: list[FindingGroup]) -> Iterator[Example]:

@@ -254,10 +254,9 @@ def ignored_canonicals(site: JudgedCrawl) -> Iterator[Finding]:
 def dropped_alternates(site: JudgedCrawl) -> Iterator[Finding]:
     """Search engines ignore these links to other languages. Each needs a full URL in the head, and a link back."""
     for url_id, declared in queries.declared_alternates(site.db):
-        if site.verdicts.is_listed(url_id):
-            group = site.alternates.verify(url_id, declared)
-            site.unchecked_alternates.update(group.unchecked_hosts)
-            yield from (Finding(url_id, f"{each.tag}: {each.why}", [each.target]) for each in group.dropped)
+        if url_id in site.hreflang.faulty:
+            for tag, target, why in site.alternates.verify(url_id, declared).dropped:
+                yield Finding(url_id, f"{tag}: {why}", [target])
     for url_id, facts in queries.pages_with_fact(site.db, "bad_hreflang"):
         if site.verdicts.is_listed(url_id):
             yield Finding(url_id, f"Google ignores an alternate, as {facts.bad_hreflang}")

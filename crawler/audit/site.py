@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from crawler.audit.grades import Grades
 from crawler.audit.later_pages import is_later_page
@@ -18,18 +20,48 @@ from storage.database import Database
 from storage.records import Crawl, Page, Target
 
 
+class HreflangCheck(NamedTuple):
+    faulty: IdSet  # the listed pages that declare an alternate in vain
+    unchecked: Counter[str]  # alternates, by host
+
+
+@dataclass
 class JudgedCrawl:
-    def __init__(self, db: Database, crawl: Crawl, options: Options, sites: Sequence[SiteState]) -> None:
-        self.sites = sites  # of the job
-        self.db = db
-        self.crawl = crawl
-        self.options = options
-        self.verdicts = Verdicts(db, crawl, options)
-        self.root = self.verdicts.root
-        self.graph = LinkGraph(self.verdicts)
-        self.junk = JunkFindings(db, crawl, self.verdicts.is_listed)
-        self.alternates = Alternates(self.verdicts, crawl.site, sites)
-        self.unchecked_alternates: Counter[str] = Counter()  # by host, once faulty hreflang has been looked for
+    db: Database
+    crawl: Crawl
+    options: Options
+    sites: Sequence[SiteState] = ()  # of the job
+
+    @cached_property
+    def root(self) -> str:
+        return self.verdicts.root
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        return Verdicts(self.db, self.crawl, self.options)
+
+    @cached_property
+    def graph(self) -> LinkGraph:
+        return LinkGraph(self.verdicts)
+
+    @cached_property
+    def junk(self) -> JunkFindings:
+        return JunkFindings(self.db, self.crawl, self.verdicts.is_listed)
+
+    @cached_property
+    def alternates(self) -> Alternates:
+        return Alternates(self.verdicts, self.crawl.site, self.sites)
+
+    @cached_property
+    def hreflang(self) -> HreflangCheck:
+        check = HreflangCheck(IdSet(), Counter())
+        for url_id, declared in queries.declared_alternates(self.db):
+            if self.verdicts.is_listed(url_id):
+                group = self.alternates.verify(url_id, declared)
+                check.unchecked.update(group.unchecked_hosts)
+                if group.dropped:
+                    check.faulty.add(url_id)
+        return check
 
     @cached_property
     def grades(self) -> Grades:
@@ -82,7 +114,7 @@ class JudgedCrawl:
 
     @cached_property
     def later_pages(self) -> IdSet:
-        """Those that have no entry."""
+        """The later pages of lists that the audited sitemap has no entry for."""
         without_entry = filter(self._lacks_an_entry, self.verdicts.listed_ids())
         return IdSet(url_id for url_id in without_entry if is_later_page(self.verdicts, url_id))
 

@@ -10,7 +10,8 @@ from typing import IO, Annotated, Any
 
 import typer
 
-from crawler.api.state import CrawlView, open_job
+from crawler.api.state import open_job
+from crawler.audit.site import JudgedCrawl
 from crawler.cli import crawling
 from crawler.cli.console import say, say_error, show, standard_output, text_output, wrapped
 from crawler.cli.display import Display
@@ -32,11 +33,11 @@ BaselineFile = Annotated[
 
 
 @contextmanager
-def _every_site(job: Job, output: str = "-") -> Iterator[list[CrawlView]]:
+def _every_site(job: Job, output: str = "-") -> Iterator[list[JudgedCrawl]]:
     """A site whose state cannot be read fails the command at its end, or at once if a file would lose its rows."""
     with open_job(job, Display(job.common.options())) as (crawls, failures):
-        for site, failure in failures.items():
-            say_error(failure, site)
+        for name, failure in failures.items():
+            say_error(failure, name)
         if crawls and failures and output != "-":
             raise CrawlFailed(f"{output} is not written, as it would lack a site. Use --site, or standard output.")
         if not crawls:
@@ -52,12 +53,12 @@ def why(url: Annotated[str, typer.Argument(metavar="URL", help="Any form of a UR
     """Explain why a URL is listed or not."""
     from crawler.report.why import explain, is_on_site
 
-    with _every_site(job_to_read(flags)) as views:
-        asked = [view for view in views if is_on_site(url, view.options.scope(view.crawl.site))]
-        if len(views) > 1 and not asked:
-            show(f"Not listed: it is on none of the crawled sites, {', '.join(view.crawl.site for view in views)}.")
+    with _every_site(job_to_read(flags)) as sites:
+        asked = [site for site in sites if is_on_site(url, site)]
+        if len(sites) > 1 and not asked:
+            show(f"Not listed: it is on none of the crawled sites, {', '.join(site.crawl.site for site in sites)}.")
             return
-        explanations = [explain(*view, url) for view in asked or views]
+        explanations = [explain(site, url) for site in asked or sites]
     listed = {explanation.url for explanation in explanations if explanation.listed}  # sites may share a host
     for number, explanation in enumerate(one for one in explanations if one.listed or one.url not in listed):
         if number:
@@ -79,8 +80,8 @@ def export(form: RowFormat = None, output: OutputFile = "-", **flags: Any) -> No
 
     job = job_to_read(flags)
     as_jsonl = wants_jsonl(form, output)
-    with _every_site(job, output) as views, row_output(output, form, COLUMNS, views[0].options.state_path) as write:
-        write(row for view in views for row in export_rows(*view, with_entries=as_jsonl, is_for_all=job.is_for_all))
+    with _every_site(job, output) as sites, row_output(output, form, COLUMNS, sites[0].options.state_path) as write:
+        write(row for site in sites for row in export_rows(site, with_entries=as_jsonl, is_for_all=job.is_for_all))
 
 
 @command(PANEL, "crawler findings -o findings.csv", "crawler findings --baseline last.csv --fail-on broken-link")
@@ -97,7 +98,6 @@ def findings(
     """Write a row for everything that needs fixing, or with --baseline for what is new."""
     from crawler.audit.baseline import Baseline
     from crawler.audit.findings import FindingRow, finding_rows, kinds_named
-    from crawler.audit.site import JudgedCrawl
 
     gated = kinds_named(fail_on or ())
     counts: Counter[str] = Counter()
@@ -119,10 +119,10 @@ def findings(
         if earlier:
             display.note(f"Against {baseline}: {earlier.conclude()}.")
 
-    with _every_site(job_to_read(flags), output) as views:
-        display = Display(views[0].options, names_sites=len(views) > 1)
-        rows = (row for view in views for row in rows_of(JudgedCrawl(*view), display))
-        with row_output(output, form, FindingRow._fields, views[0].options.state_path) as write:
+    with _every_site(job_to_read(flags), output) as sites:
+        display = Display(sites[0].options, names_sites=len(sites) > 1)
+        rows = (row for site in sites for row in rows_of(site, display))
+        with row_output(output, form, FindingRow._fields, sites[0].options.state_path) as write:
             write(rows)
         if gated:
             deque(rows, maxlen=0)  # a closed pipe must not hide a later site's findings
@@ -143,8 +143,8 @@ def report(
 
     job = job_to_read(flags)
     job.only_site("report")
-    with _every_site(job) as (view,), text_output(output, view.options.state_path, REPORT_START) as file:
-        file.write(render_report(*view, title=title, baseline_file=baseline))
+    with _every_site(job) as (site,), text_output(output, site.options.state_path, REPORT_START) as file:
+        file.write(render_report(site, title=title, baseline_file=baseline))
     if output != "-" and not flags["quiet"]:
         say(f"Wrote {output}.")
 
@@ -155,7 +155,8 @@ def changes(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
     """List what the last crawl added to the sitemap, changed and removed."""
     job = job_to_read(flags)
     job.only_site("changes")
-    with _every_site(job) as ((db, crawl, *_),), standard_output() as file:
+    with _every_site(job) as (site,), standard_output() as file:
+        db, crawl = site.db, site.crawl
         paths = {change: changed_paths(db, crawl.first_run, change) for change in Change}
         if as_json:
             _stream_as_json(crawl.published_root or "", paths, file)

@@ -11,7 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
-from crawler.api.state import CrawlView, Phase, open_job, status_of
+from crawler.api.state import Phase, open_job, status_of
+from crawler.audit.site import JudgedCrawl
 from crawler.cli.console import say_error, show
 from crawler.cli.display import Display
 from crawler.cli.flags import STATE, command, job_to_read, takes
@@ -50,7 +51,7 @@ def status(
     form = StatusSyntax.JSON if as_json else form
     job = job_to_read(flags)
     with open_job(replace(job, others=()), Display(job.common.options())) as (crawls, failures):
-        sites = {name or view.crawl.site: _SiteStatus(view) for name, view in crawls.items()}
+        sites = {name or site.crawl.site: _SiteStatus(site) for name, site in crawls.items()}
     if form is StatusSyntax.PROMETHEUS:
         show("\n".join(_metric_lines(sites, map(str, failures))))
     elif form is StatusSyntax.JSON:
@@ -69,14 +70,14 @@ def status(
 
 
 class _SiteStatus:
-    def __init__(self, view: CrawlView) -> None:
-        self.is_audit = view.crawl.is_audit
-        self.counts = status_of(view.db, view.crawl, running=is_in_use(view.options.state_path))
+    def __init__(self, site: JudgedCrawl) -> None:
+        self.is_audit = site.crawl.is_audit
+        self.counts = status_of(site.db, site.crawl, running=is_in_use(site.options.state_path))
         self.is_running = self.counts.state is Phase.RUNNING
-        self.run = runs.last_run(view.db)
+        self.run = runs.last_run(site.db)
         now = time.time()
         # --fresh makes a crawl forget its last publication, but not its runs.
-        published_at = past_seconds(view.crawl.published_at or runs.last_success_at(view.db), now)
+        published_at = past_seconds(site.crawl.published_at or runs.last_success_at(site.db), now)
         self.age = math.inf if published_at is None else now - published_at
 
     def table(self) -> Iterator[str]:

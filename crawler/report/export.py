@@ -5,15 +5,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from crawler.audit.site import JudgedCrawl
-from crawler.config.options import Options
 from crawler.listing import rules
-from crawler.listing.alternates import SiteState
 from crawler.listing.entries import Entries
 from crawler.sets import IdSet
 from crawler.sitemaps.fields import normalise_language
 from storage import queries
-from storage.database import Database
-from storage.records import Crawl, Target
+from storage.records import Target
 from storage.summaries import SitemapRow
 
 
@@ -45,23 +42,15 @@ class ExportRow(NamedTuple):
 COLUMNS = ExportRow._fields[: ExportRow._fields.index("lang")]
 
 
-def export_rows(
-    db: Database,
-    crawl: Crawl,
-    options: Options,
-    sites: Sequence[SiteState],
-    *,
-    with_entries: bool = False,
-    is_for_all: bool = False,
-) -> Iterator[ExportRow]:
+def export_rows(site: JudgedCrawl, *, with_entries: bool = False, is_for_all: bool = False) -> Iterator[ExportRow]:
     """In URL order, with URLs as they are published. Entries cost queries, and CSV has no use for them.
 
     In an export of all a job's sites, a URL that this one excludes is left to another that covers it.
     """
-    site = JudgedCrawl(db, crawl, options, sites)
-    entries = Entries(site.graph, sites)
+    db = site.db
+    entries = Entries(site.graph, site.sites)
     seeds = IdSet(queries.seeds(db))
-    neighbours = [other for other in sites if is_for_all and other.db is not db]
+    neighbours = [other for other in site.sites if is_for_all and other.db is not db]
 
     @lru_cache(maxsize=10_000)
     def url_of(target: Target | None) -> str | None:

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,16 +13,14 @@ from crawler.audit.baseline import Baseline
 from crawler.audit.conclusion import Score
 from crawler.audit.findings import summaries
 from crawler.audit.site import JudgedCrawl
-from crawler.config.options import Options
 from crawler.dates import format_time
-from crawler.listing.alternates import SiteState, count_unchecked
+from crawler.listing.alternates import count_unchecked
 from crawler.report.charts import RunHistory, charts_of, coverage_of
 from crawler.text import plural, printable, sentence_case
 from crawler.urls.normalise import is_url
 from crawler.version import __version__
 from storage import listings
-from storage.database import Database
-from storage.records import Crawl, Target
+from storage.records import Target
 
 REPORT_START = r'(?s)\s*<!doctype html>.*(content="sitemap-crawl |<title>(Sitemap audit|Site report) for http)'
 
@@ -39,16 +36,8 @@ class Anchor(NamedTuple):
     url: str | None  # None for a file on disk
 
 
-def render_report(
-    db: Database,
-    crawl: Crawl,
-    options: Options,
-    sites: Sequence[SiteState],
-    *,
-    title: str | None = None,
-    baseline_file: Path | None = None,
-) -> str:
-    site = JudgedCrawl(db, crawl, options, sites)
+def render_report(site: JudgedCrawl, *, title: str | None = None, baseline_file: Path | None = None) -> str:
+    db, crawl = site.db, site.crawl
     baseline = Baseline(baseline_file, site) if baseline_file else None
     findings = list(summaries(site, MAX_ROWS, baseline))
     groups = (group for summary in findings if summary.kind.is_about_links for group in summary.groups)
@@ -63,7 +52,7 @@ def render_report(
             comparison=baseline and baseline.conclude(MAX_ROWS),
             sitemap=Score(site) if crawl.is_audit else None,
             history=RunHistory(db),
-            unchecked_alternates=site.unchecked_alternates and count_unchecked(site.unchecked_alternates),
+            unchecked_alternates=site.hreflang.unchecked and count_unchecked(site.hreflang.unchecked),
             findings=findings,
             referrers=referrers,
             coverage=coverage_of(site),

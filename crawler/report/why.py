@@ -1,7 +1,7 @@
 """Why one URL is listed or not."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,7 +14,6 @@ from crawler.errors import UsageError
 from crawler.junk.learned_ids import volatile_ids
 from crawler.lastmod.explanation import explain_lastmod
 from crawler.listing import junk_rules, rules
-from crawler.listing.alternates import SiteState
 from crawler.listing.graph import Clicks, exact_priority, priority_for
 from crawler.text import plural
 from crawler.urls.normalise import resolve, without_credentials
@@ -42,12 +41,14 @@ class Explanation(NamedTuple):
     sections: list[Section]
 
 
-def is_on_site(text: str, scope: Scope) -> bool:
+def is_on_site(text: str, site: JudgedCrawl) -> bool:
     """A path is on every site."""
+    scope = site.options.scope(site.crawl.site)
     return scope.path_of(_url_meant(text, scope)) is not None
 
 
-def explain(db: Database, crawl: Crawl, options: Options, sites: Sequence[SiteState], text: str) -> Explanation:
+def explain(site: JudgedCrawl, text: str) -> Explanation:
+    db, crawl, options = site.db, site.crawl, site.options
     scope = options.scope(crawl.site)
     url = _url_meant(text, scope)
     path = scope.path_of(url)
@@ -59,7 +60,7 @@ def explain(db: Database, crawl: Crawl, options: Options, sites: Sequence[SiteSt
     if found is None:
         verdict = f"{not_listed}: the {crawl.noun} never met this URL."
         return Explanation(crawl.site + path, False, verdict, list(_why_never_met(db, crawl, path)))
-    explanation = _explain_known(JudgedCrawl(db, crawl, options, sites), *found)
+    explanation = _explain_known(site, *found)
     if found[0].path != path:
         note = f"{path} has a volatile id, and is fetched without it. {junk_rules.WithVolatileId.to_keep}"
         explanation.sections.insert(0, Section("Asked about", [note]))

@@ -30,18 +30,18 @@ _REPEATABLE = {"tag", "price", "id", "content_segment_loc"}
 _EXTENSIBLE = {"url", "sitemap"}
 
 
-class _Spelling(NamedTuple):
+class _SchemaType(NamedTuple):
     pattern: str
     description: str
     example: str
 
 
-_YES_OR_NO = _Spelling("yes|no|Yes|No|YES|NO", "yes or no", "yes")
-_WHOLE_NUMBER = _Spelling(r"\s*[0-9]+\s*", "a whole number", "1")
-_SPELLINGS = {
+_YES_OR_NO = _SchemaType("yes|no|Yes|No|YES|NO", "yes or no", "yes")
+_WHOLE_NUMBER = _SchemaType(r"\s*[0-9]+\s*", "a whole number", "1")
+_SCHEMA_TYPES = {
     **dict.fromkeys(("live", "family_friendly", "requires_subscription"), _YES_OR_NO),
     **dict.fromkeys(("duration", "view_count"), _WHOLE_NUMBER),
-    "language": _Spelling("zh-cn|zh-tw|[a-z]{2,3}", "an ISO 639 code in lower case, or zh-cn or zh-tw", "en"),
+    "language": _SchemaType("zh-cn|zh-tw|[a-z]{2,3}", "an ISO 639 code in lower case, or zh-cn or zh-tw", "en"),
 }
 
 
@@ -94,8 +94,8 @@ class ElementChecker:
         if order and _has_stray_text(element):
             self.reporter.error(f"there is stray text in or after <{parent.localname}>", line)
         text = element.text or ""
-        if spelling := _missed_spelling(parent.localname, text):
-            self.reporter.error(f"<{parent.localname}> is {text[:50]!r}, not {spelling.description}", line)
+        if schema_type := _missed_type(parent.localname, text):
+            self.reporter.error(f"<{parent.localname}> is {text[:50]!r}, not {schema_type.description}", line)
         furthest = 0  # in that order
         seen: set[str] = set()
         for child in element.iterchildren(etree.Element):
@@ -115,7 +115,7 @@ class ElementChecker:
                 self.reporter.warn(f"<{name}> is out of the schema's order", line)
             seen.add(name)
             furthest = max(furthest, order.index(name))
-            if len(child) > 0 or name in _SPELLINGS:
+            if len(child) > 0 or name in _SCHEMA_TYPES:
                 self._check_structure(child)
 
     def _check_media(self, element: Element, name: str, page_url: str | None) -> None:
@@ -143,8 +143,8 @@ class ElementChecker:
                 if url and url == page_url:
                     self.reporter.error(f"a video's {field} must not be the page itself: {url}")
                 texts[field] = "https://example.com/"
-            elif spelling := _missed_spelling(field, text):
-                texts[field] = spelling.example
+            elif schema_type := _missed_type(field, text):
+                texts[field] = schema_type.example
         return texts
 
     def _check_alternates(self, url: str, links: list[Element]) -> None:
@@ -166,9 +166,9 @@ class ElementChecker:
             self.reporter.warn(f"the hreflang links of {url} do not name the page itself")
 
 
-def _missed_spelling(name: str, text: str) -> _Spelling | None:
-    spelling = _SPELLINGS.get(name)
-    return spelling if spelling and not re.fullmatch(spelling.pattern, text) else None
+def _missed_type(name: str, text: str) -> _SchemaType | None:
+    schema_type = _SCHEMA_TYPES.get(name)
+    return schema_type if schema_type and not re.fullmatch(schema_type.pattern, text) else None
 
 
 def _has_stray_text(element: Element) -> bool:

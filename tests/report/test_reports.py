@@ -10,6 +10,7 @@ from tools import cases, cli, listed, report, slow
 
 import crawler
 from crawler.api.state import open_for_reading
+from crawler.audit.site import JudgedCrawl
 from crawler.events import Observer
 from crawler.report.why import explain
 
@@ -67,7 +68,7 @@ def site(serve):
 )
 def test_why(site, url, words):
     with open_for_reading(Path("crawl.db"), Observer()) as stored:
-        explanation = explain(*stored, url)
+        explanation = explain(JudgedCrawl(*stored), url)
     said = "|".join([explanation.verdict, *(line for label, lines in explanation.sections for line in (label, *lines))])
     assert [word for word in words if word not in said] == [], said
 

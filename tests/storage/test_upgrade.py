@@ -16,6 +16,7 @@ from tools import ROOT, cases, cli, cli_process, status, urls_in
 
 import crawler
 from crawler.api.state import open_for_reading
+from crawler.audit.site import JudgedCrawl
 from crawler.events import Observer
 from crawler.report.why import explain
 from storage import database, queries
@@ -110,7 +111,7 @@ def test_older_facts_are_fetched_in_full_once_and_that_is_no_change(serve):
 def test_each_state_keeps_its_meaning(state, words):
     format_1(f"UPDATE urls SET state = '{state}' WHERE path = '/private'")
     with open_for_reading(Path("crawl.db"), Observer()) as opened:
-        explanation = explain(*opened, "/private")
+        explanation = explain(JudgedCrawl(*opened), "/private")
     assert f"({state.partition(':')[0]})" in explanation.verdict
     assert words in explanation.sections[0].lines[0]
 
