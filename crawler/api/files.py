@@ -1,4 +1,4 @@
-"""The jobs that need no crawl: writing a sitemap from data or lists, and checking one."""
+"""The jobs that need no crawl: writing a sitemap from lists, and checking one."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from crawler.config.given import checked
-from crawler.config.options import Options, OutputOptions
+from crawler.config.options import Options
 from crawler.config.values import BASE_URL
 from crawler.dates import is_too_early
 from crawler.errors import UsageError
@@ -30,26 +30,17 @@ _STANDARD_INPUT = "standard input"
 _ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding NAME, such as windows-1252 or windows-1251"
 
 
-def write_list(entries: Iterable[tuple[str, EntryLike]], output: OutputOptions) -> Written:
-    check_output(output)
-    with merged(entries) as spooled, held_destination(output) as destination:
-        return write_entries(spooled.entries, output, destination)
-
-
 def build(
     sources: Sequence[str],
     output: Options,
     observer: Observer,
     encoding: str | None = None,
-    *,
     base_url: str | None = None,
 ) -> Written:
     """`-` is standard input. Without `encoding`, each list's own is detected."""
     from crawler.publish import guard  # slow to load, and `check` does not need it
 
     check_output(output)
-    if encoding is not None:
-        check_codec(encoding)
     if base_url is not None:
         base_url = checked("--base-url", BASE_URL, base_url) + "/"  # it is a folder
     for source in sources:
@@ -57,11 +48,12 @@ def build(
             raise UsageError(f"build reads files. Download {without_credentials(source)} first.")
         if output.place != "-" and Path(output.place).resolve() == Path(source).resolve():
             raise UsageError(f"{source} is both the list and the output. Name another file with --output.")
-    entries = (entry for source in sources for entry in read_whole(source, open_file, observer, encoding))
-    with merged(entries, partial(completed, base_url=base_url)) as spooled, held_destination(output) as destination:
+    given = (entry for source in sources for entry in read_whole(source, open_file, observer, encoding))
+    complete = partial(completed, base_url=base_url)
+    with merged(given, complete) as (entries, urls), held_destination(output) as destination:
         if destination and not output.force:
-            guard.check_list(spooled.urls, destination, output, observer)
-        return write_entries(_without_early_dates(spooled.entries, observer), output, destination)
+            guard.check_list(urls, destination, output, observer)
+        return write_entries(_without_early_dates(entries, observer), output, destination)
 
 
 def check_source(source: str, options: Options, report: Callable[[Problem], None]) -> Totals:
@@ -91,15 +83,6 @@ def _without_early_dates(entries: Iterable[CheckedEntry], observer: Observer) ->
         observer.warn(f"Left out the lastmod of {plural(left_out, 'URL')}, as Google refuses a date before 1970.")
 
 
-def check_codec(encoding: str) -> None:
-    try:
-        "".encode(encoding)
-    except (LookupError, ValueError):
-        raise UsageError(
-            f"--encoding is {encoding!r}, not a text encoding such as utf-8, windows-1251 or shift_jis."
-        ) from None
-
-
 def name_of(source: str) -> str:
     return _STANDARD_INPUT if source == "-" else source
 
@@ -115,6 +98,11 @@ def read_whole(
     def open_any(name: str) -> AbstractContextManager[IO[bytes]]:
         return nullcontext(sys.stdin.buffer) if name == _STANDARD_INPUT else open_source(name)
 
+    try:
+        "".encode("utf-8" if encoding is None else encoding)
+    except (LookupError, ValueError):
+        examples = "utf-8, windows-1251 or shift_jis"
+        raise UsageError(f"--encoding is {encoding!r}, not a text encoding such as {examples}.") from None
     lists = ListReader(encoding, _ENCODING_ADVICE, old_url_columns if prefers_old else page_columns)
     try:
         for _, position, entry in SourceReader(open_any, observer, _refuse, lists).read(name_of(source)):

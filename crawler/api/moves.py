@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
-from crawler.api.files import check_codec, name_of, read_whole
+from crawler.api.files import name_of, read_whole
 from crawler.api.state import state_errors
 from crawler.audit.moves import RIGHT
 from crawler.config.options import Options
@@ -46,8 +46,6 @@ class Move(NamedTuple):
 @contextmanager
 def checked_move(move: Move, options: Options, observer: Observer) -> Iterator[Database]:
     """The state, with every verdict. The check is finished once the block ends, so a kill before that loses nothing."""
-    if move.encoding is not None:
-        check_codec(move.encoding)
     options = replace(options, processes=0)  # each would take as much memory as all the rest
     with state_errors(), writing(options.state_path, observer.upgrading, create=True) as db:
         state = State(db)

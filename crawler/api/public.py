@@ -9,7 +9,6 @@ from typing import Any, overload
 
 from lxml import etree
 
-from crawler.api.files import write_list
 from crawler.api.jobs import gravest, run_job
 from crawler.api.site_run import SiteResult
 from crawler.api.state import Status
@@ -19,7 +18,9 @@ from crawler.config.options import CRAWL_OPTIONS, MAX_URLS, Group
 from crawler.errors import CrawlError, UsageError
 from crawler.events import Observer
 from crawler.lists.merge import merged
+from crawler.publish.destination import check_output, held_destination
 from crawler.publish.publication import Publication
+from crawler.publish.writer import write_entries
 from crawler.sitemaps import xml
 from crawler.sitemaps.entry import Entry, EntryLike
 
@@ -91,8 +92,8 @@ def sitemap(entries: Iterable[EntryLike] = ()) -> etree._Element:
 
     Raises ValueError, with its position, for a bad entry.
     """
-    with merged(_numbered(entries)) as checked:
-        document = b"".join([xml.URLSET_START, *map(xml.url_element, checked.entries), xml.URLSET_END])
+    with merged(_numbered(entries)) as (checked, _):
+        document = b"".join([xml.URLSET_START, *map(xml.url_element, checked), xml.URLSET_END])
     root = etree.fromstring(document, etree.XMLParser(remove_blank_text=True))
     etree.cleanup_namespaces(root)
     return root
@@ -119,7 +120,10 @@ def write_sitemap(
     """
     keywords = dict(locals())  # each parameter but `entries` is the option of that name
     del keywords["entries"]
-    return write_list(_numbered(entries), from_arguments(keywords).options()).paths
+    options = from_arguments(keywords).options()
+    check_output(options)
+    with merged(_numbered(entries)) as (checked, _), held_destination(options) as destination:
+        return write_entries(checked, options, destination).paths
 
 
 def _numbered(entries: Iterable[EntryLike]) -> Iterator[tuple[str, EntryLike]]:

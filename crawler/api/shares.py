@@ -28,8 +28,8 @@ class _Limits:
     """What is left of the budget and the time limit of a job, or of one site's own."""
 
     def __init__(self, options: Options) -> None:
-        self.whole_budget = self.budget = options.budget or BudgetSize()
-        self.time_limit = options.time_limit
+        self.whole_budget = self.budget_left = options.budget or BudgetSize()
+        self.time_left = options.time_limit
 
 
 class Shares:
@@ -46,22 +46,22 @@ class Shares:
         budget, clock = self._budgets[run], self._clocks[run]
         if budget.whole_budget != BudgetSize():
             sizes = [other.size for other in (run, *later) if self._budgets[other] is budget]
-            requests, seconds = (first_share(left, sizes) for left in budget.budget)
+            requests, seconds = (first_share(left, sizes) for left in budget.budget_left)
             whole_requests = requests if requests == math.inf else round(requests)
             limits["budget"] = BudgetSize(max(1, whole_requests), max(_NO_TIME, seconds))
-        if clock.time_limit is not None:
+        if clock.time_left is not None:
             sizes = [other.size for other in (run, *later) if self._clocks[other] is clock]
-            limits["time_limit"] = first_share(clock.time_limit, sizes)
+            limits["time_limit"] = first_share(clock.time_left, sizes)
         return Given(limits)
 
     def end_turn(self, run: SiteRun, requests: int, seconds: float) -> None:
         budget, clock = self._budgets[run], self._clocks[run]
-        budget.budget = BudgetSize(budget.budget.requests - requests, budget.budget.seconds - seconds)
-        if clock.time_limit is not None:
-            clock.time_limit -= seconds
+        budget.budget_left = BudgetSize(budget.budget_left.requests - requests, budget.budget_left.seconds - seconds)
+        if clock.time_left is not None:
+            clock.time_left -= seconds
 
     def allows_another_turn(self, run: SiteRun) -> bool:
-        """A time limit does not, as it could pause a crawl that is ready to be published."""
+        """Never under a time limit, as a second turn could pause a crawl that is ready to be published."""
         budget = self._budgets[run]
-        amounts = zip(budget.budget, budget.whole_budget, strict=True)
-        return self._clocks[run].time_limit is None and all(left >= whole * _WORTH_A_TURN for left, whole in amounts)
+        amounts = zip(budget.budget_left, budget.whole_budget, strict=True)
+        return self._clocks[run].time_left is None and all(left >= whole * _WORTH_A_TURN for left, whole in amounts)

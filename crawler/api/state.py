@@ -1,6 +1,6 @@
 """Opening a stored crawl, and what can be said of it at a glance."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from crawler.api.kept import kept_state
 from crawler.audit.site import JudgedCrawl
+from crawler.config.given import Given
 from crawler.config.job import Job, JobSite
 from crawler.config.options import AUDIT_DB, Options
 from crawler.config.stored import from_stored
@@ -21,8 +22,7 @@ from storage.errors import StateBusy, StateError
 from storage.records import VISITED, Crawl, UrlState
 from storage.state import State, load_crawl
 
-StoredCrawl = tuple[Database, Crawl, Options]  # one moment of a state file
-_Failures = dict[str | None, CrawlError]  # by the name of each site whose state could not be opened
+JobView = tuple[dict[str | None, JudgedCrawl], dict[str | None, CrawlError]]  # what opened and what did not, by site
 
 
 class Phase(StrEnum):
@@ -59,7 +59,7 @@ def state_errors() -> Iterator[None]:
 
 
 @contextmanager
-def open_for_reading(path: Path, observer: Observer) -> Iterator[StoredCrawl]:
+def open_for_reading(path: Path, observer: Observer) -> Iterator[tuple[Database, Crawl, Options]]:
     """With the options that the sitemap was published under, so that every answer agrees with it."""
     with state_errors(), reading(path, observer.upgrading) as db:
         crawl = _existing(load_crawl(db), path)
@@ -67,36 +67,30 @@ def open_for_reading(path: Path, observer: Observer) -> Iterator[StoredCrawl]:
 
 
 @contextmanager
-def open_job(job: Job, observer: Observer) -> Iterator[tuple[dict[str | None, JudgedCrawl], _Failures]]:
+def open_job(job: Job, observer: Observer) -> Iterator[JobView]:
     """Opens each site's state for reading. A failure is raised only if the job is for one site."""
-    with _open_each(job.sites, observer) as (crawls, failures), open_others(job.others, observer) as others:
-        if failures and not job.is_for_all:
-            raise next(iter(failures.values()))
-        sites = [SiteState(*stored) for stored in crawls.values()] + others
-        yield {name: JudgedCrawl(*stored, sites) for name, stored in crawls.items()}, failures
-
-
-@contextmanager
-def open_others(sites: Iterable[JobSite], observer: Observer) -> Iterator[list[SiteState]]:
-    """Sites that the command does not work on. The alternates on one that cannot be opened are counted as unchecked."""
-    with _open_each(sites, observer) as (crawls, _):
-        yield [SiteState(*stored) for stored in crawls.values()]
-
-
-@contextmanager
-def _open_each(
-    sites: Iterable[JobSite], observer: Observer
-) -> Iterator[tuple[dict[str | None, StoredCrawl], _Failures]]:
-    crawls, failures = {}, {}
+    picked = [site.name for site in job.sites]
+    opened, failures = {}, {}
     with ExitStack() as stack:
-        for name, given in sites:
+        for name, given in (*job.sites, *job.others):
             options = given.options()
             try:
                 _fetch_for_reading(options, observer)
-                crawls[name] = stack.enter_context(open_for_reading(options.state_path, observer))
+                opened[name] = stack.enter_context(open_for_reading(options.state_path, observer))
             except CrawlError as error:
-                failures[name] = error
-        yield crawls, failures
+                if name in picked:
+                    failures[name] = error
+        if failures and not job.is_for_all:
+            raise next(iter(failures.values()))
+        sites = [SiteState(*stored) for stored in opened.values()]
+        yield {name: JudgedCrawl(*opened[name], sites) for name in picked if name in opened}, failures
+
+
+@contextmanager
+def open_others(sites: list[JobSite], observer: Observer) -> Iterator[list[SiteState]]:
+    """Sites that the command does not work on. The alternates on one that cannot be opened are counted as unchecked."""
+    with open_job(Job(sites, Given(), is_for_all=True), observer) as (crawls, _):
+        yield [SiteState(site.db, site.crawl, site.options) for site in crawls.values()]
 
 
 def _fetch_for_reading(options: Options, observer: Observer) -> None:

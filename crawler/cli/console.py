@@ -19,7 +19,7 @@ from rich.console import Console
 from rich.text import Text
 
 from crawler.config.given import checked
-from crawler.config.values import OUTPUT_PATH
+from crawler.config.values import PATH
 from crawler.errors import CrawlPaused, PublishRefused, UsageError
 from crawler.publish.files import Folder, holds_another_kind, replacing
 from crawler.text import printable
@@ -98,7 +98,9 @@ def text_output(name: str, state_path: Path, own_start: str) -> Iterator[IO[str]
         with standard_output() as file:
             yield file
         return
-    checked("--output", OUTPUT_PATH, name)
+    checked("--output", PATH, name)
+    if "://" in name:
+        raise UsageError("--output takes a path, not a URL. Write the file to a folder, then upload it.")
     if name.lower().endswith(("/", ".gz")):
         raise UsageError(f"Cannot write {name}: name an uncompressed file, or pipe the output to gzip.")
     Folder(Path(name)).check_writable()

@@ -66,7 +66,7 @@ def why(url: Annotated[str, typer.Argument(metavar="URL", help="Any form of a UR
         show(explanation.url, "bold")
         show(explanation.verdict, "green" if explanation.listed else "yellow")
         show()
-        for label, lines in explanation.sections:
+        for label, lines in explanation.sections.items():
             for line in lines:
                 show(wrapped(line, label.ljust(_LABEL_WIDTH), " " * _LABEL_WIDTH, is_a_log=not sys.stdout.isatty()))
                 label = ""

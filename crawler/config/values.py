@@ -200,15 +200,8 @@ def _path_or_bucket_url(value: str) -> str | None:
     return _bucket_url(value) if _URL_SCHEME.match(value) else _path(value)
 
 
-def _output_path(value: str) -> str | None:
-    if _URL_SCHEME.match(value):
-        raise InvalidValue("takes a path, not a URL. Write the file to a folder, then upload it")
-    return _path(value)
-
-
 DURATION = ValueType("TIME", "a time such as 90s, 30m, 2h or 7d", _seconds, str | float)
 BASE_URL = ValueType("URL", "a URL such as https://example.com/", _base_url)
-OUTPUT_PATH = ValueType("PATH", "a path", _output_path)
 
 BUDGET = ValueType("N|TIME", "a number of requests such as 50000, or a time such as 30m or 4h", _budget, str | int)
 NAMES = ValueType("NAME", "text or a list of texts", repeatable=True)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
@@ -24,8 +24,8 @@ class CellKind(Enum):
     OTHER = auto()
 
 
-OF_FILES = (CellKind.FILES, CellKind.DOCUMENTS)
-
+_OF_FILES = (CellKind.FILES, CellKind.DOCUMENTS)
+_ADDRESSES = (CellKind.URL, CellKind.PATH, *_OF_FILES)
 _NO_VALUE = re.compile(r"|-|#?n/a|na|null|none|nan|\\n|\(not set\)|\(other\)|0000-00-00( 00:00:00)?", re.I)
 # Loose, so that a column of dates that cannot be read is still chosen, and then refused.
 _SHAPES = re.compile(
@@ -135,6 +135,15 @@ def usual_content(cells: list[Any]) -> CellKind:
     return max(counts, key=lambda content: (counts[content], content is not CellKind.OTHER), default=CellKind.NOTHING)
 
 
+def keys_of_files(objects: list[dict[str, Any]]) -> dict[str, CellKind]:
+    cells = defaultdict(list)
+    for members in objects:
+        for key, value in members.items():
+            cells[key].append(value)
+    contents = {key: usual_content(values) for key, values in cells.items()}
+    return {key: content for key, content in contents.items() if content in _OF_FILES}
+
+
 @lru_cache(maxsize=256)
 def page_columns(names: tuple[str, ...], contents: tuple[CellKind, ...], has_dates: bool = True) -> Columns:
     columns = _columns(names, contents)
@@ -154,7 +163,7 @@ def page_columns(names: tuple[str, ...], contents: tuple[CellKind, ...], has_dat
 @lru_cache(maxsize=256)
 def old_url_columns(names: tuple[str, ...], contents: tuple[CellKind, ...]) -> Columns:
     """Of a table of redirects, only the column that is named as the old one, or stands beside one named as the new."""
-    addresses = [each for each in _columns(names, contents) if each.content in (CellKind.URL, CellKind.PATH, *OF_FILES)]
+    addresses = [each for each in _columns(names, contents) if each.content in _ADDRESSES]
     new = _named([_NEW_NAME], addresses)
     others = [column for column in addresses if column not in new and not _OF_ANOTHER_URL.search(column.name)]
     old = _first(_named([_OLD_NAME], addresses), others if new else [])
@@ -183,7 +192,7 @@ def _without_files(columns: list[_Column], has_types: bool) -> list[_Column]:
     named = _named((*_URL_NAMES, "destination|target|to"), columns)
     kept = []
     for column in columns:
-        if column.content not in OF_FILES:
+        if column.content not in _OF_FILES:
             kept.append(column)
         elif column in named and (has_types or column.content is CellKind.DOCUMENTS or column.name == "loc"):
             kept.append(column._replace(content=CellKind.URL))

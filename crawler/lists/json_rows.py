@@ -2,22 +2,13 @@
 
 import itertools
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import IO, Any
 
 import ijson  # type: ignore[import-untyped]
 
-from crawler.lists.columns import (
-    NO_COLUMN_OF_PAGES,
-    OF_FILES,
-    CellKind,
-    ColumnChooser,
-    content_of,
-    has_url_name,
-    usual_content,
-)
+from crawler.lists.columns import NO_COLUMN_OF_PAGES, ColumnChooser, content_of, has_url_name, keys_of_files
 from crawler.lists.rows import BadRow, Row, Skip, entry_of_row
 
 _Events = Iterator[tuple[str, Any]]
@@ -40,25 +31,16 @@ def json_rows(text: IO[str], choose_columns: ColumnChooser) -> Iterator[Row]:
     """Each object is a table of one row, but only the first rows together can show that a key holds files."""
     values = _values(text)
     head = list(itertools.islice(values, _HEAD_ROWS))
-    keys_of_files = _keys_of_files([value for _, value in head if isinstance(value, dict)])
+    of_files = keys_of_files([value for _, value in head if isinstance(value, dict)])
     for position, value in itertools.chain(head, values):
         if not isinstance(value, dict):
             yield Row(position, Skip.NO_URL if value is None else value)
             continue
-        contents = tuple(keys_of_files.get(key) or content_of(member) for key, member in value.items())
+        contents = tuple(of_files.get(key) or content_of(member) for key, member in value.items())
         columns = choose_columns(tuple(value), contents)
-        if "url" not in columns.single and keys_of_files.keys() & value:
+        if "url" not in columns.single and of_files.keys() & value:
             raise BadRow(position, NO_COLUMN_OF_PAGES)
         yield Row(position, entry_of_row(columns, list(value.values()), position), columns.choice)
-
-
-def _keys_of_files(objects: list[dict[str, Any]]) -> dict[str, CellKind]:
-    cells = defaultdict(list)
-    for members in objects:
-        for key, value in members.items():
-            cells[key].append(value)
-    contents = {key: usual_content(values) for key, values in cells.items()}
-    return {key: content for key, content in contents.items() if content in OF_FILES}
 
 
 def _values(text: IO[str]) -> Iterator[tuple[str, Any]]:

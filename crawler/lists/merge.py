@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -19,11 +19,6 @@ _PATH = re.compile(r"\.{0,2}/ | (?!https?/)[\w-]+/ | [\w-]+\.(html?|php|aspx?)$"
 _FIELDS_WITH_URLS = {"url", "loc", "alternate", "images", "videos", "thumbnail_loc", "content_loc", "player_loc"}
 _ENCODER = msgspec.json.Encoder()
 _DECODER = msgspec.json.Decoder(CheckedEntry)
-
-
-class Merged(NamedTuple):
-    entries: Iterator[CheckedEntry]
-    urls: Container[str]
 
 
 def completed(value: Any, base_url: str | None, field: str = "url") -> Any:
@@ -57,8 +52,8 @@ def page_url(entry: EntryLike, position: str, base_url: str | None) -> str:
 @contextmanager
 def merged(
     entries: Iterable[tuple[str, EntryLike]], complete: Callable[[EntryLike], EntryLike] = lambda entry: entry
-) -> Iterator[Merged]:
-    """Takes each entry with its position, for errors. All are read and checked before the block begins."""
+) -> Iterator[tuple[Iterator[CheckedEntry], Container[str]]]:
+    """Reads and checks all entries, each given with its position. Then gives the merged entries, and their URLs."""
     with EntrySpool.open() as spool:
         for position, entry in entries:
             try:
@@ -67,7 +62,7 @@ def merged(
                 raise UsageError(f"{position}: {error}.") from None
             except RecursionError:
                 raise UsageError(f"{position}: its alternates contain each other; name one by its URL.") from None
-        yield Merged(_entries(spool), spool)
+        yield _entries(spool), spool
 
 
 def _add(

@@ -197,7 +197,6 @@ def held_folder(output: Path) -> Iterator[Folder]:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Writes one file as a draft, and then renames it."""
-    Folder(path).check_writable()
     with held_folder(path) as folder:
         with folder.draft(path.name) as file:
             yield file

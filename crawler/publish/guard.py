@@ -27,6 +27,10 @@ TOLERATED = 20
 _TOLERATED_OF_A_HALF = 4
 _BATCH = 2000
 _NEVER_MET = "never met"
+_ADVICE_ON_COPIES = (
+    "Duplicates have nothing that another page lacks, and an earlier version or another tool may have listed them. "
+    "If they are junk, publish once with `crawler finalize --force`; if they are pages, crawl with --keep."
+)
 
 
 class _OldSitemap(NamedTuple):
@@ -147,13 +151,8 @@ def _check_losses(old: _OldSitemap, verdicts: Verdicts, observer: Observer) -> N
 
 
 def _advice(lost: Counter[str]) -> str:
-    if 2 * lost[Copy.reason] <= lost.total():
-        return "`crawler why URL` explains any of them. If this is right, publish with --force."
-    return (
-        "`crawler why URL` explains any of them. "
-        "Duplicates have nothing that another page lacks, and an earlier version or another tool may have listed them. "
-        "If they are junk, publish once with `crawler finalize --force`; if they are pages, crawl with --keep."
-    )
+    next_step = _ADVICE_ON_COPIES if 2 * lost[Copy.reason] > lost.total() else "If this is right, publish with --force."
+    return f"`crawler why URL` explains any of them. {next_step}"
 
 
 def _compare(locs: Iterator[str], verdicts: Verdicts, observer: Observer) -> tuple[int, Counter[str], Counter[str]]:
@@ -192,7 +191,7 @@ def _with_ids(locs: list[str], verdicts: Verdicts) -> Iterator[tuple[str, int | 
 
 
 def _old_sitemap(destination: Destination, added: Iterable[str], observer: Observer) -> _OldSitemap | None:
-    """Whoever wrote it. Left out are the `added` files of other tools, and the news part, which repeats others."""
+    """The sitemap that is served, by any tool. Without the `added` files, or the news part, which repeats others."""
     name = destination.name
     other_form = name[: -len(".gz")] if name.lower().endswith(".gz") else f"{name}.gz"
     if not destination.on_disk(name).exists() and destination.on_disk(other_form).is_file():

@@ -29,16 +29,11 @@ _MAX_STEPS = 30_000
 _HOST_AND_PATH = re.compile(r"[\w-]+(\.[\w-]+)*\.[a-z]{2,}/")
 
 
-class Section(NamedTuple):
-    label: str
-    lines: list[str]
-
-
 class Explanation(NamedTuple):
     url: str
     listed: bool
     verdict: str
-    sections: list[Section]
+    sections: dict[str, list[str]]  # the lines under each label, if any
 
 
 def is_on_site(text: str, site: JudgedCrawl) -> bool:
@@ -54,17 +49,17 @@ def explain(site: JudgedCrawl, text: str) -> Explanation:
     path = scope.path_of(url)
     not_listed = "No entry" if crawl.is_audit else "Not listed"
     if path is None:
-        return Explanation(url, False, f"{not_listed}: it is not on the {crawl.noun}ed site, {crawl.site}.", [])
+        return Explanation(url, False, f"{not_listed}: it is not on the {crawl.noun}ed site, {crawl.site}.", {})
     bare_path = options.scope(crawl.site, volatile_ids(db)).without_ids(path)
     found = queries.by_path(db, path) or queries.by_path(db, bare_path)
     if found is None:
         verdict = f"{not_listed}: the {crawl.noun} never met this URL."
-        return Explanation(crawl.site + path, False, verdict, list(_why_never_met(db, crawl, path)))
+        return Explanation(crawl.site + path, False, verdict, _why_never_met(db, crawl, path))
     explanation = _explain_known(site, *found)
-    if found[0].path != path:
-        note = f"{path} has a volatile id, and is fetched without it. {junk_rules.WithVolatileId.to_keep}"
-        explanation.sections.insert(0, Section("Asked about", [note]))
-    return explanation
+    if found[0].path == path:
+        return explanation
+    note = f"{path} has a volatile id, and is fetched without it. {junk_rules.WithVolatileId.to_keep}"
+    return explanation._replace(sections={"Asked about": [note]} | explanation.sections)
 
 
 def _url_meant(text: str, scope: Scope) -> str:
@@ -81,16 +76,18 @@ def _url_meant(text: str, scope: Scope) -> str:
     return url
 
 
-def _why_never_met(db: Database, crawl: Crawl, path: str) -> Iterator[Section]:
+def _why_never_met(db: Database, crawl: Crawl, path: str) -> dict[str, list[str]]:
     so_far = "" if crawl.finished else f" so far (the {crawl.noun} is unfinished)"
     causes = "It may be an orphan, be linked only by scripts, or lie behind a page that was not fetched."
-    yield Section("Meaning", [f"No page that was read{so_far} links to it. {causes}"])
+    meaning = [f"No page that was read{so_far} links to it. {causes}"]
     if rule := Robots(crawl.robots).rule_against(path):
-        yield Section("", [f"robots.txt would forbid it anyway: {rule}"])
-    yield Section("To change it", ["Link to it, or try --from-sitemap, another start URL or --render."])
+        meaning.append(f"robots.txt would forbid it anyway: {rule}")
     similar = {path.rstrip("/"), path + "/", path.lower(), path_part(path)} - {path}
-    if known := sorted(crawl.site + other for other in similar if queries.id_of(db, other)):
-        yield Section("Similar URLs", known)
+    return {
+        "Meaning": meaning,
+        "To change it": ["Link to it, or try --from-sitemap, another start URL or --render."],
+        "Similar URLs": sorted(crawl.site + other for other in similar if queries.id_of(db, other)),
+    }
 
 
 def _explain_known(site: JudgedCrawl, url: Url, page: Page | None) -> Explanation:
@@ -116,8 +113,7 @@ def _explain_known(site: JudgedCrawl, url: Url, page: Page | None) -> Explanatio
         lines["Priority"] = [_priority(site, url.id, len(referrers))]
         lines["Lastmod"] = list(explain_lastmod(site.db, url.id, page))
         lines["hreflang"] = list(_alternates(site, url.id))
-    sections = [Section(label, lines[label]) for label in lines if lines[label]]
-    return Explanation(site.crawl.site + url.published_path, rule is None, verdict, sections)
+    return Explanation(site.crawl.site + url.published_path, rule is None, verdict, lines)
 
 
 def _word_for_listed(site: JudgedCrawl) -> str:

@@ -69,7 +69,8 @@ def site(serve):
 def test_why(site, url, words):
     with open_for_reading(Path("crawl.db"), Observer()) as stored:
         explanation = explain(JudgedCrawl(*stored), url)
-    said = "|".join([explanation.verdict, *(line for label, lines in explanation.sections for line in (label, *lines))])
+    sections = ("|".join([label, *lines]) for label, lines in explanation.sections.items() if lines)
+    said = "|".join([explanation.verdict, *sections])
     assert [word for word in words if word not in said] == [], said
 
 

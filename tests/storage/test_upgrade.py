@@ -113,7 +113,7 @@ def test_each_state_keeps_its_meaning(state, words):
     with open_for_reading(Path("crawl.db"), Observer()) as opened:
         explanation = explain(JudgedCrawl(*opened), "/private")
     assert f"({state.partition(':')[0]})" in explanation.verdict
-    assert words in explanation.sections[0].lines[0]
+    assert words in next(filter(None, explanation.sections.values()))[0]
 
 
 def test_filter_combinations_stay_a_trap_and_are_not_fetched(serve):
