@@ -53,11 +53,7 @@ def visit_on_worker(version: str, run_id: str, arguments: bytes) -> bytes:
     with _outboxes_lock:
         outbox = _outboxes[key] = _outboxes.get(key) or Outbox(setup, _LINGER_SECONDS, reads_huge_pages=True)
     outbox.start(batch)
-    messages = outbox.take()
-    for message in messages.values():
-        if isinstance(message, Exception):
-            raise message
-    return pickle.dumps((key, messages))
+    return pickle.dumps((key, outbox.take()))
 
 
 def close_on_worker(run_id: str, dask_worker: Any) -> None:

@@ -22,14 +22,14 @@ from crawler.net.sender import RequestSender
 from crawler.net.settings import HttpSettings
 
 _MAX_AUTOMATIC = 4  # processes, which is about what one coordinator can keep busy
-_MAX_FALSE_STARTS = 3  # for each process; after that the threads do the work
 _TRIAL_SECONDS = 0.5  # of parsing, which is about what it takes to start the processes
 _SHORT_TRIAL_SECONDS = 0.05  # if a long queue already shows that the crawl is big
 _LONG_QUEUE = 250
 _LEAST_SHARE = 0.25  # of the crawl's time
 _LINGER_SECONDS = 0.03
 _PATIENCE_SECONDS = 2
-_FROZEN_SECONDS = 60  # without a word from a process, which says one after each spell of patience
+_FROZEN_SECONDS = 60  # without a reply from a process, which sends one at least every _PATIENCE_SECONDS
+_ERROR_EXIT = 1  # of a process that met an error, and was not killed
 
 # Not through multiprocessing, which would run the caller's script again. -P keeps out the working folder.
 _COMMAND = [sys.executable, "-P", "-c", "import gc; gc.disable(); from crawler.fetch.workers import serve; serve()"]
@@ -79,7 +79,7 @@ class Outbox:
             self.visitor.send(batch)
 
     def take(self) -> Messages:
-        """Waits a while for visits, unless a later caller takes over."""
+        """Waits a while for visits, unless a later caller takes over. Raises what a visit raised."""
         give_up_at = time.monotonic() + _PATIENCE_SECONDS
         with self._changed:
             self._callers += 1
@@ -89,6 +89,9 @@ class Outbox:
                 self._changed.wait(seconds)
             gathered, self._gathered = self._gathered, {}
             self._due = math.inf
+        for message in gathered.values():
+            if isinstance(message, Exception):
+                raise message
         return gathered
 
     def _add(self, messages: Messages) -> None:
@@ -137,32 +140,38 @@ class LocalWorkers:
         self._wanted = 0 if options.render else options.processes or 0
         self._load = ParsingLoad(time.monotonic())
         self._processes: list[_Process] = []
-        self._false_starts = 0
 
     def ready(self, queued: int) -> Sequence[Worker]:
         now = time.monotonic()
         if self._is_undecided and self._load.is_heavy(self._threads.seconds_parsing, queued, now):
             cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
             self._wanted = automatic_processes(cores or 1)
-        for process in list(self._processes):
-            if process.has_ended or now - process.heard_at > _FROZEN_SECONDS:
+        for process in self._processes:
+            if now - process.heard_at > _FROZEN_SECONDS:
                 process.kill()
-                self._processes.remove(process)
-                self._false_starts += not process.has_started
-        while len(self._processes) < self._wanted and self._false_starts < _MAX_FALSE_STARTS * self._wanted:
-            try:
+        if any(process.has_failed for process in self._processes):
+            self._do_without_processes()
+        self._processes = [process for process in self._processes if not process.has_ended]
+        try:
+            while len(self._processes) < self._wanted:
                 self._processes.append(_Process(self._setup, self._threads, self._inbox))
-            except (OSError, RuntimeError):  # the system has no room for another process or thread
-                self._false_starts += 1
+        except (OSError, RuntimeError):  # the system has no room for another process or thread
+            self._do_without_processes()
         started = [process for process in self._processes if process.has_started]
         if started:  # the threads do not stand in for one that dies, as its page could kill the crawler too
             self._is_undecided = False
         return [self._threads] if self._is_undecided or not self._processes else started
 
     def close(self) -> None:
-        for process in self._processes:
-            process.kill()
+        self._do_without_processes()
         self._threads.close()
+
+    def _do_without_processes(self) -> None:
+        """The threads need less of the system. If an error was not for want of that, they meet it too and report it."""
+        self._is_undecided = False
+        self._wanted = 0
+        while self._processes:
+            self._processes.pop().kill()
 
 
 class _Process:
@@ -170,6 +179,7 @@ class _Process:
 
     def __init__(self, setup: Setup, threads: Visitor, inbox: Inbox) -> None:
         self.has_started = self.has_ended = False
+        self.has_failed = False  # it never came up, or met an error
         self.heard_at = time.monotonic()
         self._writer = ThreadPoolExecutor(1, "pipe")  # as the pipe of a frozen process would block the coordinator
         self._process = subprocess.Popen(
@@ -181,8 +191,8 @@ class _Process:
             process_group=0,  # out of the reach of Ctrl-C
         )
         self.kill = self._process.kill
-        threading.Thread(target=self._receive, args=(threads, inbox), name="worker-process", daemon=True).start()
         self.send(setup)
+        threading.Thread(target=self._receive, args=(threads, inbox), name="worker-process", daemon=True).start()
 
     def send(self, batch: Batch | Setup) -> None:
         """If that fails, the process has died, as `_receive` will say."""
@@ -203,9 +213,10 @@ class _Process:
                         if isinstance(message, Unread):
                             threads.read_later(number, message)
             finally:
+                self.kill()
+                self.has_failed = self._process.wait() == _ERROR_EXIT or not self.has_started
                 self.has_ended = True
                 inbox.put(Lost(self))
-                self.kill()
 
 
 def serve() -> NoReturn:
@@ -220,7 +231,7 @@ def serve() -> NoReturn:
         while True:
             outbox.start(pickle.load(sys.stdin.buffer))
     finally:
-        os._exit(0)
+        os._exit(_ERROR_EXIT)
 
 
 def _reply(outbox: Outbox) -> NoReturn:
@@ -231,7 +242,7 @@ def _reply(outbox: Outbox) -> NoReturn:
             _write(sys.stdout.buffer, pickle.dumps(messages))
             messages = outbox.take()
     finally:
-        os._exit(1)
+        os._exit(_ERROR_EXIT)
 
 
 def _write(pipe: IO[bytes], message: bytes) -> None:

@@ -111,6 +111,23 @@ def test_the_threads_do_the_work_if_no_process_can_start(serve, monkeypatch):
     assert len(listed(serve(web(10)), processes=2)) == 10
 
 
+LACKS_THREADS = """
+from crawler.fetch import visit, workers
+
+def fail(*_):
+    raise RuntimeError("can't start new thread")
+
+visit.Visitor.{method} = fail
+workers.serve()
+"""
+
+
+@pytest.mark.parametrize("method", ["send", "read_later"])
+def test_the_threads_take_over_from_processes_that_cannot_start_their_own(serve, monkeypatch, method):
+    monkeypatch.setattr(workers, "_COMMAND", [sys.executable, "-c", LACKS_THREADS.format(method=method)])
+    assert len(listed(serve(web(10)), processes=1)) == 10
+
+
 def test_a_script_without_a_main_guard_runs_once_and_lends_the_workers_no_module(serve, spawn):
     site = serve(web(40, wait=0.02))
     Path("lxml.py").write_text("raise SystemExit('imported from the working folder')")
