@@ -89,6 +89,10 @@ class BackOff:
         return self.gap > 0.7 * fmean(self.recent_intervals)
 
     def note(self, turn: Turn, *, is_refused: bool) -> None:
+        self._retry_was_refused |= is_refused and turn.purpose is Purpose.RETRY
+        if is_refused and self._sick_signs >= _SIGNS_OF_SICK_URLS:  # so it says nothing about the pace
+            self._lower_gap(self.gap * (1 - _RECOVERY_PER_SICK_URL))
+            return
         if turn.gap and self.gap:
             self._episode.note(turn, is_refused=is_refused)
         if is_refused:
@@ -113,10 +117,6 @@ class BackOff:
         self._gap_when_last_accepted = self.gap
 
     def _after_refusal(self, turn: Turn) -> None:
-        self._retry_was_refused |= turn.purpose is Purpose.RETRY
-        if self._sick_signs >= _SIGNS_OF_SICK_URLS:
-            self._lower_gap(self.gap * (1 - _RECOVERY_PER_SICK_URL))
-            return
         if self._credit >= 1:
             self._credit -= 1
             return
@@ -173,6 +173,11 @@ class LoadLimit:
             return
         self._seconds.append(seconds)
         self._in_flight.append(turn.in_flight if seconds < math.inf else self.limit)  # requests that hang pile up
+        is_first_round = self._round_began_at == -math.inf
+        if (
+            is_first_round and max(self._in_flight) == 1 and seconds < math.inf
+        ):  # robots.txt and the start page go alone
+            self._usual_seconds = max(self._usual_seconds, seconds)
         size = max(_ROUND_SIZE, self.limit)
         if len(self._seconds) >= size or self._seconds.count(math.inf) >= size / 2:
             self._judge(median_high(self._seconds), median_high(self._in_flight), now)

@@ -164,6 +164,13 @@ def test_pages_that_hang_at_any_load_get_every_worker_back():
     assert [limit for limit, _ in itertools.groupby(limits)] == [8, 4, 2, 1, 8]
 
 
+def test_the_requests_that_go_alone_show_that_a_site_is_slow_at_any_load():
+    load = LoadLimit(8)
+    for in_flight in (1, 1, *[8] * 6):
+        load.note(Turn(Purpose.FIRST_TRY, 0, 0, 0, in_flight), seconds=2, now=1)
+    assert load.limit == 8
+
+
 def refuse(back_off, purpose=Purpose.FIRST_TRY):
     back_off.note(Turn(purpose, 0, back_off.gap, back_off.gap, 1), is_refused=True)
 
