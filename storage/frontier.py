@@ -5,7 +5,7 @@ import random
 from array import array
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from storage import queries
@@ -77,13 +77,15 @@ class Frontier:
     follows_links: bool
     is_nearest_first: bool
     has_exact_distances: bool  # or else a shorter way is not passed on to the pages behind
+    counts: Counter[UrlState] = field(init=False)
+    new_urls: dict[int, Url] = field(default_factory=dict)  # by id; they get rows when their page is recorded
+    _ids: dict[str, int] = field(default_factory=dict)
+    _to_replay: deque[int] | None = None
+    # By id, a distance that the stored one does not exceed. It spares most links a query.
+    _distances: "array[int]" = field(init=False)
 
     def __post_init__(self) -> None:
         self.counts = Counter(queries.count_states(self.db, self.walk))
-        self._ids: dict[str, int] = {}
-        self.new_urls: dict[int, Url] = {}  # by id; they get their rows when the page that names them is recorded
-        self._to_replay: deque[int] | None = None
-        # By id, a distance that the stored one does not exceed. It spares most links a query.
         self._distances = array("I", [_UNREACHED]) * (queries.last_id(self.db) + 1)
 
     def count_fetched(self) -> int:
@@ -186,11 +188,13 @@ class Frontier:
         if len(self._ids) > _CACHED_IDS and not self.new_urls:
             self._ids.clear()
         if unknown := [path for path in paths if path not in self._ids]:
-            for path, url_id in dict(zip(unknown, queries.ids_of(self.db, unknown), strict=True)).items():
-                self._ids[path] = url_id or len(self._distances)
-                if url_id is None:
-                    self.new_urls[self._ids[path]] = Url(self._ids[path], path, 0, None, None, UrlState.QUEUED)
+            for path, url_id in zip(unknown, queries.ids_of(self.db, unknown), strict=True):
+                if url_id:
+                    self._ids[path] = url_id
+                elif path not in self._ids:  # as it may be given twice
+                    new_id = self._ids[path] = len(self._distances)
                     self._distances.append(_UNREACHED)
+                    self.new_urls[new_id] = Url(new_id, path, 0, None, None, UrlState.QUEUED)
         return list(map(self._ids.__getitem__, paths))
 
     def store(self, url: Url, page: Page, state: UrlState) -> None:

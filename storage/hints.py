@@ -15,8 +15,8 @@ from storage.records import FAILURES
 _HAS_WORKED = f"outcome NOT IN {tuple(map(str, sorted(FAILURES)))}"
 _IS_A_COPY = "id IN (SELECT id FROM marks WHERE mark = 'copy') AND id NOT IN (SELECT id FROM listings)"
 # A kind of hint is distrusted if under a quarter prove true. The counts fade, so about the last 100 trials decide.
-_DISTRUSTED = "SELECT 1 FROM trust t WHERE taken >= 12 AND 4 * proved < taken AND (t.clue, t.list) ="
-_IS_DISTRUSTED = f"""EXISTS ({_DISTRUSTED} (hints.clue, hints.list))
+_DISTRUSTED_KINDS = "SELECT clue, list FROM trust WHERE taken >= 12 AND 4 * proved < taken"
+_IS_DISTRUSTED = f"""(clue, list) IN ({_DISTRUSTED_KINDS})
     AND (:has_budget OR clue NOT IN ('source-date', 'source-drop'))"""
 _FADING = 0.99  # with each trial
 
@@ -140,7 +140,7 @@ def note_trial(db: Database, kind: HintKind, *, has_proved: bool) -> None:
 
 
 def is_trusted(db: Database, kind: HintKind) -> bool:
-    return not db.execute(f"{_DISTRUSTED} (?, ?)", kind).fetchone()
+    return not db.execute(f"{_DISTRUSTED_KINDS} AND clue = ? AND list = ?", kind).fetchone()
 
 
 def drop_distrusted(db: Database, *, has_budget: bool) -> None:

@@ -7,12 +7,12 @@ our HTTP client, so proxies, certificates, limits and the rule for credentials a
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from crawler.browser.script_cache import ScriptCache
-from crawler.browser.settling import REPORT_SECONDS, Activity, Settling
-from crawler.browser.subresources import BrowserRequest, FetchedPage, Kind, Subresource, fetch_subresource
+from crawler.browser.settling import REPORT_SECONDS, PageReport, Settling
+from crawler.browser.subresources import BrowserRequest, FetchedPage, ResourceKind, Subresource, fetch_subresource
 from crawler.net.client import HttpClient
 from crawler.net.failures import FailureKind, FetchError, TooLarge
 from crawler.net.settings import HttpRequest
@@ -44,13 +44,15 @@ class PageLoad:
     cache: ScriptCache
     max_bytes: int
     seconds: float
+    settling: Settling = field(init=False)
+    _rendered: Rendered = field(init=False)
+    _began_at: float = field(default_factory=time.monotonic)
+    _is_served: bool = False
+    _failure: str | None = None
 
     def __post_init__(self) -> None:
         self.settling = Settling(origin_of(self.fetched.url))
-        self._began_at = time.monotonic()
         self._rendered = Rendered(self.fetched.html, self.fetched.url)
-        self._is_served = False
-        self._failure: str | None = None
 
     async def read(self, evaluate: Callable[[str], Awaitable[Any]]) -> Rendered:
         """Once the page has settled, or its time is nearly up. Raises FetchError."""
@@ -58,15 +60,15 @@ class PageLoad:
         self.settling.note_progress()  # the time that the tab took to open is not the page's
         while not rendered.moved_to:
             asked_at = time.monotonic()
-            activity = Activity(**await evaluate(f"__crawlerActivity({REPORT_SECONDS})"))
-            self.settling.note_activity(activity)
-            if self.settling.has_settled(activity):
+            report = PageReport(**await evaluate(f"__crawlerActivity({REPORT_SECONDS})"))
+            self.settling.note_report(report)
+            if self.settling.has_settled(report):
                 break
             if time.monotonic() >= self._began_at + 0.9 * self.seconds:
-                if awaited := self.settling.unfinished(activity):
+                if awaited := self.settling.unfinished(report):
                     self._failure = f"the page did not render within --timeout: it was waiting for {awaited[:200]}"
                 break
-            if not self.settling.seems_finished:
+            if not self.settling.idle_reports:  # a page that seems finished is asked again at once
                 await asyncio.sleep(asked_at + REPORT_SECONDS - time.monotonic())
         if rendered.moved_to:
             return rendered
@@ -78,9 +80,9 @@ class PageLoad:
 
     async def answer(self, request: BrowserRequest, *, is_main_frame: bool) -> Subresource | None:
         """None makes the request fail."""
-        if request.kind is Kind.UNWANTED:
+        if request.kind is ResourceKind.UNWANTED:
             return None
-        if request.kind is not Kind.DOCUMENT:
+        if request.kind is not ResourceKind.DOCUMENT:
             return await self._relay(request)
         if not self._is_served:
             self._is_served = True
@@ -94,7 +96,7 @@ class PageLoad:
         self.settling.note_request(request)
         try:
             http_request = request.as_http(self.fetched, self.client.settings)
-            if request.kind in (Kind.SCRIPT, Kind.STYLESHEET) and request.method == "GET":
+            if request.kind in (ResourceKind.SCRIPT, ResourceKind.STYLESHEET) and request.method == "GET":
                 answer = await self.cache.get(http_request, self._fetch)
             else:
                 answer = await self._fetch(http_request)
@@ -104,7 +106,7 @@ class PageLoad:
             self._note_failure(request, str(error))
             return None
         except TooLarge:
-            if request.kind is Kind.SCRIPT:  # anything else of that size is likely to be media
+            if request.kind is ResourceKind.SCRIPT:  # anything else of that size is likely to be media
                 self._note_failure(request, "it is past --max-page-size")
             return None
         finally:
@@ -122,6 +124,6 @@ class PageLoad:
 
     def _note_failure(self, request: BrowserRequest, why: str) -> None:
         """A page whose own script or data failed would pass for one without links."""
-        is_script_or_data = request.method == "GET" and request.kind is not Kind.STYLESHEET
+        is_script_or_data = request.method == "GET" and request.kind is not ResourceKind.STYLESHEET
         if is_script_or_data and self.settling.is_own(request.urls[0]):
             self._failure = f"the page could not load {request.urls[0][:200]}: {why}"

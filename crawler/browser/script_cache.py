@@ -25,7 +25,7 @@ _MAX_DIGITS = 18
 _Key = tuple[str | None, str]  # the site, which decides whether credentials are sent, and the URL
 
 
-class _Entry(NamedTuple):
+class _Cached(NamedTuple):
     answer: Subresource
     size: int
     expires_at: float
@@ -49,7 +49,7 @@ class ScriptCache:
     def __init__(self, patience: float) -> None:
         """A request waits `patience` seconds for another page's download, which may have stalled."""
         self._patience = patience
-        self._entries: dict[_Key, _Entry] = {}  # stale ones too, which tell that a download is not worth waiting for
+        self._entries: dict[_Key, _Cached] = {}  # stale ones too, which tell that a download is not worth waiting for
         self._size = 0
         self._downloads: dict[_Key, asyncio.Event] = {}
 
@@ -70,7 +70,7 @@ class ScriptCache:
         self._store(key, entry)
         return entry.for_tab()
 
-    def _store(self, key: _Key, entry: _Entry) -> None:
+    def _store(self, key: _Key, entry: _Cached) -> None:
         if earlier := self._entries.pop(key, None):
             self._size -= earlier.size
         self._entries[key] = entry
@@ -80,14 +80,14 @@ class ScriptCache:
             self._size -= oldest.size
 
 
-def _entry_for(url: str, answer: Subresource, request_headers: HTTPHeaderDict) -> _Entry:
+def _entry_for(url: str, answer: Subresource, request_headers: HTTPHeaderDict) -> _Cached:
     now = time.time()
     headers = HTTPHeaderDict(answer.headers)
     size = _ENTRY_BYTES + len(url) + len(answer.body) + sum(len(name + value) for name, value in answer.headers)
     varies_by = set(headers.get("vary", "").lower().replace(",", " ").split())
     chosen_by = {name: request_headers.get(name) for name in varies_by - {"accept-encoding"}}  # as bodies are decoded
     seconds = fresh_seconds(answer.status, headers, now)
-    return _Entry(answer, size, now + seconds if seconds else 0, chosen_by)
+    return _Cached(answer, size, now + seconds if seconds else 0, chosen_by)
 
 
 def fresh_seconds(status: int, headers: HTTPHeaderDict, now: float) -> float:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from crawler.browser.subresources import BrowserRequest, Event, Kind
+from crawler.browser.subresources import BrowserRequest, Event, ResourceKind
 
 REPORT_SECONDS = 0.1
 QUIET_SECONDS = 0.5
@@ -22,8 +22,8 @@ NETWORK_EVENTS = ("requestWillBeSent", "requestServedFromCache", "loadingFinishe
 _TIMESTAMP = re.compile(r"=(1\d{12}|0\.\d{8,})\b")
 
 
-class Activity(NamedTuple):
-    """A report from pending.js."""
+class PageReport(NamedTuple):
+    """What pending.js says of the page's work."""
 
     parsed: bool  # and its deferred scripts have run
     has_links: bool
@@ -38,6 +38,7 @@ class Activity(NamedTuple):
 
 class Settling:
     def __init__(self, site: str) -> None:
+        self.idle_reports = 0  # in a row
         self._site = site
         self._asked: set[str] = set()
         self._loading: dict[BrowserRequest, float] = {}  # until when each may hold the page up
@@ -45,7 +46,7 @@ class Settling:
         self._script_urls: set[str] = set()
         self._transfers: set[str] = set()  # of any kind, blocked and cached ones too
         self._loaded_at = self._progress_at = time.monotonic()
-        self._quiet_reports = self._reports_since_progress = self._idle_reports = 0
+        self._quiet_reports = self._reports_since_progress = 0
         self._steps = 0
 
     def note_request(self, request: BrowserRequest) -> None:
@@ -55,7 +56,7 @@ class Settling:
             return
         self._asked.add(key)
         self._loading[request] = math.inf if self.is_own(request.urls[0]) else time.monotonic() + RESTLESS_SECONDS
-        if request.kind is Kind.SCRIPT:
+        if request.kind is ResourceKind.SCRIPT:
             self._scripts[request.network_id] = request.urls[0]
 
     def note_answer(self, request: BrowserRequest) -> None:
@@ -81,57 +82,53 @@ class Settling:
         self._quiet_reports = 0
         self._reports_since_progress = 0
 
-    def note_activity(self, activity: Activity) -> None:
-        self._count_idle(activity)
+    def note_report(self, report: PageReport) -> None:
+        self._count_idle(report)
         self._quiet_reports += 1
         self._reports_since_progress += 1
-        if activity.busy or self._scripts:
+        if report.busy or self._scripts:
             self._quiet_reports = 0
-        if not activity.parsed or activity.first_callback or self._own(activity.first_requests):
+        if not report.parsed or report.first_callback or self._own(report.first_requests):
             self.note_progress()
 
-    @property
-    def seems_finished(self) -> bool:
-        return self._idle_reports > 0
-
-    def has_settled(self, activity: Activity) -> bool:
+    def has_settled(self, report: PageReport) -> bool:
         """The page has finished, or nothing has happened for a while, or it only repeats itself."""
         now = time.monotonic()
         if any(until > now for until in self._loading.values()):
             return False
-        if self._idle_reports >= IDLE_REPORTS:
+        if self.idle_reports >= IDLE_REPORTS:
             return True
-        quiet_seconds = min(now - self._loaded_at, activity.unchanged_seconds)
+        quiet_seconds = min(now - self._loaded_at, report.unchanged_seconds)
         if quiet_seconds >= QUIET_SECONDS and self._quiet_reports >= QUIET_REPORTS:
             return True
         return now - self._progress_at >= RESTLESS_SECONDS and self._reports_since_progress >= RESTLESS_REPORTS
 
-    def unfinished(self, activity: Activity) -> str | None:
+    def unfinished(self, report: PageReport) -> str | None:
         """What the page is waiting for, if it cannot be read without that."""
         if scripts := self._own(self._scripts.values()):
             return scripts[0]
-        if not activity.parsed:
+        if not report.parsed:
             return "its scripts"
         # A long poll looks just like data that never comes, so a page with something to show is taken as it is.
-        if activity.has_links:
+        if report.has_links:
             return None
-        if requests := self._own(activity.first_requests):
+        if requests := self._own(report.first_requests):
             return requests[0]
-        return "a timer" if activity.first_callback else None
+        return "a timer" if report.first_callback else None
 
     def is_own(self, url: str) -> bool:
         return url.startswith(self._site + "/")
 
-    def _count_idle(self, activity: Activity) -> None:
+    def _count_idle(self, report: PageReport) -> None:
         # A script that has arrived may still be compiling, and only an element tells when it has run.
-        scripts_have_run = self._script_urls.issubset(activity.scripts_run)
-        if not activity.idle or self._transfers or not scripts_have_run:
-            self._idle_reports = 0
-        elif activity.steps == self._steps:
-            self._idle_reports += 1
+        scripts_have_run = self._script_urls.issubset(report.scripts_run)
+        if not report.idle or self._transfers or not scripts_have_run:
+            self.idle_reports = 0
+        elif report.steps == self._steps:
+            self.idle_reports += 1
         else:
-            self._idle_reports = 1
-        self._steps = activity.steps
+            self.idle_reports = 1
+        self._steps = report.steps
 
     def _own(self, urls: Iterable[str]) -> list[str]:
         return [url for url in urls if self.is_own(url)]

@@ -25,7 +25,7 @@ class FetchedPage(NamedTuple):
     cookies_set: tuple[str, ...]
 
 
-class Kind(Enum):
+class ResourceKind(Enum):
     DOCUMENT = auto()  # of the page or of a frame
     SCRIPT = auto()
     STYLESHEET = auto()
@@ -33,24 +33,24 @@ class Kind(Enum):
     OTHER = auto()
 
 
-_KINDS = {"Document": Kind.DOCUMENT, "Script": Kind.SCRIPT, "Stylesheet": Kind.STYLESHEET}
+_KINDS = {"Document": ResourceKind.DOCUMENT, "Script": ResourceKind.SCRIPT, "Stylesheet": ResourceKind.STYLESHEET}
 _UNWANTED_TYPES = {"Image", "Media", "Font", "EventSource", "Ping", "Manifest", "TextTrack", "Prefetch"}
 
 
-def kind_of(event: Event) -> Kind:
+def kind_of(event: Event) -> ResourceKind:
     resource_type = event["resourceType"]
     headers = event["request"]["headers"]
     is_tab_icon = resource_type == "Other" and headers.get("Accept", "").startswith("image/")
     if resource_type in _UNWANTED_TYPES or is_tab_icon or headers.get("Sec-Purpose", "").startswith("prefetch"):
-        return Kind.UNWANTED
-    return _KINDS.get(resource_type, Kind.OTHER)
+        return ResourceKind.UNWANTED
+    return _KINDS.get(resource_type, ResourceKind.OTHER)
 
 
 @dataclass(frozen=True, eq=False)
 class BrowserRequest:
     network_id: str  # which outlasts a redirect
     urls: Sequence[str]  # from the one that the page asked for, through its redirects, to the present one
-    kind: Kind
+    kind: ResourceKind
     method: str
     headers: dict[str, str]
     body: bytes | None

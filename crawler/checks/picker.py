@@ -3,13 +3,12 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 from crawler.checks.order import CLUES, Lane, Order, Recheck, lanes_for_turn, order_of
 from crawler.checks.watcher import Watcher
 from crawler.junk.exclusions import start_ids
 from crawler.junk.sampler import Sampler
-from crawler.net.pace import Traffic
+from crawler.net.budget import Budget
 from crawler.sets import IdSet
 from storage import hints, queries
 from storage.frontier import Claim, Queue
@@ -17,20 +16,18 @@ from storage.packing import followed_ids
 from storage.records import VISITED, UrlState
 
 
-@dataclass
 class Picker:
     """Its caller owns the transaction."""
 
-    watcher: Watcher
-    sampler: Sampler
-    traffic: Traffic
-    skips_after: float | None  # a page that was checked later is skipped, unless something speaks for a check
-    has_budget: bool
-
-    def __post_init__(self) -> None:
+    def __init__(self, watcher: Watcher, sampler: Sampler, budget: Budget, skips_after: float | None) -> None:
+        """A page that was checked later than `skips_after` is skipped, unless something speaks for a check."""
         self.pages_left = 0  # that a whole refresh would still have to check
-        self._crawl = self.watcher.crawl
-        self._frontier = self.watcher.frontier
+        self._watcher = watcher
+        self._sampler = sampler
+        self._budget = budget
+        self._skips_after = skips_after
+        self._crawl = watcher.crawl
+        self._frontier = watcher.frontier
         self._db = self._frontier.db
         self._start_ids = start_ids(self._db, self._crawl)
         self._order: Order | None = None  # once the start pages have been read
@@ -53,14 +50,14 @@ class Picker:
             claimed = [claim for url_id in self._start_ids if (claim := self._known(url_id, Lane.START))]
             if claimed or in_hand:
                 return claimed
-            recheck = None if self.skips_after is None else Recheck(self.skips_after, self._front())
+            recheck = None if self._skips_after is None else Recheck(self._skips_after, self._front())
             candidates = hints.candidates(self._db, self._crawl.walk, self._crawl.first_run)
             self._order = order_of(candidates, time.time(), recheck)
             self.pages_left = len(self._order.wanted)
-            self._requests_before = self.traffic.requests
+            self._requests_before = self._budget.traffic.requests
         has_queue = self._frontier.counts[UrlState.QUEUED] > 0
         if self._had_a_queue and not has_queue:
-            self.sampler.release_samples()
+            self._sampler.release_samples()
         self._had_a_queue = has_queue
         queue = {
             Lane.NEWS: iter(self._frontier.claim(limit, in_hand, Queue.NEWS)),
@@ -82,13 +79,13 @@ class Picker:
         return front
 
     def _take_turn(self, unsent: int, queue: dict[Lane, Iterator[Claim]]) -> Claim | None:
-        requests = self.traffic.requests - self._requests_before + unsent
+        requests = self._budget.traffic.requests - self._requests_before + unsent
         if self._crawl.options["render"]:  # a page takes many requests then, and the first lane would be owed them all
             requests = self._picks.total()
         is_catching_up = self._crawl.is_catching_up
-        for lane in lanes_for_turn(self._picks, requests, self.watcher.setbacks, is_catching_up=is_catching_up):
+        for lane in lanes_for_turn(self._picks, requests, self._watcher.setbacks, is_catching_up=is_catching_up):
             if claim := next(queue.get(lane) or self._known_in(lane), None):
-                self.watcher.lanes.setdefault(claim[0].id, lane)
+                self._watcher.lanes.setdefault(claim[0].id, lane)
                 self._picks[lane] += 1
                 return claim
         return None
@@ -100,9 +97,10 @@ class Picker:
 
     def _hinted(self, lane: Lane) -> Iterator[int]:
         is_distrusted = lane is Lane.DISTRUSTED
+        has_budget = self._budget.is_limited
         while True:
             self._hint_numbers[lane], url_id = hints.next_after(
-                self._db, self._hint_numbers[lane], CLUES[lane], is_distrusted=is_distrusted, has_budget=self.has_budget
+                self._db, self._hint_numbers[lane], CLUES[lane], is_distrusted=is_distrusted, has_budget=has_budget
             )
             if url_id is None:
                 return
@@ -116,8 +114,8 @@ class Picker:
         self.pages_left -= self._order is not None and url_id in self._order.wanted
         for url, page in queries.with_pages(self._db, [url_id]):
             if url.walk == self._crawl.walk and page.check.run < self._crawl.first_run:
-                self.watcher.lanes[url_id] = lane
+                self._watcher.lanes[url_id] = lane
                 if url.state in VISITED:
                     return url, page
-                self.sampler.release_as_samples([url_id])  # if it is held
+                self._sampler.release_as_samples([url_id])  # if it is held
         return None

@@ -1,1 +1,1 @@
-"""The crawl itself: plan a run, claim from the frontier, fetch on a thread pool, record."""
+"""The crawl itself: plan a run, claim from the frontier, fetch, and record the answers."""

@@ -3,7 +3,6 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -70,10 +69,6 @@ def require_readable(file: str) -> None:
         open_file(file).close()
     except SitemapError as error:
         raise UsageError(f"Cannot read {file}: {error}.") from None
-
-
-def _entries_on_disk(file: str, observer: Observer) -> Iterator[tuple[Trail, str, EntryLike]]:
-    return SourceReader(open_file, observer, on_dead_part=lambda *_: None).read(file)
 
 
 class _Files:
@@ -145,7 +140,7 @@ class _EntryReader:
                 self.read(file)
                 return
         position = None
-        for _, position, entry in _entries_on_disk(file, self._observer):
+        for _, position, entry in SourceReader(open_file, self._observer, on_dead_part=lambda *_: None).read(file):
             url = page_url(entry, position, self._scope.site)
             number = position.rpartition(" ")[2]  # of its line, row or item
             self._add({**fields_of(entry), "url": url}, file, int(number) if number.isdecimal() else 0)

@@ -28,7 +28,7 @@ class Mode(Enum):
     CONTINUE = "Continuing"
 
 
-@dataclass
+@dataclass(frozen=True)
 class RunPlan:
     mode: Mode
     options: Options
@@ -38,30 +38,46 @@ class RunPlan:
     is_given_sources: bool = False  # which are then read, even if they are the stored ones
     has_more_to_fetch: bool = False  # even if the crawl is finished
 
-    def __post_init__(self) -> None:
-        before, wanted, options = self.before, self.wanted, self.options
-        is_new_crawl = self.mode is not Mode.CONTINUE
-        has_new_start = is_new_crawl or before.start_urls != wanted.start_urls
-        self.activity = "Auditing" if wanted.is_audit and is_new_crawl else self.mode.value
-        self.effect = effect_of_change(before.options, wanted.options)
+    @property
+    def reads_entries(self) -> bool:
+        """An audit reads its sitemaps again if an option changes how URLs are read, or if one could not be read."""
+        has_other_entries = self._has_new_start or self._changes("sitemap_file") or self._effect is Effect.REFETCH
+        return self.wanted.is_audit and (has_other_entries or (self.before.finished and self.before.has_unread_sitemap))
 
-        # An audit's sitemaps are read again if an option changes how URLs are read, or if one could not be read.
-        has_other_entries = has_new_start or self._changes("sitemap_file") or self.effect is Effect.REFETCH
-        self.reads_entries = wanted.is_audit and (has_other_entries or (before.finished and before.has_unread_sitemap))
+    @property
+    def reads_seeds(self) -> bool:
         has_other_seeds = self.is_given_sources or self._changes("from_sitemap") or self._changes("entries_only")
-        self.reads_seeds = is_new_crawl or has_other_seeds
-        # Unless the start URLs are followed to the site, the stored result is used.
-        self.resolves_start = has_new_start or self.reads_entries or (options.no_parent and self._changes("no_parent"))
+        return self.mode is not Mode.CONTINUE or has_other_seeds
 
-        # Until the guard has let a sitemap through, any stored answer may be a bad night's.
-        self._recheck_after = options.recheck_after if before.published_at or before.is_audit else None
-        # A partial run picks the known pages that it checks. A first crawl has none to pick from.
-        if is_new_crawl:
-            self.is_partial = self.mode is Mode.REFRESH and bool(options.budget or self._recheck_after)
-        else:
-            self.is_partial = before.is_partial or (options.budget is not None and before.first_run > 1)
+    @property
+    def resolves_start(self) -> bool:
+        """Whether the start URLs have to be followed to the site. Otherwise the stored result is used."""
+        return self._has_new_start or self.reads_entries or (self.options.no_parent and self._changes("no_parent"))
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the run picks the known pages that it checks. A first crawl has none to pick from."""
+        if self.mode is Mode.CONTINUE:
+            return self.before.is_partial or (self.options.budget is not None and self.before.first_run > 1)
+        return self.mode is Mode.REFRESH and bool(self.options.budget or self._recheck_after)
+
+    @property
+    def needs_new_walk(self) -> bool:
         has_other_roots = self.reads_entries or (self.reads_seeds and not self.is_partial)
-        self.needs_new_walk = before.needs_new_walk or has_other_roots or self.effect >= Effect.REWALK
+        return self.before.needs_new_walk or has_other_roots or self._effect >= Effect.REWALK
+
+    @property
+    def _has_new_start(self) -> bool:
+        return self.mode is not Mode.CONTINUE or self.before.start_urls != self.wanted.start_urls
+
+    @property
+    def _effect(self) -> Effect:
+        return effect_of_change(self.before.options, self.wanted.options)
+
+    @property
+    def _recheck_after(self) -> float | None:
+        """Until the guard has let a sitemap through, any stored answer may be a bad night's."""
+        return self.options.recheck_after if self.before.published_at or self.before.is_audit else None
 
     def _changes(self, option: str) -> bool:
         """An older state file may lack the option, which then was off."""
@@ -79,7 +95,7 @@ class RunPlan:
             changes.append(f"the start is {' '.join(self.wanted.start_urls)} (was {' '.join(self.before.start_urls)})")
         if not changes:
             return None
-        consequence = " So every page is fetched anew." if self.effect is Effect.REFETCH else ""
+        consequence = " So every page is fetched anew." if self._effect is Effect.REFETCH else ""
         return f"Unlike the stored {self.before.noun}: {'; '.join(changes)}.{consequence}"
 
 

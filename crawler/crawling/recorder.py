@@ -3,12 +3,12 @@
 import time
 from functools import partial
 
-from crawler.checks.watcher import Sighting, Watcher
+from crawler.checks.watcher import Observation, Watcher
 from crawler.crawling import history
 from crawler.crawling.plan import Run
 from crawler.dates import date_or_none
 from crawler.fetch.fetcher import Task
-from crawler.fetch.reuse import ReusePolicy, known_checksum
+from crawler.fetch.reuse import find_option_set, is_usable, known_checksum
 from crawler.fetch.visit import Visit
 from crawler.junk.detector import JunkDetector
 from crawler.junk.steps import link_label
@@ -51,7 +51,6 @@ _OUT_OF_MEMORY = (
 
 class Recorder:
     def __init__(self, run: Run, frontier: Frontier, junk: JunkDetector) -> None:
-        self.reuse = ReusePolicy(run.state, run.options)
         self.watcher = Watcher(run.state.crawl, frontier, run.finds)
         self._run = run
         self._db = run.state.db
@@ -60,12 +59,17 @@ class Recorder:
         self._junk = junk
         self._rules = ListingRules(run.state.crawl, run.options)
         self._warnings: set[str] = set()
+        stored_options = self._crawl.options
+        self._option_set = find_option_set(run.state, stored_options) or run.state.add_option_set(stored_options)
+
+    def usable(self, page: Page | None) -> Page | None:
+        return page if page and is_usable(page, self._option_set, self._run.options.max_page_bytes) else None
 
     def record(self, task: Task, visit: Visit) -> None:
         url, previous = task.url, task.previous
         page, change = self._next_page(task, visit)
         links = visit.page.links if visit.page and visit.comparison and not page.failure else None
-        page, news = self.watcher.learn(Sighting(url, previous, page, change, links))
+        page, news = self.watcher.learn(Observation(url, previous, page, change, links))
         self._store(url, page, previous, partial(link_label, links.followed, url.path) if links else None)
         self._frontier.hurry(news)
         self._note_spellings(url, page, visit)
@@ -95,7 +99,7 @@ class Recorder:
 
     def _next_page(self, task: Task, visit: Visit) -> tuple[Page, PendingChange | None]:
         crawl = self._crawl
-        check = Check(crawl.walk, crawl.run, int(time.time()), self.reuse.option_set)
+        check = Check(crawl.walk, crawl.run, int(time.time()), self._option_set)
         previous = task.previous and history.without_future_date(task.previous, check.at, visit.server_date)
         is_denied = visit.status in DENIED_STATUSES and previous and previous.has_worked
         if is_denied or visit.failure:

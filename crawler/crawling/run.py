@@ -12,7 +12,7 @@ from crawler.crawling.plan import Mode, Run, RunPlan, UrlFilter, has_nothing_to_
 from crawler.crawling.scheduler import RulesChanged, Scheduler
 from crawler.crawling.seeds import SeedReader
 from crawler.crawling.start import Start, StartFinder, stored_start
-from crawler.dates import DAY, format_time, is_in_the_future
+from crawler.dates import format_time, is_in_the_future
 from crawler.errors import CrawlFailed, CrawlPaused, UsageError
 from crawler.events import Finds, Observer
 from crawler.fetch.dispatcher import open_dispatcher
@@ -28,8 +28,6 @@ from storage import queries, runs
 from storage.frontier import Frontier
 from storage.marks import LearnedId
 from storage.state import NoSeedLeft, State
-
-ROBOTS_SECONDS = DAY
 
 AlternatePaths = Callable[[Scope], Iterable[str]]  # that other sites name in a scope
 
@@ -110,7 +108,8 @@ def _begin(run: Run, start: Start) -> None:
     except NoSeedLeft:
         raise reader.why_no_seed() from None
     reader.warn_of_gaps()
-    run.observer.note(f"{plan.activity} {start.site}{start.paths[0]}")
+    activity = "Auditing" if crawl.is_audit and plan.mode is not Mode.CONTINUE else plan.mode.value
+    run.observer.note(f"{activity} {start.site}{start.paths[0]}")
     for path in start.paths:
         if run.options.no_parent and (meant := folder_probably_meant(path, start.root_folders)):
             above = "the whole site" if folder_of(path) == "/" else f"all of {folder_of(path)}"
@@ -133,7 +132,7 @@ def _walk(run: Run, start: Start, named: AlternatePaths) -> bool:
     while True:
         with state.transaction():
             frontier = _enter_walk(run, start)
-            scheduler = Scheduler(run, start, frontier, max_listable, start.robots_read_at + ROBOTS_SECONDS)
+            scheduler = Scheduler(run, start, frontier, max_listable)
         try:
             has_checked_all = scheduler.fetch()
             if scheduler.queue_unreached(_alternates_to_fetch(state, options, named)):
@@ -154,7 +153,9 @@ def _walk(run: Run, start: Start, named: AlternatePaths) -> bool:
             run.observer.note(f"The time limit has come. Only retries were left, so the {noun} is finished.")
             return has_walked
         if not state.crawl.needs_new_walk:
-            shortfall = _shortfall(run) if scheduler.has_enough and not state.crawl.is_partial else 0
+            shortfall = 0  # of --max-pages, as some pages that looked listable turn out to be duplicates
+            if scheduler.has_enough and not state.crawl.is_partial:
+                shortfall = (options.max_pages or 0) - Verdicts(state.db, state.crawl.as_finished(), options).listed
             if shortfall <= 0:
                 return has_walked
             max_listable = scheduler.listable + shortfall
@@ -186,11 +187,6 @@ def _adopt_id(run: Run, start: Start, learned: LearnedId) -> Start:
         start = start.without_ids(run.scope(start.site))
         run.state.require_new_walk(start.paths)
     return start
-
-
-def _shortfall(run: Run) -> int:
-    """How many of --max-pages are missing, as some pages that looked listable turn out to be duplicates."""
-    return (run.options.max_pages or 0) - Verdicts(run.state.db, run.state.crawl.as_finished(), run.options).listed
 
 
 def _finish(run: Run, *, has_walked: bool) -> None:

@@ -10,7 +10,7 @@ from crawler.crawling.plan import Run
 from crawler.crawling.recorder import Recorder
 from crawler.crawling.start import Start
 from crawler.crawling.tasks import Tasks
-from crawler.dates import is_recent_change
+from crawler.dates import DAY, is_recent_change
 from crawler.errors import CrawlPaused
 from crawler.events import Progress
 from crawler.fetch.fetcher import Task
@@ -25,6 +25,7 @@ from storage.marks import LearnedId
 from storage.records import UrlState
 
 COMMIT_SECONDS = 0.2
+ROBOTS_SECONDS = DAY  # until robots.txt is read again
 MAX_TASKS = 1000  # in an outage, nearly all of them wait for a retry
 
 _STALLED_SECONDS = 1
@@ -38,10 +39,7 @@ class RulesChanged(Exception):
 class Scheduler:
     """It works under one set of rules, and only its thread touches the database."""
 
-    def __init__(
-        self, run: Run, start: Start, frontier: Frontier, max_listable: float, robots_expire_at: float
-    ) -> None:
-        """`robots_expire_at` is by the monotonic clock."""
+    def __init__(self, run: Run, start: Start, frontier: Frontier, max_listable: float) -> None:
         fetcher = run.fetcher(run.state.crawl, start.robots)
         self.learned_id: LearnedId | None = None
         self._run = run
@@ -49,7 +47,7 @@ class Scheduler:
         self._frontier = frontier
         self._counts = frontier.counts
         self._max_listable = max_listable
-        self._robots_expire_at = robots_expire_at
+        self._robots_expire_at = start.robots_read_at + ROBOTS_SECONDS
         self._junk = JunkDetector(run.state, run.options, fetcher.scope, frontier, fetcher.ask)
         self._sampler = self._junk.sampler
         self._recorder = Recorder(run, frontier, self._junk)
@@ -84,9 +82,7 @@ class Scheduler:
         run = self._run
         if self._state.crawl.is_partial:
             self._replay()
-            skips_after = run.plan.skips_after(time.time())
-            has_budget = run.options.budget is not None
-            self._picker = Picker(self._recorder.watcher, self._sampler, run.budget.traffic, skips_after, has_budget)
+            self._picker = Picker(self._recorder.watcher, self._sampler, run.budget, run.plan.skips_after(time.time()))
         has_checked_all = False
         with self._until_stopped(may_end=False):
             self._fetch_all(retries=self._picker is not None)
@@ -128,7 +124,7 @@ class Scheduler:
 
     @contextmanager
     def _until_stopped(self, *, may_end: bool) -> Iterator[None]:
-        """The end of the budget ends the stage. So does the time limit, if it `may_end` and nothing is queued."""
+        """A spent budget ends the stage quietly. The time limit pauses the run, unless only retries are left."""
         try:
             yield
         except Stopped:
@@ -137,7 +133,8 @@ class Scheduler:
             if self.learned_id:
                 raise RulesChanged from None
             if not self._run.budget.is_spent:
-                if (self._has_queue or self._picker) and not (may_end and self.listable >= self._max_listable):
+                needs_no_more = may_end and self.listable >= self._max_listable
+                if (self._has_queue or self._picker) and not needs_no_more:
                     raise
             elif outage := self._tasks.outage:
                 raise CrawlPaused(f"The budget ran out while {outage.description.partition(';')[0]}.") from None
@@ -148,18 +145,17 @@ class Scheduler:
         """Takes the stored answers into the walk with no request, as far as it has yet to reach them."""
         for url, page in self._frontier.replay():
             with self._state.change():
-                if self._recorder.reuse.usable(page):
+                if self._recorder.usable(page):
                     self._recorder.reuse_stored(url, page)
             self._commit_if_due()
 
     def _fetch_all(self, *, retries: bool) -> None:
         """Without `retries`, a URL that failed in an earlier run is taken as it is stored."""
-        self._fetch_queued(retries)
-        while not self._counts[UrlState.QUEUED]:
-            with self._state.change():
-                if not self._sampler.release_or_close():
-                    return
+        while True:
             self._fetch_queued(retries)
+            with self._state.change():
+                if self._counts[UrlState.QUEUED] or not self._sampler.release_or_close():
+                    return
 
     def _fetch_queued(self, retries: bool) -> None:
         """Ends once nothing is left to claim, no task is under way, and the walls hold no answer."""
@@ -195,7 +191,7 @@ class Scheduler:
         is_full = len(self._tasks.unanswered) >= MAX_TASKS + self._run.options.workers
         if is_full or not self._tasks.room or self._rules_have_changed or self._has_question:
             return False
-        tasks = [Task(url, previous, self._recorder.reuse.usable(previous)) for url, previous in self._next_urls()]
+        tasks = [Task(url, previous, self._recorder.usable(previous)) for url, previous in self._next_urls()]
         held = self._sampler.hold_doubtful([self._as_claimed(task, retries) for task in tasks])
         for task in tasks:
             if task.url.id in held:
@@ -216,7 +212,7 @@ class Scheduler:
         if room <= 0:
             return []
         if self._picker:
-            unsent = self._run.dispatcher.unsent_requests
+            unsent = len(self._run.dispatcher.line)
             return self._picker.claim(room, in_hand, unsent, wants_backlog=not self.has_enough)
         if len(in_hand) >= queued:
             return []

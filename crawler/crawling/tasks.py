@@ -58,10 +58,7 @@ class Tasks:
 
     def are_stalled(self, seconds: float) -> bool:
         """No answer is to be expected soon: any task that is left has failed before, or has hung for so long."""
-        limit = time.monotonic() - seconds
-        return all(
-            task.first_failure or (task.in_flight_since or math.inf) < limit for task in self.unanswered.values()
-        )
+        return all(task.first_failure or task.seconds_in_flight > seconds for task in self.unanswered.values())
 
     def start(self, task: Task) -> None:
         self.unanswered[task.url.id] = task
@@ -93,13 +90,12 @@ class Tasks:
 
     def cut_short(self) -> None:
         """Records what has failed by the time limit, or URLs that hang would be first in the queue every night."""
-        long_ago = time.monotonic() - (self._options.max_seconds or math.inf) / 2
         for task in self.unanswered.values():
-            hangs = (task.in_flight_since or math.inf) < long_ago  # the limit may leave no room for its timeout
+            hangs = task.seconds_in_flight > (self._options.max_seconds or math.inf) / 2  # its timeout may be longer
             self._run.has_stalled |= hangs or task.first_failure is not None
             if failure := self._retrier.failure_so_far(task):
                 self._recorder.record(task, failure)
-            elif task.in_flight_since and task.usable and task.usable.failure:
+            elif task.seconds_in_flight and task.usable and task.usable.failure:
                 self._recorder.note_cut_retry(task.url, task.usable)
             elif hangs and not self._frontier.postpone(task.url.id):
                 error = FetchError("no answer within the time limit, in two runs", FailureKind.TIMED_OUT)

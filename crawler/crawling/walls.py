@@ -110,16 +110,14 @@ class _Streak:
     wall_since: float | None = None
 
 
-@dataclass
 class Walls:
     """It holds answers, and gives each back to be recorded or asked again."""
 
-    state: State
-    fetcher: Fetcher
-    outages: outage.OutageDetector
-    allowance: Allowance
-
-    def __post_init__(self) -> None:
+    def __init__(self, state: State, fetcher: Fetcher, outages: outage.OutageDetector, allowance: Allowance) -> None:
+        self._state = state
+        self._fetcher = fetcher
+        self._outages = outages
+        self._allowance = allowance
         self.held: set[int] = set()
         self.notice: Slowdown | None = None
         self.streaks: dict[Signature, _Streak] = {}  # the one that grew last comes last
@@ -132,7 +130,6 @@ class Walls:
     def add(self, answered: Answered) -> None:
         task, visit = answered
         self.held.add(task.url.id)
-        before = _stored_signature(task.previous)
         signature = answered.signature
         if signature or visit.outcome in (Outcome.PAGE, Outcome.NOT_MODIFIED):
             self._end_streaks(visit.sent_at, but=signature)
@@ -140,7 +137,7 @@ class Walls:
             if self._witnesses and self._witnesses[0].signature == signature:  # or a streak would push all others out
                 self._witnesses.popleft()
             self._witnesses.appendleft(_Witness(visit.spelling or task.url.path, signature))
-        if signature in (None, before) or self._is_outdated(answered):
+        if signature in (None, _stored_signature(task.previous)) or self._is_outdated(answered):
             self._released.append(answered)
         elif signature:
             self._hold(answered, signature)
@@ -152,7 +149,7 @@ class Walls:
         streak = max(lone, key=lambda streak: _count_links(streak.answers[0].visit), default=last)
         del self.streaks[streak.signature]
         is_suspicious = len(streak.answers) > 1 or _cuts_off_most_links(streak.answers[0])
-        if is_suspicious and not (streak.signature in self._patience and self.allowance.is_spent):
+        if is_suspicious and not (streak.signature in self._patience and self._allowance.is_spent):
             self.questions.append(streak)
         else:
             self._released.extend(streak.answers)
@@ -168,7 +165,7 @@ class Walls:
         is_real = streak.wall_since is None
         if witness:
             asked_at = time.monotonic()
-            answer = self.fetcher.fetch_now([witness.path])
+            answer = self._fetcher.fetch_now([witness.path])
             if signature_of(answer) == streak.signature:
                 streak.witness = witness
                 self._wait_out(streak)
@@ -209,15 +206,15 @@ class Walls:
             del self.streaks[streak.signature]
             streak.is_over = True
             is_too_few = len({path_part(task.url.path) for task, _ in streak.answers}) < _SHORT_WALL
-            if is_too_few or streak.signature in self._patience or self.allowance.is_spent:
+            if is_too_few or streak.signature in self._patience or self._allowance.is_spent:
                 self._released.extend(streak.answers)
             else:  # it may have been a wall that is gone again
                 self.questions.append(streak)
 
     def _witness_for(self, suspect: Signature) -> _Witness | None:
         """A page that gave another answer. A redirect's own target is no witness, as a wall lets that through."""
-        witnesses = chain(self._witnesses, _stored_witnesses(self.state, self.fetcher))
-        target = suspect.target and self.fetcher.scope.path_of(suspect.target)
+        witnesses = chain(self._witnesses, _stored_witnesses(self._state, self._fetcher))
+        target = suspect.target and self._fetcher.scope.path_of(suspect.target)
         return next((one for one in witnesses if one.signature != suspect and path_part(one.path) != target), None)
 
     def _wait_out(self, streak: _Streak) -> None:
@@ -234,19 +231,19 @@ class Walls:
                 "crawler through, or log in again. If the whole site has really become that, start over with --fresh."
             )
         self.notice = Slowdown(Cause.OUTAGE, f"every URL gives {seen}; waiting for the site")
-        self.fetcher.dispatcher.run(sleep(min(max(waited, outage.FIRST_PROBE_INTERVAL), outage.PROBE_INTERVAL)))
+        self._fetcher.dispatcher.run(sleep(min(max(waited, outage.FIRST_PROBE_INTERVAL), outage.PROBE_INTERVAL)))
 
     def _still_answers_so(self, streak: _Streak) -> bool:
         """A wall may have been lifted before the witness was asked."""
         task, visit = streak.answers[-1]
-        again = self.fetcher.fetch_now([visit.spelling or task.url.path], task.usable, in_full=True)
+        again = self._fetcher.fetch_now([visit.spelling or task.url.path], task.usable, in_full=True)
         return signature_of(again) == streak.signature
 
     def _conclude(self, *, is_real: bool) -> None:
         streak = self.questions.popleft()
         self.notice = None
         if is_real:
-            self.allowance.note_miss()
+            self._allowance.note_miss()
             if len(self._patience) == _MAX_KNOWN:
                 self._patience.clear()
             self._patience[streak.signature] = min(max(2 * len(streak.answers), _FIRST_STREAK), _LONGEST_STREAK)
@@ -258,7 +255,7 @@ class Walls:
         """Whether it is the answer of a wall, or of a ban, that has been lifted since."""
         task, visit = answered
         may_be_a_ban = visit.status in DENIED_STATUSES and task.outages < MAX_OUTAGES
-        if may_be_a_ban and self.outages.was_down_since(visit.sent_at):
+        if may_be_a_ban and self._outages.was_down_since(visit.sent_at):
             return True
         return bool(self._lifted_at) and visit.sent_at < self._lifted_at.get(answered.signature, -math.inf)
 

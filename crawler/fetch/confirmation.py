@@ -20,7 +20,6 @@ from storage.records import Outcome, Page
 _MAX_EXTRA_REQUESTS = 3
 _STEADY_PAGES = 2
 _MAX_COUNTED = 100_000
-_NO_DIFFERENCES = Differences()
 
 
 def reading_rules(options: Options) -> int:
@@ -36,11 +35,6 @@ def _is_another_page(page: ParsedPage, first: ParsedPage) -> bool:
 def _is_unsteady(snapshot: Snapshot | None) -> bool:
     """Whether the page had blocks that differed between requests, other than stamps that its snapshot remembers."""
     return snapshot is not None and any(kind.unsteady > len(kind.stamps) for kind in (snapshot.own, snapshot.listed))
-
-
-def _has_new_noise(comparison: Comparison) -> bool:
-    _, differences = comparison
-    return differences.has_noise or any(kind.stamps for kind in differences.counted)
 
 
 class Confirmer:
@@ -61,7 +55,7 @@ class Confirmer:
         is_hinted: bool = False,
     ) -> Steps[Visit]:
         """The visit with its final comparison. If no further request succeeds, the first answer is believed."""
-        if visit.page is None or (visit.comparison and visit.comparison.differences == _NO_DIFFERENCES):
+        if visit.page is None or (visit.comparison and visit.comparison.differences == Differences()):
             return visit
         now = time.time()
         before = previous.snapshot if previous else None
@@ -86,7 +80,8 @@ class Confirmer:
             comparison = compare(before, answers, self.context, now)
         self._count(comparison)
         if self._is_sparing and len(answers) > 1:
-            self._steady[like] += -math.inf if _has_new_noise(comparison) else 1
+            has_new_stamps = any(kind.stamps for kind in comparison.differences.counted)
+            self._steady[like] += -math.inf if comparison.differences.has_noise or has_new_stamps else 1
         if comparison.differences.has_noise:  # the answers may be two versions, and then a 304 would hide the newer
             visit = visit._replace(validators=visit.validators._replace(etag=None, last_modified=None))
         return visit._replace(page=first._replace(passages=Passages()), comparison=comparison)
@@ -104,5 +99,4 @@ class Confirmer:
     def _count(self, comparison: Comparison) -> None:
         if len(self._pages_by_block) > _MAX_COUNTED:
             self._pages_by_block.clear()
-        for block in set(comparison.differences.suspects):
-            self._pages_by_block[block] += 1
+        self._pages_by_block.update(set(comparison.differences.suspects))

@@ -63,31 +63,27 @@ class Dispatcher:
         self.pace = sender.pace
         self.visits_come_in_groups = False  # as they do from other processes, if the site is fast
         self.queued = 0  # URLs in the frontier, as the scheduler last said
+        self.line: deque[Errand] = deque()  # the errands whose requests wait for their turns
         self._workers = workers
         self._inbox = inbox
         self._numbers = itertools.count()
-        self._line: deque[Errand] = deque()  # waiting for their turns
         self._with_workers: dict[int, Errand] = {}  # by the numbers of their requests
         self._sleeping: list[tuple[float, int, Errand]] = []  # a heap of when each wakes
 
     @property
     def open_requests(self) -> int:
         """The requests that wait for their turns or for their visits."""
-        return len(self._line) + len(self._with_workers)
-
-    @property
-    def unsent_requests(self) -> int:
-        return len(self._line)
+        return len(self.line) + len(self._with_workers)
 
     def start(self, steps: Steps[Value], on_done: Callable[[Value], None]) -> Errand:
         errand = Errand(steps, on_done)
-        self._resume(errand, None, self._line.append)
+        self._resume(errand, None, self.line.append)
         return errand
 
     def run(self, steps: Steps[Value]) -> Value:
         """Takes these steps ahead of the line and waits for their end. Other errands go on meanwhile."""
         values: list[Value] = []
-        self._resume(Errand(steps, values.append), None, self._line.appendleft)
+        self._resume(Errand(steps, values.append), None, self.line.appendleft)
         while not values:
             self.advance(POLL_SECONDS)
         return values[0]
@@ -127,7 +123,7 @@ class Dispatcher:
             if (seconds := self._sleeping[0][0] - time.monotonic()) > 0:
                 return seconds
             _, _, errand = heapq.heappop(self._sleeping)
-            self._resume(errand, None, self._line.append)
+            self._resume(errand, None, self.line.append)
         return POLL_SECONDS
 
     def _send_due(self) -> float:
@@ -136,11 +132,11 @@ class Dispatcher:
         batches: dict[Worker, dict[int, Request]] = defaultdict(dict)
         ready = self._workers.ready(self.queued)
         in_hand = Counter(errand.worker for errand in self._with_workers.values())
-        while ready and self._line and not self._is_testing_a_request():
-            if wait := self.pace.seconds_until_turn(self._line[0].request.purpose):
+        while ready and self.line and not self._is_testing_a_request():
+            if wait := self.pace.seconds_until_turn(self.line[0].request.purpose):
                 break
             number = next(self._numbers)
-            errand = self._with_workers[number] = self._line.popleft()
+            errand = self._with_workers[number] = self.line.popleft()
             errand.turn = self.pace.begin(errand.request.purpose)
             errand.worker = min(ready, key=in_hand.__getitem__)
             in_hand[errand.worker] += 1
@@ -150,9 +146,9 @@ class Dispatcher:
         return wait or POLL_SECONDS
 
     def _is_testing_a_request(self) -> bool:
-        """Whether one that has to go alone is with a worker, or is next and waits for the others to end."""
+        """Whether a request that may be killing workers has gone alone, or is next and waits for the others to end."""
         oldest = next(iter(self._with_workers.values()), None)
-        return oldest is not None and max(oldest.deaths, self._line[0].deaths) >= _DEATHS_UNTIL_ALONE
+        return oldest is not None and max(oldest.deaths, self.line[0].deaths) >= _DEATHS_UNTIL_ALONE
 
     def _receive(self, news: Messages | Lost | BaseException) -> None:
         self.pace.raise_if_stopped()  # whatever came of a request that was cut on purpose means nothing
@@ -180,7 +176,7 @@ class Dispatcher:
         """An errand's next request goes to the head of the line, so that URLs are finished in order."""
         errand = self._with_workers.pop(number)
         sent_at, answered_at = errand.times
-        self._resume(errand, visit._replace(sent_at=sent_at, answered_at=answered_at), self._line.appendleft)
+        self._resume(errand, visit._replace(sent_at=sent_at, answered_at=answered_at), self.line.appendleft)
 
     def _send_again(self, worker: Worker) -> None:
         for number, errand in list(self._with_workers.items()):
@@ -195,7 +191,7 @@ class Dispatcher:
                 error = FetchError("each worker that tried it died", FailureKind.WORKERS_DIED)
                 self._end_request(number, no_answer(error))
             else:
-                self._line.appendleft(self._with_workers.pop(number))
+                self.line.appendleft(self._with_workers.pop(number))
 
 
 @contextmanager

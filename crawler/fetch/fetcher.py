@@ -44,8 +44,9 @@ class Task:
     last_failure: Visit | None = None
 
     @property
-    def in_flight_since(self) -> float | None:
-        return self.errand.turn.began_at if self.is_trying and self.errand and self.errand.turn else None
+    def seconds_in_flight(self) -> float:
+        turn = self.errand.turn if self.is_trying and self.errand else None
+        return time.monotonic() - turn.began_at if turn else 0
 
     def begin_anew(self) -> None:
         self.outages += 1

@@ -38,15 +38,6 @@ def needs_request(usable: Page, crawl: Crawl) -> bool:
     return usable.check.run != crawl.run if usable.failure else usable.check.run < crawl.first_run
 
 
-class ReusePolicy:
-    def __init__(self, state: State, options: Options) -> None:
-        self.option_set = find_option_set(state, state.crawl.options) or state.add_option_set(state.crawl.options)
-        self._max_bytes = options.max_page_bytes
-
-    def usable(self, page: Page | None) -> Page | None:
-        return page if page and is_usable(page, self.option_set, self._max_bytes) else None
-
-
 def is_kept_out(page: Page, options: Options) -> bool:
     """By a noindex or a canonical. A 304 need not tell that either is gone, and then the page would be lost."""
     return page.target is not None or (page.facts.noindex is not None and not options.ignore_noindex)

@@ -5,7 +5,7 @@ import json
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -116,19 +116,24 @@ def blocked(detail: str, status: int | None) -> Visit:
     return Visit(Outcome.BLOCKED, status, detail, failure=TemporaryFailure(FailureKind.FIREWALL_CHALLENGE))
 
 
-@dataclass(eq=False)
 class Visitor:
     """One worker's threads, with its connections, and its browser if it needs one."""
 
-    client: HttpClient
-    requests_at_once: int
-    deliver: Callable[[Messages], None]
-    reserve_turn: Callable[[], float] = lambda: 0  # gives the seconds for which a request of the browser has to wait
-    reads_huge_pages: bool = True
-    seconds_parsing: float = 0.0  # on pages that another process could have read
-
-    def __post_init__(self) -> None:
-        self._threads = ThreadPoolExecutor(self.requests_at_once, "download")
+    def __init__(
+        self,
+        client: HttpClient,
+        requests_at_once: int,
+        deliver: Callable[[Messages], None],
+        reserve_turn: Callable[[], float] = lambda: 0,  # gives the seconds for which a browser's request has to wait
+        reads_huge_pages: bool = True,
+    ) -> None:
+        self.seconds_parsing = 0.0  # on pages that another process could have read
+        self._client = client
+        self._keeps_order = requests_at_once == 1  # each URL is then finished before the next begins
+        self._deliver = deliver
+        self._reserve_turn = reserve_turn
+        self._reads_huge_pages = reads_huge_pages
+        self._threads = ThreadPoolExecutor(requests_at_once, "download")
         # One thread builds all trees. That is quicker, and the allocator keeps a tree's memory for each such thread.
         self._reader = ThreadPoolExecutor(1, "read")
         self._browser: Browser | None = None
@@ -139,14 +144,14 @@ class Visitor:
             if request.render and self._browser is None:
                 from crawler.browser import chromium  # an optional extra
 
-                self._browser = chromium.Browser(self.client, self.reserve_turn)
+                self._browser = chromium.Browser(self._client, self._reserve_turn)
             self._threads.submit(self._run, number, partial(self._download, number, request))
 
     def read_later(self, number: int, unread: Unread) -> None:
         self._reader.submit(self._run, number, partial(self._read, unread))
 
     def close(self) -> None:
-        self.client.close()
+        self._client.close()
         for executor in (self._threads, self._reader):
             executor.shutdown(wait=False, cancel_futures=True)
         if self._browser:
@@ -158,29 +163,28 @@ class Visitor:
         except Exception as error:  # which the executor would keep to itself
             message = error
         if message is not None:
-            self.deliver({number: message})
+            self._deliver({number: message})
 
     def _download(self, number: int, request: Request) -> Message | None:
         """None if the page is left to the reading thread."""
         began = time.monotonic()
         try:
-            answer = download(self.client, self._as_http(request), partial(_download_body, limit=request.max_bytes))
+            answer = download(self._client, self._as_http(request), partial(_download_body, limit=request.max_bytes))
         except _PAGE_ERRORS as error:
             return _failed(request, error)._replace(millis=millis_since(began))
         unread = Unread(request, answer, _checksum_of(request, answer))
-        if answer.body is None or unread.is_unchanged or request.render:  # this thread waits for the browser
-            return self._read(unread)
-        if len(answer.body.html) > _HUGE_BYTES and not self.reads_huge_pages:
+        if answer.body is None or unread.is_unchanged or request.render:
+            return self._read(unread)  # there is nothing to parse, or else this thread has to wait for the browser
+        if len(answer.body.html) > _HUGE_BYTES and not self._reads_huge_pages:
             return unread
-        # With one request at a time, each URL is finished before the next begins.
-        if len(answer.body.html) <= _LARGE_BYTES and self.requests_at_once > 1:
-            self.deliver({number: Downloaded(answer.status, answer.millis)})
+        if len(answer.body.html) <= _LARGE_BYTES and not self._keeps_order:
+            self._deliver({number: Downloaded(answer.status, answer.millis)})
         self.read_later(number, unread)
         return None
 
     def _as_http(self, request: Request) -> HttpRequest:
         site = request.parsing.scope.site
-        headers = self.client.settings.headers_for(request.url, site)
+        headers = self._client.settings.headers_for(request.url, site)
         return HttpRequest(request.url, site, headers | dict(request.headers))
 
     def _read(self, unread: Unread) -> Visit:
@@ -217,7 +221,7 @@ class Visitor:
         if not (request.render and self._browser) or page.meta_refresh:
             return _with_page(request, headers, page, visit)
         fetched = FetchedPage(request.url, html.utf8, self._as_http(request).headers.get("Cookie"), _cookies(headers))
-        seconds_left = self.client.settings.timeout - answer.millis / 1000
+        seconds_left = self._client.settings.timeout - answer.millis / 1000
         rendered = self._browser.render(fetched, request.max_bytes, seconds_left)
         page = self._parse(request, headers, replace(html, utf8=rendered.html, base=rendered.base))
         visit = visit._replace(site_requests=rendered.site_requests, not_loaded=rendered.not_loaded)

@@ -15,6 +15,7 @@ class Budget:
 
     def __init__(self, size: BudgetSize | None, traffic: Traffic) -> None:
         self.traffic = traffic
+        self.is_limited = size is not None
         self._size = size or BudgetSize()
         self._sent_before = traffic.requests  # in an earlier turn of the same run
         self._began = time.monotonic()

@@ -15,7 +15,7 @@ from sites import Answer, drip, html, hub, moved, pages, plain, sequence, web
 from tools import cases, cli, cli_process, left_out, listed, rows, urls_in
 
 import crawler
-from crawler.crawling import run
+from crawler.crawling import scheduler
 from crawler.events import Observer
 from crawler.fetch import outage, visit
 
@@ -220,7 +220,7 @@ def test_robots_txt_is_followed_elsewhere_without_credentials(serve):
 
 
 def test_robots_txt_is_read_again_during_a_long_crawl(serve, monkeypatch):
-    monkeypatch.setattr(run, "ROBOTS_SECONDS", 1.5)
+    monkeypatch.setattr(scheduler, "ROBOTS_SECONDS", 1.5)
     site = serve(web(12, wait=0.2) | {"/robots.txt": sequence(plain(""), plain("User-agent: *\nDisallow: /1$"))})
     assert listed(site, workers=1) == set(web(12)) - {"/1", "/4", "/5", "/6"}
     assert len(site.paths()) == len(set(site.paths()))
