@@ -330,6 +330,18 @@ def test_figures_that_only_repeat_the_url_make_no_combination(serve):
     assert listed(site) == {"/", "/shop", "/shop?min=10&max=10"}  # the first has the words around the figures
 
 
+def test_an_echo_of_the_url_makes_no_further_combinations(serve):
+    def answer(request):
+        number = int(request.path.partition("=")[2])
+        online = 5000 + (number > 1)
+        text = f"<p>Results from {number}<p>{online} guests<p>{online} members"
+        return page("Search", text, [f"/s?from={min(number + 1, 300)}"])
+
+    site = serve({"/": article("home", ["/s?from=1"])}, fallback=answer)
+    assert listed(site) == {"/", "/s?from=1", "/s?from=2"}
+    assert len(site.paths()) < 50
+
+
 def test_one_figure_that_moves_slowly_makes_no_combination(serve):
     def topic(number, guests):
         return article(number, more=f"<p>Joined in 1998<p>{guests} guests are reading")
