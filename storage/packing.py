@@ -21,6 +21,7 @@ class Role(IntEnum):
     HEADING = 1
     MEDIA = 2
     FIGURE = 3  # a short block with a number on a list, such as the count of its results
+    CLOCK = 4  # a short block with a time that was the present, which may be by chance
 
 
 class Claim(NamedTuple):

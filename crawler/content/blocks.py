@@ -74,7 +74,7 @@ def blocks_of(reading: Reading) -> Blocks:
 
 
 def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo: Echo, now: float) -> bytes:
-    """What each of the hashes is worth, if no other page has it. A clock, or a number beside a link, is worthless."""
+    """What each of the hashes is worth, if no other page has it. A number beside a link is worthless."""
     claims = {crc32(address): Claim(crc32(address), crc32(address), Role.MEDIA) for address in reading.media}
     annotations = _annotations(passages)
     texts = list(filter(None, map(bytes.strip, reading.prose.split(BREAK))))
@@ -82,14 +82,15 @@ def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo:
     if annotations.isdisjoint(numbers):
         texts.append(b" ".join(numbers))
     has_clock = False
+    role_of_figures = Role.FIGURE if passages.is_list else Role.TEXT
     for block, shape in with_shapes(texts, has_words=lambda masked: masked.strip(b" .,")):
         claim = _claim(block, Role.TEXT, echo, shape)
         if shape and claim.words <= _FIGURE_WORDS:
             is_clock = tells_the_time(block, now)
             has_clock |= is_clock
-            if is_clock or without_spaces(block) in annotations:
+            if without_spaces(block) in annotations:
                 continue
-            claim = claim._replace(role=Role.FIGURE if passages.is_list else Role.TEXT)
+            claim = claim._replace(role=Role.CLOCK if is_clock else role_of_figures)
         claims[claim.whole] = claim
     for heading in reading.headings:
         claim = _claim(heading, Role.HEADING, echo)

@@ -1,6 +1,7 @@
 """What a page has that others lack. Fetching asks that in the order of the answers, and listing in a fixed order."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, reduce
 from operator import sub
 from urllib.parse import unquote
@@ -81,6 +82,7 @@ class Novelty:
         self._indexable_at = lru_cache(1024)(self._load_indexable)
         self._list_figures = HashSet()  # by path and shape, as a view with "1 result" does not look like a list
         self._combinations = Combinations()
+        self._real_times: set[int] = set()  # their shapes
         self._first_with_entries: dict[int, int] = {}
 
     def is_indexable(self, page: Page) -> bool:
@@ -101,6 +103,16 @@ class Novelty:
         rests = [claim.rest for claim in unpack_claims(blocks.claims)]
         self.seen.add_new([crc32(blocks.hashes), *unpack_ids(blocks.hashes), *rests])
 
+    def find_real_times(self, ids: Sequence[int]) -> None:
+        """Notes which times on these pages are no clocks. A real one may be the present, but not on most pages."""
+        at_present: Counter[int] = Counter()
+        for _, page in queries.with_pages(self._db, ids):
+            at_present.update({claim.shape for claim in claims_of(page) if claim.role == Role.CLOCK})
+        in_all: Counter[int] = Counter()
+        for _, page in queries.with_pages(self._db, ids if at_present else ()):
+            in_all.update({claim.shape for claim in claims_of(page) if claim.shape in at_present})
+        self._real_times = {shape for shape in at_present if 2 * at_present[shape] <= in_all[shape]}
+
     def items_of(self, url: Url, page: Page) -> set[int]:
         """The links in the main part to pages with content, other than those that the page is a part or a view of."""
         blocks = blocks_in(page)
@@ -115,6 +127,7 @@ class Novelty:
     def own_claims(self, url: Url, page: Page, *, is_near: bool) -> list[Claim]:
         """The blocks that no page so far has, or else the figures that none has together."""
         claims = [claim for claim in claims_of(page) if claim.shape not in self.counters]
+        claims = [claim for claim in claims if claim.role != Role.CLOCK or claim.shape in self._real_times]
         path = crc32(path_part(url.path).encode())
         self._list_figures.add_new(path ^ claim.shape for claim in claims if claim.role == Role.FIGURE)
         about_a_list = {claim for claim in claims if claim.shape and path ^ claim.shape in self._list_figures}

@@ -120,6 +120,7 @@ class CopyFinder:
             self._looks.add_new([_look_of(blocks)])
         self._on_plain_pages = deepcopy(novelty.seen)
         self._find_near_pages()
+        novelty.find_real_times(self._doubtful)
         self._doubtful = self._originals_first()
         paths_with_alternates = HashSet()
         for url, page in with_pages(self._db, self._doubtful):

@@ -133,6 +133,13 @@ def test_noise_makes_no_copy_a_page(serve, noise):
     assert listed(site) == {"/"}
 
 
+def test_a_time_that_is_the_present_by_chance_is_no_clock(serve):
+    seconds = [(time.gmtime().tm_min + later) % 60 for later in range(0, 30, 5)]
+    laps = {f"/lap?id={100 + second}": page("Lap", f"<p>Best time 2:{second:02}") for second in seconds[::-1]}
+    laps["/lap?id=99"] = page("Lap")  # the heading is then no other page's own
+    assert listed(serve(with_home(laps))) == {"/", *laps}
+
+
 def test_a_number_that_has_stopped_moving_is_no_counter_any_more(serve):
     lots = [f"/lot?id={number}" for number in range(3)]
     site = serve({"/": article("home", lots)}, fallback=lambda _: page("Lot", f"<p>Highest bid {next(counted)}"))
