@@ -69,8 +69,8 @@ def save_pending(db: Database, url_id: int, change: PendingChange | None) -> Non
     if change is None:
         db.execute("DELETE FROM pending_changes WHERE id = ?", (url_id,))
     else:
-        statement = "INSERT INTO pending_changes VALUES (?1, ?2, 0) ON CONFLICT (id) DO UPDATE SET record = ?2"
-        db.execute(statement, (url_id, msgspec.msgpack.encode(change)))
+        upsert = "INSERT INTO pending_changes VALUES (?, ?, 0) ON CONFLICT (id) DO UPDATE SET record = excluded.record"
+        db.execute(upsert, (url_id, msgspec.msgpack.encode(change)))
 
 
 def ready_to_settle(db: Database, crawl: int) -> Iterator[tuple[CheckedPage, PendingChange]]:
