@@ -23,7 +23,7 @@ _TEMPLATE_CHANGES = "SELECT pages, quote, is_site_wide, crawl, earlier_crawl FRO
 
 
 class SeenAs(StrEnum):
-    """What a page says of a hash. The tables have it in the column `kind`."""
+    """What a page's vote says of a hash. The tables have it in the column `kind`."""
 
     OWN = "own"  # the block came or went in its own text
     ANYWHERE = "anywhere"  # or in a list of links
@@ -32,7 +32,7 @@ class SeenAs(StrEnum):
     # The hash is a shape:
     STAMP = "stamp"
     CLOCK = "clock"
-    COUNTER = "counter"  # in a sighting, the hash is still the block's
+    COUNTER = "counter"  # in a vote, the hash is still the block's
 
 
 class CheckedPage(NamedTuple):
@@ -50,7 +50,7 @@ class Peers(NamedTuple):
     size: int = 0
 
 
-class Sighting(NamedTuple):
+class Vote(NamedTuple):
     hash: int
     seen_as: SeenAs
     peers: Peers = Peers()  # of the page, if what counts is the share of those
@@ -107,14 +107,14 @@ def is_pending(db: Database, url_id: int) -> bool:
 
 
 @contextmanager
-def counting(db: Database, sightings: Iterable[Sighting]) -> Iterator[None]:
+def counting(db: Database, votes: Iterable[Vote]) -> Iterator[None]:
     """Inside a transaction. The counts are in a temporary table, as they can be too many for memory."""
     columns = "hash, kind, peers, size, quote, pages"
     db.execute(f"CREATE TEMP TABLE counts ({columns}, PRIMARY KEY (hash, kind, peers)) WITHOUT ROWID")
     db.executemany(
         """INSERT INTO counts VALUES (?, ?, ?, ?, ?, 1)
         ON CONFLICT (hash, kind, peers) DO UPDATE SET pages = pages + 1, quote = coalesce(quote, excluded.quote)""",
-        ((block, seen_as, *peers, quote) for block, seen_as, peers, quote in sightings),
+        ((block, seen_as, *peers, quote) for block, seen_as, peers, quote in votes),
     )
     yield
     db.execute("DROP TABLE counts")

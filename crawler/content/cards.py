@@ -17,7 +17,7 @@ _LINES_ABOVE_A_BUTTON = 2
 _HALF = 16  # bits
 
 
-class _Entry(NamedTuple):
+class _ListItem(NamedTuple):
     lines: list[bytes]
     references: Sequence[bytes]  # one for each link
     is_teaser: bool
@@ -54,16 +54,16 @@ def _buttons(text: bytes, references: Sequence[bytes]) -> Iterator[tuple[bytes, 
                 yield reference, b" ".join(lines[-_LINES_ABOVE_A_BUTTON:])
 
 
-def _lists(text: bytes, references: Sequence[bytes]) -> Iterator[list[_Entry]]:
+def _lists(text: bytes, references: Sequence[bytes]) -> Iterator[list[_ListItem]]:
     """The runs of entries, which prose ends. Short lines after an entry belong to it."""
-    entries: list[_Entry] = []
+    entries: list[_ListItem] = []
     links_before = 0
     for number, part in enumerate(text.split(TEASER)):
         is_teaser = number % 2 == 1
         for line in [part] if is_teaser else filter(bytes.strip, part.split(BREAK)):
             links = line.count(LINK) // 2
             if links and (is_teaser or _is_an_entry(line)):
-                entries.append(_Entry([line], references[links_before : links_before + links], is_teaser))
+                entries.append(_ListItem([line], references[links_before : links_before + links], is_teaser))
             elif entries and not links and _continues(entries[-1], line):
                 entries[-1].lines.append(line)
             elif entries:
@@ -78,11 +78,11 @@ def _is_an_entry(line: bytes) -> bool:
     return len(beside_links[0]) <= MAX_ANNOTATION and sum(map(len, beside_links)) <= _MAX_BESIDE
 
 
-def _continues(entry: _Entry, line: bytes) -> bool:
+def _continues(entry: _ListItem, line: bytes) -> bool:
     return not entry.is_teaser and len(entry.lines) < _MAX_LINES and len(without_spaces(line)) <= MAX_ANNOTATION
 
 
-def _cards_of(entry: _Entry) -> list[tuple[bytes, bytes]]:
+def _cards_of(entry: _ListItem) -> list[tuple[bytes, bytes]]:
     """Each reference with its text. An entry is about its longest link, and not about its author or its tags."""
     pieces = BREAK.join(entry.lines).split(LINK)
     links = zip(entry.references, map(bytes.strip, pieces[1::2]), strict=False)

@@ -75,7 +75,7 @@ def is_alike_but_for_noise(blocks: Blocks, first: Blocks, second: Blocks) -> boo
     return noise < len(steady) and steady <= _hashes(blocks) and len(_hashes(blocks) - steady) <= noise
 
 
-class Witness(NamedTuple):
+class IdWitness(NamedTuple):
     """A fetched page whose URL has the parameter."""
 
     url: Url
@@ -88,9 +88,9 @@ class _Tally:
     pages: int = 0
     next_test_at: int = FIRST_TEST_AT
     was_tested: bool = False
-    latest: list[Witness] = field(default_factory=list)
+    latest: list[IdWitness] = field(default_factory=list)
 
-    def add(self, witness: Witness) -> None:
+    def add(self, witness: IdWitness) -> None:
         """The latest witnesses are kept, but one whose page comes again under another value goes first."""
         self.pages += 1
         self.latest.append(witness)
@@ -124,11 +124,11 @@ class ParameterWatch:
         for parameter in parameters:
             if parameter.value and (parameter.name in self._tallies or len(self._tallies) < MAX_NAMES):
                 tally = self._tallies.setdefault(parameter.name, _Tally())
-                tally.add(Witness(url, parameter, whole - hash(parameter)))
+                tally.add(IdWitness(url, parameter, whole - hash(parameter)))
                 if tally.is_due:
                     self.due[parameter.name] = tally
 
-    def take_due_test(self) -> list[Witness]:
+    def take_due_test(self) -> list[IdWitness]:
         """The witnesses of the parameter with the longest value, which is the likeliest to be an id."""
         name = max(self.due, key=lambda name: len(self.due[name].latest[-1].parameter.value))
         tally = self.due.pop(name)
@@ -143,7 +143,7 @@ class IdTest:
     site: str
     ask: Ask
 
-    def learn(self, witnesses: Sequence[Witness], allowance: Allowance) -> LearnedId | None:
+    def learn(self, witnesses: Sequence[IdWitness], allowance: Allowance) -> LearnedId | None:
         last = witnesses[-1]
         volatile = VolatileId(last.parameter.name, values_like([witness.parameter.value for witness in witnesses]))
         if self._tells_pages_apart(volatile):
@@ -162,14 +162,12 @@ class IdTest:
         return bare is not None and not self._is_alike(reply.page.blocks, bare, learned.name, learned.example)
 
     def _tells_pages_apart(self, volatile: VolatileId) -> bool:
-        """By the titles of the pages so far, which takes no request."""
+        """Whether two stored URLs that differ only in it have different titles. That takes no request."""
         titles: dict[str, str | None] = {}
-        for path, title in queries.titles_of_paths_containing(self.db, f"{volatile.name}="):
-            if titles.setdefault(without_ids(path, [volatile]), title) != title:
-                return True
-        return False
+        pages = queries.titles_of_paths_containing(self.db, f"{volatile.name}=")
+        return any(titles.setdefault(without_ids(path, [volatile]), title) != title for path, title in pages)
 
-    def _answers_alike_without(self, witness: Witness) -> bool:
+    def _answers_alike_without(self, witness: IdWitness) -> bool:
         page = queries.page_by_id(self.db, witness.url.id)
         bare = self._page_without(witness.parameter.name, witness.url.path)
         if page is None or page.content is None or bare is None or bare.facts.title != page.facts.title:
@@ -190,7 +188,7 @@ class IdTest:
             reply = self.ask(reply.redirects_to)
         return reply.page if reply else None
 
-    def _why_volatile(self, witness: Witness) -> str | None:
+    def _why_volatile(self, witness: IdWitness) -> str | None:
         name, value = witness.parameter
         referrer = queries.url_if_known(self.db, witness.url.parent)
         if referrer is None:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 
 from crawler.dates import DAY
 from crawler.lastmod.judge import LEAST_FOR_COUNTER, Judge, Sieve, shape_of_count
-from crawler.lastmod.kinds import Changed, CheckedPages
-from storage import changes, hints, queries
-from storage.changes import CheckedPage, Peers, SeenAs, Sighting
+from crawler.lastmod.kinds import CheckedPages
+from storage import changes, hints
+from storage.changes import CheckedPage, Peers, SeenAs, Vote
 from storage.database import Database
 from storage.hints import Clue, HintKind
-from storage.records import Crawl, Page
+from storage.records import Crawl
 from storage.rows import save_page
 
 _TEMPLATE_SECONDS = 90 * DAY
@@ -20,7 +20,7 @@ _MAX_SEARCHES = 100  # for pages that share a count; with more changes, a counte
 def settle_changes(db: Database, crawl: Crawl, is_listed: Callable[[int], bool]) -> None:
     now = int(time.time())
     checked = CheckedPages(db, crawl, is_listed)
-    with changes.counting(db, _sightings(checked)):
+    with changes.counting(db, _votes(checked)):
         if not crawl.is_partial:  # or else some page may have yet to meet an old change
             changes.forget_template(db, now - _TEMPLATE_SECONDS)
         changes.note_template(db, checked.least_for_template, checked.least_if_all, checked.total, crawl.first_run, now)
@@ -28,37 +28,31 @@ def settle_changes(db: Database, crawl: Crawl, is_listed: Callable[[int], bool])
         changes.note_counters(db, counters, crawl.first_run, now)
         judge = Judge(db, checked)
         waiting = _SiblingSearch(db, checked, judge).undecided() if crawl.is_partial else set()
-        for changed, stored in _with_stored_pages(db, checked):
+        for changed, stored in checked.changed_with_pages():
             if changed.page.url_id not in waiting:
                 save_page(db, changed.page.url_id, judge.settled(changed, stored))
         changes.clear_settled(db, crawl.first_run, but_for=waiting)
 
 
-def _with_stored_pages(db: Database, checked: CheckedPages) -> Iterator[tuple[Changed, Page]]:
-    for changed in checked.changed():
-        if stored := queries.page_by_id(db, changed.page.url_id):
-            yield changed, stored
-
-
-def _sightings(checked: CheckedPages) -> Iterator[Sighting]:
+def _votes(checked: CheckedPages) -> Iterator[Vote]:
     """What each page says of the hashes that could excuse a change."""
     sieve = Sieve(block for changed in checked.changed() for block in changed.change.differences.came_and_went)
     for page, peers, change in checked.changed():
         own, listed, _ = differences = change.differences
         if checked.is_listed(page.url_id):
             counts = (count for difference in differences.counted for count in difference.earlier_counts.items())
-            yield from (Sighting(block, SeenAs.COUNTER, quote=quote) for block, quote in counts)
+            yield from (Vote(block, SeenAs.COUNTER, quote=quote) for block, quote in counts)
         if not checked.counts(page):
             continue
         common = {block for block in differences.came_and_went if sieve.may_have(block, checked.least_counted)}
         common.update(own.recounted, listed.recounted)
         quotes = {block.hash: block.quote for block in own.came}
-        yield from (Sighting(block, SeenAs.OWN, peers, quotes.get(block)) for block in common & {*own.came_and_went})
-        yield from (Sighting(block, SeenAs.ANYWHERE, peers) for block in common)
-        yield from (Sighting(block, SeenAs.OWN_NOISE) for block in filter(sieve.may_have, own.noise))
-        yield from (Sighting(block, SeenAs.LISTED_NOISE) for block in filter(sieve.may_have, listed.noise))
-        yield from (Sighting(shape, SeenAs.STAMP) for shape in {*own.stamps, *listed.stamps})
-        yield from (Sighting(shape, SeenAs.CLOCK, peers) for shape in {*own.clocks, *listed.clocks})
+        yield from (Vote(block, SeenAs.OWN, peers, quotes.get(block)) for block in common & {*own.came_and_went})
+        yield from (Vote(block, SeenAs.ANYWHERE, peers) for block in common)
+        yield from (Vote(block, SeenAs.OWN_NOISE) for block in filter(sieve.may_have, own.noise))
+        yield from (Vote(block, SeenAs.LISTED_NOISE) for block in filter(sieve.may_have, listed.noise))
+        yield from (Vote(shape, SeenAs.STAMP) for shape in {*own.stamps, *listed.stamps})
+        yield from (Vote(shape, SeenAs.CLOCK, peers) for shape in {*own.clocks, *listed.clocks})
 
 
 class _SiblingSearch:
@@ -79,7 +73,7 @@ class _SiblingSearch:
         """
         waiting = set()
         open_blocks: set[int] = set()
-        for changed, stored in _with_stored_pages(self._db, self._checked):
+        for changed, stored in self._checked.changed_with_pages():
             page, peers, change = changed
             blocks = self._judge.evidence_in(changed, stored) if self._checked.is_listed(page.url_id) else set()
             if not blocks:
@@ -94,7 +88,7 @@ class _SiblingSearch:
             is_open = self._checked.is_of_this_crawl(page) and (page.awaits_siblings or not page.was_hinted)
             if is_open and not self._judge.has_decided(blocks, peers) and self._waits_for_the_template(page, peers):
                 open_blocks |= blocks
-        for changed, stored in _with_stored_pages(self._db, self._checked) if open_blocks else ():
+        for changed, stored in self._checked.changed_with_pages() if open_blocks else ():
             if set() < self._judge.evidence_in(changed, stored) <= open_blocks and changed.page.url_id not in waiting:
                 waiting.add(changed.page.url_id)
                 self._hint([changed.page.url_id])

@@ -12,7 +12,7 @@ from storage import changes, queries
 from storage.changes import CheckedPage, Peers
 from storage.database import Database
 from storage.lastmod import PendingChange
-from storage.records import Crawl
+from storage.records import Crawl, Page
 
 _LEAST_IN_A_SAMPLE = 4  # pages that a change has to reach
 _NEIGHBOURS = 1000  # URLs on either side, among which siblings are sought
@@ -58,6 +58,11 @@ class CheckedPages:
         for page, change in changes.ready_to_settle(self._db, self.crawl.first_run):
             name = self._name_of_kind(page)
             yield Changed(page, Peers(name, self._sizes[name]), change)
+
+    def changed_with_pages(self) -> Iterator[tuple[Changed, Page]]:
+        for changed in self.changed():
+            if stored := queries.page_by_id(self._db, changed.page.url_id):
+                yield changed, stored
 
     def unchecked_siblings(self, page: CheckedPage, having: int | None = None) -> list[int]:
         """Some listed pages of its kind that this crawl has not checked, the stalest first."""

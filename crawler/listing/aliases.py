@@ -55,8 +55,8 @@ class IdMap:
         return found
 
 
-class _Kind(IntEnum):
-    """From the strongest to the weakest."""
+class _Alias(IntEnum):
+    """How a URL stands for another, from the strongest way to the weakest."""
 
     NONE = 0
     REDIRECT = 1
@@ -85,30 +85,30 @@ class Aliases:
         for url_id, outcome, target in pointers:
             self._targets[url_id] = target if isinstance(target, int) else _ELSEWHERE
             if outcome is Outcome.REDIRECT:
-                self._kinds[url_id] = _Kind.REDIRECT
+                self._kinds[url_id] = _Alias.REDIRECT
             else:
                 canonicals.append(url_id)
         for page in canonicals:
             self._follow_canonical(page, answer_of)
         for page in canonicals:
-            chain = self._chain(page, _Kind.CANONICAL, 2 * MAX_HOPS)
+            chain = self._chain(page, _Alias.CANONICAL, 2 * MAX_HOPS)
             if page in chain[1:]:
                 self._faults[page] = _FAULTS.index(CanonicalFault.LOOP)
             elif len(set(chain)) > MAX_HOPS + 1:
                 self._faults[page] = _FAULTS.index(CanonicalFault.TOO_LONG)
         for page in self.with_ignored_canonical():
-            self._kinds[page] = _Kind.NONE
+            self._kinds[page] = _Alias.NONE
 
     def __iter__(self) -> Iterator[int]:
         return ids_in(self._kinds)
 
     def add_duplicate(self, url_id: int, original: int) -> None:
-        self._kinds[url_id] = _Kind.DUPLICATE
+        self._kinds[url_id] = _Alias.DUPLICATE
         self._targets[url_id] = original
 
     def original_of(self, url_id: int) -> int | None:
         """The page that the URL is a duplicate of, if it is one."""
-        return self._targets[url_id] if self._kinds[url_id] == _Kind.DUPLICATE else None
+        return self._targets[url_id] if self._kinds[url_id] == _Alias.DUPLICATE else None
 
     def canonical_fault(self, url_id: int) -> CanonicalFault | None:
         return _FAULTS[self._faults[url_id]]
@@ -120,18 +120,18 @@ class Aliases:
         """By id, the last URL on the site that each leads to. One that leads into a loop stands for itself."""
         targets = IdMap(len(self._kinds))
         for alias in self:
-            last = self._chain(alias, _Kind.CANONICAL, 2 * MAX_HOPS)[-1]
-            if not self._leads_on(last, _Kind.CANONICAL):
+            last = self._chain(alias, _Alias.CANONICAL, 2 * MAX_HOPS)[-1]
+            if not self._leads_on(last, _Alias.CANONICAL):
                 targets[alias] = last
         return targets
 
     def lands_on(self, url_id: int) -> int:
         """Where a URL leads through redirects and duplicates, but not canonicals."""
-        return self._chain(url_id, _Kind.DUPLICATE)[-1]
+        return self._chain(url_id, _Alias.DUPLICATE)[-1]
 
     def redirects_from(self, url_id: int) -> list[int]:
         """The URL and those that it redirects through. The last one repeats an earlier one if they loop."""
-        return self._chain(url_id, _Kind.REDIRECT)
+        return self._chain(url_id, _Alias.REDIRECT)
 
     def _follow_canonical(self, page: int, answer_of: Callable[[int], Answer | None]) -> None:
         if self._targets[page] != _ELSEWHERE:
@@ -139,20 +139,20 @@ class Aliases:
             self._targets[page] = end
             self._faults[page] = _FAULTS.index(self._fault_at(end, page, answer_of(end)))
         if not self._faults[page]:
-            self._kinds[page] = _Kind.CANONICAL
+            self._kinds[page] = _Alias.CANONICAL
 
     def _fault_at(self, end: int, page: int, answer: Answer | None) -> CanonicalFault | None:
-        leaves_the_site = self._kinds[end] == _Kind.REDIRECT and self._targets[end] == _ELSEWHERE
+        leaves_the_site = self._kinds[end] == _Alias.REDIRECT and self._targets[end] == _ELSEWHERE
         if answer and answer.outcome is Outcome.REDIRECT and not leaves_the_site:
             return CanonicalFault.NO_END
         if end == page:
             return CanonicalFault.COMES_BACK
         return CanonicalFault.GONE if answer and answer.status in GONE_STATUSES else None
 
-    def _leads_on(self, url_id: int, weakest: _Kind) -> bool:
+    def _leads_on(self, url_id: int, weakest: _Alias) -> bool:
         return 0 < self._kinds[url_id] <= weakest and self._targets[url_id] != _ELSEWHERE
 
-    def _chain(self, url_id: int, weakest: _Kind, max_hops: int = MAX_HOPS) -> list[int]:
+    def _chain(self, url_id: int, weakest: _Alias, max_hops: int = MAX_HOPS) -> list[int]:
         """Follows aliases of this kind or a stronger one, until they end, repeat a URL or have gone too far."""
         chain = [url_id]
         while self._leads_on(url_id, weakest) and len(chain) <= max_hops and url_id not in chain[:-1]:

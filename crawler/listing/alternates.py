@@ -39,13 +39,13 @@ class SiteState:
     def verdicts(self) -> Verdicts:
         return self._approved or Verdicts(self.db, self.crawl, self._options)
 
-    def find(self, url: str, *, trusts_any_answer: bool) -> "_Page | None":
+    def find(self, url: str, *, trusts_any_answer: bool) -> "_Member | None":
         """Where the URL leads on this site, if the state can tell what is there."""
         url_id = self._id_of(url)
         if url_id is None:
             return None
         end = self.verdicts.aliases.lands_on(url_id)
-        return _Page(self, end) if trusts_any_answer or (self._is_settled(url_id) and self._is_settled(end)) else None
+        return _Member(self, end) if trusts_any_answer or (self._is_settled(url_id) and self._is_settled(end)) else None
 
     def covers(self, url: str) -> bool:
         """Whether it knows the URL, and its options do not rule it out."""
@@ -66,7 +66,7 @@ class SiteState:
         return isinstance(rule, _BY_EVIDENCE) if rule else run is not None
 
 
-class _Page(NamedTuple):
+class _Member(NamedTuple):
     site: SiteState
     id: int
 
@@ -78,7 +78,7 @@ class _Page(NamedTuple):
         return root + queries.url_by_id(self.site.db, self.id).published_path
 
 
-_End = _Page | str  # a URL, if no state can tell what is there
+_End = _Member | str  # a page on one of the job's sites, or a URL if no state can tell what is there
 
 
 class Dropped(NamedTuple):
@@ -113,7 +113,7 @@ class Alternates:
 
     def verify(self, url_id: int, packed: str | None) -> LanguageGroup:
         """The alternates that count for a listed page, and those that are dropped."""
-        page = _Page(self._site, url_id)
+        page = _Member(self._site, url_id)
         declared, dropped = self._valid(self._site, packed)
         group: dict[str, _End] = {}
         for tag, end in declared.items():
@@ -135,11 +135,11 @@ class Alternates:
         if packed is None:
             return html_language
         declared, _ = self._valid(self._site, packed)
-        tags = sorted(tag for tag, end in declared.items() if end == _Page(self._site, url_id) and tag != "x-default")
+        tags = sorted(tag for tag, end in declared.items() if end == _Member(self._site, url_id) and tag != "x-default")
         agreeing = [tag for tag in tags if tag.lower() == html_language]
         return next(iter(agreeing or tags), html_language)
 
-    def _why_dropped(self, page: _Page, end: _End) -> str | None:
+    def _why_dropped(self, page: _Member, end: _End) -> str | None:
         if isinstance(end, str) or end == page:
             return None
         if rule := end.site.verdicts.rule_besides_include(end.id):
@@ -148,7 +148,7 @@ class Alternates:
             return "it does not name this page back"
         return None
 
-    def _tags_for(self, page: _Page, *, given_by: _End) -> list[str]:
+    def _tags_for(self, page: _Member, *, given_by: _End) -> list[str]:
         if isinstance(given_by, str):
             return []
         return [tag for tag, end in self._declared_by(given_by).items() if end == page]
@@ -178,7 +178,7 @@ class Alternates:
         """Where an alternate leads. If several sites share a host, it is on the one that does not exclude it."""
         found = []
         if isinstance(target, int):
-            page = _Page(site, site.verdicts.aliases.lands_on(target))
+            page = _Member(site, site.verdicts.aliases.lands_on(target))
             if not self._sites_by_host or not page.is_excluded:
                 return page
             found.append(page)
@@ -190,12 +190,12 @@ class Alternates:
             found.sort(key=lambda page: page.is_excluded)
         return found[0] if found else target
 
-    def _load_declared(self, page: _Page) -> dict[str, _End]:
+    def _load_declared(self, page: _Member) -> dict[str, _End]:
         valid, _ = self._valid(page.site, queries.alternates_of(page.site.db, page.id))
         return valid
 
     def _target_of(self, end: _End) -> Target:
-        return end.id if isinstance(end, _Page) and end.site is self._site else self._url_of(end)
+        return end.id if isinstance(end, _Member) and end.site is self._site else self._url_of(end)
 
     def _load_url(self, end: _End) -> str:
         if isinstance(end, str):
