@@ -33,11 +33,6 @@ class Claim(NamedTuple):
     words: int = 0
     shape: int = 0  # its hash without its digits, if it has any
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether it has no number, and no echo of the URL."""
-        return not self.shape and self.rest == self.whole
-
 
 def pack_ids(ids: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(ids)}I", *ids)

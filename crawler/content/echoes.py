@@ -36,13 +36,11 @@ class Echo:
         self._has_id = "?" not in target or any(value.isdecimal() for _, value in parameters_of(target))
         self._years: set[str] = set()
         self._days: set[str] = set()
-        if day := date_in(target):
+        day = date_in(target)
+        self.is_dated = day is not None
+        if day:
             self._years = {str(day.year + offset) for offset in (-1, 0, 1)}
             self._days = {str((day + timedelta(offset)).day) for offset in range(7)}
-
-    @property
-    def is_dated(self) -> bool:
-        return bool(self._years)
 
     def removed_from(self, block: str, *, is_heading: bool = False) -> str:
         """A number in a heading is taken for a count of results, unless the page is asked for by an id."""

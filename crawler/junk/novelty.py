@@ -36,7 +36,8 @@ def claims_of(page: Page) -> list[Claim]:
 
 def texts_of(page: Page) -> set[int]:
     """The blocks by which one page of a list differs from the next, and that are not about the list itself."""
-    return {claim.whole for claim in claims_of(page) if claim.role in (Role.TEXT, Role.MEDIA) and claim.is_plain}
+    without_number_or_echo = (claim for claim in claims_of(page) if not claim.shape and claim.rest == claim.whole)
+    return {claim.whole for claim in without_number_or_echo if claim.role != Role.HEADING}
 
 
 def all_that_is_on(page: Page) -> frozenset[int]:
@@ -83,7 +84,7 @@ class Novelty:
         self._list_figures = HashSet()  # by path and shape, as a view with "1 result" does not look like a list
         self._combinations = Combinations()
         self._real_times: set[int] = set()  # their shapes
-        self._first_with_entries: dict[int, int] = {}
+        self._first_with_entries: dict[int, int] = {}  # a page's id, by the checksum of its entries
 
     def is_indexable(self, page: Page) -> bool:
         is_a_page = page.answer.outcome in (Outcome.PAGE, Outcome.DOCUMENT)

@@ -57,7 +57,7 @@ def are_several_pages(paths: Sequence[str]) -> bool:
     return len(spellings) > 1 or (len(paths) > 1 and all("?" in path for path in paths))
 
 
-def is_same_notice(page: Page, made_up: ParsedPage) -> bool:
+def _is_same_notice(page: Page, made_up: ParsedPage) -> bool:
     if page.content and page.content.likeness == made_up.likeness:
         return True
     return page.facts.says_not_found and made_up.facts.says_not_found and page.facts.title == made_up.facts.title
@@ -66,6 +66,7 @@ def is_same_notice(page: Page, made_up: ParsedPage) -> bool:
 class _Suspect(NamedTuple):
     id: int
     path: str
+    made_up: str  # a path beside it that cannot exist
 
 
 @dataclass
@@ -80,11 +81,11 @@ class Soft404Search:
     def find(self) -> Iterator[tuple[int, str]]:
         """The id of each soft 404, with the made-up path that gave the same."""
         for ids in relations.listable_alike_or_not_found(self.db, self.crawl.walk):
-            group = list(map(_Suspect._make, queries.with_paths(self.db, ids)))
+            group = [_Suspect(url_id, path, made_up_beside(path)) for url_id, path in queries.with_paths(self.db, ids)]
             page = queries.page_by_id(self.db, ids[0])
             if page and self._is_worth_asking(group, page):
                 for suspect in self._confirmed(group, page):
-                    yield suspect.id, made_up_beside(suspect.path)
+                    yield suspect.id, suspect.made_up
 
     def _is_worth_asking(self, group: list[_Suspect], page: Page) -> bool:
         """Where every URL gives the same page, that is one page which ignores the end of its URL.
@@ -95,17 +96,17 @@ class Soft404Search:
             return True
         if not are_several_pages([suspect.path for suspect in group]):
             return False
-        places = {_MADE_UP.split(made_up_beside(suspect.path))[0] for suspect in group}
+        places = {_MADE_UP.split(suspect.made_up)[0] for suspect in group}
         if any(relations.has_other_content(self.db, place, group[0].id) for place in places):
             return True
-        return "?" not in group[0].path and self._matches(_Suspect(group[0].id, f"/{_MADE_UP_WORD}"), page)
+        return "?" not in group[0].path and self._matches(group[0]._replace(made_up=f"/{_MADE_UP_WORD}"), page)
 
     def _confirmed(self, group: list[_Suspect], page: Page) -> list[_Suspect]:
         suspects = [suspect for suspect in group if not self._is_exempt(suspect.path)]
         confirmed = [suspect for suspect in suspects if self._matches(suspect, page)]
         is_a_notice = page.facts.says_not_found or len(hashes_of(page)) <= _BLOCKS_OF_A_NOTICE
         if confirmed and is_a_notice and self.crawl.is_partial:  # those that got no request are taken for the same
-            unasked = [suspect for suspect in suspects if self._reply(suspect) is None]
+            unasked = [suspect for suspect in suspects if self._replies.get(suspect.made_up) is None]
             confirmed += filter(self._is_open_question, unasked)
         if page.facts.says_not_found:
             return confirmed
@@ -125,15 +126,14 @@ class Soft404Search:
         return {"", *map(plain_spelling, self.crawl.start_paths)}
 
     def _matches(self, suspect: _Suspect, page: Page) -> bool:
-        path = made_up_beside(suspect.path)
-        is_first_time = path not in self._replies
+        is_first_time = suspect.made_up not in self._replies
         may_ask = not self.allowance.is_spent and len(self._replies) < MAX_QUESTIONS
         if is_first_time and may_ask and self._is_open_question(suspect):
-            self._replies[path] = self.ask(path)
-        reply = self._replies.get(path)
+            self._replies[suspect.made_up] = self.ask(suspect.made_up)
+        reply = self._replies.get(suspect.made_up)
         if reply is None or (page.content and page.content.parser_version != PARSER_VERSION):  # the last answer stands
             return self._is_marked(suspect)
-        matches = reply.page is not None and is_same_notice(page, reply.page)
+        matches = reply.page is not None and _is_same_notice(page, reply.page)
         if is_first_time and not matches:
             self.allowance.note_miss()
         return matches
@@ -147,15 +147,12 @@ class Soft404Search:
         is_recent = has_changed or page.check.run >= self.crawl.first_run
         return (is_recent or page.facts.says_not_found) and not self._is_marked(suspect)
 
-    def _reply(self, suspect: _Suspect) -> Reply | None:
-        return self._replies.get(made_up_beside(suspect.path))
-
     def _is_marked(self, suspect: _Suspect) -> bool:
         return marks.evidence_for(self.db, Mark.SOFT_404, suspect.id) is not None
 
     def _is_named_by_made_up(self, suspect: _Suspect) -> bool:
         """Whether the made-up URL's page names it as its canonical, or links to it."""
-        reply = self._reply(suspect)
+        reply = self._replies.get(suspect.made_up)
         if reply is None or reply.page is None:
             return False
         canonical = reply.page.canonical and self.scope.path_of(reply.page.canonical)

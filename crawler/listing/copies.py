@@ -64,8 +64,8 @@ class CopyFinder:
         self._plain = array("I")
         self._beneath = array("I")  # the plain pages that have an indexable page above them
         self._doubtful = array("I")
-        self._exempt = array("I")
-        self._last_in_line = IdSet()
+        self._exempt = array("I")  # start pages, the URLs of sources, and those that --keep matches
+        self._last_in_line = IdSet()  # they are judged after all others, and so displace none
         self._listed = IdSet()
         self._near = IdSet()  # a link names them
         self._own_words = array("H", [0]) * (queries.last_id(db) + 1)

@@ -20,6 +20,9 @@ class Sample:
     lost: Counter[str] = field(default_factory=Counter)  # by reason
     failing: int = 0
 
+    def count_lost(self) -> int:
+        return self.lost.total()
+
 
 @dataclass
 class Samples:
@@ -40,9 +43,9 @@ class Samples:
         """Whether the losses may be a bad night's, even if they are too few for the guard to be sure."""
         if allowed_share > _SHARE_OF_A_BAD_NIGHT:  # heavy losses are expected, as after --force
             return self.lose_more_than(min(1, allowed_share))
-        lost, size = self.whole.lost.total(), self.whole.size
+        lost, size = self.whole.count_lost(), self.whole.size
         may_be_one = lost > allowed_share * size and lost + _MARGIN > _SHARE_OF_A_BAD_NIGHT * size
-        return may_be_one and not self.overrule(_count_lost, _SHARE_OF_A_BAD_NIGHT)
+        return may_be_one and not self.overrule(Sample.count_lost, _SHARE_OF_A_BAD_NIGHT)
 
     def overrule(self, count: Callable[[Sample], int], allowed_share: float) -> bool:
         """Whether the pages that were drawn at random are enough, and are within the share."""
@@ -52,7 +55,7 @@ class Samples:
         """Whether the losses pass the share by more than chance would explain."""
         size = self.whole.size
         by_chance = 2 * math.sqrt(size * share * (1 - share))
-        return self.whole.lost.total() > size * share + by_chance and not self.overrule(_count_lost, share)
+        return self.whole.count_lost() > size * share + by_chance and not self.overrule(Sample.count_lost, share)
 
     def usual_loss_after(self, before: float, listed: int, *, is_forced: bool) -> float:
         """The share that a sample may lose besides --max-shrink, as a page that was checked weeks ago may be gone.
@@ -60,10 +63,6 @@ class Samples:
         Unless the user forces it, it rises slowly. It falls as the rest of the site gets checked.
         """
         sample = self.at_random if self.at_random.size >= _LEAST_AT_RANDOM else self.whole
-        loss = sample.lost.total() / max(sample.size, 1)
-        most = 1 if is_forced and sample.lost.total() >= _LEAST_FOR_A_SHARE else before + _RISE_A_RUN
+        loss = sample.count_lost() / max(sample.size, 1)
+        most = 1 if is_forced and sample.count_lost() >= _LEAST_FOR_A_SHARE else before + _RISE_A_RUN
         return max(min(loss, most), before - self.whole.size / listed)
-
-
-def _count_lost(sample: Sample) -> int:
-    return sample.lost.total()

@@ -129,10 +129,7 @@ class UrlPatterns:
 
     def excluded_by(self, url: str) -> str | None:
         """The first --exclude pattern that matches."""
-        for pattern in self._exclude:
-            if pattern.search(url):
-                return pattern.pattern
-        return None
+        return next((pattern.pattern for pattern in self._exclude if pattern.search(url)), None)
 
     def is_excluded(self, url: str) -> bool:
         return self.excluded_by(url) is not None
