@@ -9,7 +9,7 @@ from typing import IO
 
 from crawler.config.given import checked
 from crawler.config.options import Options
-from crawler.config.values import BASE_URL
+from crawler.config.values import BASE_URL, is_bucket
 from crawler.dates import is_too_early
 from crawler.errors import UsageError
 from crawler.events import Observer
@@ -62,6 +62,8 @@ def check_source(source: str, options: Options, report: Callable[[Problem], None
     from crawler.net.sender import RequestSender
     from crawler.sitemaps.check import check_sitemap
 
+    if is_bucket(source):
+        raise UsageError("check reads no bucket. Give the URL at which the sitemap is served.")
     url = resolve(source) if is_url(source) else None
     final_urls: dict[str, str] = {}
     try:

@@ -27,7 +27,7 @@ from storage import moves
 _DB = "redirects.db"
 _EXAMPLES = 3
 _PANELS = {
-    "Options": {"rate": RATE_HELP, "keep": "Never take a URL that matches for the catch-all page. Repeatable."},
+    "Options": {"rate": RATE_HELP, "keep": "Never treat matching URLs as the catch-all page. Repeatable."},
     "A staging site": {
         "ignore_robots": "Do not read robots.txt.",
         "ignore_noindex": "Accept pages that are marked noindex.",

@@ -146,7 +146,7 @@ def report(
     with _every_site(job) as (site,), text_output(output, site.options.state_path, REPORT_START) as file:
         file.write(render_report(site, title=title, baseline_file=baseline))
     if output != "-" and not flags["quiet"]:
-        say(f"Wrote {output}.")
+        say(f"Wrote {output}, of the {site.crawl.noun} in {site.options.state_path}.")
 
 
 @command(PANEL, "crawler changes --json")

@@ -147,7 +147,7 @@ def _say_checks(finds: Finds, status: Status) -> None:
         _row("Waiting", waiting)
     if status.oldest_check_at and (stalest := checked[Lane.STALEST.label]):
         runs = plural(math.ceil(status.listed / stalest), "such run")
-        _row("Reach", f"every page within {runs} at most; the oldest check is of {status.oldest_check_at[:10]}")
+        _row("Reach", f"every page is checked within {runs}; the oldest check is of {status.oldest_check_at[:10]}")
 
 
 def _row(label: str, *texts: str) -> None:

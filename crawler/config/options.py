@@ -185,7 +185,7 @@ class Options(OutputOptions):
     )
     drop_query: bool = option(False, Switch(), Group.CRAWLED, "Remove every query.", on_change=Effect.REFETCH)
     keep: tuple[str, ...] = option(
-        (), PATTERNS, Group.CRAWLED, "Never take URLs that match for junk.", on_change=Effect.REFETCH
+        (), PATTERNS, Group.CRAWLED, "Never treat matching URLs as junk.", on_change=Effect.REFETCH
     )
     follow_nofollow: bool = option(
         False, Switch(), Group.CRAWLED, "Follow and count nofollow links.", on_change=Effect.REFETCH
@@ -206,7 +206,7 @@ class Options(OutputOptions):
         None, PUBLICATION_NAME, Group.LISTED, "Add a news part, for the publication of this name."
     )
     ignore_content: tuple[str, ...] = option(
-        (), values.SELECTORS, Group.LISTED, "Changes in what matches move no lastmod.", on_change=Effect.REFETCH
+        (), values.SELECTORS, Group.LISTED, "Ignore this text for lastmod and junk.", on_change=Effect.REFETCH
     )
     public_url: str | None = option(
         None, values.BASE_URL, Group.LISTED, "Where the crawled site's root is published.", on_change=Effect.REFETCH

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -145,10 +146,12 @@ def _budget(value: str | int) -> BudgetSize | None:
 
 
 def _pattern(value: str) -> str:
+    if value.startswith("^/") and "|" not in value:
+        warnings.warn(f"'{value}' matches nothing, as a pattern is searched for in the whole URL.", stacklevel=1)
     try:
         return re.compile(value).pattern
     except (re.error, OverflowError) as error:
-        raise InvalidValue(f"'{value}' is not a regular expression: {error}") from None
+        raise InvalidValue(f"'{value}' is not a regular expression: {error}. Write \\? for a question mark") from None
 
 
 def _selector(value: str) -> str:

@@ -96,7 +96,7 @@ class RunPlan:
         if not changes:
             return None
         consequence = " So every page is fetched anew." if self._effect is Effect.REFETCH else ""
-        return f"Unlike the stored {self.before.noun}: {'; '.join(changes)}.{consequence}"
+        return f"Changed since the last run: {'; '.join(changes)}.{consequence}"
 
 
 def plan_crawl(stored: Crawl | None, start_urls: list[str], options: Options, *, is_audit: bool = False) -> RunPlan:

@@ -59,9 +59,9 @@ class Judge:
         change = changed.change
         came, lost, template_block = self._edit(changed, stored)
         if came:
-            evidence: str | None = f'This came: "{came[0].quote}"' if came[0].quote else "Text came."
+            evidence: str | None = f'"{came[0].quote}" was added.' if came[0].quote else "Text was added."
         else:
-            evidence = "Text went." if lost else change.certain_because
+            evidence = "Text was removed." if lost else change.certain_because
         lastmod = change.if_changed._replace(evidence=evidence) if evidence else change.if_unchanged
         return stored._replace(lastmod=lastmod, snapshot=change.snapshot._replace(template_block=template_block))
 

@@ -98,7 +98,8 @@ def _check_failures(verdicts: Verdicts, observer: Observer) -> None:
     if is_too_many(count, fetched, max_failing):
         raise PublishRefused(
             f"Not published: {count:,} of {max(fetched, count):,} pages failed temporarily ({tally(failing)}). "
-            "Resume the crawl to try them again, or publish without them with --force or a higher --max-failing."
+            "Resume the crawl to try them again, or publish with --force or a higher --max-failing. "
+            "A page that has worked then stays listed for up to seven days."
         )
     if is_too_many(broken, fetched, max_failing):
         observer.warn(
@@ -142,6 +143,8 @@ def _check_losses(old: _OldSitemap, verdicts: Verdicts, observer: Observer) -> N
             f"Not published: {lost.total():,} of the {total:,} URLs in {old.name} would vanish ({tally(lost)}). "
             f"{_advice(lost)}"
         )
+    if lost.total() > _TOLERATED_OF_A_HALF and lost.total() * 100 > max_shrink * total:
+        observer.warn(f"{lost.total():,} of the {total:,} URLs in {old.name} have vanished ({tally(lost)}).")
     total += ruled_out.total()
     if shrinks_too_much(total - staying, total, max_shrink):
         observer.warn(

@@ -102,7 +102,8 @@ def _explain_known(site: JudgedCrawl, url: Url, page: Page | None) -> Explanatio
         "Click path": _click_path(site, url, page) if has_a_click_path else [],
         "Linked from": _linked_from(site, referrers),
     }
-    verdict = f"{_word_for_listed(site).capitalize()}: it answers 200, and nothing rules it out."
+    answer = "its last good answer was 200" if page and page.covered_failure else "it answers 200"
+    verdict = f"{_word_for_listed(site).capitalize()}: {answer}, and nothing rules it out."
     if rule:
         verdict = f"Not {_word_for_listed(site)} ({rule.reason}): {rule.sentence}."
     elif page is None:

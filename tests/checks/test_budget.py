@@ -237,7 +237,7 @@ def test_the_summary_says_what_was_checked_and_why_what_it_found_and_how_far_suc
     assert int(checked[1]) == len(set(shop.site.paths())) == sum(map(int, re.findall(r"\d+", checked[2])))
     assert {"1 new", "2 hinted"} < set(checked[2].split(", "))
     stalest = int(re.search(r"(\d+) stalest", said)[1])
-    assert f"every page within {-(-67 // stalest)} such runs" in said
+    assert f"every page is checked within {-(-67 // stalest)} such runs" in said
 
 
 def test_a_duplicate_does_not_count_as_a_new_page(serve, days_later):

@@ -188,3 +188,11 @@ def test_a_closed_pipe_leaves_the_check_of_a_move_finished_and_judged(serve):
 def test_help_into_a_closed_pipe_is_no_failure(arguments):
     done = into_a_closed_pipe(*arguments, "--help")
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_pattern_that_can_match_no_url_gets_a_warning(serve):
+    assert "'^/p/' matches nothing" in cli("crawl", serve(web(2)).url, "--exclude", "^/p/", "-q").stderr
+
+
+def test_check_says_that_it_reads_no_bucket():
+    assert "check reads no bucket" in cli("check", "s3://example/sitemap.xml", code=2).stderr
