@@ -132,6 +132,7 @@ def test_the_readme_leads_to_every_page_and_the_pages_to_every_example():
     assert set(EXAMPLES) <= {target for page in DOCS for target, _ in links_of(page)}
 
 
+@pytest.mark.slow
 def test_the_python_examples_run(serve):
     site = serve(web(5))
     examples = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.S)]
@@ -156,6 +157,7 @@ def test_an_example_script_is_valid_shell(script):
     assert subprocess.run(["sh", "-n", script]).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_example_job_runs_without_a_disk(serve, bucket):
     config = (ROOT / "examples/sites.toml").read_text().replace("s3://", bucket.url).replace("rate = 5", "")
     sites = {country: serve(hub(pages("/a"))) for country in ("com", "de", "fr")}

@@ -49,6 +49,7 @@ def test_the_next_night_goes_on_from_the_stored_state(nights, bucket):
     assert json.loads(nights.run("third", "status", "--json", *nights.state).stdout)["listed"] == 12
 
 
+@pytest.mark.slow
 def test_a_state_on_disk_is_fetched_again_only_if_a_newer_is_stored(nights, bucket):
     nights.run("laptop")
     nights.run("laptop")
@@ -105,6 +106,7 @@ def test_a_damaged_state_is_not_stored(nights):
     assert nights.stored_exits() == [0, 0]
 
 
+@pytest.mark.slow
 def test_a_reader_that_is_fetching_does_not_fail_the_nights_run(nights, bucket, spawn):
     nights.run("container")
     is_fetching = threading.Event()
@@ -121,6 +123,7 @@ def test_a_reader_that_is_fetching_does_not_fail_the_nights_run(nights, bucket, 
     assert (reader.wait(30), nights.stored_exits()) == (0, [0, 0])
 
 
+@pytest.mark.slow
 @cases("key", {"the sitemap": "sitemap.xml", "the state": "state/crawl.db"}, quick=1)
 def test_a_signal_ends_an_upload_that_hangs_and_the_state_is_stored(nights, bucket, spawn, key):
     hangs = threading.Event()
@@ -165,6 +168,7 @@ def test_a_refused_run_is_stored_and_can_be_forced_from_elsewhere(nights, bucket
     assert (nights.stored_exits(), len(bucket.served())) == ([0, 4, 0], 1)
 
 
+@pytest.mark.slow
 def test_a_paused_run_is_stored(serve, bucket):
     nights = Nights(serve(web(40, wait=0.05)), bucket)
     nights.run("first", *nights.crawl, "--time-limit", 0.5, "-w", 1, code=3)
@@ -173,6 +177,7 @@ def test_a_paused_run_is_stored(serve, bucket):
     assert len(nights.site.asked("/1")) == 1
 
 
+@pytest.mark.slow
 def test_a_run_that_is_told_to_end_is_stored_however_long_that_takes(serve, bucket, spawn):
     nights = Nights(serve(web(400, wait=0.05)), bucket)
     bucket.before_write = lambda key: key == "state/crawl.db" and nights.site.closing.wait(2)
@@ -182,6 +187,7 @@ def test_a_run_that_is_told_to_end_is_stored_however_long_that_takes(serve, buck
     assert (process.wait(30), nights.stored_exits()) == (143, [143])
 
 
+@pytest.mark.slow
 @cases(
     "key",
     {

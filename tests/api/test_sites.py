@@ -219,6 +219,7 @@ def test_the_tags_of_a_refused_run_count_for_nothing(both):
     assert Path("en/sitemap.xml").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_page_in_doubt_keeps_its_alternates(serve):
     both = Countries(serve, [f"/page-{number}" for number in range(60)])
     cli("crawl")
@@ -357,6 +358,7 @@ def test_a_budget_is_shared_by_size_and_a_sites_own_is_not(serve):
     assert (78 <= len(big.log) <= 85, 24 <= len(apart.log) <= 30) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_time_limit_is_shared_and_resume_goes_on_with_all(serve):
     sites = {name: serve(web(60, wait=0.05)) for name in "ab"}
     write_job(**sites)

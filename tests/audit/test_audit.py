@@ -239,6 +239,7 @@ def test_an_outdated_lastmod(lastmod, declared, expected):
     assert is_outdated(lastmod, declared) is expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("link", "code"), [slow("/", 0), ("/gone.html", 1)])
 def test_the_manuals_gate(serve, link, code):
     taken = serve({})

@@ -31,6 +31,7 @@ route();
 """
 
 
+@pytest.mark.slow
 def test_a_single_page_app_with_history_routing(serve):
     views = {
         "/": '{"links": ["/shop/", "/hidden", "/copy", "/leave", "/gone", "/old"]}',
@@ -182,6 +183,7 @@ def test_a_crash_while_a_tab_opens_does_not_hang_the_crawl(serve, monkeypatch):
     assert crashed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGKILL)])
 def test_no_browser_outlives_the_crawler(serve, spawn, number):
     site = serve({"/": html(text="<script src=/slow.js></script>"), "/slow.js": plain("", wait=60)})
@@ -246,6 +248,7 @@ def test_a_page_has_its_own_cookies_beside_the_users(serve):
     assert sent["/echo?other"] == "user=old; staff=1"
 
 
+@pytest.mark.slow
 def test_the_browser_sees_redirects_and_other_origins_as_they_are(serve):
     cors = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*"}
     api = serve({"/data": Answer("/from-api", headers=cors), "/broken.js": Answer(status=500)})

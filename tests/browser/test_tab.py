@@ -93,6 +93,7 @@ def opened(reader, monkeypatch):
     return tabs
 
 
+@pytest.mark.slow
 @cases(
     "code",
     {
@@ -137,6 +138,7 @@ def test_a_tab_is_cleared_again_if_the_browser_was_not_ready(reader, opened, ser
     assert not too_early
 
 
+@pytest.mark.slow
 @cases(
     "code",
     {
@@ -219,6 +221,7 @@ def test_a_page_fails_if_its_own_script_is_too_large(reader, serve):
         reader.browser.render(page, 1000, 90)
 
 
+@pytest.mark.slow
 def test_a_tab_that_hung_is_not_reused(reader, opened, serve):
     site = serve({})
     with pytest.raises(FetchError, match="did not render"):
@@ -306,6 +309,7 @@ def test_a_finished_page_is_read_without_a_quiet_spell(reader, no_waiting_out, s
         assert reader.render(site, markup).xpath("//a/@href") == ["/late"]
 
 
+@pytest.mark.slow
 @cases(
     "code",
     {

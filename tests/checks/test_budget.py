@@ -154,6 +154,7 @@ def test_a_budget_too_small_to_start_publishes_nothing(new_shop):
     assert not Path("sitemap.xml").exists()
 
 
+@pytest.mark.slow
 def test_only_a_site_that_answers_gets_the_advice_to_raise_the_budget(shop):
     assert "Raise --budget" in cli("crawl", shop.site.url, "--budget", 4).stderr
     shop.others = dict.fromkeys(shop.real_pages() - {"/"}, html(wait=30))

@@ -113,6 +113,7 @@ def test_every_switch_of_a_crawl_has_an_opposite():
     assert all(opposites.values())
 
 
+@pytest.mark.slow
 @cases(
     ("line", "offered"),
     {"a command": ("crawler fina", ["finalize"]), "a flag": ("crawler crawl --no-im", ["--no-images"])},

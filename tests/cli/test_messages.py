@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 from sites import Answer, html, hub, moved, pages, sequence, web
 from tools import COMMAND, cases, cli, cli_process, status, urls_in
 
@@ -46,6 +47,7 @@ def test_wrong_usage_is_one_line_before_any_request(serve, arguments, cause):
     assert (site.log, list(Path().iterdir())) == ([], [Path("file")])
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_does_not_fail_a_check(spawn):
     entries = "<url><loc>http://a.test/a</loc></url>" * 5000
     Path("twice.xml").write_text(f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{entries}</urlset>')

@@ -21,6 +21,7 @@ def test_earlier_failures_are_retried_after_all_else(serve):
     assert site.paths().index("/1") == len(site.paths()) - 1
 
 
+@pytest.mark.slow
 def test_a_crawl_with_only_retries_left_publishes_at_the_time_limit(serve):
     site = serve(hub({"/hangs": Answer(status=500)} | GOOD))
     listed(site, retries=0)
@@ -39,6 +40,7 @@ def test_urls_that_hang_do_not_use_up_every_night(serve):
     assert set(urls_in(origin=site.origin)) == {"/", *GOOD}
 
 
+@pytest.mark.slow
 def test_a_time_limit_shorter_than_the_timeout_still_gets_to_the_end(serve):
     hanging = {f"/hangs/{number}": Answer(wait=30) for number in range(2)}
     site = serve(hub(hanging | GOOD))
@@ -51,6 +53,7 @@ def test_a_time_limit_shorter_than_the_timeout_still_gets_to_the_end(serve):
     assert left_out(site) == dict.fromkeys(hanging, "network-error")
 
 
+@pytest.mark.slow
 def test_retries_that_hang_take_turns_behind_the_others_and_stop_counting(serve):
     silent = dict.fromkeys(BROKEN, Answer(wire=[]))
     site = serve(hub(silent | {"/new": Answer(status=500)}))

@@ -18,6 +18,7 @@ from crawler.net.settings import http_settings
 pytest.importorskip("distributed", reason="needs the cluster extra")
 
 
+@pytest.mark.slow
 def test_the_same_pace_and_patience_hold_as_on_one_machine(serve, cluster):
     address, _, _ = cluster(2)
     for check in CHECKS:

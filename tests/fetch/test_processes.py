@@ -87,6 +87,7 @@ def test_threads_and_processes_keep_the_same_promises(serve, check, processes):
     check(serve, processes=processes)
 
 
+@pytest.mark.slow
 @seeds(4, quick=1)
 def test_killing_workers_and_the_crawler_at_random_moments_changes_no_byte(serve, spawn, seed):
     dice, site = random.Random(seed), serve(web(400, wait=0.02))
@@ -205,6 +206,7 @@ def test_the_time_limit_holds_though_a_frozen_workers_pipe_is_full(serve):
         listed(site, processes=1, workers=100, rate=100, time_limit=5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
 def test_no_process_outlives_the_crawler_or_says_a_word(serve, spawn, how):
     site = serve(web(5000, wait=0.02))

@@ -128,6 +128,7 @@ def test_an_id_that_is_handed_out_by_a_redirect(serve):
     assert listed(site) == {"/", "/a"}
 
 
+@pytest.mark.slow
 @cases("has_canonical", {"with a canonical": True, "without": slow(False)})
 def test_filters_end_and_every_product_and_page_of_the_list_stays(portal, site, has_canonical):
     portal.shop(has_canonical)
@@ -151,6 +152,7 @@ def test_a_calendar_is_followed_across_empty_years_and_less_far_the_next_night(p
     assert len(site.log) < 200
 
 
+@pytest.mark.slow
 def test_a_calendar_of_weeks_is_followed_though_only_its_years_are_dates(serve):
     def week(request):
         year, number = map(int, re.findall(r"\d+", request.path))

@@ -431,6 +431,7 @@ def with_copies(count):
     return with_home(pages) | {f"{path}?v=x": answer for path, answer in pages.items()}
 
 
+@pytest.mark.slow
 def test_a_known_copy_is_asked_for_again_within_a_month(serve):
     site = serve(with_copies(60))
     listed(site)
@@ -442,6 +443,7 @@ def test_a_known_copy_is_asked_for_again_within_a_month(serve):
     assert "/a/33?v=x" in listed(site)
 
 
+@pytest.mark.slow
 def test_pages_that_were_copies_on_a_bad_night_are_back_the_next(serve):
     pages = {f"/p?id={number}": article(number) for number in range(200)}
     site = serve(with_home(pages))
@@ -514,6 +516,7 @@ def test_the_guard_says_what_to_do_when_old_junk_leaves(serve):
     assert len(json.loads(cli("changes", "--json").stdout)["removed"]) == 30
 
 
+@pytest.mark.slow
 def test_the_remaining_time_counts_no_url_that_will_not_be_fetched(serve, monkeypatch):
     shares = []
     estimate = Sampler.share_to_fetch

@@ -242,4 +242,4 @@ def test_why_and_the_summary_give_the_evidence(serve):
     first, second = (cli("why", path).stdout for path in POSTS[:2])
     assert '"New \ufffd[2J[b]advice and more' in first
     assert '"Sale on" came on 30 pages' in first
-    assert "went" in second
+    assert "Text was removed" in second

@@ -219,6 +219,7 @@ def test_robots_txt_is_followed_elsewhere_without_credentials(serve):
     assert (other.log[0].headers["Authorization"], other.log[0].headers["User-Agent"]) == (None, "MyBot/2")
 
 
+@pytest.mark.slow
 def test_robots_txt_is_read_again_during_a_long_crawl(serve, monkeypatch):
     monkeypatch.setattr(scheduler, "ROBOTS_SECONDS", 1.5)
     site = serve(web(12, wait=0.2) | {"/robots.txt": sequence(plain(""), plain("User-agent: *\nDisallow: /1$"))})
@@ -280,6 +281,7 @@ def test_a_page_too_big_for_the_memory_fails_alone(serve, monkeypatch):
     assert rows(site)["/big"]["detail"] == "the page could not be read: out of memory"
 
 
+@pytest.mark.slow
 def test_an_origin_that_chokes_gets_fewer_requests_at_once_and_the_summary_says_so(serve):
     answers, busy, loads = web(70), [], []
 

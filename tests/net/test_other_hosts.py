@@ -88,6 +88,7 @@ def test_what_another_origin_answers_is_quoted_only_if_it_is_a_sitemap(serve):
     assert ("hunter2" in said, "'quoted'" in said) == (False, True)
 
 
+@pytest.mark.slow
 def test_a_rendered_page_cannot_reach_it_either_and_a_warning_says_so(serve, chromium):
     inside = serve({}, fallback=Answer())
     code = f"""fetch("{inside.url}", {{method: "POST", mode: "no-cors"}}); new WebSocket("ws{inside.url[4:]}");
@@ -98,6 +99,7 @@ def test_a_rendered_page_cannot_reach_it_either_and_a_warning_says_so(serve, chr
     assert (inside.connections, f"--allow-host 127.0.0.1:{inside.server_port}" in said) == ([], True)
 
 
+@pytest.mark.slow
 def test_what_a_rendered_page_asks_of_the_site_counts_toward_the_rate(serve, chromium):
     script = "<script>for (const n of [1, 2, 3, 4, 5]) fetch('/data?' + n)</script>"
     site = serve(hub({f"/{name}": html(text=name + script) for name in ("roses", "tulips")}), fallback=plain(""))

@@ -160,6 +160,7 @@ def test_the_report_shows_coverage_and_junk(serve):
     assert "goods 2 of 2 All others 1 of 4" in report()["coverage"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("db", ["crawl.db", slow("audit.db")])
 def test_the_report_loads_nothing_fits_a_phone_and_prints_in_ink(site, chromium, db):
     from playwright.sync_api import sync_playwright

@@ -74,6 +74,7 @@ def rename_a_page(db):
     db.execute("UPDATE urls SET path = '/only-in-the-log' WHERE id = 2")
 
 
+@pytest.mark.slow
 @cases("endings", {"with -shm": ["-wal", "-shm"], "without": ["-wal"]})
 @cases("modes", {"folder": (0o555, 0o644), "files": (0o755, 0o444), "both": (0o555, 0o444)})
 def test_a_read_only_copy_is_read_with_its_log(serve, endings, modes):
@@ -118,6 +119,7 @@ def test_a_log_that_cannot_be_read_is_not_passed_over(serve):
     assert "Permission denied" in said
 
 
+@pytest.mark.slow
 def test_a_running_crawl_is_seen_without_write_access(serve, spawn):
     site = serve(hub({"/hang": html(wait=90)}))
     process = spawn("crawl", site.url, "--db", STATE)

@@ -134,6 +134,7 @@ def test_a_full_disk_during_publishing(serve):
     assert Path("sitemap.xml").read_bytes() != before
 
 
+@pytest.mark.slow
 @cases(
     "moment",
     {
