@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from crawler.content.cards import have_the_same_words
 from crawler.junk.steps import numbered_series, turned_parameter
@@ -46,14 +47,14 @@ def gaps(before: Sequence[int], now: Iterable[int]) -> list[int]:
 
 def later_pages(path: str, links: Iterable[str]) -> list[str]:
     """The pages of the same list that have higher numbers, the next one first."""
-    later = [link for link in links if _is_in_the_same_list(link, path) and _numbers(link) > _numbers(path)]
+    later = [link for link in links if _numbers(link) > _numbers(path) and _is_in_the_same_list(link, path)]
     series = _NUMBER.sub("#", path)
     # A filter adds a number too, and page 1 is mostly the first page again.
     return sorted(later, key=lambda link: (_NUMBER.sub("#", link) != series, _numbers(link)[-1] == 1, _numbers(link)))
 
 
 def has_earlier_page(path: str, links: Iterable[str]) -> bool:
-    return any(_is_in_the_same_list(path, link) and _numbers(link) < _numbers(path) for link in links)
+    return any(_numbers(link) < _numbers(path) and _is_in_the_same_list(path, link) for link in links)
 
 
 def before_the_number(later_page: str) -> str:
@@ -73,8 +74,9 @@ def _is_in_the_same_list(link: str, path: str) -> bool:
     return link.startswith(stem) and _PAGE_NUMBER.fullmatch(link, len(stem)) is not None
 
 
-def _numbers(path: str) -> list[int]:
-    return list(map(int, _NUMBER.findall(path)))
+@lru_cache(1024)  # as each link is compared with its page, and then with the other links
+def _numbers(path: str) -> tuple[int, ...]:
+    return tuple(map(int, _NUMBER.findall(path)))
 
 
 def kind_of_list(path: str) -> str:
