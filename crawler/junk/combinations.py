@@ -36,7 +36,7 @@ class Combinations:
         if len(figures) < 2 or not self._seen.add_new([_checksum(figures, key)]):
             return []
         series = self._series(key)
-        series.first_figures = series.first_figures or pack_ids(list(figures))
+        series.first_figures = series.first_figures or pack_ids([claim.whole for claim in claims if claim.shape])
         without_echo = {claim.whole for claim in claims if claim.shape and claim.rest == claim.whole}
         series.has_combinations |= len(without_echo.difference(unpack_ids(series.first_figures))) > 1
         series.undecided.append(url_id)

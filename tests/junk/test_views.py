@@ -349,6 +349,13 @@ def test_an_echo_of_the_url_makes_no_further_combinations(serve):
     assert len(site.paths()) < 50
 
 
+def test_fixed_figures_that_a_url_repeats_by_chance_make_no_combination(serve):
+    text = "<p>The text of the file.<p>Version 1.2.3<p>Library 2.39.1"
+    ids = {"ann": "a2b", "bob": "ccc", "cyd": "ddd"}
+    views = {f"/file?id={ids[name]}&by={name}": page("File", f"{text}<p>{name}") for name in ids}
+    assert listed(serve(with_home({"/file": page("File", text, views)}) | views)) == {"/", "/file"}
+
+
 def test_one_figure_that_moves_slowly_makes_no_combination(serve):
     def topic(number, guests):
         return article(number, more=f"<p>Joined in 1998<p>{guests} guests are reading")
