@@ -1,6 +1,10 @@
 """Sets that stay small on a site of millions of URLs."""
 
 from collections.abc import Iterable
+from typing import TypeVar
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 
 _MAX_HASHES = 20_000_000
 
@@ -64,3 +68,12 @@ class HashSet:
                 if self._size <= _MAX_HASHES:
                     strings[value >> 16] += character
         return self._size > size_before
+
+
+def keep_latest(latest: dict[_Key, _Value], key: _Key, value: _Value, limit: int) -> _Value:
+    """Stores the value and returns it. Past the limit, the one that was stored longest ago is dropped."""
+    latest.pop(key, None)
+    latest[key] = value
+    if len(latest) > limit:
+        del latest[next(iter(latest))]
+    return value

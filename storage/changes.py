@@ -79,6 +79,21 @@ def ready_to_settle(db: Database, crawl: int) -> Iterator[tuple[CheckedPage, Pen
         yield CheckedPage(*page), unpacked(_DECODER, record)
 
 
+def ready_and_alike(db: Database, crawl: int, least: int) -> list[list[int]]:
+    """The ids of changed pages that now have the same title and text, in groups of at least so many."""
+    rows = db.execute(
+        f"""SELECT json_group_array(id) FROM pending_changes CROSS JOIN pages USING (id) WHERE {_IS_READY}
+        GROUP BY fingerprint, json_extract(facts, '$.title') HAVING count(*) >= ?""",
+        (crawl, least),
+    )
+    return [json.loads(ids) for (ids,) in rows]
+
+
+def pending_at(db: Database, url_id: int) -> PendingChange | None:
+    row = db.execute("SELECT record FROM pending_changes WHERE id = ?", (url_id,)).fetchone()
+    return unpacked(_DECODER, row[0]) if row else None
+
+
 def clear_settled(db: Database, crawl: int, but_for: Iterable[int]) -> None:
     values = (json.dumps(list(but_for)), crawl)
     is_kept = "id IN (SELECT value FROM json_each(?))"
@@ -100,10 +115,6 @@ def checked_pages(db: Database, crawl: int) -> Iterator[CheckedPage]:
 
 def has_pending(db: Database) -> bool:
     return bool(db.execute("SELECT 1 FROM pending_changes").fetchone())
-
-
-def is_pending(db: Database, url_id: int) -> bool:
-    return bool(db.execute("SELECT 1 FROM pending_changes WHERE id = ?", (url_id,)).fetchone())
 
 
 @contextmanager

@@ -51,7 +51,7 @@ class Hop(NamedTuple):
 def judge_move(old_url: str, way: Sequence[Hop], home: Hop | None, made_up: Hop | None) -> MoveRow:
     """`way` ends on a redirect only if it has no end.
 
-    `home` and `made_up` are where the root and a made-up URL lead, on the origin at which the way ends.
+    `home` and `made_up` are where the root and a made-up URL lead, near the end of the way.
     """
     last = way[-1]
     hops = len(way) if last.location else len(way) - 1

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import TypeVar
 
 from crawler.audit.moves import Appearance, Hop, MoveVerdict, judge_move
 from crawler.errors import CrawlPaused
@@ -12,13 +11,15 @@ from crawler.fetch.fetcher import Fetcher, Retrier, Task
 from crawler.fetch.files import RobotsUnreadable, download_robots
 from crawler.fetch.outage import may_be_an_outage
 from crawler.fetch.visit import Visit
-from crawler.junk.soft_404 import made_up_beside
+from crawler.junk.soft_404 import is_made_up, made_up_beside
 from crawler.lastmod.comparison import Context
 from crawler.net.client import MAX_REDIRECTS
 from crawler.net.pace import Slowdown
 from crawler.parse.page import ParsedPage
+from crawler.sets import keep_latest
 from crawler.urls.hosts import are_twins
 from crawler.urls.normalise import normalised, origin_of, split
+from crawler.urls.parameters import path_part
 from crawler.urls.robots import GOOGLEBOT, Robots, product_token, rules_for
 from storage.moves import MoveRow
 from storage.records import FAILURES, GONE_STATUSES, Outcome, Url, UrlState
@@ -26,9 +27,6 @@ from storage.records import FAILURES, GONE_STATUSES, Outcome, Url, UrlState
 _REMEMBERED = 2000  # answers, and hosts
 _SEVERAL = 3  # URLs. A host that fewer lead to neither slows nor pauses the check.
 _PERMANENT_STATUSES = (301, 308)
-_MADE_UP_PATH = made_up_beside("/page")
-
-_Value = TypeVar("_Value")
 
 
 @dataclass
@@ -72,7 +70,7 @@ class Tracer:
         if way[-1].verdict is MoveVerdict.KEPT:
             *_, home = yield from self._follow(f"{origin}/", own_origin)
             if not self._options.scope(origin).is_kept(path):
-                *_, made_up = yield from self._follow(origin + _MADE_UP_PATH, own_origin)
+                *_, made_up = yield from self._follow(origin + _made_up_near(path), own_origin)
         return judge_move(old_url, way, home, made_up)
 
     def read_robots(self) -> None:
@@ -90,7 +88,7 @@ class Tracer:
             host.for_google = Robots(rules_for(file, GOOGLEBOT))
 
     def _host_at(self, origin: str) -> _Host:
-        return _remember(self._hosts, origin, self._hosts.get(origin) or _Host())
+        return keep_latest(self._hosts, origin, self._hosts.get(origin) or _Host(), _REMEMBERED)
 
     def _first_to_ask(self, old_url: str) -> str:
         return self._on + split(old_url)[1] if self._on else old_url
@@ -122,14 +120,14 @@ class Tracer:
         self._under_way.add(url)
         hop = self._answers.get(url) or (yield from self._ask(url))
         self._under_way.remove(url)
-        return _remember(self._answers, url, hop)
+        return keep_latest(self._answers, url, hop, _REMEMBERED)
 
     def _ask(self, url: str) -> Steps[Hop]:
         origin, path = split(normalised(url))
         while (host := self._host_at(origin)).for_us is None:
             self.new_origins.add(origin)
             yield from sleep(POLL_SECONDS)
-        if path not in ("/", _MADE_UP_PATH):  # which every host is asked for
+        if path != "/" and not is_made_up(path):  # as every host is asked for those
             host.asked += 1
         if host.failure:  # A host that has never answered is dead. One that answers with an error may be back soon.
             if host.retrier or (host.failure.status and host.asked >= _SEVERAL):
@@ -199,9 +197,7 @@ class Tracer:
         return MoveVerdict.KEPT, ""
 
 
-def _remember(latest: dict[str, _Value], key: str, value: _Value) -> _Value:
-    latest.pop(key, None)
-    latest[key] = value
-    if len(latest) > _REMEMBERED:
-        del latest[next(iter(latest))]
-    return value
+def _made_up_near(target: str) -> str:
+    """In its top folder, which may have a catch-all of its own. Deeper down, an id may name a page whatever follows."""
+    top, _, beneath = path_part(target).strip("/").partition("/")
+    return made_up_beside(f"/{top}/page" if beneath else "/page")

@@ -43,6 +43,10 @@ def made_up_beside(target: str) -> str:
     return f"{'/'.join(folders)}/{_made_up(name.removesuffix(file_type))}{file_type}{final_slash}"
 
 
+def is_made_up(target: str) -> bool:
+    return _MADE_UP.search(target) is not None
+
+
 def _has_digit(text: str) -> bool:
     return any(map(str.isdecimal, unquote(text)))
 
@@ -61,10 +65,6 @@ def _is_same_notice(page: Page, made_up: ParsedPage) -> bool:
     if page.content and page.content.likeness == made_up.likeness:
         return True
     return page.facts.says_not_found and made_up.facts.says_not_found and page.facts.title == made_up.facts.title
-
-
-def _is_a_notice(page: Page) -> bool:
-    return page.facts.says_not_found or len(hashes_of(page)) <= _BLOCKS_OF_A_NOTICE
 
 
 class _Suspect(NamedTuple):
@@ -94,15 +94,12 @@ class Soft404Search:
     def _is_worth_asking(self, group: list[_Suspect], page: Page) -> bool:
         """Where every URL gives the same page, that is one page which ignores the end of its URL.
 
-        But the whole folder is gone if that is what the site's root gives for unknown URLs, or is a notice that has
-        just replaced its pages.
+        But the whole folder is gone if that is what the site's root gives for unknown URLs.
         """
         if page.facts.says_not_found:
             return True
         if not are_several_pages([suspect.path for suspect in group]):
             return False
-        if _is_a_notice(page) and is_recent_change(page.history.outcome_changed_at, int(time.time())):
-            return True
         places = {_MADE_UP.split(suspect.made_up)[0] for suspect in group}
         if any(relations.has_other_content(self.db, place, group[0].id) for place in places):
             return True
@@ -111,7 +108,7 @@ class Soft404Search:
     def _confirmed(self, group: list[_Suspect], page: Page) -> list[_Suspect]:
         suspects = [suspect for suspect in group if not self._is_exempt(suspect.path)]
         confirmed = [suspect for suspect in suspects if self._matches(suspect, page)]
-        is_a_notice = _is_a_notice(page)
+        is_a_notice = page.facts.says_not_found or len(hashes_of(page)) <= _BLOCKS_OF_A_NOTICE
         if confirmed and is_a_notice and self.crawl.is_partial:  # those that got no request are taken for the same
             unasked = [suspect for suspect in suspects if self._replies.get(suspect.made_up) is None]
             confirmed += filter(self._is_open_question, unasked)

@@ -14,11 +14,13 @@ from storage.records import Crawl
 from storage.rows import save_page
 
 _TEMPLATE_SECONDS = 90 * DAY
+_LEAST_FOR_A_NOTICE = 5  # pages; fewer may be copies of one page, that were read at different times
 _MAX_SEARCHES = 100  # for pages that share a count; with more changes, a counter shows among those
 
 
 def settle_changes(db: Database, crawl: Crawl, is_listed: Callable[[int], bool]) -> None:
     now = int(time.time())
+    _forget_notices(db, crawl)
     checked = CheckedPages(db, crawl, is_listed)
     with changes.counting(db, _votes(checked)):
         if not crawl.is_partial:  # or else some page may have yet to meet an old change
@@ -32,6 +34,19 @@ def settle_changes(db: Database, crawl: Crawl, is_listed: Callable[[int], bool])
             if changed.page.url_id not in waiting:
                 save_page(db, changed.page.url_id, judge.settled(changed, stored))
         changes.clear_settled(db, crawl.first_run, but_for=waiting)
+
+
+def _forget_notices(db: Database, crawl: Crawl) -> None:
+    """Pages that have each lost another text, and now read the same, show a notice such as a maintenance page.
+
+    They keep their old snapshots, so that their return is no edit either.
+    """
+    for ids in changes.ready_and_alike(db, crawl.first_run, _LEAST_FOR_A_NOTICE):
+        pending = filter(None, (changes.pending_at(db, url_id) for url_id in ids))
+        losses = {hash(change.differences.own.went) for change in pending}
+        if len(losses) >= _LEAST_FOR_A_NOTICE:
+            for url_id in ids:
+                changes.save_pending(db, url_id, None)
 
 
 def _votes(checked: CheckedPages) -> Iterator[Vote]:

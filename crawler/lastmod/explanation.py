@@ -41,7 +41,7 @@ def explain_lastmod(db: Database, url_id: int, page: Page) -> Iterator[str]:
             yield "It is mostly a list of links, so a change in that list counts."
         elif snapshot.listed.size:
             yield "Its own text outweighs its lists of links, so a change in those does not count."
-    if changes.is_pending(db, url_id):
+    if changes.pending_at(db, url_id):
         yield "Its last answer differs. Whether that is a change is decided once enough pages of its kind are checked."
 
 

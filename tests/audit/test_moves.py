@@ -107,6 +107,17 @@ def test_a_site_that_answers_every_url_passes_only_its_real_pages(serve, catch_a
     assert verdicts(check(site, "/lost", flags=["--keep", "/lost"])) == {"/lost": "kept"}
 
 
+def test_a_folders_own_catch_all_is_dead_but_a_page_that_ignores_its_slug_is_not(serve):
+    def answer(request):
+        if request.path.startswith(("/shop/id/ABC/", "/77/")):
+            return html("/", text="A watering can")
+        return html("/", text="Welcome to our shop") if request.path.startswith("/shop/") else Answer(status=404)
+
+    site = serve(pages("/", "/shop/real"), fallback=answer)
+    right = dict.fromkeys(["/shop/", "/shop/real", "/shop/id/ABC/can", "/77/can"], "kept")
+    assert verdicts(check(site, "/shop/lost", *right, code=1)) == right | {"/shop/lost": "dead"}
+
+
 @cases("fallback", {"by a redirect": moved("/shop"), "by a canonical": html(head=canonical("/shop"), text="shop")})
 def test_a_real_page_that_serves_as_the_catch_all_is_kept(serve, fallback):
     site = serve({"/shop": html(head=canonical("/shop"), text="shop"), **pages("/")}, fallback=fallback)

@@ -243,3 +243,28 @@ def test_why_and_the_summary_give_the_evidence(serve):
     assert '"New \ufffd[2J[b]advice and more' in first
     assert '"Sale on" came on 30 pages' in first
     assert "Text was removed" in second
+
+
+NOTICES = {
+    "alone": html(head="<title>Maintenance</title>", text="<h1>We will be back soon</h1>"),
+    "under the menu": html("/", "/about", head="<title>Garden</title>", text="<main>We will be back soon</main>"),
+    "with a script": html(head="<title>Maintenance</title><script src=/a.js></script>", text="Back soon"),
+}
+
+
+@cases("notice", NOTICES)
+def test_a_notice_in_the_place_of_several_pages_moves_no_date_and_hides_no_edit(serve, notice):
+    paths = [f"/p/{name}" for name in ("ash", "elm", "fir", "oak", "yew", "box")]
+    products = {path: html("/", "/about", text=f"<main>All about {path[3:]}</main>") for path in paths}
+    site = serve(hub(products | {"/about": post("/about")}))
+    night(site)
+    assert night(site, dict.fromkeys(products, notice)) == night(site) == set()
+    edited = {"/p/oak": html("/", "/about", text="<main>All about oak and acorns</main>")}
+    assert night(site, products | edited) == dated(site) == {"/p/oak"}
+
+
+def test_one_edit_of_pages_that_always_read_the_same_dates_them_all(serve):
+    countries = [f"/en-{country}/terms" for country in ("au", "ca", "gb", "ie", "nz", "us")]
+    site = serve(hub({path: post(path) for path in POSTS} | dict.fromkeys(countries, post("terms", "<p>Pay in cash"))))
+    night(site)
+    assert night(site, dict.fromkeys(countries, post("terms", "<p>Pay by card"))) == set(countries)

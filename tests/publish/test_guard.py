@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from sites import Answer, html, hub, pages, web
+from sites import html, hub, pages, web
 from tools import cases, cli, listed, seeds, urls_in
 
 import crawler
@@ -136,19 +136,3 @@ def test_a_loss_that_is_too_small_to_refuse_gets_a_warning(serve):
     assert "6 of the 21 URLs in sitemap.xml have vanished" in cli("crawl", site.url, "-q").stderr
     site.answers["/"] = html(*paths[10:])
     assert cli("crawl", site.url, "-q").stderr == ""
-
-
-def test_a_maintenance_page_on_a_whole_folder_is_refused_and_moves_no_date(serve):
-    products = {f"/p/item-{n}": html("/", "/about", text=f"<main>Product {'x' * n}</main>") for n in range(30)}
-    site = serve(hub(products | pages("/about")))
-    cli("crawl", site.url)
-    before = Path("sitemap.xml").read_bytes()
-    notice = html(head="<title>Maintenance</title>", text="<h1>We will be back soon</h1>")
-    site.answers |= dict.fromkeys(products, notice)
-    site.fallback = lambda request: notice if request.path.startswith("/p/") else Answer(status=404)
-    for _night in range(2):
-        assert "30 soft-404" in cli("crawl", site.url, code=4).stderr
-    site.answers |= products
-    site.fallback = None
-    cli("crawl", site.url)
-    assert Path("sitemap.xml").read_bytes() == before
