@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 from zlib import crc32
 
@@ -36,9 +37,9 @@ class Count(NamedTuple):
 
 
 def counts_in_lists(entries: list[bytes], written: bytes) -> list[Count]:
-    """The counts beside the links of a list's entries."""
-    beside_links = outside(outside(BREAK.join(entries), MEDIA), LINK)
-    return _counts_among(_with_numbers(beside_links.split(BREAK)), written)
+    """The counts and ages beside the links of a list's entries."""
+    figures = _with_numbers(outside(outside(BREAK.join(entries), MEDIA), LINK).split(BREAK))
+    return ages_among(figures) + _counts_among(list(filterfalse(_AGE.search, figures)), written)
 
 
 def counts_in_rows(lines: list[bytes], written: bytes) -> list[Count]:
@@ -53,7 +54,7 @@ def counts_in_rows(lines: list[bytes], written: bytes) -> list[Count]:
 
 def ages_among(lines_of_links: list[bytes]) -> list[Count]:
     """An age beside a link, such as "3 days" or "3d", needs no "ago". Its unit changes too, and so is left out."""
-    blocks = (block for line in lines_of_links if has_digit(line) for block in line.split(LINK)[::2])
+    blocks = _with_numbers(outside(BREAK.join(lines_of_links), LINK).split(BREAK))
     return [Count(block, block[: age.start()]) for block in blocks if (age := _AGE.search(block))]
 
 

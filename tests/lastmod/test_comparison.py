@@ -203,10 +203,17 @@ def test_relative_times(language, before, now):
     ).differences.suspects
 
 
-@cases(("before", "now"), {"a day on": ("3d", "4d"), "another unit": ("23h", "1d"), "months": ("4w", "1mo")})
-def test_a_short_age_beside_a_link_is_a_relative_time(before, now):
-    comment = PROSE + "<p><a href=/ann>Ann</a> · %s"
-    assert not compared(comment % before, comment % now).differences.suspects
+@pytest.mark.parametrize(("before", "now"), [("3d", "4d"), ("23h", "1d"), ("4w", "1mo"), ("5 min.", "2 hours")])
+@cases(
+    "page",
+    {
+        "a comment": PROSE + "<p><a href=/ann>Ann</a> · #",
+        "one row": PROSE + "<table><tr><td><a href=/a>Ash</a><td>#<tr><td><a href=/b>By name</a></table>",
+        "a list": each("<p><a href=/@>All about the @ tree</a> #", "ash elm oak"),
+    },
+)
+def test_a_short_age_beside_a_link_is_a_relative_time(page, before, now):
+    assert not compared(page.replace("#", before), page.replace("#", now)).differences.suspects
 
 
 def test_a_short_age_that_a_snapshot_holds_moves_no_date():
