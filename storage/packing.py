@@ -33,6 +33,10 @@ class Claim(NamedTuple):
     words: int = 0
     shape: int = 0  # its hash without its digits, if it has any
 
+    @property
+    def has_echo(self) -> bool:
+        return self.rest != self.whole
+
 
 def pack_ids(ids: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(ids)}I", *ids)

@@ -64,7 +64,7 @@ def blocks_of(reading: Reading) -> Blocks:
     """Of a long page, the hashes past the limit are folded into one. Those of the headings are never among them."""
     headings = {crc32(without_spaces(heading)) for heading in reading.headings}
     texts = without_spaces(reading.prose).split(BREAK)
-    # Bare numbers also make a block together: each of a draw's numbers has come up before, but not all at once.
+    # Bare numbers also make a block together. One by one, a draw's cannot be told from the days of a calendar.
     numbers = b"".join(text for text in texts if text.isdigit())
     others = set(map(crc32, [*texts, *reading.media, numbers]))
     hashes = [*sorted(headings - {NO_TEXT}), *sorted(others - headings - {NO_TEXT})]
@@ -97,11 +97,7 @@ def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo:
         claims[claim.whole] = claim
     if len(hashes) == MAX_BLOCKS and not has_clock:
         claims.setdefault(hashes[-1], Claim(hashes[-1], hashes[-1], Role.TEXT, 1, _SEVERAL_BLOCKS))
-    kept = [claims[whole] for whole in hashes if whole in claims]
-    readings = sorted(claim.rest for claim in kept if claim.shape and claim.rest and claim.role == Role.TEXT)
-    if echo.is_dated and len(readings) > 1:  # each of a day's readings has come up before, but not all at once
-        kept.append(Claim(crc32(pack_ids(readings)), crc32(pack_ids(readings)), Role.TEXT, 1, _SEVERAL_BLOCKS))
-    return pack_claims(kept)
+    return pack_claims(claims[whole] for whole in hashes if whole in claims)
 
 
 def _annotations(passages: Passages) -> set[bytes]:

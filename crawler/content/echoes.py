@@ -37,7 +37,6 @@ class Echo:
         self._years: set[str] = set()
         self._days: set[str] = set()
         day = date_in(target)
-        self.is_dated = day is not None
         if day:
             self._years = {str(day.year + offset) for offset in (-1, 0, 1)}
             self._days = {str((day + timedelta(offset)).day) for offset in range(7)}
@@ -48,7 +47,7 @@ class Echo:
             return block
         words = _words(block)
         rest = _words(without_tokens) if (without_tokens := _TOKEN.sub("", block)) != block else words
-        rest = self._without_dates(rest) if self.is_dated else rest
+        rest = self._without_dates(rest) if self._years else rest
         rest = [word for word in rest if word not in self._words]
         if is_heading and not self._has_id:
             rest = [word for word in rest if not word.isdecimal()]

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from zlib import crc32
 
-from crawler.sets import HashSet
+from crawler.sets import HashSet, keep_latest
 from storage.packing import Claim, pack_ids, unpack_ids
 
 _MAX_SERIES = 10_000
@@ -23,7 +22,7 @@ class _Series:
 class Combinations:
     def __init__(self) -> None:
         self._seen = HashSet()
-        self._series = lru_cache(_MAX_SERIES)(lambda _key: _Series())
+        self._series: dict[int, _Series] = {}
 
     def pages_told_apart(self, url_id: int, place: int, claims: Sequence[Claim]) -> list[int]:
         """The pages that this one shows to have a combination of their own: itself, and any that were undecided.
@@ -35,9 +34,9 @@ class Combinations:
         key = _checksum((claim.shape or claim.rest for claim in claims), place)
         if len(figures) < 2 or not self._seen.add_new([_checksum(figures, key)]):
             return []
-        series = self._series(key)
+        series = keep_latest(self._series, key, self._series.get(key) or _Series(), _MAX_SERIES)
         series.first_figures = series.first_figures or pack_ids([claim.whole for claim in claims if claim.shape])
-        without_echo = {claim.whole for claim in claims if claim.shape and claim.rest == claim.whole}
+        without_echo = {claim.whole for claim in claims if claim.shape and not claim.has_echo}
         series.has_combinations |= len(without_echo.difference(unpack_ids(series.first_figures))) > 1
         series.undecided.append(url_id)
         if not series.has_combinations:

@@ -36,7 +36,7 @@ def claims_of(page: Page) -> list[Claim]:
 
 def texts_of(page: Page) -> set[int]:
     """The blocks by which one page of a list differs from the next, and that are not about the list itself."""
-    without_number_or_echo = (claim for claim in claims_of(page) if not claim.shape and claim.rest == claim.whole)
+    without_number_or_echo = (claim for claim in claims_of(page) if not claim.shape and not claim.has_echo)
     return {claim.whole for claim in without_number_or_echo if claim.role != Role.HEADING}
 
 
@@ -132,8 +132,9 @@ class Novelty:
         path = crc32(path_part(url.path).encode())
         self._list_figures.add_new(path ^ claim.shape for claim in claims if claim.role == Role.FIGURE)
         about_a_list = {claim for claim in claims if claim.shape and path ^ claim.shape in self._list_figures}
-        # Lists with other entries have other figures anyway.
-        place = crc32(b"%d" % blocks_in(page).link_texts, path) if about_a_list else path
+        place = crc32(path_part(url.path).encode().translate(None, b"0123456789"))  # the same for all days
+        if about_a_list:  # lists with other entries have other figures anyway
+            place = crc32(b"%d" % blocks_in(page).link_texts, path)
         is_exact_copy = crc32(blocks_in(page).hashes) in self.seen
         told_apart = [] if is_exact_copy else self._combinations.pages_told_apart(url.id, place, claims)
         self.with_own_figures.update(told_apart[:-1])
