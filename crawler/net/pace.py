@@ -110,13 +110,11 @@ class Pace:
             self._load.note(turn, math.inf, now)
 
     def reserve(self) -> float:
-        """Takes the next turn under --rate for a request of the browser. Returns the seconds until it comes."""
+        """Takes the next turn for a request of the browser, to which no Crawl-delay applies. Returns the wait."""
         with self._lock:
             self.traffic.requests += 1
-            if not self._rate_gap:
-                return 0
             now = time.monotonic()
-            self._sent_at = max(now, self._sent_at + self._rate_gap)
+            self._sent_at = max(now, self._paused_until, self._sent_at + max(self._rate_gap, self.back_off.gap))
             return self._sent_at - now
 
     def raise_if_stopped(self) -> None:
