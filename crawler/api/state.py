@@ -135,7 +135,8 @@ def _existing(crawl: Crawl | None, path: Path) -> Crawl:
 
 def status_of(db: Database, crawl: Crawl, *, running: bool = False) -> Status:
     counts = queries.count_states(db, crawl.walk)
-    phase = Phase.FINISHED if crawl.finished else Phase.PAUSED
+    waits_to_catch_up = crawl.is_partial and crawl.is_catching_up and not crawl.published_at
+    phase = Phase.FINISHED if crawl.finished and not waits_to_catch_up else Phase.PAUSED
     listable = counts[UrlState.LISTABLE] if crawl.listed is None else crawl.listed
     oldest_check = listings.oldest_check(db)
     return Status(

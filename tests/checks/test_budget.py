@@ -100,7 +100,9 @@ def test_an_old_sitemap_stays_with_exit_3_until_the_crawl_has_caught_up(new_shop
     old = Path("sitemap.xml").read_bytes()
     assert "--from-sitemap" in cli("crawl", site.url, "--budget", 25, code=3).stderr
     assert Path("sitemap.xml").read_bytes() == old
+    assert status()["state"] == "paused"
     assert new_shop.night(budget=100) == new_shop.real_pages()
+    assert status()["state"] == "finished"
     assert Path("sitemap.xml").read_bytes() != old
 
 
