@@ -10,6 +10,7 @@ import ijson  # type: ignore[import-untyped]
 
 from crawler.lists.columns import NO_COLUMN_OF_PAGES, ColumnChooser, content_of, has_url_name, keys_of_files
 from crawler.lists.rows import BadRow, Row, Skip, entry_of_row
+from crawler.urls.normalise import is_url
 
 _Events = Iterator[tuple[str, Any]]
 
@@ -122,6 +123,8 @@ def _rows_in_object(events: _Events) -> Iterator[Any]:
         else:
             members[key] = _value(event, value, events)
             may_wrap = False
+    if has_wrapped and is_url(str(members.get("url"))):  # it may be an API's address, or a page's
+        yield Skip.WRAPPER
     if not has_wrapped and not (may_wrap and _is_an_empty_wrapper(members)):
         yield members
 

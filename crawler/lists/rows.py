@@ -41,6 +41,7 @@ class Skip(StrEnum):
     NOT_A_PAGE = "neither a page nor a document"
     NOT_INDEXABLE = "not indexable"
     NO_URL = "without a URL"
+    WRAPPER = "with a list of other rows in it"
 
 
 class Row(NamedTuple):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from sitemaps.samples import TABLE_READ, VIDEO, S, assert_refused, built
+from sitemaps.samples import TABLE_READ, VIDEO, S, Warnings, assert_refused, built
 from tools import root_of
 
 from crawler.errors import UsageError
@@ -30,6 +30,12 @@ FORMS = {
 @pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
 def test_json_as_people_save_it(content):
     assert built(content) == TABLE_READ
+
+
+def test_the_url_of_an_object_that_wraps_a_list_is_not_dropped_in_silence():
+    warnings = Warnings()
+    assert built(json.dumps({"url": f"{S}/a", "pages": [f"{S}/b"]}), warnings) == [[f"{S}/b"]]
+    assert warnings.heard == ["Skipped 1 row of list: 1 with a list of other rows in it."]
 
 
 def test_an_emoji_is_read_wherever_a_chunk_ends():
