@@ -56,6 +56,13 @@ class Errand:
     worker: Worker | None = None
     deaths: int = 0  # of workers that had the request in hand
 
+    def end_turn(self) -> Turn | None:
+        """Returns the turn, unless it had ended already."""
+        turn, self.turn = self.turn, None
+        if turn:
+            self.times = (turn.began_at, time.monotonic())
+        return turn
+
 
 class Dispatcher:
     def __init__(self, sender: RequestSender, workers: Workers, inbox: Inbox) -> None:
@@ -165,10 +172,8 @@ class Dispatcher:
                 continue
             if isinstance(message, Exception):
                 raise message
-            if errand.turn and isinstance(message, Downloaded | Visit):
-                self.pace.end(errand.turn, message.status, message.millis, message.failure)
-                errand.times = (errand.turn.began_at, time.monotonic())
-                errand.turn = None
+            if isinstance(message, Downloaded | Visit) and (turn := errand.end_turn()):
+                self.pace.end(turn, message.status, message.millis, message.failure)
             if isinstance(message, Visit):
                 self._end_request(number, message)
 
@@ -182,10 +187,8 @@ class Dispatcher:
         for number, errand in list(self._with_workers.items()):
             if errand.worker is not worker:
                 continue
-            if errand.turn:
+            if errand.end_turn():
                 self.pace.abandon()
-                errand.times = (errand.turn.began_at, time.monotonic())
-                errand.turn = None
             errand.deaths += 1
             if errand.deaths > _DEATHS_UNTIL_ALONE:
                 error = FetchError("each worker that tried it died", FailureKind.WORKERS_DIED)

@@ -24,7 +24,7 @@ from storage.records import VISITED, Layout
 
 TOLERATED = 20
 
-_TOLERATED_OF_A_HALF = 4
+_A_FEW = 4
 _BATCH = 2000
 _NEVER_MET = "never met"
 _ADVICE_ON_COPIES = (
@@ -38,18 +38,18 @@ class _OldSitemap(NamedTuple):
     urls: Iterator[str]
 
 
-def is_too_many(count: int, total: int, max_percent: float) -> bool:
-    return count > TOLERATED and count * 100 > max_percent * total
+def is_too_many(count: int, total: int, max_percent: float, tolerated: int = TOLERATED) -> bool:
+    return count > tolerated and count * 100 > max_percent * total
 
 
 def shrinks_too_much(lost: int, total: int, max_percent: float) -> bool:
-    is_most_of_it = lost > _TOLERATED_OF_A_HALF and lost * 100 > max(50, max_percent) * total
+    is_most_of_it = is_too_many(lost, total, max(50, max_percent), _A_FEW)
     return is_most_of_it or is_too_many(lost, total, max_percent)
 
 
 def samples_shrink_too_much(samples: Samples, listed: int, max_percent: float, usual_loss: float) -> bool:
     lost = samples.whole.lost.total()
-    if lost <= _TOLERATED_OF_A_HALF or not samples.lose_more_than(min(1, usual_loss + max_percent / 100)):
+    if lost <= _A_FEW or not samples.lose_more_than(min(1, usual_loss + max_percent / 100)):
         return False
     return shrinks_too_much(round(listed * lost / samples.whole.size), listed, max_percent)
 
@@ -143,7 +143,7 @@ def _check_losses(old: _OldSitemap, verdicts: Verdicts, observer: Observer) -> N
             f"Not published: {lost.total():,} of the {total:,} URLs in {old.name} would vanish ({tally(lost)}). "
             f"{_advice(lost)}"
         )
-    if lost.total() > _TOLERATED_OF_A_HALF and lost.total() * 100 > max_shrink * total:
+    if is_too_many(lost.total(), total, max_shrink, _A_FEW):
         observer.warn(f"{lost.total():,} of the {total:,} URLs in {old.name} have vanished ({tally(lost)}).")
     total += ruled_out.total()
     if shrinks_too_much(total - staying, total, max_shrink):
