@@ -80,10 +80,10 @@ def ready_to_settle(db: Database, crawl: int) -> Iterator[tuple[CheckedPage, Pen
 
 
 def ready_and_alike(db: Database, crawl: int, least: int) -> list[list[int]]:
-    """The ids of changed pages that now have the same title and text, in groups of at least so many."""
+    """The ids of changed pages that now have the same main text, in groups of at least so many."""
     rows = db.execute(
         f"""SELECT json_group_array(id) FROM pending_changes CROSS JOIN pages USING (id) WHERE {_IS_READY}
-        GROUP BY fingerprint, json_extract(facts, '$.title') HAVING count(*) >= ?""",
+        GROUP BY fingerprint HAVING count(*) >= ?""",
         (crawl, least),
     )
     return [json.loads(ids) for (ids,) in rows]

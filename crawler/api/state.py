@@ -13,10 +13,10 @@ from crawler.config.job import Job, JobSite
 from crawler.config.options import AUDIT_DB, Options
 from crawler.config.stored import from_stored
 from crawler.dates import format_time
-from crawler.errors import CrawlError, CrawlFailed, StateInUse, UsageError
+from crawler.errors import CrawlError, CrawlFailed, CrawlPaused, StateInUse, UsageError
 from crawler.events import Observer
 from crawler.listing.alternates import SiteState
-from storage import listings, queries
+from storage import listings, queries, runs
 from storage.database import Database, is_in_use, reading, writing
 from storage.errors import StateBusy, StateError
 from storage.records import VISITED, Crawl, UrlState
@@ -135,7 +135,8 @@ def _existing(crawl: Crawl | None, path: Path) -> Crawl:
 
 def status_of(db: Database, crawl: Crawl, *, running: bool = False) -> Status:
     counts = queries.count_states(db, crawl.walk)
-    waits_to_catch_up = crawl.is_partial and crawl.is_catching_up and not crawl.published_at
+    run = runs.last_run(db)
+    waits_to_catch_up = not crawl.published_at and run is not None and run.exit == CrawlPaused.exit_code
     phase = Phase.FINISHED if crawl.finished and not waits_to_catch_up else Phase.PAUSED
     listable = counts[UrlState.LISTABLE] if crawl.listed is None else crawl.listed
     oldest_check = listings.oldest_check(db)

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import filterfalse
 from typing import NamedTuple
 from zlib import crc32
 
@@ -18,7 +17,7 @@ _MAX_PRICE_WORDS = 3
 
 has_digit = re.compile(rb"\d").search
 _NO_FIGURE = re.compile(rb"%s|%s|[a-z]\d+\.\d\d?(?![\dkKM])" % (LINK, MEDIA))  # the last is a version
-_AGE = re.compile(rb"\d{1,3}(?:sec|min|hour|day|week|month|year)s?\.?$|(?<![\w.])\d\d?(?:[hdwy]|mo)$")
+_AGE = re.compile(rb"(?:\d{1,3}\s*(?:sec|min|hour|day|week|month|year)s?\.?|(?<![\w.])\d\d?(?:[hdwy]|mo))\s*$")
 _NUMERALS = b"0123456789.,kKM"
 _CURRENCY = r"(?:[$£¥₠-₿円元]|(?<![^\W\d])(?:[A-Z]{3}|kr|zł|Kč|Ft|lei|Rs|руб|грн)(?![^\W\d]))"  # noqa: RUF001
 _PRICE = rf"{_CURRENCY}\.?\s*\d[\d.,]*|\d[\d.,]*\s*(?:{_CURRENCY}|,-)|\d[\d.,]*[.,]\d\d(?!\w|[.,]\d)"
@@ -37,9 +36,9 @@ class Count(NamedTuple):
 
 
 def counts_in_lists(entries: list[bytes], written: bytes) -> list[Count]:
-    """The counts and ages beside the links of a list's entries."""
-    figures = _with_numbers(outside(outside(BREAK.join(entries), MEDIA), LINK).split(BREAK))
-    return ages_among(figures) + _counts_among(list(filterfalse(_AGE.search, figures)), written)
+    """The counts beside the links of a list's entries."""
+    beside_links = outside(outside(BREAK.join(entries), MEDIA), LINK)
+    return _counts_among(_with_numbers(beside_links.split(BREAK)), written)
 
 
 def counts_in_rows(lines: list[bytes], written: bytes) -> list[Count]:
@@ -86,7 +85,9 @@ def _counts_among(blocks: list[bytes], written: bytes) -> list[Count]:
 
 
 def without_counts(block: bytes) -> bytes:
-    rest = _NUMBER.sub(lambda number: "" if number["count"] else number[0], block.decode(errors="ignore"))
+    """An age at its end goes too, with its unit."""
+    text = _AGE.sub(b"", block).decode(errors="ignore")
+    rest = _NUMBER.sub(lambda number: "" if number["count"] else number[0], text)
     return without_spaces(rest.encode())
 
 

@@ -18,7 +18,7 @@ from crawler.net.pace import Slowdown
 from crawler.parse.page import ParsedPage
 from crawler.sets import keep_latest
 from crawler.urls.hosts import are_twins
-from crawler.urls.normalise import normalised, origin_of, split
+from crawler.urls.normalise import is_index_file, normalised, origin_of, split
 from crawler.urls.parameters import path_part
 from crawler.urls.robots import GOOGLEBOT, Robots, product_token, rules_for
 from storage.moves import MoveRow
@@ -70,7 +70,7 @@ class Tracer:
         if way[-1].verdict is MoveVerdict.KEPT:
             *_, home = yield from self._follow(f"{origin}/", own_origin)
             if not self._options.scope(origin).is_kept(path):
-                *_, made_up = yield from self._follow(origin + _made_up_near(path), own_origin)
+                made_up = yield from self._catch_all_for(way[-1].url, own_origin)
         return judge_move(old_url, way, home, made_up)
 
     def read_robots(self) -> None:
@@ -86,6 +86,17 @@ class Tracer:
                 host.failure = error
             host.for_us = Robots(rules_for(file, product_token(self._options.user_agent)))
             host.for_google = Robots(rules_for(file, GOOGLEBOT))
+
+    def _catch_all_for(self, url: str, own_origin: str) -> Steps[Hop]:
+        """Its top folder may have one of its own. Deeper down, an id may name a page whatever follows it."""
+        origin, target = split(url)
+        top, _, beneath = path_part(target).strip("/").partition("/")
+        if beneath and not is_index_file(f"/{beneath}"):
+            in_folder = yield from self._answer_of(origin + made_up_beside(f"/{top}/page"))
+            if in_folder.verdict is MoveVerdict.KEPT:
+                return in_folder
+        *_, at_root = yield from self._follow(origin + made_up_beside("/page"), own_origin)
+        return at_root
 
     def _host_at(self, origin: str) -> _Host:
         return keep_latest(self._hosts, origin, self._hosts.get(origin) or _Host(), _REMEMBERED)
@@ -195,9 +206,3 @@ class Tracer:
         if page.facts.canonical_origin and not self._on:
             return MoveVerdict.NOT_INDEXABLE, f"its canonical is on {page.facts.canonical_origin}"
         return MoveVerdict.KEPT, ""
-
-
-def _made_up_near(target: str) -> str:
-    """In its top folder, which may have a catch-all of its own. Deeper down, an id may name a page whatever follows."""
-    top, _, beneath = path_part(target).strip("/").partition("/")
-    return made_up_beside(f"/{top}/page" if beneath else "/page")

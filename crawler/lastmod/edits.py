@@ -1,6 +1,7 @@
 """Once a crawl has ended, counts the blocks of its pending changes over all pages, and settles each change."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from crawler.dates import DAY
@@ -20,7 +21,9 @@ _MAX_SEARCHES = 100  # for pages that share a count; with more changes, a counte
 
 def settle_changes(db: Database, crawl: Crawl, is_listed: Callable[[int], bool]) -> None:
     now = int(time.time())
-    _forget_notices(db, crawl)
+    for ids in changes.ready_and_alike(db, crawl.first_run, _LEAST_FOR_A_NOTICE):
+        for url_id in _showing_a_notice(db, ids):
+            changes.save_pending(db, url_id, None)  # it keeps its old snapshot, so its return is no edit either
     checked = CheckedPages(db, crawl, is_listed)
     with changes.counting(db, _votes(checked)):
         if not crawl.is_partial:  # or else some page may have yet to meet an old change
@@ -36,17 +39,17 @@ def settle_changes(db: Database, crawl: Crawl, is_listed: Callable[[int], bool])
         changes.clear_settled(db, crawl.first_run, but_for=waiting)
 
 
-def _forget_notices(db: Database, crawl: Crawl) -> None:
-    """Pages that have each lost another text, and now read the same, show a notice such as a maintenance page.
-
-    They keep their old snapshots, so that their return is no edit either.
-    """
-    for ids in changes.ready_and_alike(db, crawl.first_run, _LEAST_FOR_A_NOTICE):
-        pending = filter(None, (changes.pending_at(db, url_id) for url_id in ids))
-        losses = {hash(change.differences.own.went) for change in pending}
-        if len(losses) >= _LEAST_FOR_A_NOTICE:
-            for url_id in ids:
-                changes.save_pending(db, url_id, None)
+def _showing_a_notice(db: Database, ids: list[int]) -> list[int]:
+    """Pages that have each lost something else, and now are the same, show a notice such as a maintenance page."""
+    losses_by_content: dict[int, dict[int, int]] = defaultdict(dict)  # as hashes, by each page's id
+    for url_id in ids:
+        change = changes.pending_at(db, url_id)
+        if change and not change.certain_because:
+            own, listed, _ = change.differences
+            content = hash((change.snapshot.own.packed, change.snapshot.listed.packed))
+            losses_by_content[content][url_id] = hash((own.went, listed.went))
+    notices = (losses for losses in losses_by_content.values() if len(set(losses.values())) >= _LEAST_FOR_A_NOTICE)
+    return [url_id for losses in notices for url_id in losses]
 
 
 def _votes(checked: CheckedPages) -> Iterator[Vote]:

@@ -110,12 +110,14 @@ class Pace:
             self._load.note(turn, math.inf, now)
 
     def reserve(self) -> float:
-        """Takes the next turn for a request of the browser, to which no Crawl-delay applies. Returns the wait."""
+        """Takes a turn for a request of the browser, under --rate and Retry-After. Returns the seconds until then."""
         with self._lock:
             self.traffic.requests += 1
             now = time.monotonic()
-            self._sent_at = max(now, self._paused_until, self._sent_at + max(self._rate_gap, self.back_off.gap))
-            return self._sent_at - now
+            turn = max(now, self._paused_until)
+            if self._rate_gap:
+                turn = self._sent_at = max(turn, self._sent_at + self._rate_gap)
+            return turn - now
 
     def raise_if_stopped(self) -> None:
         if self.stopped.is_set():

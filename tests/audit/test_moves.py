@@ -114,8 +114,17 @@ def test_a_folders_own_catch_all_is_dead_but_a_page_that_ignores_its_slug_is_not
         return html("/", text="Welcome to our shop") if request.path.startswith("/shop/") else Answer(status=404)
 
     site = serve(pages("/", "/shop/real"), fallback=answer)
-    right = dict.fromkeys(["/shop/", "/shop/real", "/shop/id/ABC/can", "/77/can"], "kept")
+    right = dict.fromkeys(["/shop/", "/shop/index.html", "/shop/real", "/shop/id/ABC/can", "/77/can"], "kept")
     assert verdicts(check(site, "/shop/lost", *right, code=1)) == right | {"/shop/lost": "dead"}
+
+
+def test_a_folder_that_has_no_catch_all_page_leaves_the_verdict_to_the_roots(serve):
+    def answer(request):
+        by_folder = {"docs": moved("/docs/intro"), "pages": Answer(status=404)}
+        return by_folder.get(request.path.split("/")[1], moved("/pages/sorry"))
+
+    site = serve(pages("/", "/docs/intro", "/pages/sorry") | {"/manual": moved("/docs/intro")}, fallback=answer)
+    assert verdicts(check(site, "/manual", "/old", code=1)) == {"/manual": "moved", "/old": "dead"}
 
 
 @cases("fallback", {"by a redirect": moved("/shop"), "by a canonical": html(head=canonical("/shop"), text="shop")})

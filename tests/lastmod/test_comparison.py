@@ -216,6 +216,13 @@ def test_a_short_age_beside_a_link_is_a_relative_time(page, before, now):
     assert not compared(page.replace("#", before), page.replace("#", now)).differences.suspects
 
 
+def test_a_count_before_an_age_does_not_change_a_list():
+    entries = each("<p><a href=/@>All about the @ tree</a> #", "ash elm oak")
+    assert not compared(
+        entries.replace("#", "12 replies 6d"), entries.replace("#", "14 replies 1w")
+    ).differences.suspects
+
+
 def test_a_short_age_that_a_snapshot_holds_moves_no_date():
     comment = PROSE + "<p><a href=/ann>Ann</a> · %s"
     passages = parsed(comment % "3d").passages

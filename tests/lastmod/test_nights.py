@@ -268,3 +268,22 @@ def test_one_edit_of_pages_that_always_read_the_same_dates_them_all(serve):
     site = serve(hub({path: post(path) for path in POSTS} | dict.fromkeys(countries, post("terms", "<p>Pay in cash"))))
     night(site)
     assert night(site, dict.fromkeys(countries, post("terms", "<p>Pay by card"))) == set(countries)
+
+
+def test_a_notice_in_the_place_of_lists_moves_no_date(serve):
+    def shelf(posts):
+        return html(text="<h1>Posts</h1>" + "".join(f"<p><a href={path}>All about {path}</a>" for path in posts))
+
+    shelves = {f"/shelf/{name}": shelf(POSTS[at::6]) for at, name in enumerate("uvwxyz")}
+    site = serve(hub({path: post(path) for path in POSTS} | shelves))
+    night(site)
+    assert night(site, dict.fromkeys(shelves, NOTICES["alone"])) == night(site, shelves) == set()
+
+
+def test_new_pictures_on_pages_with_one_text_are_edits(serve):
+    def photos(year):
+        return {f"/photo/{name}": html("/", text=f"<h1>Photo</h1><img src=/{name}{year}.jpg>") for name in "uvwxyz"}
+
+    site = serve(hub(photos(2020)))
+    night(site)
+    assert night(site, photos(2021)) == set(photos(2021))

@@ -222,12 +222,11 @@ def test_a_lower_limit_is_not_tried_against_a_round_that_had_hardly_more_in_flig
     assert [limit_after(in_flight) for in_flight in (1, 5, 6)] == [8, 8, 4]
 
 
-def test_a_browsers_requests_wait_for_the_site_but_not_for_a_crawl_delay():
+def test_a_browsers_requests_wait_for_a_retry_after_but_not_for_a_crawl_delay():
     clock.now = 0
     paced = pace.Pace(None, 8, pace.Traffic())
     paced.crawl_delay = 30
     turn = paced.begin(Purpose.FIRST_TRY)
     assert paced.reserve() == 0
     paced.end(turn, 429, 5, TemporaryFailure(FailureKind.ERROR_STATUS, retry_after=7))
-    paced.back_off.gap = 2
-    assert [paced.reserve(), paced.reserve()] == [7, 9]
+    assert paced.reserve() == 7
