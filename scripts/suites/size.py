@@ -75,7 +75,7 @@ def move(bench: Bench) -> Rows:
     urls = bench.pages // 10
     folder = bench.new_folder()
     (folder / "index.html").write_text("<title>A page</title>" + '<p>Some words, and <a href="/a">a link</a>.</p>' * 50)
-    rules = "rewrite ^/old/(.*) /new/$1.html permanent; try_files /index.html =404;"
+    rules = "rewrite ^/old/(.*) /new/$1.html permanent; location /new/item- { try_files /index.html =404; }"
     with nginx(folder, bench.work, rules) as site:
         (folder / "old.txt").write_text("".join(f"https://example.com/old/item-{n}\n" for n in range(urls)))
         command = (bench.plain / "crawler", "redirects", "old.txt", "--on", site.url, "-o", "moves.csv")
