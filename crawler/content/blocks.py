@@ -83,10 +83,13 @@ def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo:
         texts.append(b" ".join(numbers))
     has_clock = False
     role_of_figures = Role.FIGURE if passages.is_list else Role.TEXT
-    for block, shape in with_shapes(texts, has_words=lambda masked: masked.strip(b" .,")):
+    kept = set(hashes)
+    for block, shape in dict(with_shapes(texts, has_words=lambda masked: masked.strip(b" .,"))).items():
+        is_clock = tells_the_time(block, now)
+        if not is_clock and crc32(without_spaces(block)) not in kept:  # as most of a long page's blocks are not
+            continue
         claim = _claim(block, Role.TEXT, echo, shape)
         if shape and claim.words <= _FIGURE_WORDS:
-            is_clock = tells_the_time(block, now)
             has_clock |= is_clock
             if without_spaces(block) in annotations:
                 continue
