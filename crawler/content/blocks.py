@@ -85,7 +85,7 @@ def claims_of(reading: Reading, passages: Passages, hashes: Sequence[int], echo:
     role_of_figures = Role.FIGURE if passages.is_list else Role.TEXT
     kept = set(hashes)
     for block, shape in dict(with_shapes(texts, has_words=lambda masked: masked.strip(b" .,"))).items():
-        is_clock = tells_the_time(block, now)
+        is_clock = shape != 0 and tells_the_time(block, now)
         if not is_clock and crc32(without_spaces(block)) not in kept:  # as most of a long page's blocks are not
             continue
         claim = _claim(block, Role.TEXT, echo, shape)

@@ -132,9 +132,10 @@ class Novelty:
         path = crc32(path_part(url.path).encode())
         self._list_figures.add_new(path ^ claim.shape for claim in claims if claim.role == Role.FIGURE)
         about_a_list = {claim for claim in claims if claim.shape and path ^ claim.shape in self._list_figures}
-        place = crc32(path_part(url.path).encode().translate(None, b"0123456789"))  # the same for all days
         if about_a_list:  # lists with other entries have other figures anyway
             place = crc32(b"%d" % blocks_in(page).link_texts, path)
+        else:  # without digits, so that all days of a dated path share it
+            place = crc32(path_part(url.path).encode().translate(None, b"0123456789"))
         is_exact_copy = crc32(blocks_in(page).hashes) in self.seen
         told_apart = [] if is_exact_copy else self._combinations.pages_told_apart(url.id, place, claims)
         self.with_own_figures.update(told_apart[:-1])
