@@ -287,3 +287,18 @@ def test_new_pictures_on_pages_with_one_text_are_edits(serve):
     site = serve(hub(photos(2020)))
     night(site)
     assert night(site, photos(2021)) == set(photos(2021))
+
+
+def test_a_maintenance_page_for_every_url_of_a_folder_drops_no_page_and_moves_no_date(serve):
+    products = {f"/p/item-{n}": html("/", "/about", text=f"<main>Product {'x' * n}</main>") for n in range(30)}
+    site = serve(hub(products | {"/about": post("/about")}))
+    everything = listed(site)
+    before = Path("sitemap.xml").read_bytes()
+    notice = NOTICES["alone"]
+    site.answers |= dict.fromkeys(products, notice)
+    site.fallback = lambda request: notice if request.path.startswith("/p/") else Answer(status=404)
+    for _night in range(2):
+        assert (listed(site), dated(site)) == (everything, set())
+    site.fallback = None
+    night(site, products)
+    assert Path("sitemap.xml").read_bytes() == before
